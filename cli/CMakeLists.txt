@@ -1,0 +1,24 @@
+tally_library(cli EXCLUDE "_main\\.cc$"
+              USES core core/process core/symbols core/trace events pmu virt-checks replay report api)
+
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cc)
+foreach(file IN LISTS commands)
+  cmake_path(GET file STEM name)
+  string(APPEND declarations "std::unique_ptr<Command> ${name}_command();\n")
+  string(APPEND additions "  commands.push_back(${name}_command());\n")
+endforeach()
+configure_file(all_commands.cc.in ${PROJECT_BINARY_DIR}/generated/all_commands.cc @ONLY)
+target_sources(tally_cli PRIVATE ${PROJECT_BINARY_DIR}/generated/all_commands.cc)
+
+# pmucheck shares these two, and must not pull in the rest of a unity file with them.
+set_source_files_properties(execute.cc options.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_executable(tally tally_main.cc)
+target_link_libraries(tally PRIVATE tally_cli)
+install(TARGETS tally)
+
+# A folder with libraries or programs of its own says so in a .cmake file.
+file(GLOB parts CONFIGURE_DEPENDS */*.cmake)
+foreach(part IN LISTS parts)
+  include(${part})
+endforeach()

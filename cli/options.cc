@@ -1,0 +1,66 @@
+#include "cli/command.h"
+#include "core/error.h"
+#include "core/text.h"
+
+namespace tally::cli {
+namespace {
+
+std::string longest_name(const std::string& names) { return std::string(split(names, ',').back()); }
+
+}  // namespace
+
+Option& Options::add(std::string names, std::string placeholder, std::string help,
+                     std::function<void(const std::string&)> set) {
+  options_.push_back({std::move(names), std::move(placeholder), std::move(help), std::move(set)});
+  return options_.back();
+}
+
+Option& Options::flag(std::string names, bool& target, std::string help) {
+  return add(std::move(names), "", std::move(help), [&target](const std::string&) { target = true; });
+}
+
+Option& Options::text(std::string names, std::string placeholder, std::string& target, std::string help) {
+  return add(std::move(names), std::move(placeholder), std::move(help),
+             [&target](const std::string& value) { target = value; });
+}
+
+Option& Options::list(std::string names, std::string placeholder, std::vector<std::string>& target, std::string help) {
+  return add(std::move(names), std::move(placeholder), std::move(help),
+             [&target](const std::string& value) { target.push_back(value); });
+}
+
+Option& Options::choice(std::string names, std::string placeholder, std::string& target,
+                        std::vector<std::string> choices, std::string help) {
+  Option& option = text(std::move(names), std::move(placeholder), target, std::move(help));
+  option.choices = std::move(choices);
+  return option;
+}
+
+Option& Options::count(std::string names, std::string placeholder, std::optional<uint64_t>& target, std::string help,
+                       uint64_t minimum) {
+  auto set = [&target, minimum, name = longest_name(names)](const std::string& value) {
+    target = parse_count(value);
+    if (target && *target >= minimum) return;
+    throw Error(fmt::format("{} cannot be '{}'", name, value),
+                fmt::format("give a whole number of at least {}, such as 1000 or 100k", minimum));
+  };
+  return add(std::move(names), std::move(placeholder), std::move(help), std::move(set));
+}
+
+Option& Options::duration(std::string names, std::optional<uint64_t>& nanoseconds, std::string help) {
+  auto set = [&nanoseconds, name = longest_name(names)](const std::string& value) {
+    nanoseconds = parse_duration(value);
+    if (!nanoseconds) throw Error(fmt::format("{} cannot be '{}'", name, value), "give a time such as 2s or 500ms");
+  };
+  return add(std::move(names), "TIME", std::move(help), std::move(set));
+}
+
+Option& Options::positional(const std::string& name, std::string& target, std::string help) {
+  return text(name, name, target, std::move(help));
+}
+
+void Options::program(std::vector<std::string>& target, std::string help) {
+  list("COMMAND", "COMMAND", target, std::move(help)).many = true;
+}
+
+}  // namespace tally::cli

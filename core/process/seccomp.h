@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "core/types.h"
+
+namespace tally::process {
+
+// One reason to stop at a system call.
+struct SyscallRule {
+  long number = 0;
+  // If `any_bits` is not 0, stop only when the low half of this argument has one of them set.
+  unsigned argument = 0;
+  uint32_t any_bits = 0;
+};
+
+// A step for Command::before_exec. The program and its descendants then give Stop::seccomp at the calls that match,
+// and run all others at full speed. The filter cannot be removed, and with no tracer those calls fail.
+std::function<int()> stop_at_syscalls(std::span<const SyscallRule> rules);
+
+}  // namespace tally::process

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <csignal>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/process/memory.h"
+#include "core/process/registers.h"
+
+namespace tally::process {
+
+enum class Resume { run, to_syscall, step };
+
+// One traced thread. A tracee can be killed at any moment, so no operation fails for that reason: reads give stale or
+// empty results, writes do nothing, and the Tracer reports the death next.
+class Task {
+ public:
+  Task(Pid pid, Tid tid, std::shared_ptr<Memory> memory) : pid_(pid), tid_(tid), memory_(std::move(memory)) {}
+
+  Pid pid() const { return pid_; }
+  Tid tid() const { return tid_; }
+  // Tasks that share an address space return the same object.
+  const Memory& memory() const { return *memory_; }
+  // The kernel's name for the thread, as last seen.
+  const std::string& name();
+  bool stopped() const { return stopped_; }
+
+  // The rest need the task to be stopped. Changes to registers are written when it resumes.
+  const Registers& registers();
+  Registers& change_registers();
+  siginfo_t signal_info() const;
+  void set_signal_info(const siginfo_t& info) const;
+  // Bit N-1 stands for signal N.
+  uint64_t blocked_signals() const;
+  void set_blocked_signals(uint64_t mask) const;
+
+  // `signal` is delivered if this is a signal stop.
+  void resume(Resume how = Resume::run, int signal = 0);
+  // Asks a running task to stop. It reports Stop::interrupted, unless another stop comes first.
+  void interrupt() const;
+
+ private:
+  friend class Tracer;
+
+  void flush_registers();
+  // ptrace(2) for this task. False if the task has gone.
+  bool request(int operation, uint64_t address, const void* data) const;
+
+  Pid pid_;
+  Tid tid_;
+  std::shared_ptr<Memory> memory_;
+  std::string name_;
+  Registers registers_;
+  enum class Cached { no, clean, dirty } cached_ = Cached::no;
+  bool stopped_ = false;
+  bool in_group_stop_ = false;
+  Resume last_resume_ = Resume::run;
+};
+
+}  // namespace tally::process

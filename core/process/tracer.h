@@ -1,0 +1,82 @@
+// The ptrace event loop, without its races: a new thread is reported together with its parent, job control is handled
+// inside, and an exec from any thread looks the same.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <vector>
+
+#include "core/process/launch.h"
+#include "core/process/task.h"
+
+namespace tally::process {
+
+struct Stop {
+  enum Kind {
+    signal,       // `number` is about to be delivered; pass it to resume() or it is discarded
+    syscall,      // an entry or exit, after Resume::to_syscall
+    seccomp,      // a filter asked for the tracer at a system call's entry; `number` is the filter's data
+    spawned,      // fork, vfork or clone made `child`, which is stopped too; the parent is still inside the call
+    exec,         // a new program is loaded; the task is still inside the call
+    exiting,      // the last stop; `number` is the wait status
+    gone,         // not a stop: the task is dead, and stays valid only until the next wait; `number` as above
+    interrupted,  // by Task::interrupt()
+    wakeup,       // no task: a signal to this process broke the wait (see stop_request.h)
+  };
+
+  Kind kind = wakeup;
+  Task* task = nullptr;
+  int number = 0;
+  Task* child = nullptr;
+  bool vfork = false;  // the parent will sleep until `child` execs or exits
+};
+
+// Follows a process and all that it spawns. One thread makes every call, as ptrace demands.
+class Tracer {
+ public:
+  Tracer() = default;
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
+  // Kills what was launched and still lives.
+  ~Tracer();
+
+  // Releases `child` and returns it at its exec stop. It dies if we do, so that it never runs on half-instrumented.
+  Task& launch(Child& child);
+  // Returns every thread of a running process, stopped.
+  std::vector<Task*> attach(Pid pid);
+  // Lets a stopped task go, and forgets it.
+  void detach(Task& task, int signal = 0);
+
+  // The next stop of any task; nothing once all have gone.
+  std::optional<Stop> wait();
+  // The next stop of one task. Those of others are kept for later, and so is the news of this one's death, for which
+  // this returns nothing.
+  std::optional<Stop> wait_for(Task& task);
+  // Hands back a stop, so that wait() returns it again.
+  void put_back(const Stop& stop) { ready_.push_front(stop); }
+
+  std::vector<Task*> tasks() const;
+  // The wait status of the launched or attached process, once it has gone.
+  std::optional<int> root_status() const { return root_status_; }
+
+ private:
+  Task& add(Pid pid, Tid tid, std::shared_ptr<Memory> memory);
+  // Waits for one report from the kernel and queues what it means. False if a signal interrupted the wait.
+  bool pump();
+  void interpret(Task& task, int status);
+  void interpret_event(Task& task, int event, int signal);
+  void report_spawn(Task& parent, int event);
+  void report_exec(Task& leader);
+  void retire(Tid tid, int status);
+  void kill_all() const;
+
+  std::map<Tid, std::unique_ptr<Task>> tasks_;
+  std::deque<Stop> ready_;
+  std::map<Tid, int> early_;  // reports from threads whose creation the parent has yet to tell us of
+  std::vector<std::unique_ptr<Task>> dead_;
+  Pid root_{};
+  bool launched_ = false;
+  std::optional<int> root_status_;
+};
+
+}  // namespace tally::process

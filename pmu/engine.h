@@ -1,0 +1,57 @@
+// The interface of every engine. An Engine says what it can supply on this host; a Meter supplies it for one run.
+#pragma once
+
+#include <memory>
+
+#include "events/event.h"
+#include "pmu/measurement.h"
+#include "pmu/observer.h"
+
+namespace tally::pmu {
+
+class Recorder;
+
+struct Job {
+  Target target;
+  std::vector<events::Event> events;
+  std::string engine = "auto";
+  // Set to record each event with its stack, or one in every periods[i] of events[i]. Null only to count.
+  Recorder* recorder = nullptr;
+  std::vector<uint64_t> periods;
+  // Further observers, which are called before the engines'.
+  std::vector<Observer*> observers;
+};
+
+// An engine's answer to whether it can supply an event.
+struct Offer {
+  std::optional<Quality> quality;  // none if it cannot
+  std::string reason;              // why not, or why the quality is poor; empty if the event is not its kind at all
+  std::string remedy;
+
+  static Offer none(std::string reason = {}, std::string remedy = {}) {
+    return {std::nullopt, std::move(reason), std::move(remedy)};
+  }
+};
+
+class Meter : public Observer {
+ public:
+  // Not null if this engine must run the program itself.
+  virtual Driver* driver() { return nullptr; }
+  // After finished(): fills in the counts and thread rows of this meter's events. Count::engine is already set.
+  virtual void read(Measurement& measurement) = 0;
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual std::string_view name() const = 0;
+  // Whether its meters have a driver that changes how the program runs, and so its time and hardware counts.
+  virtual bool is_software() const { return false; }
+  // Judges job.events[index], given the job's target and whether it records.
+  virtual Offer offer(const Job& job, size_t index) const = 0;
+  // `indices` are those of job.events that this engine is to supply. The job outlives the meter.
+  virtual std::unique_ptr<Meter> meter(const Job& job, std::vector<size_t> indices) const = 0;
+};
+
+}  // namespace tally::pmu

@@ -1,0 +1,22 @@
+// The engines that Tally has. cli/toolkit.cc puts them together.
+#pragma once
+
+#include <functional>
+
+#include "pmu/engine.h"
+
+namespace tally::pmu {
+
+// Says how far this host's hardware counter for an event can be trusted: exact, unverified, or not at all.
+using HardwareJudge = std::function<Offer(const events::Event&)>;
+
+// perf_event_open.
+std::unique_ptr<Engine> make_perf_engine(HardwareJudge judge);
+// Program-level events, from probes, watchpoints and system call stops. It observes under any driver.
+std::unique_ptr<Engine> make_ptrace_engine();
+// Runs a program natively under ptrace, with probes as breakpoints.
+std::unique_ptr<Driver> make_ptrace_driver();
+// Single-stepping.
+std::unique_ptr<Engine> make_step_engine();
+
+}  // namespace tally::pmu

@@ -1,0 +1,59 @@
+#include "pmu/observer.h"
+
+namespace tally::pmu {
+
+Interest Observers::interest() const {
+  Interest all;
+  for (const Observer* observer : observers_) {
+    const Interest one = observer->interest();
+    all.threads |= one.threads;
+    all.code |= one.code;
+    all.syscalls.insert(all.syscalls.end(), one.syscalls.begin(), one.syscalls.end());
+  }
+  return all;
+}
+
+void Observers::launched(Pid pid) {
+  for (Observer* observer : observers_) observer->launched(pid);
+}
+
+void Observers::attached(std::optional<Pid> pid) {
+  for (Observer* observer : observers_) observer->attached(pid);
+}
+
+void Observers::thread_started(Thread& thread, Thread* parent) {
+  for (Observer* observer : observers_) observer->thread_started(thread, parent);
+}
+
+void Observers::program_loaded(Thread& thread) {
+  for (Observer* observer : observers_) observer->program_loaded(thread);
+}
+
+void Observers::code_changed(Thread& thread) {
+  for (Observer* observer : observers_) observer->code_changed(thread);
+}
+
+void Observers::probe_hit(Thread& thread, Address address) {
+  for (Observer* observer : observers_) observer->probe_hit(thread, address);
+}
+
+void Observers::syscall_entered(Thread& thread, long number) {
+  for (Observer* observer : observers_) observer->syscall_entered(thread, number);
+}
+
+SignalFate Observers::signal_arrived(Thread& thread, const siginfo_t& info) {
+  for (Observer* observer : observers_) {
+    if (observer->signal_arrived(thread, info) == SignalFate::discard) return SignalFate::discard;
+  }
+  return SignalFate::deliver;
+}
+
+void Observers::thread_ending(Thread& thread) {
+  for (Observer* observer : observers_) observer->thread_ending(thread);
+}
+
+void Observers::finished() {
+  for (Observer* observer : observers_) observer->finished();
+}
+
+}  // namespace tally::pmu

@@ -1,0 +1,110 @@
+// Only one engine can run a program, since it has only one tracer. That one is the Driver. Every other engine watches
+// through Observer, and sees the same program whether it runs natively, single-stepped or translated.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/process/launch.h"
+#include "core/process/task.h"
+
+namespace tally::pmu {
+
+// A stopped thread, valid during the call that passes it.
+class Thread {
+ public:
+  virtual ~Thread() = default;
+
+  // For ids, name and memory. Its registers may point into a code cache; use the next function instead.
+  virtual process::Task& task() = 0;
+  // The registers as the program knows them.
+  virtual process::Registers registers() = 0;
+  // After a trap, the instruction that has just completed, if the driver knows it.
+  virtual std::optional<Address> previous_instruction() { return std::nullopt; }
+
+  // Asks for Observer::probe_hit before each execution of the instruction at `address`, in this address space.
+  // Probes pass to a forked child, and end at exec or when their code is unmapped.
+  virtual void add_probe(Address address) = 0;
+  virtual void remove_probe(Address address) = 0;
+};
+
+// What an observer needs. If none needs anything, the program runs with no tracer.
+struct Interest {
+  bool threads = false;        // thread_started, program_loaded, thread_ending and signal_arrived
+  bool code = false;           // those, code_changed and probes
+  std::vector<long> syscalls;  // those, and syscall_entered for at least these numbers
+
+  bool needs_tracer() const { return threads || code || !syscalls.empty(); }
+};
+
+enum class SignalFate { deliver, discard };
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual Interest interest() const { return {}; }
+
+  // The launched process exists, and has yet to exec.
+  virtual void launched(Pid /*pid*/) {}
+  // Measuring of a running process begins or, with no pid, of the whole system.
+  virtual void attached(std::optional<Pid> /*pid*/) {}
+
+  // Before a thread's first instruction. `parent` is null for the first thread, and for those found by attaching.
+  virtual void thread_started(Thread& /*thread*/, Thread* /*parent*/) {}
+  // Before the first instruction of each program, the first included, and once on attaching. A thread that execs keeps
+  // its Task, and takes the process's id.
+  virtual void program_loaded(Thread& /*thread*/) {}
+  // Executable mappings may have come or gone. New code has not run yet.
+  virtual void code_changed(Thread& /*thread*/) {}
+  virtual void probe_hit(Thread& /*thread*/, Address /*address*/) {}
+  // Once for each call that the program makes. The pc is that of the system call instruction.
+  virtual void syscall_entered(Thread& /*thread*/, long /*number*/) {}
+  // An observer discards the signals that it caused itself, and later observers do not see those.
+  virtual SignalFate signal_arrived(Thread& /*thread*/, const siginfo_t& /*info*/) { return SignalFate::deliver; }
+  // Once for each thread, when it exits or we detach. If it was killed, only its ids and name may be left.
+  virtual void thread_ending(Thread& /*thread*/) {}
+
+  // Nothing more will happen.
+  virtual void finished() {}
+};
+
+// Passes each call on to several observers, in order.
+class Observers final : public Observer {
+ public:
+  void add(Observer& observer) { observers_.push_back(&observer); }
+
+  Interest interest() const override;
+  void launched(Pid pid) override;
+  void attached(std::optional<Pid> pid) override;
+  void thread_started(Thread& thread, Thread* parent) override;
+  void program_loaded(Thread& thread) override;
+  void code_changed(Thread& thread) override;
+  void probe_hit(Thread& thread, Address address) override;
+  void syscall_entered(Thread& thread, long number) override;
+  SignalFate signal_arrived(Thread& thread, const siginfo_t& info) override;
+  void thread_ending(Thread& thread) override;
+  void finished() override;
+
+ private:
+  std::vector<Observer*> observers_;
+};
+
+// What to measure: a command to launch, a running process, or the whole system.
+struct Target {
+  process::Command command;
+  std::optional<Pid> pid;
+  bool whole_system = false;  // for as long as the command runs or, with none, until a stop is requested
+  std::vector<int> cpus;      // with whole_system; empty for all
+};
+
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  // Runs the target to its end, making every call on `observer` but finished(). Returns the status that a shell
+  // would give for a launched command, and otherwise 0.
+  virtual int run(const Target& target, Observer& observer) = 0;
+};
+
+}  // namespace tally::pmu

@@ -1,0 +1,1 @@
+tally_library(checks USES core core/process events pmu)
