@@ -1,0 +1,1 @@
+tally_library(trace USES core)
