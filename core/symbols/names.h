@@ -1,0 +1,37 @@
+// From the linker's names to people's, and back.
+#pragma once
+
+#include <string>
+
+namespace tally::symbols {
+
+// C++ and Rust (legacy and v0) names in full, without Rust's hashes. Any other name comes back as it is.
+std::string demangle(std::string_view linkage_name);
+
+// The name that profiles show: demangled, with parameters but no return type. Pieces and copies that the compiler
+// made (".cold", ".isra.0") take the name of their function.
+std::string function_name(std::string_view linkage_name);
+
+// "ns::Box::get" for "ns::Box<int>::get(int) const".
+std::string plain_name(std::string_view demangled_name);
+
+// ".isra.0" for "parse.isra.0"; empty for a name that the compiler has not extended.
+std::string_view clone_suffix(std::string_view linkage_name);
+
+// A name as someone types it. Leading scopes, template arguments and parameters may each be left out, and must match
+// if given; "::f" is f in no scope. Spaces do not matter. A linkage name matches itself.
+class NamePattern {
+ public:
+  explicit NamePattern(std::string_view typed);
+
+  bool matches_symbol(std::string_view linkage_name) const;
+  bool matches_demangled(std::string_view name) const;
+  // Text that every matching name holds, mangled or not. It may be empty.
+  const std::string& keyword() const { return keyword_; }
+
+ private:
+  std::string typed_;
+  std::string keyword_;
+};
+
+}  // namespace tally::symbols
