@@ -1,2 +1,1 @@
 tally_library(process USES core)
-set_target_properties(tally_process PROPERTIES LINKER_LANGUAGE CXX)

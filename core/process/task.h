@@ -37,7 +37,8 @@ class Task {
 
   // `signal` is delivered if this is a signal stop.
   void resume(Resume how = Resume::run, int signal = 0);
-  // Asks a running task to stop. It reports Stop::interrupted, unless another stop comes first.
+  // Asks a running task to stop. It reports Stop::interrupted, unless another stop comes first. A stopped task will
+  // stop again before its next instruction: after resuming with a signal, that is the first of the handler.
   void interrupt() const;
 
  private:
@@ -55,7 +56,8 @@ class Task {
   enum class Cached { no, clean, dirty } cached_ = Cached::no;
   bool stopped_ = false;
   bool in_group_stop_ = false;
-  Resume last_resume_ = Resume::run;
+  bool dead_ = false;
+  mutable bool interrupt_wanted_ = false;
 };
 
 }  // namespace tally::process

@@ -20,7 +20,7 @@ struct Stop {
     exec,         // a new program is loaded; the task is still inside the call
     exiting,      // the last stop; `number` is the wait status
     gone,         // not a stop: the task is dead, and stays valid only until the next wait; `number` as above
-    interrupted,  // by Task::interrupt()
+    interrupted,  // by Task::interrupt(), or by job control
     wakeup,       // no task: a signal to this process broke the wait (see stop_request.h)
   };
 

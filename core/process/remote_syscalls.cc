@@ -1,0 +1,73 @@
+#include "core/process/remote_syscalls.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/process/maps.h"
+
+namespace tally::process {
+namespace {
+
+Address find_syscall_instruction(Task& task) {
+  constexpr uint64_t most_bytes = 1 << 20;
+  const Bytes wanted = syscall_instruction();
+  std::vector<MapEntry> maps = read_maps(task.tid());
+  // The vDSO is small, and makes system calls.
+  std::ranges::stable_partition(maps, [](const MapEntry& entry) { return entry.path == "[vdso]"; });
+  for (const MapEntry& entry : maps) {
+    if (!entry.executable || entry.writable) continue;
+    std::vector<uint8_t> code(std::min(entry.range.size(), most_bytes));
+    code.resize(task.memory().read(entry.range.begin, code));
+    for (size_t at = 0; at + wanted.size() <= code.size(); at += wanted.size()) {
+      if (std::ranges::equal(wanted, Bytes(code).subspan(at, wanted.size()))) return entry.range.begin + at;
+    }
+  }
+  if (maps.empty()) return {};
+  throw Error(fmt::format("process {} has no system call instruction to borrow", task.pid()));
+}
+
+// Resumes `task` up to its next system call entry or exit. False if it died.
+bool run_to_syscall_stop(Tracer& tracer, Task& task) {
+  for (int signal = 0;;) {
+    task.resume(Resume::to_syscall, signal);
+    const auto stop = tracer.wait_for(task);
+    if (!stop) return false;
+    if (stop->kind == Stop::syscall) return true;
+    if (stop->kind == Stop::exiting) {
+      tracer.put_back(*stop);
+      return false;
+    }
+    signal = stop->kind == Stop::signal ? stop->number : 0;
+  }
+}
+
+}  // namespace
+
+RemoteSyscalls::RemoteSyscalls(Tracer& tracer, Task& task, Address instruction)
+    : tracer_(tracer),
+      task_(task),
+      instruction_(instruction ? instruction : find_syscall_instruction(task)),
+      saved_registers_(task.registers()),
+      saved_mask_(task.blocked_signals()) {
+  task_.set_blocked_signals(~uint64_t{0});
+}
+
+RemoteSyscalls::~RemoteSyscalls() {
+  if (!alive_) return;
+  task_.change_registers() = saved_registers_;
+  task_.set_blocked_signals(saved_mask_);
+}
+
+int64_t RemoteSyscalls::call(long number, std::initializer_list<uint64_t> arguments) {
+  if (!alive_) return -ESRCH;
+  Registers& registers = task_.change_registers();
+  registers = saved_registers_;
+  registers.set_pc(instruction_);
+  registers.prepare_syscall(number, {arguments.begin(), arguments.size()});
+  alive_ = run_to_syscall_stop(tracer_, task_) && finish_syscall(tracer_, task_);
+  return alive_ ? static_cast<int64_t>(task_.registers().result()) : -ESRCH;
+}
+
+bool finish_syscall(Tracer& tracer, Task& task) { return run_to_syscall_stop(tracer, task); }
+
+}  // namespace tally::process

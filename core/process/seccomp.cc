@@ -1,0 +1,64 @@
+#include "core/process/seccomp.h"
+
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <vector>
+
+namespace tally::process {
+namespace {
+
+#if defined(__x86_64__)
+constexpr uint32_t native_architecture = AUDIT_ARCH_X86_64;
+#else
+constexpr uint32_t native_architecture = AUDIT_ARCH_AARCH64;
+#endif
+
+sock_filter load_word(size_t offset) { return {BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<uint32_t>(offset)}; }
+sock_filter give_verdict(uint32_t verdict) { return {BPF_RET | BPF_K, 0, 0, verdict}; }
+sock_filter skip_unless(uint16_t test, uint32_t operand, uint8_t distance) {
+  return {static_cast<uint16_t>(BPF_JMP | test | BPF_K), 0, distance, operand};
+}
+
+std::vector<sock_filter> compile_rules(std::span<const SyscallRule> rules) {
+  const sock_filter load_number = load_word(offsetof(seccomp_data, nr));
+  std::vector<sock_filter> program = {load_word(offsetof(seccomp_data, arch)),
+                                      {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, native_architecture},
+                                      give_verdict(SECCOMP_RET_ALLOW),
+                                      load_number};
+  // A call that no rule names is judged by its number alone, which lets the kernel cache the verdict.
+  for (const SyscallRule& rule : rules) {
+    const auto number = static_cast<uint32_t>(rule.number);
+    if (rule.any_bits == 0) {
+      program.insert(program.end(), {skip_unless(BPF_JEQ, number, 1), give_verdict(SECCOMP_RET_TRACE)});
+      continue;
+    }
+    program.insert(
+        program.end(),
+        {skip_unless(BPF_JEQ, number, 4), load_word(offsetof(seccomp_data, args) + sizeof(uint64_t) * rule.argument),
+         skip_unless(BPF_JSET, rule.any_bits, 1), give_verdict(SECCOMP_RET_TRACE), load_number});
+  }
+  program.push_back(give_verdict(SECCOMP_RET_ALLOW));
+  return program;
+}
+
+}  // namespace
+
+std::function<int()> stop_at_syscalls(std::span<const SyscallRule> rules) {
+  return [program = compile_rules(rules)]() mutable {
+    const sock_fprog filter{static_cast<unsigned short>(program.size()), program.data()};
+    // Without SPEC_ALLOW, older kernels would slow the program with a speculation mitigation.
+    const auto install = [&] {
+      return ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter) == 0;
+    };
+    const bool installed = install() || (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && install());
+    return installed ? 0 : errno;
+  };
+}
+
+}  // namespace tally::process

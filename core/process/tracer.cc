@@ -1,0 +1,289 @@
+#include "core/process/tracer.h"
+
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "core/process/stop_request.h"
+#include "core/text.h"
+
+namespace tally::process {
+namespace {
+
+constexpr long follow_options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+                                PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESECCOMP;
+constexpr int wait_options = __WALL | __WNOTHREAD;
+
+std::string status_field(Pid pid, std::string_view name) {
+  const std::string status = try_read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  return std::string(find_field(status, name).value_or("0"));
+}
+
+Error cannot_trace(Pid pid, int error_number, bool own_child) {
+  const std::string operation = own_child ? "trace the program" : fmt::format("trace process {}", pid);
+  const auto fail = [&](std::string remedy) {
+    return os_error(error_number, operation + " with ptrace", std::move(remedy));
+  };
+  if (error_number == ESRCH) return fail("check the process id");
+  if (const std::string tracer = status_field(pid, "TracerPid"); tracer != "0") {
+    return fail(fmt::format("process {} traces it already; end that debugger, or run Tally outside it", tracer));
+  }
+  const auto scope = parse_unsigned(trim(try_read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));
+  if (scope >= (own_child ? 2U : 1U)) {
+    return fail(fmt::format("kernel.yama.ptrace_scope is {}; lower it, or run with CAP_SYS_PTRACE", *scope));
+  }
+  if (status_field(Pid{::getpid()}, "Seccomp") != "0") {
+    return fail("a seccomp filter is in force; let it allow ptrace (in Docker, --cap-add=SYS_PTRACE)");
+  }
+  return fail("run as the owner of the process, or with CAP_SYS_PTRACE");
+}
+
+// The flags of the fork, vfork or clone that `parent` is stopped in.
+uint64_t clone_flags(Task& parent, int event) {
+  const Registers& registers = parent.registers();
+  if (registers.syscall_number() == SYS_clone) return registers.syscall_argument(0);
+  if (registers.syscall_number() == SYS_clone3) {
+    return parent.memory().read_value<uint64_t>({registers.syscall_argument(0)}).value_or(0);
+  }
+  return event == PTRACE_EVENT_VFORK ? CLONE_VM : 0;
+}
+
+}  // namespace
+
+Tracer::~Tracer() {
+  if (!launched_) return;
+  kill_all();
+  // Each task stops once more on its way out, and a leader is reported only after the rest of its group.
+  int status = 0;
+  for (const auto& [tid, task] : tasks_) ::ptrace(PTRACE_CONT, raw(tid), 0, 0);
+  while (!tasks_.empty()) {
+    const int tid = retry_interrupted([&] { return ::waitpid(-1, &status, wait_options); });
+    if (tid < 0) break;
+    if (WIFSTOPPED(status)) {
+      ::kill(tid, SIGKILL);
+      ::ptrace(PTRACE_CONT, tid, 0, 0);
+    } else {
+      tasks_.erase(Tid{tid});
+    }
+  }
+}
+
+void Tracer::kill_all() const {
+  for (const auto& [tid, task] : tasks_) ::kill(raw(task->pid()), SIGKILL);
+  for (const auto& [tid, status] : early_) {
+    if (WIFSTOPPED(status)) ::kill(raw(tid), SIGKILL);
+  }
+}
+
+Task& Tracer::add(Pid pid, Tid tid, std::shared_ptr<Memory> memory) {
+  return *(tasks_[tid] = std::make_unique<Task>(pid, tid, std::move(memory)));
+}
+
+Task& Tracer::launch(Child& child) {
+  root_ = child.pid();
+  if (::ptrace(PTRACE_SEIZE, raw(root_), 0, follow_options | PTRACE_O_EXITKILL) != 0) {
+    throw cannot_trace(root_, errno, true);
+  }
+  launched_ = true;
+  Task& task = add(root_, main_thread(root_), std::make_shared<Memory>(main_thread(root_)));
+  child.release();
+  while (const auto stop = wait_for(task)) {
+    if (stop->kind == Stop::exec) return task;
+    task.resume(Resume::run, stop->kind == Stop::signal ? stop->number : 0);
+  }
+  child.check_exec();
+  throw Error("the program was killed before it started").with_exit_status(shell_status(root_status_.value_or(0)));
+}
+
+std::vector<Task*> Tracer::attach(Pid pid) {
+  root_ = pid;
+  std::shared_ptr<Memory> memory;
+  // A thread that we have yet to seize can create others, so list them until a pass finds no new one.
+  for (bool found = true; found;) {
+    found = false;
+    for (const std::string& name : list_directory(fmt::format("/proc/{}/task", pid))) {
+      const Tid tid{static_cast<int>(parse_unsigned(name).value_or(0))};
+      if (tasks_.contains(tid)) continue;
+      if (::ptrace(PTRACE_SEIZE, raw(tid), 0, follow_options) != 0) {
+        const int error = errno;
+        const bool ending = error == ESRCH || status_field(Pid{raw(tid)}, "State").starts_with('Z');
+        if (ending || !tasks_.empty()) continue;
+        throw cannot_trace(pid, error, false);
+      }
+      if (!memory) memory = std::make_shared<Memory>(tid);
+      add(pid, tid, memory).interrupt();
+      found = true;
+    }
+  }
+  if (tasks_.empty()) throw cannot_trace(pid, ESRCH, false);
+
+  for (;;) {
+    const auto running = std::ranges::find_if(tasks_, [](const auto& entry) { return !entry.second->stopped(); });
+    if (running == tasks_.end()) break;
+    Task& task = *running->second;
+    const auto stop = wait_for(task);
+    if (!stop || stop->kind == Stop::interrupted) continue;
+    if (stop->kind == Stop::exiting) {
+      detach(task);
+      continue;
+    }
+    task.interrupt();
+    task.resume(Resume::run, stop->kind == Stop::signal ? stop->number : 0);
+  }
+  // Stops that were queued meanwhile are not news: the caller is told that every task is stopped.
+  std::erase_if(ready_, [](const Stop& stop) { return stop.kind == Stop::interrupted || stop.kind == Stop::gone; });
+  while (!ready_.empty()) {
+    const Stop stop = ready_.front();
+    ready_.pop_front();
+    if (stop.kind == Stop::signal) ::tgkill(raw(stop.task->pid()), raw(stop.task->tid()), stop.number);
+  }
+  return tasks();
+}
+
+void Tracer::detach(Task& task, int signal) {
+  task.flush_registers();
+  task.request(PTRACE_DETACH, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
+  std::erase_if(ready_, [&](const Stop& stop) { return stop.task == &task; });
+  task.dead_ = true;
+  if (auto node = tasks_.extract(task.tid())) dead_.push_back(std::move(node.mapped()));
+}
+
+std::vector<Task*> Tracer::tasks() const {
+  std::vector<Task*> all;
+  all.reserve(tasks_.size());
+  for (const auto& [tid, task] : tasks_) all.push_back(task.get());
+  return all;
+}
+
+std::optional<Stop> Tracer::wait() {
+  if (ready_.empty()) dead_.clear();
+  while (ready_.empty()) {
+    if (tasks_.empty()) return std::nullopt;
+    if (pump()) continue;
+    // The program has ended, and the user will not wait for what it left running.
+    if (launched_ && root_status_ && stop_requested()) kill_all();
+    return Stop{};
+  }
+  const Stop stop = ready_.front();
+  ready_.pop_front();
+  return stop;
+}
+
+std::optional<Stop> Tracer::wait_for(Task& task) {
+  for (;;) {
+    const auto found = std::ranges::find(ready_, &task, &Stop::task);
+    if (found != ready_.end() && found->kind != Stop::gone) {
+      const Stop stop = *found;
+      ready_.erase(found);
+      return stop;
+    }
+    if (task.dead_) return std::nullopt;
+    pump();
+  }
+}
+
+bool Tracer::pump() {
+  int status = 0;
+  const int tid = ::waitpid(-1, &status, wait_options);
+  if (tid < 0 && errno == EINTR) return false;
+  check_os(tid, "wait for the program");
+  if (const auto known = tasks_.find(Tid{tid}); known != tasks_.end()) {
+    interpret(*known->second, status);
+  } else {
+    early_[Tid{tid}] = status;
+    // A thread that is killed at birth is never announced, and would hold up its group's exit.
+    if (status >> 16 == PTRACE_EVENT_EXIT) ::ptrace(PTRACE_CONT, tid, 0, 0);
+  }
+  return true;
+}
+
+void Tracer::interpret(Task& task, int status) {
+  if (!WIFSTOPPED(status)) return retire(task.tid(), status);
+  // A kill can pull a task out of one stop and into its last.
+  if (task.stopped_) task.cached_ = Task::Cached::no;
+  task.stopped_ = true;
+  const int signal = WSTOPSIG(status);
+  if (const int event = status >> 16; event != 0) {
+    interpret_event(task, event, signal);
+  } else {
+    ready_.push_back(signal == (SIGTRAP | 0x80) ? Stop{Stop::syscall, &task} : Stop{Stop::signal, &task, signal});
+  }
+}
+
+void Tracer::interpret_event(Task& task, int event, int signal) {
+  if (event == PTRACE_EVENT_STOP) {
+    task.in_group_stop_ = signal != SIGTRAP;
+    const bool wanted = std::exchange(task.interrupt_wanted_, false);
+    if (task.in_group_stop_ && !wanted) return task.resume();
+    return ready_.push_back({Stop::interrupted, &task});
+  }
+  if (event == PTRACE_EVENT_EXEC) return report_exec(task);
+  if (event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_SECCOMP) return report_spawn(task, event);
+
+  unsigned long message = 0;
+  task.request(PTRACE_GETEVENTMSG, 0, &message);
+  if (event == PTRACE_EVENT_EXIT) {
+    task.in_group_stop_ = false;
+    task.name();
+  }
+  ready_.push_back({event == PTRACE_EVENT_EXIT ? Stop::exiting : Stop::seccomp, &task, static_cast<int>(message)});
+}
+
+void Tracer::report_spawn(Task& parent, int event) {
+  unsigned long message = 0;
+  if (!parent.request(PTRACE_GETEVENTMSG, 0, &message)) return;
+  const Tid tid{static_cast<int>(message)};
+  const uint64_t flags = clone_flags(parent, event);
+
+  int status = 0;
+  if (const auto early = early_.extract(tid); early && WIFSTOPPED(early.mapped())) {
+    status = early.mapped();
+  } else if (retry_interrupted([&] { return ::waitpid(raw(tid), &status, __WALL); }) < 0) {
+    status = 0;
+  }
+  if (!WIFSTOPPED(status) || status >> 16 == PTRACE_EVENT_EXIT) {
+    // It was killed before its first instruction, so there is nothing to follow.
+    ::ptrace(PTRACE_CONT, raw(tid), 0, 0);
+    return ready_.push_back({Stop::interrupted, &parent});
+  }
+  Task& child = add((flags & CLONE_THREAD) != 0 ? parent.pid() : Pid{raw(tid)}, tid,
+                    (flags & CLONE_VM) != 0 ? parent.memory_ : std::make_shared<Memory>(tid));
+  child.stopped_ = true;
+  child.name_ = parent.name_;
+  ready_.push_back({.kind = Stop::spawned, .task = &parent, .child = &child, .vfork = event == PTRACE_EVENT_VFORK});
+}
+
+void Tracer::report_exec(Task& leader) {
+  const Tid tid = leader.tid();
+  unsigned long former = raw(tid);
+  leader.request(PTRACE_GETEVENTMSG, 0, &former);
+  // A thread that execs takes over its leader's id, and the kernel never reports that leader's death.
+  if (auto caller = former == static_cast<unsigned>(raw(tid)) ? decltype(tasks_)::node_type()
+                                                              : tasks_.extract(Tid{static_cast<int>(former)})) {
+    const std::optional<int> status = root_status_;
+    retire(tid, 0);
+    root_status_ = status;
+    caller.key() = caller.mapped()->tid_ = tid;
+    tasks_.insert(std::move(caller));
+  }
+  Task& task = *tasks_.at(tid);
+  task.stopped_ = true;
+  task.memory_ = std::make_shared<Memory>(tid);
+  task.name();
+  ready_.push_back({Stop::exec, &task});
+}
+
+void Tracer::retire(Tid tid, int status) {
+  Task& task = *dead_.emplace_back(std::move(tasks_.extract(tid).mapped()));
+  task.dead_ = true;
+  task.stopped_ = false;
+  if (tid == main_thread(root_)) root_status_ = status;
+  ready_.push_back({Stop::gone, &task, status});
+}
+
+}  // namespace tally::process

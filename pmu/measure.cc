@@ -1,0 +1,130 @@
+#include "pmu/measure.h"
+
+#include <algorithm>
+
+#include "core/clock.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "pmu/untraced_driver.h"
+
+namespace tally::pmu {
+namespace {
+
+// Calls, writes, system calls and signals are the same however the program is run. Time, faults and hardware events
+// are not.
+bool survives_instrumentation(const events::Event& event) {
+  return event.program && event.program->kind != events::ProgramEvent::page_fault;
+}
+
+// --engine chooses among the engines that count. It leaves program-level events to the one that has them.
+bool may_use(const Engine& engine, const Job& job, const events::Event& event) {
+  return job.engine == "auto" || job.engine == engine.name() || (event.program && engine.name() == "ptrace");
+}
+
+const Engine* choose_engine(const Job& job, size_t index, const Toolkit& toolkit) {
+  const events::Event& event = job.events[index];
+  const Engine* best = nullptr;
+  Quality best_quality{};
+  std::vector<std::string> reasons;
+  std::string remedy;
+  for (const auto& engine : toolkit.engines) {
+    if (!may_use(*engine, job, event) || (best != nullptr && best_quality == Quality::exact)) continue;
+    const Offer offer = engine->offer(job, index);
+    if (!offer.reason.empty()) explain("{}: {} engine: {}", event.name, engine->name(), offer.reason);
+    if (offer.quality && (best == nullptr || *offer.quality < best_quality)) {
+      best = engine.get();
+      best_quality = *offer.quality;
+    }
+    if (!offer.reason.empty() && std::ranges::count(reasons, offer.reason) == 0) reasons.push_back(offer.reason);
+    if (remedy.empty()) remedy = offer.remedy;
+  }
+  if (best != nullptr) {
+    explain("{}: using the {} engine ({})", event.name, best->name(), to_string(best_quality));
+    return best;
+  }
+  if (reasons.empty()) {
+    reasons.push_back(job.engine == "auto" ? "no engine has it here"
+                                           : fmt::format("the {} engine does not have it here", job.engine));
+  }
+  throw Error(
+      fmt::format("cannot {} {}: {}", job.recorder != nullptr ? "record" : "count", event.name, join(reasons, "; ")),
+      remedy.empty() ? "see 'tally events' for what each engine has on this host" : remedy);
+}
+
+const Engine* software_engine_among(const std::vector<const Engine*>& engines) {
+  const auto found = std::ranges::find_if(engines, &Engine::is_software);
+  return found == engines.end() ? nullptr : *found;
+}
+
+// Labels the figures that include our own work in the program.
+void mark_disturbed(const Job& job, const std::vector<const Engine*>& engines, bool has_probes, Measurement& result) {
+  const Engine* software = software_engine_among(engines);
+  if (software == nullptr && !has_probes) return;
+  for (size_t i = 0; i < engines.size(); ++i) {
+    if (engines[i]->is_software() || survives_instrumentation(job.events[i])) continue;
+    if (software == nullptr && engines[i]->name() == "ptrace") continue;
+    Count& count = result.counts[i];
+    count.quality = worse(count.quality, Quality::estimated);
+    if (!count.note.empty()) count.note += "; ";
+    count.note += fmt::format("includes the work of the {} engine; measure it in a run of its own",
+                              software != nullptr ? software->name() : "ptrace");
+  }
+}
+
+}  // namespace
+
+std::vector<const Engine*> choose_engines(const Job& job, const Toolkit& toolkit) {
+  std::vector<const Engine*> engines;
+  engines.reserve(job.events.size());
+  for (size_t i = 0; i < job.events.size(); ++i) engines.push_back(choose_engine(job, i, toolkit));
+
+  const Engine* software = software_engine_among(engines);
+  for (size_t i = 0; software != nullptr && i < engines.size(); ++i) {
+    const bool second_driver = engines[i]->is_software() && engines[i] != software;
+    const bool false_stacks =
+        job.recorder != nullptr && !engines[i]->is_software() && !survives_instrumentation(job.events[i]);
+    if (!second_driver && !false_stacks) continue;
+    throw Error(
+        fmt::format("cannot measure {} while the {} engine runs the program", job.events[i].name, software->name()),
+        "measure it in a run of its own");
+  }
+  return engines;
+}
+
+Measurement measure(const Job& job, const Toolkit& toolkit) {
+  const std::vector<const Engine*> engines = choose_engines(job, toolkit);
+  Measurement result;
+  result.counts.resize(engines.size());
+  Observers observers;
+  for (Observer* observer : job.observers) observers.add(*observer);
+
+  std::vector<std::unique_ptr<Meter>> meters;
+  Driver* driver = nullptr;
+  for (const auto& engine : toolkit.engines) {
+    std::vector<size_t> indices;
+    for (size_t i = 0; i < engines.size(); ++i) {
+      if (engines[i] != engine.get()) continue;
+      indices.push_back(i);
+      result.counts[i].engine = engine->name();
+    }
+    if (indices.empty()) continue;
+    Meter& meter = *meters.emplace_back(engine->meter(job, std::move(indices)));
+    observers.add(meter);
+    if (meter.driver() != nullptr) driver = meter.driver();
+  }
+  const Interest interest = observers.interest();
+  UntracedDriver untraced;
+  if (driver == nullptr) driver = interest.needs_tracer() ? toolkit.tracing_driver.get() : &untraced;
+
+  const uint64_t start = monotonic_now();
+  result.exit_status = driver->run(job.target, observers);
+  result.wall_time = monotonic_now() - start;
+  observers.finished();
+  // The slowest engine comes last, and has the best claim on the order and names of the threads.
+  for (auto meter = meters.rbegin(); meter != meters.rend(); ++meter) (*meter)->read(result);
+  mark_disturbed(job, engines, interest.code, result);
+  return result;
+}
+
+}  // namespace tally::pmu

@@ -1,0 +1,47 @@
+// What the step and translate engines share: the six portable counts, and how they become a Measurement.
+#pragma once
+
+#include <array>
+
+#include "pmu/engine.h"
+
+namespace tally::pmu {
+
+struct SoftwareCounts {
+  std::array<uint64_t, 6> values{};
+
+  // A software engine's ticks are its conditional branches.
+  static constexpr size_t position(events::Portable event) {
+    return static_cast<size_t>(event == events::Portable::ticks ? events::Portable::cond_branches : event);
+  }
+  uint64_t& operator[](events::Portable event) { return values[position(event)]; }
+  uint64_t operator[](events::Portable event) const { return values[position(event)]; }
+  bool operator==(const SoftwareCounts&) const = default;
+
+  // Arithmetic wraps, so that a correction may come before what it corrects.
+  void add(const SoftwareCounts& other, uint64_t times = 1) {
+    for (size_t i = 0; i < values.size(); ++i) values[i] += other.values[i] * times;
+  }
+  void subtract(const SoftwareCounts& other) { add(other, ~uint64_t{0}); }
+};
+
+enum class Flow : uint8_t { plain, jump, conditional_jump, call, function_return };
+
+// What one execution of an instruction adds. `taken` matters for a conditional jump only.
+SoftwareCounts counts_of(Flow flow, bool taken = false);
+
+struct SoftwareThread {
+  Pid pid{};
+  Tid tid{};
+  std::string name;
+  SoftwareCounts counts;
+};
+
+// The offer of a software engine, which has every portable event of a program that it launches.
+Offer offer_in_software(const Job& job, size_t index);
+
+// Fills in the counts and thread rows of job.events[indices].
+void report_software_counts(const Job& job, std::span<const size_t> indices, std::span<const SoftwareThread> threads,
+                            Measurement& measurement);
+
+}  // namespace tally::pmu
