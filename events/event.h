@@ -1,3 +1,5 @@
+// From the names that people type to the forms that engines understand. resolver.h does the translating; nothing in
+// this folder opens a counter, so a name resolves whether or not this host can supply it.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +20,16 @@ struct Encoding {
   uint64_t config2 = 0;
   bool user = true;
   bool kernel = false;
-  unsigned precise = 0;
+  unsigned precise = 0;  // the least precise_ip that will do
+
+  bool most_precise = false;    // take the highest precise_ip that the PMU accepts
+  bool unfiltered = false;      // the PMU cannot tell user from kernel, and refuses to be asked
+  bool per_cpu_only = false;    // an uncore PMU: it counts for a socket, never for a thread
+  bool samples_memory = false;  // its samples carry a data address, a latency and a data source
+  std::string pmu;              // its name in sysfs, where that matters
+  std::vector<int> cpus;        // those that the PMU serves or, for an uncore, is read on; empty for all
+
+  bool operator==(const Encoding&) const = default;
 };
 
 // Something that the program does, named in its own terms.
@@ -35,6 +46,15 @@ struct Event {
   std::optional<Portable> portable;
   std::optional<ProgramEvent> program;
   std::vector<Encoding> encodings;  // one for each PMU that has the event: several on a hybrid CPU
+
+  // Counted beside `encodings` and taken off their total, as `ticks` needs on AMD before Zen.
+  std::vector<Encoding> subtracted;
+  std::string why_no_encoding;  // for an event that hardware could count, but not this CPU's
+  int group = 0;                // events with the same number above 0 go on and off the PMU together
+  bool pinned = false;          // never to be multiplexed
+  bool wall_clock = false;      // `thread-time`: it passes for a thread whether that runs or is blocked
+  std::string unit;             // "ns" or, from sysfs, "Joules" and the like; empty for occurrences
+  double scale = 1;             // one count is this many units
 };
 
 }  // namespace tally::events
