@@ -17,7 +17,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lib.layout import ROOT
+from lib.layout import ROOT, native_build
 
 PROGRAMS = ROOT / "tests" / "programs"
 ARCHITECTURES = ("x86_64", "aarch64")
@@ -34,12 +34,9 @@ class Unit:
 
 def find_build() -> Path:
     """A configured build, with its list of sources up to date."""
-    candidates = [Path(os.environ["TALLY_BUILD"])] if "TALLY_BUILD" in os.environ else []
-    candidates += [ROOT / "build-dev", ROOT / "build"]
-    for build in candidates:
-        if (build / "build.ninja").exists():
-            subprocess.run(["ninja", "-C", build, "build.ninja"], stdout=subprocess.DEVNULL, check=True)
-            return build.resolve()
+    if build := native_build():
+        subprocess.run(["ninja", "-C", build, "build.ninja"], stdout=subprocess.DEVNULL, check=True)
+        return build
     subprocess.run(["cmake", "--preset", "dev"], cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
     return ROOT / "build-dev"
 

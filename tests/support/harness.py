@@ -61,11 +61,12 @@ def total_under(stacks, frames):
     return sum(count for stack, count in stacks.items() if f";{stack}".endswith(f";{frames}"))
 
 
-def build(source, *flags):
-    """Compiles a file of tests/programs/ once for each set of flags, and returns the program's path."""
+def build(source, *flags, prefix=""):
+    """Compiles a file of tests/programs/ once for each set of flags, and returns the program's path.
+    `prefix` selects a cross compiler."""
     path = PROGRAMS / source
     headers = b"".join(header.read_bytes() for header in sorted(path.parent.glob("*.h")))
-    digest = hashlib.sha256(path.read_bytes() + headers + repr(flags).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(path.read_bytes() + headers + repr((prefix, flags)).encode()).hexdigest()[:16]
     program = BUILD / "test-programs" / digest / path.stem
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
@@ -76,6 +77,6 @@ def build(source, *flags):
         }[path.suffix]
         # Another test module may be building the same program.
         partial = program.with_suffix(f".{os.getpid()}")
-        run(*compiler, path, "-o", partial, *flags)
+        run(prefix + compiler[0], *compiler[1:], path, "-o", partial, *flags)
         partial.rename(program)
     return program
