@@ -1,1 +1,16 @@
+find_program(TALLY_CAPNP capnp REQUIRED)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(schema ${generated}/core/trace/trace.capnp)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${schema}.h ${schema}.c++
+  COMMAND ${TALLY_CAPNP} compile --src-prefix=${PROJECT_SOURCE_DIR} -oc++:${generated}
+          ${CMAKE_CURRENT_SOURCE_DIR}/trace.capnp
+  DEPENDS trace.capnp
+  COMMENT "Compiling the trace schema"
+  VERBATIM)
+
 tally_library(trace USES core)
+target_sources(tally_trace PRIVATE ${schema}.h ${schema}.c++)
+target_link_libraries(tally_trace PUBLIC capnp kj zstd z)

@@ -71,6 +71,7 @@ class ContainerReader {
   explicit ContainerReader(std::string path);
 
   const std::string& path() const { return path_; }
+  // As it was on opening. Whatever a recorder appends later is not read.
   uint64_t size() const { return size_; }
   // The offset of the next frame.
   uint64_t position() const { return position_; }

@@ -37,7 +37,7 @@ class Reader {
   ContainerReader file_;
   Catalog catalog_;
   uint64_t body_start_ = 0;
-  std::optional<uint64_t> body_end_;  // known after one pass; the file may still be growing
+  bool catalog_is_filled_ = false;
 };
 
 }  // namespace tally::trace
