@@ -3,7 +3,7 @@ project(tally VERSION 0.1.0 DESCRIPTION "Counts what programs do, exactly" LANGU
 
 option(TALLY_WERROR "Treat compiler warnings as errors" OFF)
 option(TALLY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(TALLY_TESTS "Build the tests and benchmarks" ON)
+option(TALLY_TESTS "Build the tests" ON)
 
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
@@ -18,5 +18,7 @@ endforeach()
 if(TALLY_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(bench)
 endif()
+add_subdirectory(bench)
+
+include(cmake/packaging.cmake)

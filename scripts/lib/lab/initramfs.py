@@ -49,8 +49,9 @@ class Initramfs:
 
     def write(self, output: Path) -> None:
         """The "newc" format of the kernel's Documentation/driver-api/early-userspace/buffer-format.rst."""
+        entries = {**self.entries, PurePosixPath("TRAILER!!!"): (0, b"")}
         with output.open("wb") as stream:
-            for inode, (path, (mode, data)) in enumerate([*self.entries.items(), ("TRAILER!!!", (0, b""))], 1):
+            for inode, (path, (mode, data)) in enumerate(entries.items(), 1):
                 if len(data) >= 1 << 32:
                     raise LabError(f"{path} is too large for the guest")
                 name = os.fsencode(path).lstrip(b"/") + b"\0"
