@@ -1,8 +1,6 @@
-find_library(TALLY_PFM pfm REQUIRED)
-
 tally_library(events USES core)
 set_target_properties(tally_events PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(tally_events PRIVATE ${TALLY_PFM})
+target_link_libraries(tally_events PRIVATE pfm)
 
 # pmucheck is small and static. It takes only the files that it uses, so none may share an object with libpfm's callers.
 set_target_properties(tally_events PROPERTIES UNITY_BUILD OFF)
