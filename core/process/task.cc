@@ -24,15 +24,19 @@ const std::string& Task::name() {
   return name_;
 }
 
-const Registers& Task::registers() {
-  if (cached_ == Cached::no) {
-    const iovec place{&registers_.raw, sizeof registers_.raw};
-    request(PTRACE_GETREGSET, NT_PRSTATUS, &place);
-    if (place.iov_len != sizeof registers_.raw) {
-      throw Error(fmt::format("{} is a 32-bit program", name()), "Tally traces 64-bit programs only");
-    }
-    cached_ = Cached::clean;
+bool Task::fetch_registers() {
+  if (cached_ != Cached::no) return true;
+  iovec place{&registers_.raw, sizeof registers_.raw};
+  if (!request(PTRACE_GETREGSET, NT_PRSTATUS, &place)) return false;
+  if (place.iov_len != sizeof registers_.raw) {
+    throw Error(fmt::format("{} is a 32-bit program", name()), "Tally traces 64-bit programs only");
   }
+  cached_ = Cached::clean;
+  return true;
+}
+
+const Registers& Task::registers() {
+  fetch_registers();
   return registers_;
 }
 
@@ -64,7 +68,7 @@ uint64_t Task::blocked_signals() const {
 
 void Task::set_blocked_signals(uint64_t mask) const { request(PTRACE_SETSIGMASK, sizeof mask, &mask); }
 
-void Task::resume(Resume how, int signal) {
+bool Task::resume(Resume how, int signal) {
   flush_registers();
   stopped_ = false;
   int operation = PTRACE_CONT;
@@ -72,7 +76,7 @@ void Task::resume(Resume how, int signal) {
   if (how == Resume::step) operation = PTRACE_SINGLESTEP;
   // A task that job control has stopped stays so. It reports Stop::interrupted when it is continued.
   if (std::exchange(in_group_stop_, false)) operation = PTRACE_LISTEN;
-  request(operation, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
+  return request(operation, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
 }
 
 void Task::interrupt() const {

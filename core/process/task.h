@@ -29,6 +29,8 @@ class Task {
   // The rest need the task to be stopped. Changes to registers are written when it resumes.
   const Registers& registers();
   Registers& change_registers();
+  // False if registers() is stale, because a kill has taken the task out of its stop.
+  bool fetch_registers();
   siginfo_t signal_info() const;
   void set_signal_info(const siginfo_t& info) const;
   // Bit N-1 stands for signal N.
@@ -36,7 +38,8 @@ class Task {
   void set_blocked_signals(uint64_t mask) const;
 
   // `signal` is delivered if this is a signal stop.
-  void resume(Resume how = Resume::run, int signal = 0);
+  // False if the task was killed while it was stopped, and so will run no further instruction.
+  bool resume(Resume how = Resume::run, int signal = 0);
   // Asks a running task to stop. It reports Stop::interrupted, unless another stop comes first. A stopped task will
   // stop again before its next instruction: after resuming with a signal, that is the first of the handler.
   void interrupt() const;

@@ -219,8 +219,12 @@ void Tracer::interpret_event(Task& task, int event, int signal) {
   if (event == PTRACE_EVENT_STOP) {
     task.in_group_stop_ = signal != SIGTRAP;
     const bool wanted = std::exchange(task.interrupt_wanted_, false);
-    if (task.in_group_stop_ && !wanted) return task.resume();
-    return ready_.push_back({Stop::interrupted, &task});
+    if (task.in_group_stop_ && !wanted) {
+      task.resume();
+    } else {
+      ready_.push_back({Stop::interrupted, &task});
+    }
+    return;
   }
   if (event == PTRACE_EVENT_EXEC) return report_exec(task);
   if (event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_SECCOMP) return report_spawn(task, event);

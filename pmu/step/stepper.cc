@@ -85,7 +85,18 @@ void Stepper::handle(const Stop& stop) {
 
 void Stepper::advance(SteppedThread& thread) {
   process::Task& task = thread.task();
-  if (thread.in_syscall || thread.call_interrupted) return task.resume(Resume::to_syscall);
+  if (!thread.in_syscall && !thread.call_interrupted) look_ahead(thread);
+  if (thread.in_syscall || thread.call_interrupted || thread.pending.special == Instruction::Special::system_call) {
+    restore_mask(thread);
+    task.resume(Resume::to_syscall);
+  } else {
+    unblock_trap(thread);
+    task.resume(Resume::step);
+  }
+}
+
+void Stepper::look_ahead(SteppedThread& thread) {
+  process::Task& task = thread.task();
   for (;;) {
     thread.pending_pc = task.registers().pc();
     thread.pending_sp = task.registers().sp();
@@ -97,12 +108,6 @@ void Stepper::advance(SteppedThread& thread) {
     if (!thread.disguise.before_step(task, thread.pending)) break;
     retire(thread);
   }
-  if (thread.pending.special == Instruction::Special::system_call) {
-    restore_mask(thread);
-    return task.resume(Resume::to_syscall);
-  }
-  unblock_trap(thread);
-  task.resume(Resume::step);
 }
 
 void Stepper::retire(SteppedThread& thread) {

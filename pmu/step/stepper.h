@@ -51,6 +51,7 @@ class Stepper final : public Driver {
   SteppedThread& add_thread(process::Task& task);
   void handle(const process::Stop& stop);
   void advance(SteppedThread& thread);
+  void look_ahead(SteppedThread& thread);
   void retire(SteppedThread& thread);
   void on_signal(SteppedThread& thread, int signal);
   void on_interrupt(SteppedThread& thread);
