@@ -4,7 +4,9 @@
 #include <cstdio>
 
 #include "cli/command.h"
+#include "cli/common_options.h"
 #include "core/error.h"
+#include "core/journal.h"
 #include "core/log.h"
 #include "core/suggest.h"
 #include "core/text.h"
@@ -55,16 +57,15 @@ std::string help_footer(const Description& description) {
 }
 
 // False if there is nothing left to do, because help or the version was asked for.
-bool parse_arguments(Command& command, const std::string& title, std::vector<std::string> arguments) {
-  const Description description = command.describe();
+bool parse_arguments(const Description& description, const Options& options, const std::string& title,
+                     std::vector<std::string> arguments) {
   const std::string see_help = fmt::format("see '{} --help'", title);
-  Options options;
-  command.declare(options);
-
   CLI::App app(description.summary, title);
   app.footer(help_footer(description));
-  app.set_version_flag("--version", fmt::format("{} {}", split(title, ' ').front(), version()));
-  app.add_flag_callback("-v,--verbose", [] { set_verbose(true); }, "Explain each decision");
+  app.set_help_flag(help_option.names, help_option.help);
+  app.set_version_flag(version_option.names, fmt::format("{} {}", split(title, ' ').front(), version()),
+                       version_option.help);
+  app.add_flag_callback(verbose_option.names, [] { set_verbose(true); }, verbose_option.help);
   app.allow_extras();
   const Option* rest = nullptr;
   for (const Option& option : options.all()) {
@@ -101,21 +102,52 @@ bool parse_arguments(Command& command, const std::string& title, std::vector<std
   return true;
 }
 
+// Only the names of Tally's own options: their values, and the program's arguments, may be private.
+std::string journal_heading(const Options& options, const std::string& title,
+                            const std::vector<std::string>& arguments) {
+  std::string heading = title;
+  for (const std::string& word : arguments) {
+    if (word == "--") break;
+    const std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
+    const auto has_name = [&](const Option& option) {
+      return !option.is_positional() && std::ranges::count(split(option.names, ','), name) != 0;
+    };
+    if (std::ranges::any_of(options.all(), has_name)) heading += " " + name;
+  }
+  return fmt::format("{} (version {})", heading, version());
+}
+
+// Prints the lines of an error, and journals how the command ended.
+int conclude(int status, const std::vector<std::string>& complaints = {}) {
+  std::vector<std::string> lines = take_explanations();
+  for (const std::string& complaint : complaints) {
+    log_line(complaint);
+    lines.push_back(complaint);
+  }
+  lines.push_back(fmt::format("exit status {}", status));
+  write_journal(lines);
+  return status;
+}
+
 }  // namespace
 
 int execute(Command& command, const std::string& title, const std::vector<std::string>& arguments) {
+  const Description description = command.describe();
+  Options options;
+  command.declare(options);
+  // Written first, so that a crash shows as a command with no end.
+  write_journal({{journal_heading(options, title, arguments)}});
   try {
-    const int status = parse_arguments(command, title, arguments) ? command.run() : 0;
+    const int status = parse_arguments(description, options, title, arguments) ? command.run() : 0;
     check_os(std::fflush(stdout), "write to standard output");
-    return status;
+    return conclude(status);
   } catch (const Error& error) {
-    log_line(fmt::format("error: {}", error.what()));
-    if (!error.remedy().empty()) log_line("remedy: " + error.remedy());
-    if (error.exit_status() != 0) return error.exit_status();
+    std::vector<std::string> complaints = {fmt::format("error: {}", error.what())};
+    if (!error.remedy().empty()) complaints.push_back("remedy: " + error.remedy());
+    return conclude(error.exit_status() != 0 ? error.exit_status() : description.error_status, complaints);
   } catch (const std::exception& error) {
-    log_line(fmt::format("error: {}", error.what()));
+    return conclude(description.error_status, {fmt::format("error: {}", error.what())});
   }
-  return command.describe().error_status;
 }
 
 }  // namespace tally::cli

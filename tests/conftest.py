@@ -4,9 +4,11 @@ pytest.register_assert_rewrite("support")
 
 
 @pytest.fixture(autouse=True)
-def private_directories(tmp_path, monkeypatch):
+def private_directories(tmp_path, tmp_path_factory, monkeypatch):
     """Each test runs in an empty directory, and never sees the user's caches or configs."""
     monkeypatch.chdir(tmp_path)
-    for kind in ("CACHE", "CONFIG", "STATE"):
+    for kind in ("CACHE", "CONFIG"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / f".{kind.lower()}"))
+    # Every command writes to the journal, so it is kept out of the directory that tests look at.
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)

@@ -1,0 +1,86 @@
+#include "cli/subprocess.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <climits>
+#include <csignal>
+
+#include "core/clock.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/process/launch.h"
+#include "core/process/stop_request.h"
+
+namespace tally::cli {
+namespace {
+
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& variables) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!variables.contains(std::string(text.substr(0, text.find('='))))) entries.emplace_back(text);
+  }
+  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
+}  // namespace
+
+std::string own_program() {
+  std::array<char, PATH_MAX> path{};
+  const ssize_t length = ::readlink("/proc/self/exe", path.data(), path.size());
+  if (length < 0) throw os_error(errno, "find Tally's own program", "mount /proc");
+  return {path.data(), static_cast<size_t>(length)};
+}
+
+Subprocess::Subprocess(const Launch& launch) : start_(monotonic_now()), time_limit_(launch.time_limit) {
+  const Fd directory = open_file(launch.directory, O_PATH | O_DIRECTORY);
+  const std::array streams = {open_file(launch.input, O_RDONLY),
+                              open_file(launch.output, O_WRONLY | O_CREAT | O_APPEND),
+                              open_file(launch.errors, O_WRONLY | O_CREAT | O_APPEND)};
+  const auto prepare = [&] {
+    for (int number = 0; number < 3; ++number) {
+      if (::dup2(streams[number].get(), number) < 0) return errno;
+    }
+    const bool ready =
+        ::fchdir(directory.get()) == 0 && ::setpgid(0, 0) == 0 && ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
+    return ready ? 0 : errno;
+  };
+  process::Child child({launch.arguments, environment_with(launch.variables), {prepare}});
+  child.release();
+  child.check_exec();
+  pid_ = child.pid();
+}
+
+Subprocess::~Subprocess() {
+  if (pid_) kill_and_reap();
+}
+
+std::optional<Subprocess::Ending> Subprocess::poll() {
+  // The process stays a zombie for now, so that the number of its group cannot pass to another before the kill.
+  siginfo_t info{};
+  check_os(::waitid(P_PID, raw(*pid_), &info, WEXITED | WNOHANG | WNOWAIT), "wait for process {}", raw(*pid_));
+  const bool has_ended = info.si_pid != 0;
+  const uint64_t elapsed = monotonic_now() - start_;
+  if (!has_ended && elapsed <= time_limit_) return std::nullopt;
+  return Ending{.status = kill_and_reap(), .timed_out = !has_ended, .wall_time = elapsed};
+}
+
+int Subprocess::kill_and_reap() {
+  const int pid = raw(*std::exchange(pid_, std::nullopt));
+  ::kill(-pid, SIGKILL);
+  int wait_status = 0;
+  retry_interrupted([&] { return ::waitpid(pid, &wait_status, 0); });
+  return process::shell_status(wait_status);
+}
+
+void pause_between_polls() {
+  const timespec pause = {.tv_nsec = 5'000'000};
+  ::nanosleep(&pause, nullptr);
+  if (process::stop_requested()) throw Error("interrupted", "nothing was written");
+}
+
+}  // namespace tally::cli

@@ -1,0 +1,54 @@
+// Running another of Tally's programs, as `gate` and `bug-report` do.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/types.h"
+
+namespace tally::cli {
+
+// The path of the program that is running.
+std::string own_program();
+
+struct Launch {
+  std::vector<std::string> arguments;
+  std::string directory = ".";
+  std::map<std::string, std::string> variables;  // set on top of our own environment
+  std::string input = "/dev/null";
+  std::string output = "/dev/null";
+  std::string errors = "/dev/null";
+  uint64_t time_limit = 0;  // nanoseconds
+};
+
+// A process in a group of its own. The group is killed when the process ends or runs out of time, or with its owner.
+class Subprocess {
+ public:
+  struct Ending {
+    int status = 0;  // as a shell reports it
+    bool timed_out = false;
+    uint64_t wall_time = 0;
+  };
+
+  explicit Subprocess(const Launch& launch);
+  Subprocess(const Subprocess&) = delete;
+  Subprocess& operator=(const Subprocess&) = delete;
+  ~Subprocess();
+
+  // Never blocks. Once it has given the ending, it must not be called again.
+  std::optional<Ending> poll();
+
+ private:
+  int kill_and_reap();
+
+  std::optional<Pid> pid_;
+  uint64_t start_;
+  uint64_t time_limit_;
+};
+
+// Sleeps between two polls. Under a process::StopSignals, throws once a signal has asked us to stop.
+void pause_between_polls();
+
+}  // namespace tally::cli
