@@ -10,6 +10,9 @@
 namespace tally::pmu {
 
 class Recorder;
+namespace perf {
+struct Settings;
+}
 
 struct Job {
   Target target;
@@ -17,7 +20,8 @@ struct Job {
   std::string engine = "auto";
   // Set to record each event with its stack, or one in every periods[i] of events[i]. Null only to count.
   Recorder* recorder = nullptr;
-  std::vector<uint64_t> periods;
+  std::vector<uint64_t> periods;  // 0 for an event that is only read at the samples of another
+  const perf::Settings* perf = nullptr;  // what only the perf engine can do, such as intervals
   // Further observers, which are called before the engines'.
   std::vector<Observer*> observers;
 };

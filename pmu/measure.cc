@@ -81,6 +81,8 @@ std::vector<const Engine*> choose_engines(const Job& job, const Toolkit& toolkit
 
   const Engine* software = software_engine_among(engines);
   for (size_t i = 0; software != nullptr && i < engines.size(); ++i) {
+    // A hardware counter would count the software engine's work too.
+    if (software->offer(job, i).quality) engines[i] = software;
     const bool second_driver = engines[i]->is_software() && engines[i] != software;
     const bool false_stacks =
         job.recorder != nullptr && !engines[i]->is_software() && !survives_instrumentation(job.events[i]);

@@ -38,6 +38,7 @@ struct Measurement {
   std::vector<Count> counts;          // one for each of Job::events
   std::vector<ThreadCounts> threads;  // in order of creation, as far as it is known
   std::vector<RegionCounts> regions;
+  std::map<int, std::map<size_t, uint64_t>> cpus;  // values by CPU, where an engine was asked for that
   // What must be equal for two results to be comparable, such as "libc" and "cpu_profile".
   std::map<std::string, std::string> conditions;
   // The engines' own workings, such as "stops" and "translated_blocks".
