@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/symbols/module.h"
+#include "core/symbols/unwind_table.h"
+
+namespace tally::symbols {
+
+struct Module::State {
+  explicit State(std::unique_ptr<ElfFile> file) : tables(std::move(file)), unwind_table(tables) {}
+
+  // A symbol's name as frames show it.
+  std::string_view display_name(const Symbol& symbol);
+  // The name of code that has none.
+  std::string_view place_name(Vaddr address);
+
+  ModuleTables tables;
+  UnwindTable unwind_table;
+  std::unordered_map<Vaddr, Symbol> unnamed_functions;
+  std::unordered_map<const char*, std::string_view> display_names;
+};
+
+}  // namespace tally::symbols
