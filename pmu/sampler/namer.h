@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "core/symbols/runtime_symbols.h"
+#include "core/trace/writer.h"
+#include "pmu/sampler/address_space.h"
+
+namespace tally::pmu {
+
+// One process's mappings, and what has been worked out from them.
+struct ProcessView {
+  explicit ProcessView(ModuleCache& modules) : space(modules) {}
+
+  AddressSpace space;
+  std::unordered_map<Address, trace::FrameId> frames;  // to be cleared when the code changes
+  std::shared_ptr<symbols::JitMap> jit;                // null if the process is not of this machine
+  bool data_is_stale = false;
+  int threads = 0;
+};
+
+// Gives addresses their rows in the trace, with the names and lines that let it be read with the binaries gone.
+class Namer {
+ public:
+  Namer(trace::Writer& writer, bool name_kernel) : writer_(writer), name_kernel_(name_kernel) {}
+
+  trace::FrameId frame(ProcessView& process, Address address);
+  trace::FrameId kernel_frame(Address address);
+  trace::DataId data(const ProcessView& process, Address address);
+  // What went wrong in reading the symbols of the modules that were used.
+  std::vector<std::string> notes() const;
+
+ private:
+  trace::ModuleId module_id(const Region& region);
+  trace::FrameId elf_frame(const Region& region, Address address);
+  trace::FrameId unnamed_frame(const Region* region, Address address);
+  trace::FrameId runtime_frame(const symbols::RuntimeSymbol& symbol, Address address, trace::FrameMarks marks);
+
+  trace::Writer& writer_;
+  bool name_kernel_;
+  std::unordered_map<symbols::Module*, trace::ModuleId> modules_;
+  std::map<std::pair<Address, std::string>, trace::FrameId> runtime_frames_;
+  std::unordered_map<Address, trace::FrameId> kernel_frames_;
+  std::optional<symbols::KernelSymbols> kernel_;
+};
+
+}  // namespace tally::pmu
