@@ -1,0 +1,154 @@
+#include "report/diff/diff.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/suggest.h"
+#include "core/text.h"
+#include "report/diff/place_changes.h"
+
+namespace tally::report::diff {
+namespace {
+
+// Each key of either map, with its value in both.
+template <typename Value>
+auto side_by_side(const std::map<std::string, Value>& before, const std::map<std::string, Value>& after) {
+  std::map<std::string, std::pair<std::optional<Value>, std::optional<Value>>> both;
+  for (const auto& [key, value] : before) both[key].first = value;
+  for (const auto& [key, value] : after) both[key].second = value;
+  return both;
+}
+
+template <typename Row>
+void sort_largest_first(std::vector<Row>& rows) {
+  std::ranges::stable_sort(rows, std::greater{},
+                           [](const Row& row) { return std::pair(row.change.magnitude(), row.change.delta()); });
+}
+
+std::vector<std::string> event_names_of(const Snapshot& snapshot) {
+  std::vector<std::string> names(snapshot.events.size());
+  std::ranges::transform(snapshot.events, names.begin(), &EventCounts::name);
+  return names;
+}
+
+void check_named_events(const Snapshot& before, const Snapshot& after, const Rules& rules) {
+  std::vector<std::string> named = rules.events;
+  for (const auto& [event, limit] : rules.limit_by_event) named.push_back(event);
+  for (const std::string& event : named) {
+    if (before.find(event) != nullptr || after.find(event) != nullptr) continue;
+    const std::vector<std::string> known = event_names_of(after);
+    throw Error(fmt::format("neither run counted '{}'", event),
+                suggest(event, known, "choose from " + join(known, ", ")));
+  }
+}
+
+// An event with a limit of its own is among them, so that no limit goes unchecked in silence.
+std::vector<std::string> events_to_compare(const Snapshot& before, const Rules& rules) {
+  std::vector<std::string> names = rules.events.empty() ? event_names_of(before) : rules.events;
+  for (const auto& [event, limit] : rules.limit_by_event) {
+    if (std::ranges::count(names, to_lower(event), to_lower) == 0) names.push_back(event);
+  }
+  return names;
+}
+
+void find_condition_obstacles(const Snapshot& before, const Snapshot& after, Diff& diff) {
+  for (const auto& [key, values] : side_by_side(before.conditions, after.conditions)) {
+    if (values.first == values.second) continue;
+    diff.obstacles.push_back(fmt::format("{} was {}, and is now {}", key, values.first.value_or("not set"),
+                                         values.second.value_or("not set")));
+  }
+}
+
+void find_figure_obstacles(const EventDiff& event, Diff& diff) {
+  if (event.before.engine != event.after.engine) {
+    diff.obstacles.push_back(
+        fmt::format("the engine for {} was {}, and is now {}", event.name, event.before.engine, event.after.engine));
+  }
+  const Quality quality = worse(event.before.quality, event.after.quality);
+  if (quality == Quality::incomplete) {
+    diff.obstacles.push_back(
+        fmt::format("the {} count of {} is incomplete", event.after.quality == quality ? "new" : "old", event.name));
+  } else if (quality != Quality::exact) {
+    diff.notes.push_back(fmt::format("{} is {}, so its difference is not exact", event.name, to_string(quality)));
+  }
+}
+
+std::optional<Limit> limit_for(const std::string& event, const Rules& rules) {
+  for (const auto& [name, limit] : rules.limit_by_event) {
+    if (to_lower(name) == to_lower(event)) return limit;
+  }
+  return rules.limit;
+}
+
+void judge_event(const EventCounts& before, const EventCounts& after, EventDiff& event, Diff& diff) {
+  const auto exceeds = [&](Change change) {
+    return event.limit && event.limit->is_exceeded(change.before, change.after);
+  };
+  event.exceeds_limit = exceeds(event.total());
+  for (const auto& [name, values] : side_by_side(before.regions, after.regions)) {
+    const Change change = {values.first.value_or(0), values.second.value_or(0)};
+    const bool in_both = values.first && values.second;
+    event.regions.push_back({name, change, in_both && exceeds(change)});
+    if (in_both) continue;
+    diff.notes.push_back(fmt::format("only the {} run has {} for the region {}, so that is not judged",
+                                     values.first ? "old" : "new", event.name, name));
+  }
+  if (before.places && after.places) {
+    add_place_changes(*before.places, *after.places, event);
+    if (before.places_are_sampled || after.places_are_sampled) {
+      diff.notes.push_back(fmt::format("{} by function and line is sampled, and not exact", event.name));
+    }
+  } else if (before.places || after.places) {
+    diff.notes.push_back(fmt::format("only the {} run has {} by function", before.places ? "old" : "new", event.name));
+  }
+  sort_largest_first(event.regions);
+  sort_largest_first(event.functions);
+  sort_largest_first(event.lines);
+}
+
+void note_uncompared_events(const Snapshot& before, const Snapshot& after, Diff& diff) {
+  for (const EventCounts& event : after.events) {
+    if (before.find(event.name) == nullptr) diff.notes.push_back("only the new run counted " + event.name);
+  }
+}
+
+}  // namespace
+
+bool EventDiff::has_regressed() const {
+  return exceeds_limit || std::ranges::any_of(regions, &RegionChange::exceeds_limit);
+}
+
+Diff compare(const Snapshot& before, const Snapshot& after, const Rules& rules) {
+  check_named_events(before, after, rules);
+  Diff diff;
+  find_condition_obstacles(before, after, diff);
+  if (before.exit_status != 0 || after.exit_status != 0) {
+    diff.notes.push_back(fmt::format("the old run ended with status {}, and the new one with {}", before.exit_status,
+                                     after.exit_status));
+  }
+  if (rules.events.empty()) note_uncompared_events(before, after, diff);
+  for (const std::string& name : events_to_compare(before, rules)) {
+    const EventCounts* old_counts = before.find(name);
+    const EventCounts* new_counts = after.find(name);
+    if (old_counts == nullptr || new_counts == nullptr) {
+      diff.obstacles.push_back(fmt::format("the {} run did not count {}", old_counts == nullptr ? "old" : "new", name));
+      continue;
+    }
+    diff.events.push_back({new_counts->name, old_counts->total, new_counts->total, limit_for(name, rules)});
+    find_figure_obstacles(diff.events.back(), diff);
+  }
+
+  if (diff.events.empty() || (!diff.obstacles.empty() && !rules.force)) {
+    diff.verdict = Verdict::not_comparable;
+    return diff;
+  }
+  for (EventDiff& event : diff.events) judge_event(*before.find(event.name), *after.find(event.name), event, diff);
+  if (std::ranges::any_of(diff.events, &EventDiff::has_regressed)) diff.verdict = Verdict::regressed;
+  return diff;
+}
+
+std::string_view to_string(Verdict verdict) {
+  return verdict == Verdict::pass ? "pass" : verdict == Verdict::regressed ? "regressed" : "not_comparable";
+}
+
+}  // namespace tally::report::diff

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/trace/reader.h"
+#include "report/diff/snapshot.h"
+
+namespace tally::report::diff {
+
+// Reads the rest of a trace. Each cost goes to the innermost inlined function, so that a compiler's change of mind
+// about inlining moves little.
+Snapshot snapshot_of_trace(trace::Reader& reader);
+
+}  // namespace tally::report::diff
