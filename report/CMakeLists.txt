@@ -1,0 +1,7 @@
+tally_library(report USES core core/symbols core/trace)
+
+# A folder with libraries or embedded files of its own says so in a .cmake file.
+file(GLOB parts CONFIGURE_DEPENDS */*.cmake)
+foreach(part IN LISTS parts)
+  include(${part})
+endforeach()

@@ -1,0 +1,41 @@
+// The samples of a trace, one by one and in time order. Unlike the other views, this needs memory for each.
+#pragma once
+
+#include "report/model/paths.h"
+
+namespace tally::report {
+
+struct ListedEvent {
+  uint64_t time = 0;  // nanoseconds since the start of the recording
+  uint64_t weight = 0;
+  trace::ThreadId thread{};
+  NodeId path = root_node;  // in EventList::paths
+  int cpu = -1;
+  uint32_t detail = 0;  // in EventList::details
+  uint16_t column = 0;  // in Profile::events
+  trace::ThreadState state = trace::ThreadState::unknown;
+};
+
+// What only some samples have.
+struct EventDetail {
+  std::optional<uint64_t> data_address;
+  trace::DataId data{};
+  uint64_t latency = 0;
+  uint64_t data_source = 0;
+};
+
+struct EventList {
+  Labels labels;
+  Paths paths;
+  // A further counter that was read at a sample is an entry of its own.
+  std::vector<ListedEvent> events;
+  std::vector<EventDetail> details{1};
+  std::vector<Figure> whole;  // of all that the filters left, even beyond the limit
+};
+
+// Reads the trace again, for the earliest `limit` samples in the profile's selection that the filters leave. Throws
+// for an exact profile, which has none.
+EventList list_events(trace::Reader& reader, const Profile& profile, const Shaping& shaping = {},
+                      size_t limit = SIZE_MAX);
+
+}  // namespace tally::report

@@ -1,0 +1,250 @@
+#include "report/model/profile.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/error.h"
+#include "core/integer_map.h"
+#include "report/model/selection.h"
+
+namespace tally::report {
+namespace {
+
+struct ContextHash {
+  size_t operator()(const Context& context) const {
+    size_t hash = context.data_address.value_or(0);
+    for (const uint64_t part : {uint64_t{row(context.thread)}, static_cast<uint64_t>(context.cpu),
+                                uint64_t{row(context.data)}, context.data_source}) {
+      hash = hash * 1'000'003 + part;
+    }
+    return hash;
+  }
+};
+
+class RowCollector final : public trace::Visitor {
+ public:
+  explicit RowCollector(Profile& profile)
+      : profile_(profile),
+        columns_(columns_by_event(profile)),
+        by_cpu_(profile.grouping.has(Key::cpu) || profile.grouping.has(Key::socket) || profile.grouping.has(Key::node)),
+        by_state_(profile.grouping.has(Key::state)),
+        by_address_(profile.grouping.has(Key::data_address)),
+        by_data_(by_address_ || profile.grouping.has(Key::data)),
+        by_source_(profile.grouping.has(Key::data_source)) {}
+
+  void samples(std::span<const trace::Sample> batch) override {
+    if (profile_.is_exact()) return;
+    for (const trace::Sample& sample : batch) {
+      const bool wanted = profile_.is_in_range(sample);
+      add_weight(sample, wanted, sample.event, sample.weight);
+      for (const trace::CounterValue& counter : sample.counters) {
+        add_weight(sample, wanted, counter.event, counter.value);
+      }
+      if (sample.latency != 0 && wanted && columns_[sample.event] != no_column) {
+        extras_of(row_of(sample)) += {.latency = sample.latency, .timed = 1};
+      }
+    }
+  }
+
+  void path_costs(std::span<const trace::PathCost> batch) override {
+    if (profile_.flat || !profile_.is_exact()) return;
+    for (const trace::PathCost& cost : batch) {
+      add_costs(row_of({cost.thread}, row(cost.stack)), cost.costs, {.calls = cost.calls});
+    }
+  }
+
+  void instruction_costs(std::span<const trace::InstructionCost> batch) override {
+    if (!profile_.flat) return;
+    for (const trace::InstructionCost& cost : batch) {
+      add_costs(row_of({cost.thread}, row(cost.frame)), cost.costs,
+                {.executions = cost.executions,
+                 .branches = cost.taken ? cost.executions : 0,
+                 .taken = cost.taken.value_or(0)});
+    }
+  }
+
+  void call_edges(std::span<const trace::CallEdge> batch) override {
+    profile_.call_edges.insert(profile_.call_edges.end(), batch.begin(), batch.end());
+    if (!profile_.flat) return;
+    for (const trace::CallEdge& edge : batch) extras_of(row_of({edge.thread}, row(edge.callee))).calls += edge.count;
+  }
+
+ private:
+  void add_weight(const trace::Sample& sample, bool wanted, size_t event, uint64_t weight) {
+    const size_t column = columns_[event];
+    if (column == no_column) return;
+    profile_.events[column].recorded.add_sample(weight);
+    if (!wanted) return;
+    const uint32_t index = row_of(sample);
+    profile_.figures[index][column].add_sample(weight);
+  }
+
+  void add_costs(uint32_t index, std::span<const uint64_t> costs, const Extras& extras) {
+    for (size_t column = 0; column < profile_.events.size(); ++column) {
+      EventInfo& event = profile_.events[column];
+      event.recorded.value += costs[event.index];
+      profile_.figures[index][column].value += costs[event.index];
+    }
+    extras_of(index) += extras;
+  }
+
+  Extras& extras_of(uint32_t index) {
+    profile_.extras.resize(profile_.rows.size());
+    return profile_.extras[index];
+  }
+
+  uint32_t row_of(const trace::Sample& sample) {
+    Context context{sample.thread};
+    if (by_cpu_) context.cpu = sample.cpu;
+    if (by_state_) context.state = sample.state;
+    if (by_data_) context.data = sample.data;
+    if (by_address_) context.data_address = sample.data_address;
+    if (by_source_) context.data_source = sample.data_source;
+    return row_of(context, row(sample.stack));
+  }
+
+  uint32_t row_of(const Context& context, uint32_t place) {
+    const uint32_t context_id = id_of(context);
+    uint32_t& count = row_numbers_[IntegerMap::pair(context_id, place)];
+    if (count == 0) {
+      profile_.rows.push_back({context_id, place});
+      profile_.figures.resize(profile_.rows.size());
+      count = static_cast<uint32_t>(profile_.rows.size());
+    }
+    return count - 1;
+  }
+
+  uint32_t id_of(const Context& context) {
+    // A thread's circumstances seldom change from one sample to the next.
+    if (row(context.thread) >= last_context_.size()) last_context_.resize(row(context.thread) + 1);
+    uint32_t& last = last_context_[row(context.thread)];
+    if (last < profile_.contexts.size() && profile_.contexts[last] == context) return last;
+    const auto [entry, is_new] = context_ids_.try_emplace(context, profile_.contexts.size());
+    if (is_new) profile_.contexts.push_back(context);
+    return last = entry->second;
+  }
+
+  Profile& profile_;
+  std::vector<size_t> columns_;
+  bool by_cpu_;
+  bool by_state_;
+  bool by_address_;
+  bool by_data_;
+  bool by_source_;
+  IntegerMap row_numbers_;
+  std::unordered_map<Context, uint32_t, ContextHash> context_ids_;
+  std::vector<uint32_t> last_context_;
+};
+
+void refuse_what_needs_samples(const Selection& selection, const Grouping& grouping) {
+  const std::string remedy = "record samples, without --exact";
+  if (selection.from || selection.to) throw Error("an exact profile has no times to select from", remedy);
+  if (!selection.cpus.empty()) throw Error("an exact profile has no CPUs to select from", remedy);
+  for (const Key key : grouping.groups) {
+    if (key == Key::process || key == Key::thread) continue;
+    throw Error(fmt::format("an exact profile cannot be grouped by {}", to_string(key)), remedy);
+  }
+}
+
+// Threads are renamed as they run, so they can be selected only once all is read.
+void keep_selected_threads(Profile& profile) {
+  profile.has_thread = select_threads(*profile.catalog, profile.selection);
+  if (!profile.extras.empty()) profile.extras.resize(profile.rows.size());
+  size_t kept = 0;
+  for (size_t i = 0; i < profile.rows.size(); ++i) {
+    if (!profile.has_thread[row(profile.contexts[profile.rows[i].context].thread)]) continue;
+    if (kept++ == i) continue;
+    profile.rows[kept - 1] = profile.rows[i];
+    std::ranges::copy(profile.figures[i], profile.figures[kept - 1].begin());
+    if (!profile.extras.empty()) profile.extras[kept - 1] = profile.extras[i];
+  }
+  profile.rows.resize(kept);
+  profile.figures.resize(kept);
+  if (!profile.extras.empty()) profile.extras.resize(kept);
+  std::erase_if(profile.call_edges, [&](const trace::CallEdge& edge) { return !profile.has_thread[row(edge.thread)]; });
+}
+
+void sum_selection(Profile& profile) {
+  const std::vector<trace::Stack>& stacks = profile.catalog->stacks;
+  std::vector<bool> is_truncated(stacks.size());
+  is_truncated[row(trace::StackId::truncated)] = true;
+  for (size_t i = 2; i < stacks.size(); ++i) is_truncated[i] = is_truncated[row(stacks[i].parent)];
+  for (size_t i = 0; i < profile.rows.size(); ++i) {
+    for (size_t column = 0; column < profile.events.size(); ++column) {
+      EventInfo& event = profile.events[column];
+      event.selected += profile.figures[i][column];
+      if (!profile.flat && is_truncated[profile.rows[i].place]) event.truncated += profile.figures[i][column];
+    }
+  }
+}
+
+void describe_outcome(const Profile& profile, EventInfo& event) {
+  const trace::EventTotal& total = profile.catalog->summary.totals[event.index];
+  if (!total.engine.empty()) event.engine = total.engine;
+  event.note = total.note;
+  event.total = total.total;
+  event.lost = total.lost;
+  event.sampled = !profile.is_exact() && (event.period != 1 || event.recorded.value != event.recorded.samples ||
+                                          total.quality == Quality::sampled);
+  event.quality = worse(total.quality, event.sampled ? Quality::sampled : Quality::exact);
+  if (event.lost != 0) event.quality = Quality::incomplete;
+  if (event.quality == Quality::exact && event.recorded.value != event.total) {
+    event.quality = Quality::incomplete;
+    event.note += fmt::format("{}the trace accounts for {} of the {} that were counted", event.note.empty() ? "" : "; ",
+                              event.recorded.value, event.total);
+  }
+}
+
+}  // namespace
+
+uint64_t Profile::time_of(const trace::Sample& sample) const {
+  return sample.time - std::min(sample.time, catalog->header.start_time);
+}
+
+bool Profile::is_in_range(const trace::Sample& sample) const {
+  if (selection.from && time_of(sample) < *selection.from) return false;
+  if (selection.to && time_of(sample) >= *selection.to) return false;
+  return selection.cpus.empty() || std::ranges::binary_search(selection.cpus, sample.cpu);
+}
+
+Profile collect(trace::Reader& reader, const Selection& selection, const Grouping& grouping, ExactRows exact_rows) {
+  const trace::Header& header = reader.catalog().header;
+  Profile profile{.catalog = &reader.catalog(), .selection = selection, .grouping = grouping};
+  std::ranges::sort(profile.selection.cpus);
+  if (selection.from && selection.to && *selection.from >= *selection.to) {
+    throw Error("the time range is empty", "give a start that is before the end");
+  }
+  if (profile.is_exact()) refuse_what_needs_samples(selection, grouping);
+  const bool needs_instructions = exact_rows == ExactRows::as_grouped && grouping.code_key() >= Key::file;
+  profile.flat = header.content == trace::Content::exact_flat || (profile.is_exact() && needs_instructions);
+  for (const size_t index : select_events(header, selection.events)) {
+    const trace::Event& event = header.events[index];
+    profile.events.push_back(
+        {.index = index, .name = event.name, .engine = event.engine, .unit = event.unit, .period = event.period});
+  }
+  profile.figures = FigureTable(profile.events.size());
+
+  RowCollector collector(profile);
+  reader.read(collector);
+  keep_selected_threads(profile);
+  sum_selection(profile);
+  for (EventInfo& event : profile.events) describe_outcome(profile, event);
+  return profile;
+}
+
+std::vector<std::string_view> process_names(const trace::Catalog& catalog) {
+  // Ids are reused, so a thread takes the name of the latest main thread before it, if there is one.
+  std::unordered_map<Pid, std::string_view> current;
+  for (const trace::Thread& thread : catalog.threads) {
+    if (thread.tid == main_thread(thread.pid)) current.try_emplace(thread.pid, thread.name);
+  }
+  std::vector<std::string_view> names;
+  names.reserve(catalog.threads.size());
+  for (const trace::Thread& thread : catalog.threads) {
+    if (thread.tid == main_thread(thread.pid)) current[thread.pid] = thread.name;
+    names.push_back(current.try_emplace(thread.pid, thread.name).first->second);
+  }
+  return names;
+}
+
+}  // namespace tally::report
