@@ -3,7 +3,7 @@
 //   open_failure.h  says why an open failed
 //   ring.h          takes records out of the kernel's buffer
 //   records.h       decodes them, with no I/O
-// On those stand the two meters of the perf engine: counting_meter.h and sampling_meter.h.
+// On those stand the two meters of the perf engine: see meters.h.
 #pragma once
 
 #include <linux/perf_event.h>

@@ -1,0 +1,64 @@
+#include "cli/recording.h"
+#include "cli/stat_output.h"
+#include "cli/target_options.h"
+#include "cli/toolkit.h"
+#include "core/error.h"
+
+namespace tally::cli {
+namespace {
+
+class RecordCommand final : public Command {
+ public:
+  Description describe() const override {
+    return {.name = "record",
+            .summary = "Record events with their stacks, into a trace",
+            .details =
+                "Samples a command, a running process or the whole system; by default, where its time goes. "
+                "Calls, lines, writes, system calls, signals and page faults are recorded one by one, and none "
+                "is lost. Ctrl-C ends the recording and leaves a complete trace.\n\n"
+                "The exit status is the program's own (128+N for a signal), 125 for an error of Tally's, 126 if "
+                "the program cannot be executed, and 127 if it is not found.",
+            .examples = {"tally record -- ./server", "tally record -e call:malloc -o malloc.tally -- sqlite3 db .dump",
+                         "tally record --config thread-time --duration 10s -p 1234", "tally record -a --duration 5s"},
+            .error_status = status_error_beside_program};
+  }
+
+  void declare(Options& options) override {
+    sampling_.declare(options);
+    engines_.declare(options);
+    options.text("-o,--output", "FILE", path_, "The trace to write (default: the next profile_NNNN.tally)");
+    options.duration("--delay", delay_, "Start recording after this long");
+    options.flag("--start-paused", start_paused_, "Record nothing until tally gets SIGUSR2, which pauses and resumes");
+    target_.declare(options);
+  }
+
+  int run() override {
+    if (delay_ && start_paused_) throw Error("--delay cannot be combined with --start-paused", "choose one");
+    pmu::Job job{.target = target_.target()};
+    sampling_.apply(job);
+    const trace::Header header = make_trace_header(job, recording_engines(engines_, job));
+    Recording recording(path_, header, job, sampling_.recorder_options());
+    if (start_paused_ || delay_.value_or(0) != 0) recording.recorder().pause();
+    Schedule schedule(delay_.value_or(0), target_.duration, &recording.recorder());
+    job.observers.push_back(&schedule);
+
+    pmu::Measurement measurement = engines_.measure(job);
+    schedule.amend(measurement);
+    print_beside_program(recording.finish(measurement));
+    return measurement.exit_status;
+  }
+
+ private:
+  SamplingOptions sampling_;
+  EngineOptions engines_;
+  TargetOptions target_;
+  std::string path_;
+  std::optional<uint64_t> delay_;
+  bool start_paused_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> record_command() { return std::make_unique<RecordCommand>(); }
+
+}  // namespace tally::cli

@@ -1,0 +1,133 @@
+#include "pmu/perf/counter_set.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "core/text.h"
+#include "pmu/perf/open_failure.h"
+
+namespace tally::pmu::perf {
+namespace {
+
+constexpr int attach_attempts = 8;
+
+bool raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max) return false;
+  limit.rlim_cur = limit.rlim_max;
+  return ::setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+std::vector<std::string> list_threads(Pid pid) { return list_directory(fmt::format("/proc/{}/task", pid)); }
+
+}  // namespace
+
+bool may_watch_kernel() {
+  perf_event_attr attr = make_dummy_attr();
+  attr.exclude_kernel = false;
+  return static_cast<bool>(Descriptor::open(attr, Scope::self()));
+}
+
+Descriptor open_planned(const PlannedCounter& counter, int tid, const Descriptor* leader) {
+  perf_event_attr attr = counter.attr;
+  for (;;) {
+    Descriptor descriptor = Descriptor::open(attr, {tid, counter.cpu}, leader);
+    if (descriptor.error_number() == EMFILE && raise_descriptor_limit()) continue;
+    if (descriptor || attr.precise_ip <= counter.least_precise) return descriptor;
+    --attr.precise_ip;
+  }
+}
+
+std::vector<const CounterSet::Member*> CounterSet::open_on_thread(int tid) {
+  const size_t first = members_.size();
+  std::vector<const Member*> opened;
+  for (const PlannedCounter& counter : plan_) {
+    const Descriptor* leader = counter.leader ? &members_[first + *counter.leader].descriptor : nullptr;
+    Descriptor descriptor = open_planned(counter, tid, leader);
+    const int error = descriptor.error_number();
+    if (error == ESRCH) {
+      members_.resize(first);
+      return {};
+    }
+    if (error != 0) {
+      OpenFailure failure = explain_open_failure(error, counter.attr, {tid, counter.cpu});
+      if (leader != nullptr && error == EINVAL) {
+        failure = {failure.kind, "the PMU cannot hold it together with the rest of its group",
+                   "put fewer events in the group, all of one PMU"};
+      }
+      throw Error(fmt::format("cannot count {}: {}", job_.events[counter.event].name, failure.cause), failure.remedy,
+                  error);
+    }
+    opened.push_back(&members_.emplace_back(Member{&counter, tid, std::move(descriptor)}));
+  }
+  return opened;
+}
+
+void CounterSet::open_on_launch(Pid pid) {
+  for (PlannedCounter& counter : plan_) {
+    counter.attr.inherit = true;
+    counter.attr.enable_on_exec = !counter.leader;
+  }
+  if (open_on_thread(raw(pid)).empty()) throw Error("the program was killed before it started");
+  if (plan_.front().attr.inherit_stat) anchor(pid);
+}
+
+// On a switch between threads with like counters, the kernel swaps the counters and, under inherit_stat, swaps their
+// values back by position in a list. The first thread's list is in another order than those that were inherited, so
+// values would end up in the wrong event. A counter that is not inherited makes that thread unlike the rest. Before
+// Linux 6.2, each hardware PMU has a list of its own.
+void CounterSet::anchor(Pid pid) {
+  std::map<std::pair<uint32_t, uint64_t>, PlannedCounter> kinds = {{{}, {.attr = make_dummy_attr()}}};
+  for (const PlannedCounter& counter : plan_) {
+    if (is_hardware(counter.attr.type)) kinds.try_emplace({counter.attr.type + 1, counter.attr.config}, counter);
+  }
+  for (auto& [kind, counter] : kinds) {
+    counter.attr.inherit = counter.attr.inherit_stat = counter.attr.enable_on_exec = counter.attr.pinned = false;
+    counter.attr.disabled = true;
+    anchors_.push_back(open_or_throw(counter.attr, {raw(pid), counter.cpu}, "by thread"));
+  }
+}
+
+bool CounterSet::open_on_attach(std::optional<Pid> pid) {
+  if (!pid) return !open_on_thread(-1).empty();
+  for (PlannedCounter& counter : plan_) counter.attr.inherit = true;
+  // A thread that starts meanwhile may or may not have inherited counters, so the only safe course is to start again.
+  for (int attempt = 0; attempt < attach_attempts; ++attempt) {
+    members_.clear();
+    const std::vector<std::string> before = list_threads(*pid);
+    for (const std::string& name : before) open_on_thread(static_cast<int>(parse_unsigned(name).value_or(INT32_MAX)));
+    if (members_.empty()) throw Error(fmt::format("there is no process {}", *pid), "check the id");
+    if (std::ranges::includes(before, list_threads(*pid))) return true;
+  }
+  return false;
+}
+
+void CounterSet::close_thread(int tid) {
+  for (const Member& member : members_) {
+    if (member.tid == tid) closed_.push_back({member.counter, tid, member.descriptor.read()});
+  }
+  std::erase_if(members_, [tid](const Member& member) { return member.tid == tid; });
+}
+
+void CounterSet::enable() const {
+  for (const Member& member : members_) {
+    if (!member.counter->leader) member.descriptor.enable();
+  }
+}
+
+void CounterSet::disable() const {
+  for (const Member& member : members_) {
+    if (!member.counter->leader) member.descriptor.disable();
+  }
+}
+
+std::vector<CounterReading> CounterSet::read() const {
+  std::vector<CounterReading> readings = closed_;
+  for (const Member& member : members_) readings.push_back({member.counter, member.tid, member.descriptor.read()});
+  return readings;
+}
+
+}  // namespace tally::pmu::perf
