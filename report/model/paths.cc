@@ -103,14 +103,6 @@ void collapse_recursion(Paths& paths, const Labels& labels) {
   });
 }
 
-bool is_system_library(std::string_view path) {
-  if (path == "[vdso]") return true;
-  // Programs live there too, as /usr/lib/gcc/x86_64-linux-gnu/12/cc1 does.
-  if (base_name(path).find(".so") == std::string_view::npos) return false;
-  if (path.starts_with("/usr/")) path.remove_prefix(4);
-  return path.starts_with("/lib/") || path.starts_with("/lib64/");
-}
-
 bool names_module(Filter::Kind kind) { return takes_pattern(kind) && kind >= Filter::Kind::focus_module; }
 
 bool is_marked(const Filter& filter, const Labels& labels, LabelId id) {
@@ -189,6 +181,14 @@ Paths shape_paths(const Profile& profile, const Shaping& shaping, Labels& labels
     if (end.node == root_node) end = {no_frames, false};
   }
   return paths;
+}
+
+bool is_system_library(std::string_view path) {
+  if (path == "[vdso]") return true;
+  // Programs live there too, as /usr/lib/gcc/x86_64-linux-gnu/12/cc1 does.
+  if (base_name(path).find(".so") == std::string_view::npos) return false;
+  if (path.starts_with("/usr/")) path.remove_prefix(4);
+  return path.starts_with("/lib/") || path.starts_with("/lib64/");
 }
 
 bool matches_function(std::string_view pattern, std::string_view name) {

@@ -52,6 +52,9 @@ struct Paths {
 // Adds to `labels`. Throws if the pattern of a filter matches nothing in the trace.
 Paths shape_paths(const Profile& profile, const Shaping& shaping, Labels& labels);
 
+// Whether Filter::Kind::flatten_system_libraries applies to a module.
+bool is_system_library(std::string_view path);
+
 // Whether a pattern matches a function's name, with or without its parameters.
 bool matches_function(std::string_view pattern, std::string_view name);
 
