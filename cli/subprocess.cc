@@ -13,6 +13,7 @@
 #include "core/files.h"
 #include "core/process/launch.h"
 #include "core/process/stop_request.h"
+#include "core/text.h"
 
 namespace tally::cli {
 namespace {
@@ -45,6 +46,12 @@ Subprocess::Subprocess(const Launch& launch) : start_(monotonic_now()), time_lim
     for (int number = 0; number < 3; ++number) {
       if (::dup2(streams[number].get(), number) < 0) return errno;
     }
+    // It starts alike whatever our threads block, ignore or hold open, such as a server's connections.
+    sigset_t none{};
+    ::sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM}) std::signal(signal, SIG_DFL);
+    ::close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
     const bool ready =
         ::fchdir(directory.get()) == 0 && ::setpgid(0, 0) == 0 && ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
     return ready ? 0 : errno;
@@ -69,12 +76,31 @@ std::optional<Subprocess::Ending> Subprocess::poll() {
   return Ending{.status = kill_and_reap(), .timed_out = !has_ended, .wall_time = elapsed};
 }
 
+bool Subprocess::ask_to_stop() {
+  const std::string status = try_read_file(fmt::format("/proc/{}/status", *pid_)).value_or("");
+  const uint64_t caught = parse_unsigned(find_field(status, "SigCgt").value_or(""), 16).value_or(UINT64_MAX);
+  return (caught >> (SIGTERM - 1) & 1) != 0 && ::kill(raw(*pid_), SIGTERM) == 0;
+}
+
+void Subprocess::shorten_time_limit(uint64_t remaining) {
+  time_limit_ = std::min(time_limit_, monotonic_now() - start_ + remaining);
+}
+
 int Subprocess::kill_and_reap() {
   const int pid = raw(*std::exchange(pid_, std::nullopt));
   ::kill(-pid, SIGKILL);
   int wait_status = 0;
   retry_interrupted([&] { return ::waitpid(pid, &wait_status, 0); });
   return process::shell_status(wait_status);
+}
+
+std::string end_of_file(const std::string& path, size_t size) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const off_t start = std::max<off_t>(::lseek(file.get(), 0, SEEK_END) - static_cast<off_t>(size), 0);
+  std::string text(size, '\0');
+  text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), size, start), 0));
+  if (const size_t newline = text.find('\n'); start > 0 && newline + 1 < text.size()) text.erase(0, newline + 1);
+  return text;
 }
 
 void pause_between_polls() {

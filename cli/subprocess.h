@@ -1,4 +1,4 @@
-// Running another of Tally's programs, as `gate` and `bug-report` do.
+// Running another of Tally's programs, as `gate`, `serve` and `bug-report` do.
 #pragma once
 
 #include <map>
@@ -20,10 +20,11 @@ struct Launch {
   std::string input = "/dev/null";
   std::string output = "/dev/null";
   std::string errors = "/dev/null";
-  uint64_t time_limit = 0;  // nanoseconds
+  uint64_t time_limit = UINT64_MAX;  // nanoseconds
 };
 
 // A process in a group of its own. The group is killed when the process ends or runs out of time, or with its owner.
+// The process also dies with the thread that created it.
 class Subprocess {
  public:
   struct Ending {
@@ -39,6 +40,10 @@ class Subprocess {
 
   // Never blocks. Once it has given the ending, it must not be called again.
   std::optional<Ending> poll();
+  // Sends SIGTERM if the process has a handler for it by now, and says whether it did.
+  bool ask_to_stop();
+  // To at most `remaining` nanoseconds from now.
+  void shorten_time_limit(uint64_t remaining);
 
  private:
   int kill_and_reap();
@@ -47,6 +52,9 @@ class Subprocess {
   uint64_t start_;
   uint64_t time_limit_;
 };
+
+// The last `size` bytes that a process wrote to a file, from the start of a line where there is one. Never throws.
+std::string end_of_file(const std::string& path, size_t size);
 
 // Sleeps between two polls. Under a process::StopSignals, throws once a signal has asked us to stop.
 void pause_between_polls();

@@ -1,4 +1,6 @@
+#include "cli/control/control_server.h"
 #include "cli/recording.h"
+#include "cli/remote/remote_options.h"
 #include "cli/stat_output.h"
 #include "cli/target_options.h"
 #include "cli/toolkit.h"
@@ -29,20 +31,28 @@ class RecordCommand final : public Command {
     options.text("-o,--output", "FILE", path_, "The trace to write (default: the next profile_NNNN.tally)");
     options.duration("--delay", delay_, "Start recording after this long");
     options.flag("--start-paused", start_paused_, "Record nothing until tally gets SIGUSR2, which pauses and resumes");
+    options.flag("--allow-control", allow_control_, "Start paused, and obey 'tally control' and the control API");
     target_.declare(options);
+    remote_.declare(options);
   }
 
   int run() override {
+    if (remote_.given()) return remote_.record(path_);
     if (delay_ && start_paused_) throw Error("--delay cannot be combined with --start-paused", "choose one");
     pmu::Job job{.target = target_.target()};
     sampling_.apply(job);
     const trace::Header header = make_trace_header(job, recording_engines(engines_, job));
+    std::optional<ControlSocket> socket;
+    if (allow_control_) socket.emplace();
     Recording recording(path_, header, job, sampling_.recorder_options());
-    if (start_paused_ || delay_.value_or(0) != 0) recording.recorder().pause();
+    if (start_paused_ || allow_control_ || delay_.value_or(0) != 0) recording.recorder().pause();
     Schedule schedule(delay_.value_or(0), target_.duration, &recording.recorder());
     job.observers.push_back(&schedule);
 
+    std::optional<ControlServer> control;
+    if (socket) control.emplace(*socket, recording.recorder());
     pmu::Measurement measurement = engines_.measure(job);
+    control.reset();
     schedule.amend(measurement);
     print_beside_program(recording.finish(measurement));
     return measurement.exit_status;
@@ -52,9 +62,11 @@ class RecordCommand final : public Command {
   SamplingOptions sampling_;
   EngineOptions engines_;
   TargetOptions target_;
+  remote::RemoteOptions remote_;
   std::string path_;
   std::optional<uint64_t> delay_;
   bool start_paused_ = false;
+  bool allow_control_ = false;
 };
 
 }  // namespace

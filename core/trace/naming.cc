@@ -26,9 +26,9 @@ uint64_t number_in_name(std::string_view name) {
 
 }  // namespace
 
-std::string next_trace_name() {
+std::string next_trace_name(const std::string& directory) {
   uint64_t highest = 0;
-  for (const std::string& name : list_directory(".")) highest = std::max(highest, number_in_name(name));
+  for (const std::string& name : list_directory(directory)) highest = std::max(highest, number_in_name(name));
   return fmt::format("{}{:04}{}", name_prefix, highest + 1, name_suffix);
 }
 

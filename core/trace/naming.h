@@ -6,7 +6,7 @@
 namespace tally::trace {
 
 // One past the highest number in use.
-std::string next_trace_name();
+std::string next_trace_name(const std::string& directory = ".");
 // The .tally file that was written last. Throws if there is none.
 std::string newest_trace_name();
 

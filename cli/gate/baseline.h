@@ -1,0 +1,14 @@
+// The baseline file: JSON, laid out for review. It has no dates, timings or folders, so the same counts give the same
+// bytes. The totals come first, and each function has one line.
+#pragma once
+
+#include "report/diff/snapshot.h"
+
+namespace tally::cli::gate {
+
+using Baseline = std::map<std::string, report::diff::Snapshot>;
+
+Baseline parse_baseline(std::string_view text, const std::string& path);
+std::string format_baseline(const Baseline& baseline);
+
+}  // namespace tally::cli::gate

@@ -1,0 +1,171 @@
+#include "report/diff/diff_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/escape.h"
+#include "core/text.h"
+
+namespace tally::report::diff {
+namespace {
+
+struct ChangeRow {
+  Change change;
+  std::string label;
+};
+
+struct ChangeTable {
+  std::string_view heading;
+  std::vector<ChangeRow> rows;
+  std::string remainder;  // what was cut
+};
+
+std::string signed_digits(Change change) {
+  return (change.delta() > 0 ? "+" : change.delta() < 0 ? "-" : "") + group_digits(change.magnitude());
+}
+
+std::string label_of(const RegionChange& region) {
+  return region.name + (region.exceeds_limit ? " (over the limit)" : "");
+}
+
+std::string label_of(const FunctionChange& function) {
+  return function.module.empty() ? function.function : fmt::format("{} ({})", function.function, function.module);
+}
+
+std::string label_of(const LineChange& line) {
+  const Place& place = line.place;
+  if (place.line == 0) return "no line in " + place.function;
+  return fmt::format("{}:{} in {}{}", place.file, place.line, place.function,
+                     line.moved_from ? fmt::format(" (was line {})", *line.moved_from) : "");
+}
+
+template <typename Row>
+ChangeTable change_table(std::string_view heading, const std::vector<Row>& rows, size_t top) {
+  ChangeTable table = {.heading = heading};
+  Change rest;
+  for (const Row& row : rows) {
+    if (table.rows.size() < top) {
+      table.rows.push_back({row.change, label_of(row)});
+    } else {
+      rest = {rest.before + row.change.before, rest.after + row.change.after};
+    }
+  }
+  if (rows.size() > top)
+    table.remainder = fmt::format("and {} more, {} in all", rows.size() - top, signed_digits(rest));
+  return table;
+}
+
+std::vector<ChangeTable> tables_of(const EventDiff& event, size_t top) {
+  std::vector tables = {change_table("Region", event.regions, SIZE_MAX),
+                        change_table("Function", event.functions, top)};
+  if (std::ranges::any_of(event.lines, [](const LineChange& line) { return line.place.line != 0; })) {
+    tables.push_back(change_table("Line", event.lines, top));
+  }
+  std::erase_if(tables, [](const ChangeTable& table) { return table.rows.empty(); });
+  return tables;
+}
+
+std::string provenance(const Figure& figure) { return fmt::format("{}, {}", to_string(figure.quality), figure.engine); }
+
+// A difference between runs that are not comparable would be a wrong number, so it is not shown.
+std::string describe_totals(const EventDiff& event, Verdict verdict) {
+  const std::string before = provenance(event.before);
+  const std::string after = provenance(event.after);
+  std::string text = fmt::format("{} to {}", group_digits(event.before.value), group_digits(event.after.value));
+  if (verdict != Verdict::not_comparable) text += ", " + describe_change(event.total());
+  return text + fmt::format(" [{}]", before == after ? after : before + " to " + after);
+}
+
+std::string table_as_text(const ChangeTable& table, const Palette& paint) {
+  size_t width = std::string_view("Delta").size();
+  for (const ChangeRow& row : table.rows) {
+    width = std::max(width, group_digits(std::max(row.change.before, row.change.after)).size() + 1);
+  }
+  const auto cell = [&](std::string_view text) { return fmt::format("  {:>{}}", text, width); };
+  std::string text =
+      "\n" + paint(Style::dim, fmt::format("{}{}{}  {}", cell("Delta"), cell("Old"), cell("New"), table.heading)) +
+      "\n";
+  for (const auto& [change, label] : table.rows) {
+    text +=
+        fmt::format("{}{}{}  {}\n", paint(change.delta() > 0 ? Style::red : Style::green, cell(signed_digits(change))),
+                    cell(group_digits(change.before)), cell(group_digits(change.after)), printable(label));
+  }
+  return table.remainder.empty() ? text : text + "  " + table.remainder + "\n";
+}
+
+std::string table_as_markdown(const ChangeTable& table) {
+  std::string text = fmt::format("| Delta | Old | New | {} |\n|--:|--:|--:|:--|\n", table.heading);
+  for (const auto& [change, label] : table.rows) {
+    text += fmt::format("| {} | {} | {} | {} |\n", signed_digits(change), group_digits(change.before),
+                        group_digits(change.after), escape_markdown(label));
+  }
+  return text + (table.remainder.empty() ? "\n" : "| | | | " + table.remainder + " |\n\n");
+}
+
+// Obstacles are part of the verdict, unless they were overridden.
+std::vector<std::string> remarks_on(const Diff& diff) {
+  std::vector<std::string> remarks;
+  if (diff.verdict != Verdict::not_comparable) {
+    for (const std::string& obstacle : diff.obstacles) remarks.push_back("compared by force, although " + obstacle);
+  }
+  remarks.insert(remarks.end(), diff.notes.begin(), diff.notes.end());
+  return remarks;
+}
+
+}  // namespace
+
+std::string describe_change(Change change) {
+  if (change.delta() == 0) return "no change";
+  if (change.before == 0) return signed_digits(change);
+  const double percent = 100.0 * static_cast<double>(change.delta()) / static_cast<double>(change.before);
+  // Two significant digits, so that no change reads as 0%.
+  const int decimals = std::max(2, 1 - static_cast<int>(std::floor(std::log10(std::abs(percent)))));
+  return fmt::format("{} ({:+.{}f}%)", signed_digits(change), percent, decimals);
+}
+
+std::string describe_verdict(const Diff& diff) {
+  if (diff.verdict == Verdict::not_comparable) return "not comparable: " + join(diff.obstacles, "; ");
+  std::vector<std::string> excesses;
+  bool has_limit = false;
+  for (const EventDiff& event : diff.events) {
+    has_limit = has_limit || event.limit;
+    const auto add = [&](const std::string& subject, Change change) {
+      excesses.push_back(
+          fmt::format("{} {} is over the limit of {}", subject, describe_change(change), event.limit->to_string()));
+    };
+    if (event.exceeds_limit) add(event.name, event.total());
+    for (const RegionChange& region : event.regions) {
+      if (region.exceeds_limit) add(fmt::format("{} in the region {}", event.name, region.name), region.change);
+    }
+  }
+  if (!excesses.empty()) return "regressed: " + join(excesses, "; ");
+  return has_limit ? "within limits" : "no limit was set";
+}
+
+std::string to_text(const Diff& diff, size_t top, const Palette& paint) {
+  std::string text;
+  for (const EventDiff& event : diff.events) {
+    text += fmt::format("{}: {}\n", paint(Style::bold, printable(event.name)),
+                        printable(describe_totals(event, diff.verdict)));
+    const std::vector<ChangeTable> tables = tables_of(event, top);
+    for (const ChangeTable& table : tables) text += table_as_text(table, paint);
+    if (!tables.empty()) text += '\n';
+  }
+  for (const std::string& remark : remarks_on(diff)) text += "note: " + printable(remark) + "\n";
+  return text;
+}
+
+std::string to_markdown(const Diff& diff, size_t top) {
+  std::string text;
+  for (const EventDiff& event : diff.events) {
+    text += fmt::format("**{}**: {}\n\n", escape_markdown(event.name),
+                        escape_markdown(describe_totals(event, diff.verdict)));
+    for (const ChangeTable& table : tables_of(event, top)) text += table_as_markdown(table);
+  }
+  for (const std::string& remark : remarks_on(diff)) text += "Note: " + escape_markdown(remark) + ".\n\n";
+  return text;
+}
+
+}  // namespace tally::report::diff
