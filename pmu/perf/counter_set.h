@@ -37,6 +37,7 @@ class CounterSet {
   void disable() const;
   // In the same order each time, unless threads were opened or closed.
   std::vector<CounterReading> read() const;
+  const Plan& plan() const { return plan_; }
   const std::deque<Member>& members() const { return members_; }
 
  private:

@@ -13,7 +13,6 @@ namespace {
 
 constexpr std::string_view record_subject = "a perf record";
 // Newer than some of the kernel headers that we build with.
-constexpr uint64_t format_lost = 1U << 4;
 constexpr uint64_t branch_counters = 1U << 19;
 
 uint64_t word_if(Cursor& cursor, uint64_t present) { return present != 0 ? cursor.read<uint64_t>() : 0; }

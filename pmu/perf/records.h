@@ -13,6 +13,9 @@
 
 namespace tally::pmu::perf {
 
+// PERF_FORMAT_LOST, which is newer than some of the kernel headers that we build with.
+inline constexpr uint64_t format_lost = 1U << 4;
+
 // One counter's value. Fields that read_format left out are 0.
 struct Reading {
   uint64_t value = 0;
