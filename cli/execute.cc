@@ -25,7 +25,7 @@ void apply_value(const Option& option, const std::string& value) {
 
 void add_to_parser(CLI::App& app, const Option& option) {
   if (option.placeholder.empty()) {
-    app.add_flag_callback(option.names, [&option] { option.set(""); }, option.help);
+    app.add_flag_callback(option.names, [&option] { option.set(""); }, option.help)->trigger_on_parse();
     return;
   }
   const auto apply_all = [&option](const CLI::results_t& values) {
@@ -35,7 +35,8 @@ void add_to_parser(CLI::App& app, const Option& option) {
   const std::string help = option.choices.empty() ? option.help : option.help + ": " + join(option.choices, ", ");
   CLI::Option* added = app.add_option(option.names, apply_all, help);
   added->type_name(option.is_positional() ? "" : option.placeholder)->required(option.required);
-  if (!option.is_positional()) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  // Options take effect in the order typed, which matters for report filters.
+  if (!option.is_positional()) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->trigger_on_parse();
 }
 
 std::string help_footer(const Description& description) {

@@ -58,6 +58,12 @@ class EventLister final : public trace::Visitor {
 
 }  // namespace
 
+uint64_t EventList::omitted() const {
+  uint64_t count = 0;
+  for (const Figure& figure : whole) count += figure.samples;
+  return count - events.size();
+}
+
 EventList list_events(trace::Reader& reader, const Profile& profile, const Shaping& shaping, size_t limit) {
   if (profile.is_exact()) {
     throw Error("an exact profile holds sums, and no list of events",
@@ -71,6 +77,24 @@ EventList list_events(trace::Reader& reader, const Profile& profile, const Shapi
   EventLister lister(profile, list, limit);
   reader.read(lister);
   lister.keep_earliest();
+  return list;
+}
+
+EventList list_costs(const Profile& profile, const Shaping& shaping) {
+  EventList list{.labels = Labels(*profile.catalog), .whole = std::vector<Figure>(profile.events.size())};
+  list.paths = shape_paths(profile, shaping, list.labels);
+  for (size_t i = 0; i < profile.rows.size(); ++i) {
+    const NodeId path = list.paths.ends[profile.rows[i].place].node;
+    for (size_t column = 0; column < profile.events.size(); ++column) {
+      const Figure& figure = profile.figures[i][column];
+      if (path == no_node || figure.value == 0) continue;
+      list.whole[column] += figure;
+      list.events.push_back({.weight = figure.value,
+                             .thread = profile.contexts[profile.rows[i].context].thread,
+                             .path = path,
+                             .column = static_cast<uint16_t>(column)});
+    }
+  }
   return list;
 }
 

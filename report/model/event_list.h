@@ -31,11 +31,17 @@ struct EventList {
   std::vector<ListedEvent> events;
   std::vector<EventDetail> details{1};
   std::vector<Figure> whole;  // of all that the filters left, even beyond the limit
+
+  // How many entries were beyond the limit.
+  uint64_t omitted() const;
 };
 
 // Reads the trace again, for the earliest `limit` samples in the profile's selection that the filters leave. Throws
 // for an exact profile, which has none.
 EventList list_events(trace::Reader& reader, const Profile& profile, const Shaping& shaping = {},
                       size_t limit = SIZE_MAX);
+
+// The same for an exact profile, as exports need it: an entry for each row and event, all at time 0.
+EventList list_costs(const Profile& profile, const Shaping& shaping = {});
 
 }  // namespace tally::report

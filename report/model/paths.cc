@@ -103,10 +103,23 @@ void collapse_recursion(Paths& paths, const Labels& labels) {
   });
 }
 
+bool matches_function(std::string_view pattern, std::string_view name) {
+  if (matches_pattern(pattern, name)) return true;
+  // The parameters are the last parentheses, unless a scope follows them.
+  const size_t close = name.rfind(')');
+  if (close == std::string_view::npos || name.find_first_of(":.", close) != std::string_view::npos) return false;
+  int depth = 0;
+  for (size_t i = close + 1; i-- > 0;) {
+    if (name[i] == ')') ++depth;
+    if (name[i] == '(' && --depth == 0) return matches_pattern(pattern, name.substr(0, i));
+  }
+  return false;
+}
+
 bool names_module(Filter::Kind kind) { return takes_pattern(kind) && kind >= Filter::Kind::focus_module; }
 
 bool is_marked(const Filter& filter, const Labels& labels, LabelId id) {
-  if (!labels[id].is_code()) return id == truncated_label && filter.pattern == labels[id].name;
+  if (!labels[id].is_code()) return false;
   const std::string_view module = labels.module_path(id);
   switch (filter.kind) {
     case Filter::Kind::hide_kernel: return labels[id].marks.kernel;
@@ -114,7 +127,6 @@ bool is_marked(const Filter& filter, const Labels& labels, LabelId id) {
     case Filter::Kind::flatten_system_libraries: return is_system_library(module);
     default: break;
   }
-  if (!names_module(filter.kind)) return matches_function(filter.pattern, labels.function_name(id));
   return matches_pattern(filter.pattern, module) || matches_pattern(filter.pattern, base_name(module));
 }
 
@@ -136,7 +148,11 @@ bool is_marked(const Filter& filter, const Labels& labels, LabelId id) {
 void apply_filter(const Filter& filter, const Labels& labels, Paths& paths) {
   if (filter.kind == Filter::Kind::collapse_recursion) return collapse_recursion(paths, labels);
   std::vector<bool> marked(labels.size());
-  for (LabelId id = 0; id < labels.size(); ++id) marked[id] = is_marked(filter, labels, id);
+  if (filter.kind < Filter::Kind::focus_module) {
+    marked = match_functions(labels, filter.pattern);
+  } else {
+    for (LabelId id = 0; id < labels.size(); ++id) marked[id] = is_marked(filter, labels, id);
+  }
   if (takes_pattern(filter.kind) && std::ranges::count(marked, true) == 0) fail_unmatched(filter, labels);
   switch (filter.kind) {
     case Filter::Kind::focus:
@@ -191,17 +207,17 @@ bool is_system_library(std::string_view path) {
   return path.starts_with("/lib/") || path.starts_with("/lib64/");
 }
 
-bool matches_function(std::string_view pattern, std::string_view name) {
-  if (matches_pattern(pattern, name)) return true;
-  // The parameters are the last parentheses, unless a scope follows them.
-  const size_t close = name.rfind(')');
-  if (close == std::string_view::npos || name.find_first_of(":.", close) != std::string_view::npos) return false;
-  int depth = 0;
-  for (size_t i = close + 1; i-- > 0;) {
-    if (name[i] == ')') ++depth;
-    if (name[i] == '(' && --depth == 0) return matches_pattern(pattern, name.substr(0, i));
-  }
-  return false;
+std::vector<bool> match_functions(const Labels& labels, std::string_view pattern) {
+  const auto mark = [&](const auto& matches) {
+    std::vector<bool> marked(labels.size());
+    for (LabelId id = 0; id < labels.size(); ++id) {
+      marked[id] = (labels[id].is_code() || id == truncated_label) && matches(id);
+    }
+    return marked;
+  };
+  std::vector<bool> exact = mark([&](LabelId id) { return labels.function_name(id) == pattern; });
+  if (std::ranges::count(exact, true) != 0) return exact;
+  return mark([&](LabelId id) { return id != truncated_label && matches_function(pattern, labels.function_name(id)); });
 }
 
 }  // namespace tally::report

@@ -55,7 +55,8 @@ Paths shape_paths(const Profile& profile, const Shaping& shaping, Labels& labels
 // Whether Filter::Kind::flatten_system_libraries applies to a module.
 bool is_system_library(std::string_view path);
 
-// Whether a pattern matches a function's name, with or without its parameters.
-bool matches_function(std::string_view pattern, std::string_view name);
+// Flags the labels whose function has a name that a pattern matches, with or without its parameters. A pattern that is
+// the whole name of a function, such as "f(char*)", matches only that.
+std::vector<bool> match_functions(const Labels& labels, std::string_view pattern);
 
 }  // namespace tally::report

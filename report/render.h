@@ -1,0 +1,24 @@
+// From a trace to a finished report, in any view and format.
+#pragma once
+
+#include "report/text/text_report.h"
+
+namespace tally::report {
+
+enum class Format : uint8_t { text, json, csv, folded, svg, pprof, callgrind, speedscope, firefox };
+
+struct Request {
+  Format format = Format::text;
+  Selection selection;
+  Grouping grouping;
+  Shaping shaping;
+  ViewOptions view;
+  // Overrides the view's. If unset, text leaves out what is small, unless it is of exactly recorded events.
+  std::optional<double> minimum_percent;
+  TextStyle style;
+};
+
+// Returns the warnings that the user has still to be given.
+std::vector<std::string> render(trace::Reader& reader, const Request& request, Output& out);
+
+}  // namespace tally::report
