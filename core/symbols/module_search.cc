@@ -146,9 +146,7 @@ std::vector<std::string> Module::source_files() {
 std::vector<std::string> Module::function_names() {
   std::vector<std::string> names;
   for (const Symbol& symbol : symbols()) {
-    if (!is_callable(symbol)) continue;
-    const std::string_view name = state_->display_name(symbol);
-    names.push_back(name == symbol.name ? std::string(name) : plain_name(name));
+    if (is_callable(symbol)) add_name_suggestions(state_->display_name(symbol), names);
   }
   return sorted_and_distinct(std::move(names));
 }
@@ -157,7 +155,7 @@ std::vector<std::string> Module::data_names() {
   std::vector<std::string> names;
   for (const Symbol& symbol : symbols()) {
     if (symbol.is_code() || symbol.name.starts_with("_ZT") || symbol.name.starts_with("_ZG")) continue;
-    names.push_back(plain_name(function_name(without_serial_number(symbol.name))));
+    add_name_suggestions(function_name(without_serial_number(symbol.name)), names);
   }
   return sorted_and_distinct(std::move(names));
 }

@@ -167,6 +167,14 @@ std::string plain_name(std::string_view demangled_name) {
   return join(bases, "::");
 }
 
+void add_name_suggestions(std::string_view demangled_name, std::vector<std::string>& names) {
+  // Only C++ and Rust have scopes. Go's names and "f@plt" stay whole.
+  const bool is_scoped = demangled_name.ends_with(')') || demangled_name.find("::") != std::string_view::npos;
+  std::string name = is_scoped ? plain_name(demangled_name) : std::string(demangled_name);
+  if (const size_t scope = name.rfind("::"); scope != std::string::npos) names.push_back(name.substr(scope + 2));
+  names.push_back(std::move(name));
+}
+
 NamePattern::NamePattern(std::string_view typed) : typed_(trim(typed)) {
   const std::vector<NamePart> parts = parse_name(typed_);
   if (parts.empty()) return;

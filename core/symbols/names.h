@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace tally::symbols {
 
@@ -14,6 +15,9 @@ std::string function_name(std::string_view linkage_name);
 
 // "ns::Box::get" for "ns::Box<int>::get(int) const".
 std::string plain_name(std::string_view demangled_name);
+
+// Adds the plain name, and its last part alone: what a near miss is compared with.
+void add_name_suggestions(std::string_view demangled_name, std::vector<std::string>& names);
 
 // ".isra.0" for "parse.isra.0"; empty for a name that the compiler has not extended.
 std::string_view clone_suffix(std::string_view linkage_name);

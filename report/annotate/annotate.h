@@ -13,6 +13,10 @@
 
 namespace tally::annotate {
 
+struct Annotation;
+struct Inspection;
+struct SymbolLists;
+
 // Sources that were under `from` when they were compiled are now under `to`.
 struct SourceMapping {
   std::string from;
@@ -37,6 +41,7 @@ class Annotator {
   // The listing of each function that `name` can mean, costliest first. `name` is as a report shows it, as for
   // call:FUNC, or an address; an inlined function gives those that hold it. `module` is a path, a file name, or empty
   // for any. Throws, with suggestions, if there is none. Without its binary, a listing has what the trace alone knows.
+  Annotation annotation(std::string_view name, std::string_view module = {});
   Json annotate(std::string_view name, std::string_view module = {});
 
  private:
@@ -50,9 +55,11 @@ class Inspector {
   ~Inspector();
 
   // The file's facts, and its code, data, imports and labels whose names hold `filter`.
+  SymbolLists symbol_lists(std::string_view filter = {});
   Json symbols(std::string_view filter = {});
   // The listings of the functions, and the bytes of the variables, that a name or an address can mean. Throws, with
   // suggestions, if there is none.
+  Inspection inspection(std::string_view name);
   Json show(std::string_view name);
 
  private:

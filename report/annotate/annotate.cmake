@@ -1,0 +1,6 @@
+find_library(TALLY_CAPSTONE capstone REQUIRED)
+target_link_libraries(tally_report PRIVATE ${TALLY_CAPSTONE})
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  find_library(TALLY_ZYDIS Zydis REQUIRED)
+  target_link_libraries(tally_report PRIVATE ${TALLY_ZYDIS})
+endif()
