@@ -1,11 +1,13 @@
 #include "cli/target_options.h"
 
+#include <algorithm>
 #include <csignal>
 
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/files.h"
+#include "core/process/stand_in.h"
 #include "core/process/stop_request.h"
 #include "core/text.h"
 #include "events/resolver.h"
@@ -61,6 +63,13 @@ pmu::Target TargetOptions::target() const {
   pmu::Target target{.command = {.arguments = command}, .pid = pid, .whole_system = whole_system, .cpus = cpus};
   if (!cpus.empty()) pmu::perf::watched_cpus(target, pmu::perf::read_topology());
   return target;
+}
+
+void protect_attached_process(const pmu::Job& job) {
+  const auto stops_it = [&](const events::Event& event) {
+    return event.program && (event.program->kind != events::ProgramEvent::page_fault || !job.periods.empty());
+  };
+  if (job.target.pid && std::ranges::any_of(job.events, stops_it)) process::continue_behind_stand_in();
 }
 
 std::string describe_target(const pmu::Target& target) {

@@ -19,6 +19,10 @@ struct TargetOptions {
   pmu::Target target() const;
 };
 
+// If the job will put breakpoints in a running process, makes sure that they are taken out even if tally is killed.
+// Call it before any thread is started.
+void protect_attached_process(const pmu::Job& job);
+
 // "./work 10", "process 1234", "CPUs 0-3" or "the whole system", safe to print.
 std::string describe_target(const pmu::Target& target);
 

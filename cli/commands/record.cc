@@ -41,6 +41,7 @@ class RecordCommand final : public Command {
     if (delay_ && start_paused_) throw Error("--delay cannot be combined with --start-paused", "choose one");
     pmu::Job job{.target = target_.target()};
     sampling_.apply(job);
+    protect_attached_process(job);
     const trace::Header header = make_trace_header(job, recording_engines(engines_, job));
     std::optional<ControlSocket> socket;
     if (allow_control_) socket.emplace();

@@ -41,6 +41,7 @@ class StatCommand final : public Command {
     if (!json_path_.empty()) check_writable(json_path_);
     view_.palette = Palette::for_descriptor(STDERR_FILENO);
     pmu::Job job = make_job();
+    protect_attached_process(job);
     Schedule schedule(0, target_.duration);
     job.observers.push_back(&schedule);
     settings_.on_interval = [&](const pmu::perf::Interval& interval) {

@@ -13,6 +13,7 @@ struct Registers {
   Address pc() const;
   void set_pc(Address pc);
   Address sp() const;
+  void set_sp(Address sp);
   // At the entry to a function, its integer argument `index` (0 to 5); after its return, its result.
   uint64_t function_argument(size_t index) const;
   uint64_t result() const;

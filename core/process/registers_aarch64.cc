@@ -7,6 +7,7 @@ namespace tally::process {
 Address Registers::pc() const { return {raw.pc}; }
 void Registers::set_pc(Address pc) { raw.pc = pc.value; }
 Address Registers::sp() const { return {raw.sp}; }
+void Registers::set_sp(Address sp) { raw.sp = sp.value; }
 uint64_t Registers::function_argument(size_t index) const { return raw.regs[index]; }
 uint64_t Registers::result() const { return raw.regs[0]; }
 void Registers::set_result(uint64_t value) { raw.regs[0] = value; }

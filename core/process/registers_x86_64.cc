@@ -16,6 +16,7 @@ constexpr std::array dwarf_order = {&R::rax, &R::rdx, &R::rcx, &R::rbx, &R::rsi,
 Address Registers::pc() const { return {raw.rip}; }
 void Registers::set_pc(Address pc) { raw.rip = pc.value; }
 Address Registers::sp() const { return {raw.rsp}; }
+void Registers::set_sp(Address sp) { raw.rsp = sp.value; }
 uint64_t Registers::function_argument(size_t index) const { return raw.*function_arguments.at(index); }
 uint64_t Registers::result() const { return raw.rax; }
 void Registers::set_result(uint64_t value) { raw.rax = value; }

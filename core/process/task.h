@@ -43,6 +43,8 @@ class Task {
   // Asks a running task to stop. It reports Stop::interrupted, unless another stop comes first. A stopped task will
   // stop again before its next instruction: after resuming with a signal, that is the first of the handler.
   void interrupt() const;
+  // Lets the next resume() run a task that job control has stopped.
+  void override_group_stop() { in_group_stop_ = false; }
 
  private:
   friend class Tracer;

@@ -1,7 +1,74 @@
+#include <sys/wait.h>
+
+#include <future>
+#include <thread>
+
+#include "core/error.h"
+#include "core/process/stop_request.h"
 #include "pmu/engines.h"
+#include "pmu/ptrace/session.h"
 
 namespace tally::pmu {
+namespace {
 
-std::unique_ptr<Driver> make_ptrace_driver() { return nullptr; }
+// Runs a command, untraced, and requests a stop when it ends. It is a child of another thread, so that the tracer
+// does not collect its status.
+class TimingCommand {
+ public:
+  explicit TimingCommand(const process::Command& command) {
+    std::promise<Pid> started;
+    std::future<Pid> pid = started.get_future();
+    waiter_ = std::jthread([&command, started = std::move(started)]() mutable {
+      try {
+        process::Child child(command);
+        child.release();
+        child.check_exec();
+        started.set_value(child.pid());
+        siginfo_t ignored{};
+        retry_interrupted([&] { return ::waitid(P_PID, raw(child.pid()), &ignored, WEXITED | WNOWAIT); });
+        process::request_stop();
+      } catch (const Error&) {
+        started.set_exception(std::current_exception());
+      }
+    });
+    pid_ = pid.get();
+  }
+  TimingCommand(const TimingCommand&) = delete;
+  TimingCommand& operator=(const TimingCommand&) = delete;
+  ~TimingCommand() { finish(); }
+
+  // Ends the command if it still runs. Returns its status, or 0 if it was ended here.
+  int finish() {
+    if (!waiter_.joinable()) return 0;
+    ::kill(raw(pid_), SIGKILL);
+    waiter_.join();
+    int status = 0;
+    retry_interrupted([&] { return ::waitpid(raw(pid_), &status, 0); });
+    return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL ? 0 : process::shell_status(status);
+  }
+
+ private:
+  std::jthread waiter_;
+  Pid pid_{};
+};
+
+class PtraceDriver final : public Driver {
+ public:
+  int run(const Target& target, Observer& observer) override {
+    if (target.whole_system) throw Error("the whole system cannot be traced", "name a command, or a process with -p");
+    ptrace::Session session(observer);
+    if (!target.pid) return session.launch(target.command);
+
+    const process::StopSignals signals(std::nullopt);
+    std::optional<TimingCommand> timer;
+    if (!target.command.arguments.empty()) timer.emplace(target.command);
+    session.attach(*target.pid);
+    return timer ? timer->finish() : 0;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> make_ptrace_driver() { return std::make_unique<PtraceDriver>(); }
 
 }  // namespace tally::pmu

@@ -14,7 +14,7 @@ struct Instruction {
     none,
     system_call,
     repeats,          // a rep string instruction: a step is one iteration
-    traps,            // raises SIGTRAP once it has retired
+    traps,            // raises SIGTRAP: on x86 once it has retired, on Arm without retiring
     pushes_flags,     // would store the trap flag that we step with
     exclusive_load,   // a step clears the exclusive monitor,
     exclusive_store,  // so this could never succeed
@@ -34,8 +34,5 @@ class StepDisguise {
  private:
   std::array<uint8_t, 16> exclusive_value_{};
 };
-
-// At a signal handler's first instruction: where it will return to.
-std::optional<Address> interrupted_pc(process::Task& task);
 
 }  // namespace tally::pmu::step

@@ -1,5 +1,3 @@
-#include <ucontext.h>
-
 #include <cstring>
 
 #include "pmu/step/instruction.h"
@@ -48,6 +46,7 @@ Flow unconditional_flow(uint32_t word) {
 
 Special special_of(uint32_t word) {
   if ((word & 0xffe0001f) == 0xd4000001) return Special::system_call;
+  if ((word & 0xffe0001f) == 0xd4200000) return Special::traps;
   const bool compare_and_swap_pair = field(word, 21, 1) != 0 && field(word, 31, 1) == 0;
   if ((word & 0x3f800000) != 0x08000000 || compare_and_swap_pair) return Special::none;
   return field(word, 22, 1) != 0 ? Special::exclusive_load : Special::exclusive_store;
@@ -94,10 +93,5 @@ bool StepDisguise::before_step(process::Task& task, const Instruction& instructi
 }
 
 void StepDisguise::after_step(process::Task& /*task*/, const Instruction& /*instruction*/) {}
-
-std::optional<Address> interrupted_pc(process::Task& task) {
-  const Address context = task.registers().sp() + sizeof(siginfo_t);
-  return task.memory().read_value<Address>(context + offsetof(ucontext_t, uc_mcontext) + offsetof(mcontext_t, pc));
-}
 
 }  // namespace tally::pmu::step

@@ -1,5 +1,3 @@
-#include <ucontext.h>
-
 #include "pmu/step/instruction.h"
 
 namespace tally::pmu::step {
@@ -79,11 +77,6 @@ void StepDisguise::after_step(process::Task& task, const Instruction& instructio
   if (instruction.special != Special::pushes_flags) return;
   const Address top = task.registers().sp();
   task.memory().write_value<uint16_t>(top, task.memory().read_value<uint16_t>(top).value_or(0) & ~trap_flag);
-}
-
-std::optional<Address> interrupted_pc(process::Task& task) {
-  const Address context = task.registers().sp() + sizeof(uint64_t);
-  return task.memory().read_value<Address>(context + offsetof(ucontext_t, uc_mcontext) + REG_RIP * sizeof(greg_t));
 }
 
 }  // namespace tally::pmu::step

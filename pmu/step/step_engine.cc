@@ -1,4 +1,5 @@
 #include "pmu/engines.h"
+#include "pmu/sampler/recorder.h"
 #include "pmu/step/stepper.h"
 
 namespace tally::pmu {
@@ -6,14 +7,25 @@ namespace {
 
 class StepMeter final : public Meter {
  public:
-  StepMeter(const Job& job, std::vector<size_t> indices) : job_(job), indices_(std::move(indices)) {}
+  StepMeter(const Job& job, std::vector<size_t> indices) : job_(job), indices_(std::move(indices)) {
+    if (job.recorder != nullptr) stepper_.look_back(std::bind_front(&StepMeter::sample, this));
+  }
 
+  Interest interest() const override { return {.code = job_.recorder != nullptr}; }
   Driver* driver() override { return &stepper_; }
   void read(Measurement& measurement) override {
     report_software_counts(job_, indices_, stepper_.threads(), measurement);
   }
 
  private:
+  void sample(Thread& before, const SoftwareCounts& added, const SoftwareCounts& total) const {
+    for (const size_t index : indices_) {
+      const events::Portable event = *job_.events[index].portable;
+      const uint64_t period = index < job_.periods.size() ? job_.periods[index] : 1;
+      if (added[event] != 0 && total[event] % period == 0) job_.recorder->record(before, {index, period});
+    }
+  }
+
   const Job& job_;
   std::vector<size_t> indices_;
   step::Stepper stepper_;

@@ -15,7 +15,9 @@ namespace {
 using process::Resume;
 using process::Stop;
 
-constexpr uint64_t trap_bit = uint64_t{1} << (SIGTRAP - 1);
+// The flags of rseq. A step would abort every restartable sequence, so that call is made to fail.
+constexpr size_t rseq_flags = 2;
+constexpr uint64_t invalid_rseq_flags = ~uint64_t{0};
 
 bool may_change_code(long syscall) {
   constexpr std::array<long, 5> calls = {SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_pkey_mprotect};
@@ -26,17 +28,11 @@ void drop_unmapped_probes(Tid tid, std::set<Address>& probes) {
   if (probes.empty()) return;
   const auto maps = process::read_maps(tid);
   std::erase_if(probes, [&](Address probe) {
-    return std::ranges::none_of(maps, [&](const auto& entry) { return entry.range.contains(probe); });
+    return !maps.empty() && std::ranges::none_of(maps, [&](const auto& entry) { return entry.range.contains(probe); });
   });
 }
 
 }  // namespace
-
-process::Registers Stepper::SteppedThread::registers() {
-  process::Registers view = task_.registers();
-  if (in_syscall) view.set_pc(pending_pc);
-  return view;
-}
 
 int Stepper::run(const Target& target, Observer& observer) {
   observer_ = &observer;
@@ -47,9 +43,10 @@ int Stepper::run(const Target& target, Observer& observer) {
   process::Tracer tracer;
   process::Task& task = tracer.launch(child);
   SteppedThread& first = add_thread(task);
-  if (process::finish_syscall(tracer, task)) {
-    observer.thread_started(first, nullptr);
-    observer.program_loaded(first);
+  const bool alive = process::finish_syscall(tracer, task);
+  observer.thread_started(first, nullptr);
+  if (alive) {
+    load_program(first);
     advance(first);
   }
   while (const auto stop = tracer.wait()) handle(*stop);
@@ -71,9 +68,14 @@ void Stepper::handle(const Stop& stop) {
     case Stop::spawned: on_spawn(thread, *stop.child); break;
     case Stop::exec:
       thread.probes = std::make_shared<std::set<Address>>();
+      thread.resumption = {};
       thread.syscall = SYS_execve;
       break;
-    case Stop::exiting: end(thread); break;
+    case Stop::exiting:
+      // A kill can overtake the report of a step.
+      if (thread.stepping && stop.task->registers().pc() != thread.before.pc()) retire(thread);
+      end(thread);
+      break;
     case Stop::gone:
       end(thread);
       live_.erase(stop.task);
@@ -85,24 +87,24 @@ void Stepper::handle(const Stop& stop) {
 
 void Stepper::advance(SteppedThread& thread) {
   process::Task& task = thread.task();
-  if (!thread.in_syscall && !thread.call_interrupted) look_ahead(thread);
-  if (thread.in_syscall || thread.call_interrupted || thread.pending.special == Instruction::Special::system_call) {
-    restore_mask(thread);
-    task.resume(Resume::to_syscall);
+  const bool in_kernel = thread.in_syscall || thread.call_interrupted;
+  if (!in_kernel) look_ahead(thread);
+  thread.stepping = !in_kernel && thread.pending.special != Instruction::Special::system_call;
+  if (thread.stepping && thread.pending.special != Instruction::Special::traps) {
+    thread.trap_mask.unblock(task);
   } else {
-    unblock_trap(thread);
-    task.resume(Resume::step);
+    thread.trap_mask.restore(task);
   }
+  task.resume(thread.stepping ? Resume::step : Resume::to_syscall);
 }
 
 void Stepper::look_ahead(SteppedThread& thread) {
   process::Task& task = thread.task();
   for (;;) {
-    thread.pending_pc = task.registers().pc();
-    thread.pending_sp = task.registers().sp();
-    if (thread.probes->contains(thread.pending_pc) &&
-        thread.announced.emplace(thread.pending_pc, thread.pending_sp).second) {
-      observer_->probe_hit(thread, thread.pending_pc);
+    thread.before = task.registers();
+    if (thread.probes->contains(thread.before.pc()) && !thread.resumption.has(thread.before, Resumption::probed)) {
+      thread.resumption.begun(thread.before, Resumption::probed);
+      observer_->probe_hit(thread, thread.before.pc());
     }
     thread.pending = next_instruction(task);
     if (!thread.disguise.before_step(task, thread.pending)) break;
@@ -111,25 +113,39 @@ void Stepper::look_ahead(SteppedThread& thread) {
 }
 
 void Stepper::retire(SteppedThread& thread) {
-  thread.row.counts.add(counts_of(thread.pending.flow, thread.pending.taken));
-  thread.announced.erase({thread.pending_pc, thread.pending_sp});
+  const SoftwareCounts added = counts_of(thread.pending.flow, thread.pending.taken);
+  thread.row.counts.add(added);
+  thread.resumption.completed();
+  thread.stepping = false;
+  if (look_back_) {
+    thread.looking_back = true;
+    look_back_(thread, added, thread.row.counts);
+    thread.looking_back = false;
+  }
   if (retired_) retired_(thread, thread.row.counts);
 }
 
 void Stepper::on_signal(SteppedThread& thread, int signal) {
   process::Task& task = thread.task();
-  const siginfo_t info = task.signal_info();
-  if (signal == SIGTRAP && info.si_code > 0) {
-    const bool moved = task.registers().pc() != thread.pending_pc;
+  siginfo_t info = task.signal_info();
+  if (!task.fetch_registers()) return;  // it has been killed
+  if (signal == SIGTRAP && std::exchange(thread.stepping, false)) {
+    // A SIGTRAP from elsewhere can take the place of a step's, so the pc has a say too.
+    const bool moved = task.registers().pc() != thread.before.pc();
     const bool stepped = info.si_code == TRAP_TRACE;
-    if (stepped || moved) thread.previous = thread.pending_pc;
-    if (stepped) thread.disguise.after_step(task, thread.pending);
+    if (stepped || moved) {
+      thread.previous = thread.before.pc();
+      thread.disguise.after_step(task, thread.pending);
+    }
     if (moved || (stepped && thread.pending.special != Instruction::Special::repeats)) retire(thread);
     if (stepped) return advance(thread);
-    thread.pending_pc = task.registers().pc();
   }
+  if (signal == SIGTRAP && info.si_code <= 0 && !thread.trap_mask.admits(task, info)) return advance(thread);
   if (observer_->signal_arrived(thread, info) == SignalFate::discard) return advance(thread);
-  restore_mask(thread);
+
+  if (signal == SIGTRAP) thread.trap_mask.action().note_delivery();
+  thread.trap_mask.restore(task);
+  thread.stepping = false;
   thread.sp_at_delivery = task.registers().sp();
   task.interrupt();
   task.resume(Resume::to_syscall, signal);
@@ -137,44 +153,71 @@ void Stepper::on_signal(SteppedThread& thread, int signal) {
 
 void Stepper::on_interrupt(SteppedThread& thread) {
   const auto sp = std::exchange(thread.sp_at_delivery, std::nullopt);
-  const bool in_handler = sp && *sp != thread.task().registers().sp();
-  // A restarted call counts once: when the handler has returned to it.
-  if (in_handler && std::exchange(thread.call_interrupted, false) &&
-      interrupted_pc(thread.task()) == thread.pending_pc) {
-    thread.row.counts.subtract(counts_of(Flow::plain));
+  if (sp && *sp != thread.task().registers().sp()) {
+    thread.resumption.handler_entered();
+    thread.call_interrupted = false;
+  }
+  // Job control can stop a thread between a step and its report, which is then still to come.
+  if (thread.stepping && (status_signals(thread.task().tid(), {"SigPnd"}) & signal_bit(SIGTRAP)) != 0) {
+    thread.task().resume(Resume::step);
+    return;
   }
   advance(thread);
 }
 
 void Stepper::on_syscall_entry(SteppedThread& thread) {
+  process::Task& task = thread.task();
   thread.in_syscall = true;
-  if (!std::exchange(thread.call_interrupted, false)) {
-    thread.syscall = thread.task().registers().syscall_number();
+  thread.call_interrupted = false;
+  const Address pc = thread.before.pc();
+  thread.before = task.registers();
+  thread.before.set_pc(pc);
+  thread.syscall = thread.before.syscall_number();
+  if (!thread.resumption.has(thread.before, Resumption::called)) {
+    thread.resumption.begun(thread.before, Resumption::called);
     if (!interest_.syscalls.empty()) observer_->syscall_entered(thread, thread.syscall);
     retire(thread);
   }
+  thread.resumption.completed();
+  if (thread.syscall == SYS_rt_sigaction) thread.trap_mask.action().note_sigaction(task);
+  if (thread.syscall == SYS_rseq) task.change_registers().set_syscall_argument(rseq_flags, invalid_rseq_flags);
   advance(thread);
 }
 
 void Stepper::on_syscall_exit(SteppedThread& thread) {
+  process::Task& task = thread.task();
   thread.in_syscall = false;
-  const uint64_t result = thread.task().registers().result();
-  thread.call_interrupted = thread.syscall != SYS_rt_sigreturn && process::awaits_restart(result);
-  // Setting the mask now would undo the temporary one of an interrupted epoll_pwait, and lose its signal.
-  if (result == static_cast<uint64_t>(-EINTR) && thread.syscall != SYS_rt_sigreturn) thread.mask_may_differ = false;
-  if (thread.syscall == SYS_execve && result == 0) {
-    observer_->program_loaded(thread);
+  const uint64_t result = task.registers().result();
+  if (thread.syscall == SYS_rt_sigreturn) {
+    thread.resumption.handler_returned(task.registers());
+  } else if (process::awaits_restart(result)) {
+    thread.call_interrupted = true;
+    thread.resumption.begun(thread.before, Resumption::called);
+  } else if (result == static_cast<uint64_t>(-EINTR)) {
+    thread.trap_mask.leave_alone();
+  } else if (thread.syscall == SYS_rseq) {
+    task.change_registers().set_syscall_argument(rseq_flags, thread.before.syscall_argument(rseq_flags));
+    task.change_registers().set_result(-ENOSYS);
+  } else if (thread.syscall == SYS_execve && result == 0) {
+    load_program(thread);
   } else if (interest_.code && may_change_code(thread.syscall)) {
-    drop_unmapped_probes(thread.task().tid(), *thread.probes);
+    drop_unmapped_probes(task.tid(), *thread.probes);
     observer_->code_changed(thread);
   }
   advance(thread);
+}
+
+void Stepper::load_program(SteppedThread& thread) {
+  thread.trap_mask.action().program_loaded(thread.task());
+  observer_->program_loaded(thread);
 }
 
 void Stepper::on_spawn(SteppedThread& parent, process::Task& task) {
   SteppedThread& child = add_thread(task);
   const bool shares_memory = &task.memory() == &parent.task().memory();
   child.probes = shares_memory ? parent.probes : std::make_shared<std::set<Address>>(*parent.probes);
+  if (!shares_memory) child.resumption = parent.resumption;
+  child.trap_mask = parent.trap_mask.inherited(task.pid() == parent.task().pid());
   observer_->thread_started(child, &parent);
   advance(child);
 }
@@ -183,22 +226,6 @@ void Stepper::end(SteppedThread& thread) {
   if (std::exchange(thread.ended, true)) return;
   thread.row.name = thread.task().name();
   observer_->thread_ending(thread);
-}
-
-// A step that ends while SIGTRAP is blocked makes the kernel unblock it and reset its handler. So it is unblocked
-// for steps, and blocked again wherever the program could tell: in system calls and signal frames.
-void Stepper::unblock_trap(SteppedThread& thread) {
-  if (!std::exchange(thread.mask_may_differ, false)) return;
-  const uint64_t mask = thread.task().blocked_signals();
-  thread.trap_unblocked = (mask & trap_bit) != 0;
-  if (thread.trap_unblocked) thread.task().set_blocked_signals(mask & ~trap_bit);
-}
-
-void Stepper::restore_mask(SteppedThread& thread) {
-  if (std::exchange(thread.trap_unblocked, false)) {
-    thread.task().set_blocked_signals(thread.task().blocked_signals() | trap_bit);
-  }
-  thread.mask_may_differ = true;
 }
 
 }  // namespace tally::pmu::step

@@ -6,8 +6,9 @@
 #include <functional>
 #include <set>
 
-#include "core/process/tracer.h"
+#include "pmu/resumption.h"
 #include "pmu/step/instruction.h"
+#include "pmu/step/trap_mask.h"
 
 namespace tally::pmu::step {
 
@@ -16,35 +17,38 @@ class Stepper final : public Driver {
   // `retired` is called after each instruction, with the thread's counts so far.
   using Retired = std::function<void(Thread& thread, const SoftwareCounts& counts)>;
   explicit Stepper(Retired retired = {}) : retired_(std::move(retired)) {}
+  // `visit` is called after each instruction too, but sees the registers as they were before it. Only then is it known
+  // that no signal came first.
+  using LookBack = std::function<void(Thread& before, const SoftwareCounts& added, const SoftwareCounts& total)>;
+  void look_back(LookBack visit) { look_back_ = std::move(visit); }
 
   int run(const Target& target, Observer& observer) override;
   std::vector<SoftwareThread> threads() const { return {rows_.begin(), rows_.end()}; }
 
  private:
   struct SteppedThread final : Thread {
-    SteppedThread(process::Task& traced, SoftwareThread& result) : task_(traced), row(result) {}
-    process::Task& task() override { return task_; }
-    process::Registers registers() override;
+    SteppedThread(process::Task& stopped, SoftwareThread& result) : traced(stopped), row(result) {}
+    process::Task& task() override { return traced; }
+    process::Registers registers() override { return in_syscall || looking_back ? before : traced.registers(); }
     std::optional<Address> previous_instruction() override { return previous; }
     void add_probe(Address address) override { probes->insert(address); }
     void remove_probe(Address address) override { probes->erase(address); }
 
-    process::Task& task_;
+    process::Task& traced;
     SoftwareThread& row;
     std::shared_ptr<std::set<Address>> probes = std::make_shared<std::set<Address>>();
-    // Probes that have fired, by pc and sp, for instructions that a signal has put off.
-    std::set<std::pair<Address, Address>> announced;
     Instruction pending;
-    Address pending_pc;
-    Address pending_sp;
+    process::Registers before;  // those that `pending` starts with
     std::optional<Address> previous;
+    Resumption resumption;
     StepDisguise disguise;
+    TrapMask trap_mask;
+    bool looking_back = false;
+    bool stepping = false;
     bool in_syscall = false;
     bool call_interrupted = false;  // the kernel has yet to choose between restarting it and EINTR
     long syscall = -1;
     std::optional<Address> sp_at_delivery;
-    bool trap_unblocked = false;
-    bool mask_may_differ = true;
     bool ended = false;
   };
 
@@ -57,12 +61,12 @@ class Stepper final : public Driver {
   void on_interrupt(SteppedThread& thread);
   void on_syscall_entry(SteppedThread& thread);
   void on_syscall_exit(SteppedThread& thread);
+  void load_program(SteppedThread& thread);
   void on_spawn(SteppedThread& parent, process::Task& task);
   void end(SteppedThread& thread);
-  static void unblock_trap(SteppedThread& thread);
-  static void restore_mask(SteppedThread& thread);
 
   Retired retired_;
+  LookBack look_back_;
   Observer* observer_ = nullptr;
   Interest interest_;
   std::map<process::Task*, SteppedThread> live_;

@@ -1,0 +1,60 @@
+// One run of a program at native speed, under ptrace.
+//
+// A launched program gets a seccomp filter, which stops it at just the system calls that matter. A process that we
+// attach to must be left as we found it, and a filter cannot be removed: there, the loader's debugger hook tells of
+// new code, and every system call stops only if an observer has asked for one.
+#pragma once
+
+#include <exception>
+#include <map>
+
+#include "core/process/seccomp.h"
+#include "pmu/ptrace/traced_thread.h"
+
+namespace tally::pmu::ptrace {
+
+class Session {
+ public:
+  explicit Session(Observer& observer) : observer_(observer), interest_(observer.interest()) {}
+
+  // Returns the status that a shell would give.
+  int launch(process::Command command);
+  // Until the process ends or a stop is requested. An error is thrown only after the process has been let go.
+  void attach(Pid pid);
+
+ private:
+  std::vector<process::SyscallRule> syscall_rules() const;
+  TracedThread& add_thread(process::Task& task, std::shared_ptr<TracedSpace> space);
+  void load_program(TracedThread& thread);
+  void refresh_code(TracedThread& thread);
+
+  void handle(const process::Stop& stop);
+  void resume(TracedThread& thread, int signal = 0);
+  void on_signal(TracedThread& thread, int signal);
+  void on_breakpoint(TracedThread& thread, Address site);
+  void on_interrupt(TracedThread& thread);
+  void on_syscall_entry(TracedThread& thread);
+  void on_syscall_exit(TracedThread& thread);
+  bool changes_code(TracedThread& thread, long number) const;
+  void on_spawn(TracedThread& parent, process::Task& task);
+  void end(TracedThread& thread);
+
+  void begin_leaving();
+  void leave(TracedThread& thread);
+  bool has_live_thread(const TracedSpace* space = nullptr) const;
+  // Runs a step that may throw. In a process that we attached to, the error waits until we have left it.
+  template <typename Step>
+  void guarded(const Step& step);
+
+  Observer& observer_;
+  Interest interest_;
+  ModuleCache loaders_;
+  process::Tracer tracer_;
+  std::map<process::Task*, TracedThread> threads_;
+  bool filtered_ = false;
+  bool attached_ = false;
+  bool leaving_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace tally::pmu::ptrace

@@ -1,0 +1,32 @@
+// A program-level event, taken apart.
+#pragma once
+
+#include "core/types.h"
+#include "events/event.h"
+
+namespace tally::pmu::ptrace {
+
+inline constexpr size_t debug_registers = 4;
+
+struct Subject {
+  using Kind = events::ProgramEvent::Kind;
+
+  size_t event = 0;  // an index of Job::events
+  Kind kind{};
+  std::string label;    // the event's name, for messages
+  std::string name;     // of a function, variable or source file; empty for a raw address
+  std::string module;   // what follows '@'
+  long number = 0;      // of a line, system call or signal
+  uint64_t offset = 0;  // within the variable or, with no name, from address 0
+  std::optional<uint64_t> length;
+
+  bool is_watch() const { return kind == Kind::write || kind == Kind::access; }
+  // Whether it is found by looking in the program's modules.
+  bool needs_search() const { return !name.empty(); }
+  bool names_module(std::string_view path) const;
+};
+
+// Throws if the text makes no sense, or names an unknown system call or signal.
+Subject parse_subject(const events::Event& event, size_t index);
+
+}  // namespace tally::pmu::ptrace

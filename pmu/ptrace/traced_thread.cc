@@ -1,0 +1,36 @@
+#include "pmu/ptrace/traced_thread.h"
+
+namespace tally::pmu::ptrace {
+
+process::Registers TracedThread::registers() {
+  process::Registers view = traced.registers();
+  if (const auto place = space->breakpoints.place_of(view.pc())) {
+    view.set_pc(place->stage.pc);
+    view.set_sp(view.sp() + place->stage.pushed);
+  }
+  if (at_syscall) view.set_pc(view.pc() - process::syscall_instruction().size());
+  return view;
+}
+
+std::optional<Address> TracedThread::previous_instruction() {
+  const auto place = space->breakpoints.place_of(traced.registers().pc());
+  return place && place->stage.offset != 0 ? std::optional(place->site) : std::nullopt;
+}
+
+void TracedThread::add_probe(Address address) {
+  if (takes_probes) space->breakpoints.insert(traced, address);
+}
+
+void TracedThread::remove_probe(Address address) {
+  if (!space->hook || space->hook->function != address) space->breakpoints.remove(traced, address);
+}
+
+void TracedThread::leave_slot() {
+  const auto place = space->breakpoints.place_of(traced.registers().pc());
+  if (!place) return;
+  const process::Registers view = registers();
+  traced.change_registers() = view;
+  if (!place->stage.completed && !resumption.has(view, Resumption::probed)) resumption.begun(view, Resumption::probed);
+}
+
+}  // namespace tally::pmu::ptrace
