@@ -11,7 +11,6 @@
 #include "core/files.h"
 #include "core/host/facts.h"
 #include "core/text.h"
-#include "events/sampling_config.h"
 #include "events/syntax.h"
 #include "pmu/perf/open_failure.h"
 
@@ -70,6 +69,20 @@ std::vector<std::string> command_of_process(Pid pid) {
 
 }  // namespace
 
+events::Period period_option(const std::string& text) {
+  if (const std::optional<events::Period> period = events::parse_period(text)) return *period;
+  throw Error(fmt::format("--period cannot be '{}'", text),
+              "give a count above 0, such as 100k, or a time such as 1ms");
+}
+
+void set_sampled_events(const events::SamplingConfig& config, std::vector<std::string> lists, pmu::Job& job) {
+  if (lists.empty()) lists = in_mode({config.event}, config.mode_letters());
+  for (const events::Event& event : resolve_events(lists)) job.periods.push_back(period_for(event, config.period));
+  for (const std::string& list : in_mode(config.counters, config.mode_letters())) lists.push_back(list);
+  job.events = resolve_events(lists);
+  job.periods.resize(job.events.size(), 0);
+}
+
 void SamplingOptions::declare(Options& options) {
   options.list("-e,--event", "EVENTS", event_lists_, "What to record, as a comma list (default: the config 'time')");
   options.text("-c,--period", "PERIOD", period_, "Record one event in so many or, for a clock, one in a time like 1ms");
@@ -89,18 +102,9 @@ void SamplingOptions::apply(pmu::Job& job) {
   }
   events::SamplingConfig config;
   if (event_lists_.empty()) config = events::find_sampling_config(config_.empty() ? "time" : config_);
-  if (!period_.empty()) {
-    config.period = events::parse_period(period_);
-    if (!config.period) {
-      throw Error(fmt::format("--period cannot be '{}'", period_), "give a count above 0, such as 100k, or a time");
-    }
-  }
-  std::vector<std::string> lists = event_lists_.empty() ? in_mode({config.event}, config.mode_letters()) : event_lists_;
-  for (const events::Event& event : resolve_events(lists)) job.periods.push_back(period_for(event, config.period));
-  for (const std::string& list : in_mode(config.counters, config.mode_letters())) lists.push_back(list);
-  lists.insert(lists.end(), counter_lists_.begin(), counter_lists_.end());
-  job.events = resolve_events(lists);
-  job.periods.resize(job.events.size(), 0);
+  if (!period_.empty()) config.period = period_option(period_);
+  config.counters.insert(config.counters.end(), counter_lists_.begin(), counter_lists_.end());
+  set_sampled_events(config, event_lists_, job);
 
   if (!stack_depth_) stack_depth_ = config.stack_depth;
   if (!settings_.stack_bytes) settings_.stack_bytes = config.stack_bytes;

@@ -2,10 +2,16 @@
 #pragma once
 
 #include "cli/toolkit.h"
+#include "events/sampling_config.h"
 #include "pmu/perf/settings.h"
 #include "pmu/sampler/recorder.h"
 
 namespace tally::cli {
+
+// The value of -c. Throws if it is none.
+events::Period period_option(const std::string& text);
+// Sets a job's events and periods as a config says. Any `lists` take the place of the config's event.
+void set_sampled_events(const events::SamplingConfig& config, std::vector<std::string> lists, pmu::Job& job);
 
 // What to record, and how often.
 class SamplingOptions {

@@ -139,13 +139,15 @@ std::vector<Listing> list_builtin_events() {
   for (const PortableName& portable : portable_names) {
     all.push_back({std::string(portable.name), "portable", std::string(portable.description)});
   }
-  all.insert(all.end(), {{"call:FUNC[@MODULE]", "program", "Each entry to a function", true},
-                         {"line:FILE:N", "program", "Each arrival at a source line", true},
-                         {"write:VAR", "program", "Each write to a variable, or to 0xADDR/LEN", true},
-                         {"access:VAR", "program", "Each read or write of a variable, or of 0xADDR/LEN", true},
-                         {"syscall:NAME", "program", "Each system call", true},
-                         {"signal:NAME", "program", "Each delivered signal", true},
-                         {"thread-time", "software", "Time that passes for a thread, running or blocked; record only"}});
+  all.insert(all.end(),
+             {{"call:FUNC[@MODULE]", "program", "Each entry to a function", true},
+              {"line:FILE:N", "program", "Each arrival at a source line", true},
+              {"write:VAR", "program", "Each write to a variable, or to 0xADDR/LEN", true},
+              {"access:VAR", "program", "Each read or write of a variable, or of 0xADDR/LEN", true},
+              {"syscall:NAME", "program", "Each system call", true},
+              {"signal:NAME", "program", "Each delivered signal", true},
+              {"mem:0xADDR[/LEN][:w|rw|x]", "software", "Each hit of a hardware breakpoint", true},
+              {"thread-time", "software", "Time that passes for a thread, running or blocked; record only"}});
   for (const GenericName& generic : generic_names) {
     std::string description(generic.description);
     if (!generic.other_name.empty()) description += fmt::format(" (also '{}')", generic.other_name);

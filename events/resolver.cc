@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "core/text.h"
+#include "events/breakpoint_events.h"
 #include "events/builtin_events.h"
 #include "events/libpfm_events.h"
 #include "events/tracepoints.h"
@@ -100,6 +101,7 @@ Event Resolver::resolve(std::string_view text) {
 }
 
 Event Resolver::resolve_name(std::string_view name) {
+  if (is_breakpoint_name(name)) return parse_breakpoint(name);
   if (name.find('/') != std::string_view::npos) return sysfs_.parse(name);
   const std::string lower_name = to_lower(name);
   std::optional<Event> event = find_builtin(lower_name);

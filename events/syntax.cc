@@ -5,13 +5,14 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "events/breakpoint_events.h"
 
 namespace tally::events {
 namespace {
 
 // In the order of ProgramEvent::Kind.
-constexpr std::array<std::string_view, 7> kind_names = {"call", "line", "write", "access", "syscall", "signal",
-                                                        "page-faults"};
+constexpr std::array<std::string_view, 7> kind_names = {"call",    "line",   "write",      "access",
+                                                        "syscall", "signal", "page-faults"};
 
 // The length of a C++ operator's name at the start of `text`, whose brackets and comma pair with nothing.
 size_t operator_length(std::string_view text) {
@@ -43,6 +44,7 @@ size_t program_event_length(std::string_view text) {
 
 size_t event_length(std::string_view text) {
   if (parse_program_event(text)) return program_event_length(text);
+  if (is_breakpoint_name(text)) return std::min(text.size(), text.find_first_of(",{}"));
   bool in_terms = false;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '/') in_terms = !in_terms;

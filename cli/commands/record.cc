@@ -1,4 +1,5 @@
 #include "cli/control/control_server.h"
+#include "cli/pause_signal.h"
 #include "cli/recording.h"
 #include "cli/remote/remote_options.h"
 #include "cli/stat_output.h"
@@ -47,6 +48,7 @@ class RecordCommand final : public Command {
     if (allow_control_) socket.emplace();
     Recording recording(path_, header, job, sampling_.recorder_options());
     if (start_paused_ || allow_control_ || delay_.value_or(0) != 0) recording.recorder().pause();
+    const PauseSignal pause_signal(recording.recorder());
     Schedule schedule(delay_.value_or(0), target_.duration, &recording.recorder());
     job.observers.push_back(&schedule);
 

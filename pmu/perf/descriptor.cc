@@ -23,6 +23,7 @@ perf_event_attr make_attr(const events::Encoding& encoding) {
   attr.config = encoding.config;
   attr.config1 = encoding.config1;
   attr.config2 = encoding.config2;
+  if (encoding.type == PERF_TYPE_BREAKPOINT) attr.bp_type = static_cast<uint32_t>(std::exchange(attr.config, 0));
   attr.disabled = true;
   attr.precise_ip = encoding.precise & 3U;
   attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
