@@ -52,7 +52,7 @@ void add_missing_counters(ScenarioList& list) {
   list.add("no-branch-counter", "instructions count, and ticks stay at 0", kvm_guest()).ticks = Model::Ticks::zero;
   list.add("filtered-event", "Xen with vpmu=arch refuses the tick event", xen_guest()).ticks = Model::Ticks::refused;
   list.add("wrong-event", "the tick event counts only taken branches", kvm_guest()).ticks = Model::Ticks::taken_only;
-  list.add("hybrid", "only the performance cores count", hybrid_host()).dead_cpus = {2, 3};
+  list.add("hybrid", "only the performance cores count", hybrid_host(), "master").dead_cpus = {2, 3};
   list.add("contended", "another job holds every counter").counters_in_use = 8;
   list.add("host-contention", "the host backs three of the guest's counters", kvm_guest()).counters_backed = 3;
   list.add("one-counter", "the hypervisor offers a single counter", kvm_guest()).counters = 1;

@@ -1,0 +1,161 @@
+// There is no tolerance anywhere in this file.
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "virt-checks/checks/checks.h"
+#include "virt-checks/gauge.h"
+
+namespace tally::checks {
+namespace {
+
+constexpr uint64_t long_run_events = 3'000'000;
+
+class Series {
+ public:
+  Series(const Site& site, const Subject& subject) : gauge(site, subject), site_(site) {}
+  explicit Series(const Site& site) : Series(site, site.subject) {}
+
+  void add(const Probe& probe, uint64_t rounds, size_t repeats, const Setup& setup = {}) {
+    for (size_t i = 0; i < site_.repeats(repeats); ++i) add_once(probe, rounds, setup);
+  }
+  void add_once(const Probe& probe, uint64_t rounds, const Setup& setup = {}) {
+    const Trial& trial = trials.emplace_back(gauge.run(probe, rounds, setup));
+    wrong += trial.error() != 0 || trial.crowded_out ? 1 : 0;
+    if (trials.size() > 1 && std::abs(trial.error()) < std::abs(worst.error())) return;
+    worst = trial;
+    worst_run_ = fmt::format("{} rounds of {}", group_digits(rounds), probe.what);
+  }
+
+  Finding judge(std::string quirk, Status if_wrong = Status::fail) const {
+    if (std::ranges::any_of(trials, &Trial::crowded_out)) quirk = "contended";
+    Finding finding = wrong == 0 ? pass(fmt::format("exact in all {} runs", trials.size()))
+                                 : Finding{if_wrong, std::move(quirk),
+                                           fmt::format("wrong in {} of {} runs, at worst by {:+} over {}", wrong,
+                                                       trials.size(), worst.error(), worst_run_)};
+    return gauge.credit(std::move(finding).figures(worst.expected, worst.observed));
+  }
+
+  // Where a probe does nothing special, only the shape of the error can name the fault.
+  const char* shape_of_error() const {
+    constexpr int64_t carry = int64_t{1} << 31, burst = 1000;
+    if (worst.error() != 0 && worst.error() % carry == 0) return "counter-wrap";
+    if (worst.error() < 0) return "drops-events";
+    return worst.error() >= burst && site_.group().id.vendor == "intel" ? "smi-leak" : "overcount";
+  }
+
+  Gauge gauge;
+  std::vector<Trial> trials;
+  size_t wrong = 0;
+  Trial worst;
+
+ private:
+  const Site& site_;
+  std::string worst_run_;
+};
+
+Finding check_plain_loop(const Site& site, const Probe& probe) {
+  Series series(site);
+  for (const uint64_t rounds : {1, 500, 20'000}) series.add(probe, rounds, 2);
+  const bool always_far_off = std::ranges::all_of(series.trials, [](const Trial& trial) {
+    const auto error = static_cast<uint64_t>(std::abs(trial.error()));
+    return trial.expected < 100 || (error > trial.expected / 10 && error < trial.expected * 1000);
+  });
+  return series.judge(always_far_off ? "wrong-event" : series.shape_of_error());
+}
+
+Finding check_occasion(const Site& site, const Probe& probe, uint64_t rounds, const char* quirk,
+                       const pmu::counters::Surroundings& surroundings = {}) {
+  if (!probe.available()) return skip(fmt::format("this CPU has no {}", probe.what));
+  Series series(site);
+  series.add(probe, rounds, 2, {.surroundings = surroundings});
+  return series.judge(quirk);
+}
+
+Finding check_generic_event(const Site& site, events::Portable counts) {
+  Series series(site, generic_subject(counts, site.facts.cpu, site.group()));
+  if (const int error = series.gauge.refusal(); error != 0) return skip("the event gives " + errno_name(error));
+  series.add_once(probes::mixed, 500);
+  if (series.worst.observed == 0) {
+    return series.judge(counts == events::Portable::branches ? "no-branch-counter" : "dead-counter", Status::warn);
+  }
+  series.add(probes::mixed, 100'000, 1);
+  series.add(probes::page_faults, 64, 1);
+  series.add(probes::system_calls, 64, 1);
+  if (series.wrong != 0) {
+    return series.judge(series.worst.error() > 0 ? "interrupt-overcount" : "drops-events", Status::warn);
+  }
+  if (probes::cpuid.available()) series.add(probes::cpuid, 50, 1);
+  return series.judge(series.worst.error() < 0 ? "kvm-emulation" : "interrupt-overcount", Status::warn);
+}
+
+}  // namespace
+
+Finding check_mixed_branches(const Site& site) { return check_plain_loop(site, probes::mixed); }
+Finding check_taken_branches(const Site& site) { return check_plain_loop(site, probes::taken); }
+Finding check_not_taken_branches(const Site& site) { return check_plain_loop(site, probes::not_taken); }
+
+Finding check_long_run(const Site& site) {
+  Series series(site);
+  series.add(probes::not_taken, series.gauge.rounds_for(probes::not_taken, long_run_events), 3);
+  return series.judge(series.shape_of_error());
+}
+
+Finding check_system_calls(const Site& site) {
+  return check_occasion(site, probes::system_calls, 500, "system-call-miscount");
+}
+
+Finding check_page_faults(const Site& site) { return check_occasion(site, probes::page_faults, 128, "fault-miscount"); }
+Finding check_signals(const Site& site) { return check_occasion(site, probes::signals, 100, "signal-miscount"); }
+Finding check_context_switches(const Site& site) { return check_occasion(site, probes::sleeps, 8, "switch-miscount"); }
+
+Finding check_load(const Site& site) {
+  return check_occasion(site, probes::mixed, 200'000, "load-miscount", {.rival = true});
+}
+
+Finding check_migration(const Site& site) {
+  if (!site.other_cpu()) return skip("no other CPU of this kind is allowed");
+  return check_occasion(site, probes::migrations, 6, "migration-miscount", {.other_cpu = site.other_cpu()});
+}
+
+Finding check_locked_instructions(const Site& site) {
+  return check_occasion(site, probes::locked, 25'000, site.group().id.vendor == "amd" ? "speclockmap" : "lock-miscount",
+                        {.contender = true, .other_cpu = site.other_cpu()});
+}
+
+Finding check_rep_instructions(const Site& site) { return check_occasion(site, probes::rep, 1000, "rep-miscount"); }
+
+Finding check_cpuid(const Site& site) {
+  const bool vmware = site.facts.hypervisor.kind == host::Hypervisor::vmware;
+  Finding finding = check_occasion(site, probes::cpuid, 50, "cpuid-miscount");
+  if (finding.quirk == "cpuid-miscount" && finding.observed < finding.expected && site.facts.hypervisor.present()) {
+    finding.quirk = vmware ? "vmware-clusters" : "kvm-emulation";
+  }
+  return finding;
+}
+
+Finding check_vector_instructions(const Site& site) {
+  return check_occasion(site, probes::vector, 1000, "vector-miscount");
+}
+
+// The kernel starts a register at minus the period. So a period just over a power of two takes the register past that
+// power at once, where counting from 0 takes seconds.
+Finding check_wrap(const Site& site) {
+  Series series(site);
+  for (const unsigned bit : {31, 32}) {
+    const uint64_t period = (uint64_t{1} << bit) + 500;
+    if (series.gauge.refusal(period) == 0) series.add(probes::taken, 2000, 1, {period});
+  }
+  const bool last_of_its_kind = site.other_cpu().value_or(site.cpu) <= site.cpu;
+  if (site.thorough && last_of_its_kind) {
+    series.add_once(probes::not_taken, series.gauge.rounds_for(probes::not_taken, (uint64_t{1} << 32) + 1000));
+  }
+  if (series.trials.empty()) return skip("the PMU takes no period; --thorough counts past 2^32 instead");
+  return series.judge(std::abs(series.worst.error()) >= 1 << 30 ? "counter-wrap" : series.shape_of_error());
+}
+
+Finding check_instructions(const Site& site) { return check_generic_event(site, events::Portable::instructions); }
+Finding check_branches(const Site& site) { return check_generic_event(site, events::Portable::branches); }
+
+}  // namespace tally::checks

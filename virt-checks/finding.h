@@ -1,0 +1,63 @@
+// What a check finds.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace tally::checks {
+
+enum class Status { pass, skip, warn, fail };
+enum class Verdict { pass, undetermined, fail };
+// Each level needs those before it. A check at the last one only advises.
+enum class Level { counting, overflow, rr, advice };
+inline constexpr Level verdict_levels[] = {Level::counting, Level::overflow, Level::rr};
+
+std::string_view to_string(Status status);
+std::string_view to_string(Verdict verdict);
+std::string_view to_string(Level level);
+
+// A count, a few words, or nothing.
+using Figure = std::variant<std::monostate, uint64_t, std::string>;
+std::string to_string(const Figure& figure);
+
+struct Finding {
+  Status status = Status::pass;
+  std::string quirk;  // its id in the catalogue, for a warning or a failure
+  std::string evidence;
+  Figure expected;
+  Figure observed;
+  bool inconclusive = false;  // the hardware may be sound: something kept the check from finding out
+
+  // What was measured, if anything.
+  std::string event;
+  uint64_t events = 0;
+  std::optional<uint64_t> interrupts;
+
+  // The examination fills in the rest.
+  std::string id;
+  Level level = Level::advice;
+  std::vector<int> cpus;  // empty if it concerns the whole host
+  std::string cause;
+  std::string remedy;
+  std::string who;
+  std::string kind;
+
+  Finding figures(Figure wanted, Figure seen) &&;
+  Finding unsure() &&;
+};
+
+inline Finding pass(std::string evidence) { return {Status::pass, {}, std::move(evidence)}; }
+inline Finding skip(std::string why) { return {Status::skip, {}, std::move(why)}; }
+inline Finding warn(std::string quirk, std::string evidence) {
+  return {Status::warn, std::move(quirk), std::move(evidence)};
+}
+inline Finding fail(std::string quirk, std::string evidence) {
+  return {Status::fail, std::move(quirk), std::move(evidence)};
+}
+
+// What some findings together say about a level.
+Verdict verdict_of(const std::vector<Finding>& findings, Level level);
+
+}  // namespace tally::checks
