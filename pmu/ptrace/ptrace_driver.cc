@@ -1,5 +1,6 @@
 #include <sys/wait.h>
 
+#include <atomic>
 #include <future>
 #include <thread>
 
@@ -18,14 +19,15 @@ class TimingCommand {
   explicit TimingCommand(const process::Command& command) {
     std::promise<Pid> started;
     std::future<Pid> pid = started.get_future();
-    waiter_ = std::jthread([&command, started = std::move(started)]() mutable {
+    waiter_ = std::jthread([this, &command, started = std::move(started)]() mutable {
       try {
         process::Child child(command);
         child.release();
         child.check_exec();
         started.set_value(child.pid());
-        siginfo_t ignored{};
-        retry_interrupted([&] { return ::waitid(P_PID, raw(child.pid()), &ignored, WEXITED | WNOWAIT); });
+        int status = 0;
+        retry_interrupted([&] { return ::waitpid(raw(child.pid()), &status, 0); });
+        status_ = process::shell_status(status);
         process::request_stop();
       } catch (const Error&) {
         started.set_exception(std::current_exception());
@@ -39,17 +41,18 @@ class TimingCommand {
 
   // Ends the command if it still runs. Returns its status, or 0 if it was ended here.
   int finish() {
-    if (!waiter_.joinable()) return 0;
-    ::kill(raw(pid_), SIGKILL);
-    waiter_.join();
-    int status = 0;
-    retry_interrupted([&] { return ::waitpid(raw(pid_), &status, 0); });
-    return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL ? 0 : process::shell_status(status);
+    const int status = status_;
+    if (status == still_running) ::kill(raw(pid_), SIGKILL);
+    if (waiter_.joinable()) waiter_.join();
+    return status == still_running ? 0 : status;
   }
 
  private:
-  std::jthread waiter_;
+  static constexpr int still_running = -1;
+
+  std::atomic<int> status_ = still_running;
   Pid pid_{};
+  std::jthread waiter_;
 };
 
 class PtraceDriver final : public Driver {
