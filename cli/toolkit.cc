@@ -9,18 +9,26 @@ pmu::Toolkit default_toolkit() {
   pmu::Toolkit toolkit;
   toolkit.engines.push_back(pmu::make_perf_engine(checks::judge_hardware));
   toolkit.engines.push_back(pmu::make_ptrace_engine());
+  toolkit.engines.push_back(pmu::make_translate_engine(pmu::translate::decode_by_zydis));
   toolkit.engines.push_back(pmu::make_step_engine());
-  std::erase(toolkit.engines, nullptr);
   toolkit.tracing_driver = pmu::make_ptrace_driver();
   return toolkit;
 }
 
 void EngineOptions::declare(Options& options) {
   options.choice("--engine", "ENGINE", engine_, {"auto", "perf", "translate", "step"}, "What does the counting");
+  options.list("--region", "FUNC", regions_, "Also count this function apart, with all that it calls");
+  options.flag("--no-cache", no_cache_, "Neither read nor write the translation cache");
+}
+
+void EngineOptions::apply(pmu::Job& job) const {
+  job.engine = engine_;
+  job.software.regions.insert(job.software.regions.end(), regions_.begin(), regions_.end());
+  if (no_cache_) job.software.use_cache = false;
 }
 
 std::vector<std::string> EngineOptions::check(pmu::Job job) const {
-  job.engine = engine_;
+  apply(job);
   const pmu::Toolkit toolkit = default_toolkit();
   std::vector<std::string> names;
   for (const pmu::Engine* engine : pmu::choose_engines(job, toolkit)) names.emplace_back(engine->name());
@@ -28,7 +36,7 @@ std::vector<std::string> EngineOptions::check(pmu::Job job) const {
 }
 
 pmu::Measurement EngineOptions::measure(pmu::Job job) const {
-  job.engine = engine_;
+  apply(job);
   return pmu::measure(job, default_toolkit());
 }
 

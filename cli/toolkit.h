@@ -18,7 +18,11 @@ class EngineOptions {
   pmu::Measurement measure(pmu::Job job) const;
 
  private:
+  void apply(pmu::Job& job) const;
+
   std::string engine_ = "auto";
+  std::vector<std::string> regions_;
+  bool no_cache_ = false;
 };
 
 }  // namespace tally::cli

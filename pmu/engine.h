@@ -14,16 +14,33 @@ namespace perf {
 struct Settings;
 }
 
+namespace translate {
+class Pilot;
+}
+
+// What only the translate engine can do.
+struct SoftwareSettings {
+  enum class Exact { no, flat, paths };
+
+  translate::Pilot* pilot = nullptr;  // steers the run, as for determinism and replay
+  Exact exact = Exact::no;            // records every execution in place of samples
+  std::vector<std::string> regions;   // functions, each counted with all that it calls
+  bool use_cache = true;
+
+  bool needs_translation() const { return pilot != nullptr || exact != Exact::no || !regions.empty(); }
+};
+
 struct Job {
   Target target;
   std::vector<events::Event> events;
   std::string engine = "auto";
   // Set to record each event with its stack, or one in every periods[i] of events[i]. Null only to count.
   Recorder* recorder = nullptr;
-  std::vector<uint64_t> periods;  // 0 for an event that is only read at the samples of another
+  std::vector<uint64_t> periods;         // 0 for an event that is only read at the samples of another
   const perf::Settings* perf = nullptr;  // what only the perf engine can do, such as intervals
   // Further observers, which are called before the engines'.
   std::vector<Observer*> observers;
+  SoftwareSettings software;
 };
 
 // An engine's answer to whether it can supply an event.

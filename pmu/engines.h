@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "pmu/engine.h"
+#include "pmu/translate/decoder.h"
 
 namespace tally::pmu {
 
@@ -16,6 +17,8 @@ std::unique_ptr<Engine> make_perf_engine(HardwareJudge judge);
 std::unique_ptr<Engine> make_ptrace_engine();
 // Runs a program natively under ptrace, with probes as breakpoints.
 std::unique_ptr<Driver> make_ptrace_driver();
+// Binary translation. With no `decode_rare` it lacks a few old AMD instructions, and needs no Zydis.
+std::unique_ptr<Engine> make_translate_engine(translate::DecodeFunction decode_rare = nullptr);
 // Single-stepping.
 std::unique_ptr<Engine> make_step_engine();
 

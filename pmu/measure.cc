@@ -19,6 +19,7 @@ bool survives_instrumentation(const events::Event& event) {
 
 // --engine chooses among the engines that count. It leaves program-level events to the one that has them.
 bool may_use(const Engine& engine, const Job& job, const events::Event& event) {
+  if (event.portable && job.software.needs_translation()) return engine.name() == "translate";
   return job.engine == "auto" || job.engine == engine.name() || (event.program && engine.name() == "ptrace");
 }
 
@@ -52,14 +53,18 @@ const Engine* choose_engine(const Job& job, size_t index, const Toolkit& toolkit
       remedy.empty() ? "see 'tally events' for what each engine has on this host" : remedy);
 }
 
-const Engine* software_engine_among(const std::vector<const Engine*>& engines) {
+// The one that runs the program, if any. It may have no event to supply.
+const Engine* software_engine(const Job& job, const std::vector<const Engine*>& engines, const Toolkit& toolkit) {
+  for (const auto& engine : toolkit.engines) {
+    if (job.software.needs_translation() && engine->name() == "translate") return engine.get();
+  }
   const auto found = std::ranges::find_if(engines, &Engine::is_software);
   return found == engines.end() ? nullptr : *found;
 }
 
 // Labels the figures that include our own work in the program.
-void mark_disturbed(const Job& job, const std::vector<const Engine*>& engines, bool has_probes, Measurement& result) {
-  const Engine* software = software_engine_among(engines);
+void mark_disturbed(const Job& job, const std::vector<const Engine*>& engines, const Engine* software, bool has_probes,
+                    Measurement& result) {
   if (software == nullptr && !has_probes) return;
   for (size_t i = 0; i < engines.size(); ++i) {
     if (engines[i]->is_software() || survives_instrumentation(job.events[i])) continue;
@@ -75,11 +80,18 @@ void mark_disturbed(const Job& job, const std::vector<const Engine*>& engines, b
 }  // namespace
 
 std::vector<const Engine*> choose_engines(const Job& job, const Toolkit& toolkit) {
+  if (job.software.needs_translation() &&
+      ((job.engine != "auto" && job.engine != "translate") || job.target.pid || job.target.whole_system)) {
+    throw Error(
+        "exact profiles, regions by function, deterministic runs and replay need the translate engine, and a command "
+        "for it to launch",
+        "leave out --engine, -p and -a");
+  }
   std::vector<const Engine*> engines;
   engines.reserve(job.events.size());
   for (size_t i = 0; i < job.events.size(); ++i) engines.push_back(choose_engine(job, i, toolkit));
 
-  const Engine* software = software_engine_among(engines);
+  const Engine* software = software_engine(job, engines, toolkit);
   for (size_t i = 0; software != nullptr && i < engines.size(); ++i) {
     // A hardware counter would count the software engine's work too.
     if (software->offer(job, i).quality) engines[i] = software;
@@ -96,6 +108,7 @@ std::vector<const Engine*> choose_engines(const Job& job, const Toolkit& toolkit
 
 Measurement measure(const Job& job, const Toolkit& toolkit) {
   const std::vector<const Engine*> engines = choose_engines(job, toolkit);
+  const Engine* software = software_engine(job, engines, toolkit);
   Measurement result;
   result.counts.resize(engines.size());
   Observers observers;
@@ -110,7 +123,7 @@ Measurement measure(const Job& job, const Toolkit& toolkit) {
       indices.push_back(i);
       result.counts[i].engine = engine->name();
     }
-    if (indices.empty()) continue;
+    if (indices.empty() && engine.get() != software) continue;
     Meter& meter = *meters.emplace_back(engine->meter(job, std::move(indices)));
     observers.add(meter);
     if (meter.driver() != nullptr) driver = meter.driver();
@@ -125,7 +138,7 @@ Measurement measure(const Job& job, const Toolkit& toolkit) {
   observers.finished();
   // The slowest engine comes last, and has the best claim on the order and names of the threads.
   for (auto meter = meters.rbegin(); meter != meters.rend(); ++meter) (*meter)->read(result);
-  mark_disturbed(job, engines, interest.code, result);
+  mark_disturbed(job, engines, software, interest.code, result);
   return result;
 }
 

@@ -33,6 +33,10 @@ std::vector<sock_filter> compile_rules(std::span<const SyscallRule> rules) {
                                       load_number};
   // A call that no rule names is judged by its number alone, which lets the kernel cache the verdict.
   for (const SyscallRule& rule : rules) {
+    if (rule.number == SyscallRule::any) {
+      program.push_back(give_verdict(SECCOMP_RET_TRACE));
+      continue;
+    }
     const auto number = static_cast<uint32_t>(rule.number);
     if (rule.any_bits == 0) {
       program.insert(program.end(), {skip_unless(BPF_JEQ, number, 1), give_verdict(SECCOMP_RET_TRACE)});

@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "core/types.h"
+#include "core/process/registers.h"
 
 namespace tally::process {
 
@@ -13,6 +13,15 @@ struct SyscallRule {
   // If `any_bits` is not 0, stop only when the low half of this argument has one of them set.
   unsigned argument = 0;
   uint32_t any_bits = 0;
+
+  // A number that stands for every call.
+  static constexpr long any = -1;
+
+  // `call` holds the registers at a call's entry.
+  bool matches(const Registers& call) const {
+    return (number == any || number == call.syscall_number()) &&
+           (any_bits == 0 || (call.syscall_argument(argument) & any_bits) != 0);
+  }
 };
 
 // A step for Command::before_exec. The program and its descendants then give Stop::seccomp at the calls that match,

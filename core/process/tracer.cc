@@ -174,6 +174,13 @@ std::optional<Stop> Tracer::wait() {
   return stop;
 }
 
+std::optional<Stop> Tracer::poll() {
+  while (ready_.empty()) {
+    if (tasks_.empty() || !pump(WNOHANG)) return std::nullopt;
+  }
+  return wait();
+}
+
 std::optional<Stop> Tracer::wait_for(Task& task) {
   for (;;) {
     const auto found = std::ranges::find(ready_, &task, &Stop::task);
@@ -187,10 +194,10 @@ std::optional<Stop> Tracer::wait_for(Task& task) {
   }
 }
 
-bool Tracer::pump() {
+bool Tracer::pump(int options) {
   int status = 0;
-  const int tid = ::waitpid(-1, &status, wait_options);
-  if (tid < 0 && errno == EINTR) return false;
+  const int tid = ::waitpid(-1, &status, wait_options | options);
+  if (tid == 0 || (tid < 0 && errno == EINTR)) return false;
   check_os(tid, "wait for the program");
   if (const auto known = tasks_.find(Tid{tid}); known != tasks_.end()) {
     interpret(*known->second, status);

@@ -49,6 +49,8 @@ class Tracer {
 
   // The next stop of any task; nothing once all have gone.
   std::optional<Stop> wait();
+  // Likewise, but nothing if no stop is ready.
+  std::optional<Stop> poll();
   // The next stop of one task. Those of others are kept for later, and so is the news of this one's death, for which
   // this returns nothing.
   std::optional<Stop> wait_for(Task& task);
@@ -61,8 +63,9 @@ class Tracer {
 
  private:
   Task& add(Pid pid, Tid tid, std::shared_ptr<Memory> memory);
-  // Waits for one report from the kernel and queues what it means. False if a signal interrupted the wait.
-  bool pump();
+  // Waits for one report from the kernel and queues what it means. False if a signal interrupted the wait, or
+  // with WNOHANG if there is none.
+  bool pump(int options = 0);
   void interpret(Task& task, int status);
   void interpret_event(Task& task, int event, int signal);
   void report_spawn(Task& parent, int event);

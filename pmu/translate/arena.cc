@@ -1,0 +1,69 @@
+#include "pmu/translate/arena.h"
+
+#include <atomic>
+
+namespace tally::pmu::translate {
+namespace {
+
+constexpr uint32_t header_size = 64;
+constexpr uint32_t first_table_slots = 512;
+constexpr uint32_t table_growth = 4;
+
+}  // namespace
+
+Arena::Arena(SharedMemory memory)
+    : memory_(std::move(memory)), code_(memory_.data(), header_size), data_(static_cast<uint32_t>(range().size())) {
+  trap_ = code_.offset();
+  code_.store(TALLY_SPILL_RAX, Reg::rax);
+  code_.spill_both();
+  code_.code(0xb8, TALLY_TRAP_SYSCALL, 0, 0, 0, 0x0f, 0x05);  // mov $N, %eax; syscall
+  trapped_ = code_.offset();
+  code_.code(0x0f, 0x0b);
+
+  const std::array<const uint8_t*, 3> routines = {tally_runtime_jump_mismatch, tally_runtime_call_mismatch,
+                                                  tally_runtime_return_mismatch};
+  for (size_t way = 0; way < routines.size(); ++way) {
+    mismatch_[way] = code_.offset();
+    code_.code(0xff, 0x25);  // jmp *literal(%rip)
+    code_.relative(add_literal(runtime_address(routines[way]).value));
+  }
+  replace_table(first_table_slots);
+}
+
+size_t Arena::room() const {
+  const size_t free = data_ - code_.offset();
+  const size_t reserved = size_t{table_slots_} * table_growth * sizeof(uint64_t);
+  return free > reserved ? free - reserved : 0;
+}
+
+uint32_t Arena::take_data(uint32_t size) { return data_ -= size; }
+
+uint32_t Arena::add_literal(uint64_t value) {
+  const uint32_t offset = take_data(sizeof value);
+  word_at(offset) = value;
+  return offset;
+}
+
+void Arena::insert_target(uint32_t table, uint32_t mask, uint64_t slot) const {
+  uint32_t index = static_cast<uint32_t>(slot) * TALLY_TARGET_HASH >> TALLY_TARGET_HASH_SHIFT;
+  while (word_at(table + (index & mask) * 8) != 0) ++index;
+  std::atomic_ref(word_at(table + (index & mask) * 8)).store(slot, std::memory_order_release);
+}
+
+// The old table stays, since a thread may be searching it.
+void Arena::replace_table(uint32_t slots) {
+  const uint32_t table = take_data(slots * 8);
+  for (uint32_t i = 0; i < table_slots_; ++i) {
+    if (const uint64_t slot = word_at(table_ + i * 8); slot != 0) insert_target(table, slots - 1, slot);
+  }
+  table_ = table;
+  table_slots_ = slots;
+  std::atomic_ref(word_at(0)).store(uint64_t{slots - 1} << 32 | table, std::memory_order_release);
+}
+
+void Arena::publish(uint32_t source, Way way, uint32_t translation) {
+  if (++targets_ > table_slots_ / 2) replace_table(table_slots_ * table_growth);
+  insert_target(table_, table_slots_ - 1, uint64_t{translation} << 32 | (source * 4 + static_cast<uint32_t>(way) + 1));
+}
+
+}  // namespace tally::pmu::translate

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+
+#include "pmu/translate/assembler.h"
+#include "pmu/translate/runtime.h"
+#include "pmu/translate/shared_memory.h"
+
+namespace tally::pmu::translate {
+
+// The memory of one unit's translations. Code grows upwards from a prologue of shared routines, and data downwards.
+class Arena {
+ public:
+  explicit Arena(SharedMemory memory);
+
+  AddressRange range() const { return memory_.range(); }
+  Address address_of(uint32_t offset) const { return range().begin + offset; }
+  Bytes code_at(uint32_t offset) const { return {memory_.data() + offset, code_.offset() - offset + size_t{32}}; }
+  Assembler& code() { return code_; }
+  // What is left, after setting aside enough for the table of targets to grow.
+  size_t room() const;
+
+  // The routine that stops for the supervisor, and where a thread is when it has.
+  uint32_t trap() const { return trap_; }
+  uint32_t trapped() const { return trapped_; }
+  // The routine for a landing pad or a return that finds another target than it expected.
+  uint32_t mismatch(Way way) const { return mismatch_[static_cast<size_t>(way)]; }
+
+  uint32_t add_literal(uint64_t value);
+  // Lets indirect branches find the code at `translation`. That code must be complete: threads may enter it at once.
+  void publish(uint32_t source, Way way, uint32_t translation);
+
+ private:
+  uint32_t take_data(uint32_t size);
+  void insert_target(uint32_t table, uint32_t mask, uint64_t slot) const;
+  void replace_table(uint32_t slots);
+  uint64_t& word_at(uint32_t offset) const { return *reinterpret_cast<uint64_t*>(memory_.data() + offset); }
+
+  SharedMemory memory_;
+  Assembler code_;
+  uint32_t data_;
+  uint32_t trap_ = 0;
+  uint32_t trapped_ = 0;
+  std::array<uint32_t, 3> mismatch_{};
+  uint32_t table_ = 0;
+  uint32_t table_slots_ = 0;
+  uint32_t targets_ = 0;
+};
+
+}  // namespace tally::pmu::translate

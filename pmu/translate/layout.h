@@ -1,0 +1,44 @@
+// Where things are in the traced process. Both C++ and runtime.S include this, hence the macros.
+#pragma once
+
+// The runtime: one private mapping for each address space, below where any linker puts a program.
+#define TALLY_RUNTIME 0x80000
+#define TALLY_DIRECTORY_COUNT 0x81000
+// For each unit: its first address, its size, and its arena's address.
+#define TALLY_DIRECTORY 0x81008
+#define TALLY_DIRECTORY_ENTRY_SIZE 24
+// Landing pads by the low 16 bits of the target. A pad checks the rest of the address itself.
+#define TALLY_JUMP_TABLE 0x100000
+#define TALLY_CALL_TABLE 0x180000
+#define TALLY_RUNTIME_END 0x200000
+
+// The thread area, as offsets from gs.
+#define TALLY_SPILL_RCX 0x00
+#define TALLY_SPILL_R11 0x08
+#define TALLY_SPILL_RAX 0x10
+#define TALLY_TRAP_NODE 0x18
+#define TALLY_MISS_TARGET 0x20
+#define TALLY_MISS_WAY 0x28
+#define TALLY_MISS_SCRATCH 0x30
+#define TALLY_LOG_POSITION 0x78
+#define TALLY_CLOCKS 0x80
+// By the low 16 bits of a return address: its complement and, in the next slot, its translation.
+#define TALLY_RETURN_TABLE 0x1000
+#define TALLY_RETURN_TABLE_END 0x82000
+#define TALLY_LOG_END 0x200000
+#define TALLY_COUNTERS 0x200000
+#define TALLY_AREA_SIZE 0x4000000
+
+// The first word of an arena holds the offset of its table of targets and, above that, the table's index mask.
+// A slot of that table holds (offset in the unit * 4 + way + 1) and, above that, the offset of the translation.
+#define TALLY_TARGET_HASH 0x9e3779b1
+#define TALLY_TARGET_HASH_SHIFT 8
+
+#define TALLY_WAY_JUMP 0
+#define TALLY_WAY_CALL 1
+#define TALLY_WAY_RETURN 2
+
+// Translated code asks for the supervisor with this system call, rt_sigreturn. A breakpoint would do too, but the
+// kernel resets the program's SIGTRAP handler if it hits one with that signal blocked. Every seccomp policy allows this
+// call, and it has to stop anyway.
+#define TALLY_TRAP_SYSCALL 15

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "pmu/translate/layout.h"
+#include "pmu/translate/shared_memory.h"
+
+namespace tally::pmu::translate {
+
+// What gs points to: one thread's spill slots, clocks, return table, log and counters. See layout.h.
+class ThreadArea {
+ public:
+  explicit ThreadArea(SharedMemory memory) : memory_(std::move(memory)) {}
+
+  AddressRange range() const { return memory_.range(); }
+  uint8_t* place(uint64_t offset) const { return memory_.data() + offset; }
+  uint64_t& word(uint64_t offset) const { return *reinterpret_cast<uint64_t*>(place(offset)); }
+  uint64_t& clock_slot(size_t clock) const { return word(TALLY_CLOCKS + clock * sizeof(uint64_t)); }
+
+  // Makes returns into `code` look for their translations anew.
+  void forget_returns(AddressRange code) const {
+    for (uint64_t offset = TALLY_RETURN_TABLE; offset < TALLY_RETURN_TABLE_END; offset += sizeof(uint64_t)) {
+      if (code.contains({~word(offset)})) word(offset) = 0;
+    }
+  }
+
+ private:
+  SharedMemory memory_;
+};
+
+}  // namespace tally::pmu::translate

@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "pmu/engines.h"
+#include "pmu/translate/instruction_profile.h"
+#include "pmu/translate/instruments.h"
+#include "pmu/translate/path_profile.h"
+
+namespace tally::pmu {
+namespace {
+
+using Exact = SoftwareSettings::Exact;
+
+class TranslateMeter final : public Meter, private Driver {
+ public:
+  TranslateMeter(const Job& job, std::vector<size_t> indices, translate::DecodeFunction decode_rare)
+      : job_(job), indices_(std::move(indices)), marked_regions_(regions_) {
+    options_.style.decode_rare = decode_rare;
+    options_.use_cache = job.software.use_cache;
+  }
+
+  Interest interest() const override { return {.code = job_.recorder != nullptr}; }
+  Driver* driver() override { return this; }
+
+  void read(Measurement& measurement) override {
+    const std::vector<SoftwareThread> threads(machine_->rows().begin(), machine_->rows().end());
+    report_software_counts(job_, indices_, threads, measurement);
+    machine_->describe(measurement);
+    for (uint32_t region = 0; region < job_.software.regions.size(); ++region) {
+      if (std::string note = paths_->functions().check_region(region); !note.empty())
+        measurement.notes.push_back(std::move(note));
+    }
+    regions_.report(job_, indices_, measurement);
+    if (job_.software.pilot != nullptr) job_.software.pilot->describe(measurement);
+  }
+
+ private:
+  int run(const Target& target, Observer& observer) override {
+    process::Command command = target.command;
+    if (job_.software.pilot != nullptr) job_.software.pilot->prepare(options_, command);
+    // A watchpoint would see the return addresses that pairing leaves on the stack.
+    if (std::ranges::any_of(job_.events, watches_memory)) options_.style.pairs_calls = false;
+    observers_.add(observer);
+    const std::vector<translate::Instrument*> instruments = make_instruments();
+    machine_.emplace(options_, observers_);
+    for (translate::Instrument* instrument : instruments) machine_->add(*instrument);
+
+    machine_->launch(std::move(command));
+    if (job_.software.pilot != nullptr) return job_.software.pilot->steer(*machine_);
+    while (const auto event = machine_->wait()) machine_->carry_on(*event);
+    return machine_->exit_status();
+  }
+
+  static bool watches_memory(const events::Event& event) {
+    return event.program &&
+           (event.program->kind == events::ProgramEvent::write || event.program->kind == events::ProgramEvent::access);
+  }
+
+  std::vector<translate::Instrument*> make_instruments() {
+    const Exact exact = job_.recorder != nullptr ? job_.software.exact : Exact::no;
+    std::vector<translate::Instrument*> instruments = {&marked_regions_};
+    if (exact != Exact::no) instruments.push_back(&instructions_.emplace(job_));
+    if (exact == Exact::no && job_.recorder != nullptr && !indices_.empty()) {
+      instruments.push_back(&sampler_.emplace(job_, indices_, options_));
+    }
+    if (exact == Exact::paths || !job_.software.regions.empty()) {
+      instruments.push_back(&paths_.emplace(job_, indices_, options_, regions_));
+      observers_.add(paths_->functions());
+    }
+    return instruments;
+  }
+
+  const Job& job_;
+  std::vector<size_t> indices_;
+  translate::MachineOptions options_;
+  Observers observers_;
+  RegionTotals regions_;
+  translate::MarkedRegions marked_regions_;
+  std::optional<translate::Sampler> sampler_;
+  std::optional<translate::InstructionProfile> instructions_;
+  std::optional<translate::PathProfile> paths_;
+  std::optional<translate::Machine> machine_;
+};
+
+class TranslateEngine final : public Engine {
+ public:
+  explicit TranslateEngine(translate::DecodeFunction decode_rare) : decode_rare_(decode_rare) {}
+
+  std::string_view name() const override { return "translate"; }
+  bool is_software() const override { return true; }
+  Offer offer(const Job& job, size_t index) const override { return offer_in_software(job, index); }
+  std::unique_ptr<Meter> meter(const Job& job, std::vector<size_t> indices) const override {
+    return std::make_unique<TranslateMeter>(job, std::move(indices), decode_rare_);
+  }
+
+ private:
+  translate::DecodeFunction decode_rare_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_translate_engine(translate::DecodeFunction decode_rare) {
+  return std::make_unique<TranslateEngine>(decode_rare);
+}
+
+}  // namespace tally::pmu
