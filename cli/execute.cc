@@ -24,6 +24,13 @@ void apply_value(const Option& option, const std::string& value) {
 }
 
 void add_to_parser(CLI::App& app, const Option& option) {
+  if (option.placeholder.empty() && !option.choices.empty()) {
+    // CLI11 gives "true" for a flag with no value.
+    app.add_flag(option.names)->description(option.help)->each([&option](const std::string& value) {
+      apply_value(option, value == "true" ? option.choices.front() : value);
+    });
+    return;
+  }
   if (option.placeholder.empty()) {
     app.add_flag_callback(option.names, [&option] { option.set(""); }, option.help)->trigger_on_parse();
     return;

@@ -96,7 +96,29 @@ void SamplingOptions::declare(Options& options) {
                 "Lengthen the period as the trace nears this size; 0 never does (default: 256M)");
 }
 
+void SamplingOptions::declare_exact(Options& options) {
+  options.choice("--exact", "", exact_, {"paths", "flat"},
+                 "Count every instruction and call, by call path; --exact=flat leaves out the paths and is faster");
+}
+
+void SamplingOptions::apply_exact(pmu::Job& job) const {
+  if (!period_.empty() || !config_.empty() || !counter_lists_.empty()) {
+    throw Error("--exact takes no samples, so it cannot be combined with -c, --config or --counters",
+                "name the events to count with -e");
+  }
+  job.events = resolve_events(event_lists_.empty() ? std::vector<std::string>{"instructions"} : event_lists_);
+  for (const events::Event& event : job.events) {
+    if (event.portable) continue;
+    throw Error(fmt::format("--exact cannot count {}", event.name),
+                "it has instructions, branches, cond-branches, taken-branches, calls, returns and ticks; record "
+                "other events in a run of their own");
+  }
+  job.periods.assign(job.events.size(), 1);
+  job.software.exact = exact_ == "flat" ? pmu::SoftwareSettings::Exact::flat : pmu::SoftwareSettings::Exact::paths;
+}
+
 void SamplingOptions::apply(pmu::Job& job) {
+  if (exact()) return apply_exact(job);
   if (!config_.empty() && !event_lists_.empty()) {
     throw Error("--config cannot be combined with -e", "the config names its event; 'tally config new' makes another");
   }
@@ -139,6 +161,8 @@ trace::Header make_trace_header(const pmu::Job& job, std::span<const std::string
   trace::Header header{.command = job.target.pid ? command_of_process(*job.target.pid) : job.target.command.arguments,
                        .host = host::to_key_values(host::read_facts()),
                        .cpus = pmu::perf::read_topology()};
+  if (job.software.exact == pmu::SoftwareSettings::Exact::flat) header.content = trace::Content::exact_flat;
+  if (job.software.exact == pmu::SoftwareSettings::Exact::paths) header.content = trace::Content::exact_paths;
   if (job.target.pid || job.target.whole_system) header.notes.push_back("recorded " + describe_target(job.target));
   for (size_t i = 0; i < job.events.size(); ++i) {
     const events::Event& event = job.events[i];

@@ -18,8 +18,12 @@ class SamplingOptions {
  public:
   void declare(Options& options);
 
+  // Adds --exact, for the commands that can run the translate engine.
+  void declare_exact(Options& options);
+
   // Whether the user named any event, period or config.
-  bool given() const { return !event_lists_.empty() || !period_.empty() || !config_.empty(); }
+  bool given() const { return !event_lists_.empty() || !period_.empty() || !config_.empty() || exact(); }
+  bool exact() const { return !exact_.empty(); }
   const std::vector<std::string>& event_lists() const { return event_lists_; }
   // Sets the job's events, periods and perf settings. This object must outlive the job.
   void apply(pmu::Job& job);
@@ -27,6 +31,9 @@ class SamplingOptions {
   pmu::RecorderOptions recorder_options() const;
 
  private:
+  void apply_exact(pmu::Job& job) const;
+
+  std::string exact_;
   std::vector<std::string> event_lists_;
   std::string period_;
   std::string config_;

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "pmu/conditions.h"
 #include "pmu/untraced_driver.h"
 
 namespace tally::pmu {
@@ -139,6 +140,7 @@ Measurement measure(const Job& job, const Toolkit& toolkit) {
   // The slowest engine comes last, and has the best claim on the order and names of the threads.
   for (auto meter = meters.rbegin(); meter != meters.rend(); ++meter) (*meter)->read(result);
   mark_disturbed(job, engines, software, interest.code, result);
+  add_default_conditions(job.target, result);
   return result;
 }
 

@@ -22,12 +22,14 @@ class RecordCommand final : public Command {
                 "The exit status is the program's own (128+N for a signal), 125 for an error of Tally's, 126 if "
                 "the program cannot be executed, and 127 if it is not found.",
             .examples = {"tally record -- ./server", "tally record -e call:malloc -o malloc.tally -- sqlite3 db .dump",
-                         "tally record --config thread-time --duration 10s -p 1234", "tally record -a --duration 5s"},
+                         "tally record --exact -- lua5.4 work.lua",
+ "tally record --config thread-time --duration 10s -p 1234", "tally record -a --duration 5s"},
             .error_status = status_error_beside_program};
   }
 
   void declare(Options& options) override {
     sampling_.declare(options);
+    sampling_.declare_exact(options);
     engines_.declare(options);
     options.text("-o,--output", "FILE", path_, "The trace to write (default: the next profile_NNNN.tally)");
     options.duration("--delay", delay_, "Start recording after this long");
@@ -40,6 +42,9 @@ class RecordCommand final : public Command {
   int run() override {
     if (remote_.given()) return remote_.record(path_);
     if (delay_ && start_paused_) throw Error("--delay cannot be combined with --start-paused", "choose one");
+    if (sampling_.exact() && (delay_ || start_paused_ || allow_control_)) {
+      throw Error("--exact counts a whole run, and cannot pause", "count a part with --region or <tally/region.h>");
+    }
     pmu::Job job{.target = target_.target()};
     sampling_.apply(job);
     protect_attached_process(job);
@@ -48,7 +53,8 @@ class RecordCommand final : public Command {
     if (allow_control_) socket.emplace();
     Recording recording(path_, header, job, sampling_.recorder_options());
     if (start_paused_ || allow_control_ || delay_.value_or(0) != 0) recording.recorder().pause();
-    const PauseSignal pause_signal(recording.recorder());
+    std::optional<PauseSignal> pause_signal;
+    if (!sampling_.exact()) pause_signal.emplace(recording.recorder());
     Schedule schedule(delay_.value_or(0), target_.duration, &recording.recorder());
     job.observers.push_back(&schedule);
 

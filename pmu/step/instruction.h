@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/process/task.h"
+#include "pmu/region_markers.h"
 #include "pmu/software_counts.h"
 
 namespace tally::pmu::step {
@@ -19,6 +20,7 @@ struct Instruction {
     exclusive_load,   // a step clears the exclusive monitor,
     exclusive_store,  // so this could never succeed
   } special = Special::none;
+  std::optional<RegionMarker> marker;
 };
 
 // The instruction at the pc of a stopped task.

@@ -61,7 +61,7 @@ uint32_t word_at_pc(process::Task& task) {
 Instruction next_instruction(process::Task& task) {
   const uint32_t word = word_at_pc(task);
   if (const auto taken = conditional_jump_taken(word, task.registers().raw)) return {Flow::conditional_jump, *taken};
-  return {.flow = unconditional_flow(word), .special = special_of(word)};
+  return {.flow = unconditional_flow(word), .special = special_of(word), .marker = aarch64_region_marker(word)};
 }
 
 // An exclusive store is performed here, and succeeds if memory still holds what the exclusive load found.

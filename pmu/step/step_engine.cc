@@ -15,6 +15,7 @@ class StepMeter final : public Meter {
   Driver* driver() override { return &stepper_; }
   void read(Measurement& measurement) override {
     report_software_counts(job_, indices_, stepper_.threads(), measurement);
+    stepper_.regions().report(job_, indices_, measurement);
   }
 
  private:

@@ -117,6 +117,7 @@ void Stepper::retire(SteppedThread& thread) {
   thread.row.counts.add(added);
   thread.resumption.completed();
   thread.stepping = false;
+  if (thread.pending.marker) regions_.mark(thread, *thread.pending.marker, thread.row.counts);
   if (look_back_) {
     thread.looking_back = true;
     look_back_(thread, added, thread.row.counts);
@@ -208,6 +209,7 @@ void Stepper::on_syscall_exit(SteppedThread& thread) {
 }
 
 void Stepper::load_program(SteppedThread& thread) {
+  regions_.close_all(thread, thread.row.counts);
   thread.trap_mask.action().program_loaded(thread.task());
   observer_->program_loaded(thread);
 }
@@ -225,6 +227,7 @@ void Stepper::on_spawn(SteppedThread& parent, process::Task& task) {
 void Stepper::end(SteppedThread& thread) {
   if (std::exchange(thread.ended, true)) return;
   thread.row.name = thread.task().name();
+  regions_.close_all(thread, thread.row.counts);
   observer_->thread_ending(thread);
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <set>
 
+#include "pmu/regions.h"
 #include "pmu/resumption.h"
 #include "pmu/step/instruction.h"
 #include "pmu/step/trap_mask.h"
@@ -24,6 +25,7 @@ class Stepper final : public Driver {
 
   int run(const Target& target, Observer& observer) override;
   std::vector<SoftwareThread> threads() const { return {rows_.begin(), rows_.end()}; }
+  const RegionTotals& regions() const { return regions_; }
 
  private:
   struct SteppedThread final : Thread {
@@ -71,6 +73,7 @@ class Stepper final : public Driver {
   Interest interest_;
   std::map<process::Task*, SteppedThread> live_;
   std::deque<SoftwareThread> rows_;
+  RegionTotals regions_;
 };
 
 }  // namespace tally::pmu::step

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "pmu/conditions.h"
 
 namespace tally::pmu::translate {
 
@@ -236,7 +237,9 @@ void Machine::describe(Measurement& measurement) const {
   measurement.statistics["stops"] = stops_;
   measurement.statistics["translated_blocks"] = translations_.blocks();
   measurement.statistics["blocks_from_cache"] = translations_.blocks_from_cache();
-  measurement.conditions["rseq"] = "unavailable";
+  std::set<std::string> libcs = translations_.modules();
+  std::erase_if(libcs, [](const std::string& path) { return !is_libc(path); });
+  measurement.conditions["libc"] = describe_libcs(libcs);
   measurement.notes.insert(measurement.notes.end(), notes_.begin(), notes_.end());
 }
 

@@ -154,6 +154,7 @@ Unit* Space::add_module(std::span<const MapEntry> maps, const MapEntry& text, Ad
     if (unit->range().end <= code) range.begin = std::max(range.begin, unit->range().end);
     if (unit->range().begin > code) range.end = std::min(range.end, unit->range().begin);
   }
+  translations_->modules().insert(text.path);
   explain("translating {} at {}", text.path, hex(range.begin));
   const uint64_t content = range == text.range ? Translations::fingerprint(maps, text, task.memory()) : 0;
   // Unpaired returns ask for other things than paired ones do.

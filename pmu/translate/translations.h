@@ -16,6 +16,9 @@ class Translations {
   // Takes over a new unit. With a `key`, it translates what earlier runs needed of it, and later stores what this did.
   std::shared_ptr<Unit> adopt(std::unique_ptr<Unit> unit, uint64_t key, const process::Task& reader);
 
+  // The paths of the modules that have been translated.
+  std::set<std::string>& modules() { return modules_; }
+  const std::set<std::string>& modules() const { return modules_; }
   // Of the units that are gone.
   uint64_t blocks() const { return blocks_; }
   uint64_t blocks_from_cache() const { return blocks_from_cache_; }
@@ -23,6 +26,7 @@ class Translations {
  private:
   bool use_cache_;
   HintCache cache_;
+  std::set<std::string> modules_;
   uint64_t blocks_ = 0;
   uint64_t blocks_from_cache_ = 0;
 };
