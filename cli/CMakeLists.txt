@@ -10,9 +10,6 @@ endforeach()
 configure_file(all_commands.cc.in ${PROJECT_BINARY_DIR}/generated/all_commands.cc @ONLY)
 target_sources(tally_cli PRIVATE ${PROJECT_BINARY_DIR}/generated/all_commands.cc)
 
-# pmucheck shares these two, and must not pull in the rest of a unity file with them.
-set_source_files_properties(execute.cc options.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
 add_executable(tally tally_main.cc)
 target_link_libraries(tally PRIVATE tally_cli)
 install(TARGETS tally)

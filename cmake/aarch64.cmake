@@ -6,9 +6,9 @@ set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 set(CMAKE_LIBRARY_ARCHITECTURE aarch64-linux-gnu)
 
-# The guest runs each program briefly, so the time to compile is what matters.
-set(CMAKE_C_FLAGS_LAB -O0)
-set(CMAKE_CXX_FLAGS_LAB -O0)
+# This compiles nearly as quickly as -O0, and leaves the emulator far less to do.
+set(CMAKE_C_FLAGS_LAB -O1)
+set(CMAKE_CXX_FLAGS_LAB -O1)
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-Wl,-rpath-link,${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu")
 
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)

@@ -1,5 +1,8 @@
 # One library per source folder, and the means to embed data files in one.
 
+# All that scripts/lint needs to have built.
+add_custom_target(generated_headers)
+
 # tally_library(NAME [FLAT] [USES folder...] [EXCLUDE regex])
 #
 # Builds tally_NAME from the sources of the current folder and, unless FLAT, its subfolders. USES lists the folders
@@ -28,12 +31,34 @@ function(tally_library name)
     DEPENDS ${files}
     COMMENT "Checking the includes of ${folder}/"
     VERBATIM)
+  # As a step of the library itself, it would make each library wait for all those that it uses.
+  add_custom_target(layering_${name} DEPENDS ${stamp})
 
-  add_library(tally_${name} STATIC ${files} ${stamp})
+  add_library(tally_${name} STATIC ${files})
+  add_dependencies(tally_${name} layering_${name})
+  tally_join_by_folder(tally_${name} ${files})
   target_include_directories(tally_${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
   foreach(used IN LISTS ARG_USES)
     get_property(target GLOBAL PROPERTY TALLY_TARGET_${used})
     target_link_libraries(tally_${name} PUBLIC ${target})
+  endforeach()
+endfunction()
+
+# In a unity build each large subfolder is one translation unit, and the rest of the library is another. Unlike batches
+# of a fixed size, these stay the same when a file is added, so the other units stay in ccache.
+function(tally_join_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(file IN LISTS ARGN)
+    file(RELATIVE_PATH path ${CMAKE_CURRENT_SOURCE_DIR} ${file})
+    set(group rest)
+    if(path MATCHES "^([^/]+)/")
+      file(GLOB_RECURSE neighbours ${CMAKE_MATCH_1}/*.cc)
+      list(LENGTH neighbours count)
+      if(count GREATER_EQUAL 10)
+        set(group ${CMAKE_MATCH_1})
+      endif()
+    endif()
+    set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
 

@@ -25,7 +25,8 @@ foreach(folder core core/process core/symbols core/trace events pmu virt-checks 
   string(REPLACE "tally_" "unit_" name ${library})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE tally_test_main ${library})
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+                                           UNITY_BUILD_BATCH_SIZE 0)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "cli/manual/manual.h"
 #include "core/escape.h"
@@ -120,7 +121,10 @@ std::string fish_quoted(std::string_view text) { return "'" + with_escapes(text,
 
 std::string fish_lines(const Page& page, const std::string& start) {
   std::string out;
+  // Completions are not tied to a position here, so only the first positional argument has any.
+  bool has_operand = false;
   for (const Option& option : page.options) {
+    if (option.is_positional() && std::exchange(has_operand, true)) continue;
     out += start;
     if (!option.is_positional()) {
       for (const std::string_view name : split(option.names, ',')) {

@@ -1,6 +1,7 @@
 // Usage: tally_manual FOLDER. Writes the man pages and completions there, laid out as under /usr/share.
 
 #include "cli/manual/manual.h"
+#include "cli/pmucheck/commands.h"
 #include "core/error.h"
 #include "core/files.h"
 
@@ -20,6 +21,10 @@ Program tally_program() {
     program.subcommands.push_back(page_of(*command, "tally " + command->describe().name));
   }
   return program;
+}
+
+Program pmucheck_program() {
+  return {page_of(*pmucheck_command(), "pmucheck"), {page_of(*pmucheck_compare_command(), "pmucheck compare")}};
 }
 
 void write_manual(const Program& program, const std::string& share) {
@@ -43,6 +48,7 @@ int main(int argc, char** argv) {
   try {
     if (argc != 2) throw tally::Error("usage: tally_manual FOLDER");
     manual::write_manual(manual::tally_program(), argv[1]);
+    manual::write_manual(manual::pmucheck_program(), argv[1]);
     return 0;
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());

@@ -10,7 +10,10 @@ add_custom_command(
   DEPENDS trace.capnp
   COMMENT "Compiling the trace schema"
   VERBATIM)
+add_custom_target(trace_schema DEPENDS ${schema}.h)
+add_dependencies(generated_headers trace_schema)
 
 tally_library(trace USES core)
+add_dependencies(tally_trace trace_schema)
 target_sources(tally_trace PRIVATE ${schema}.h ${schema}.c++)
 target_link_libraries(tally_trace PUBLIC capnp kj zstd z)

@@ -17,8 +17,9 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lib.layout import ROOT, native_build
+from lib.layout import ROOT
 
+BUILD = ROOT / "build-lint"
 PROGRAMS = ROOT / "tests" / "programs"
 ARCHITECTURES = ("x86_64", "aarch64")
 
@@ -32,13 +33,13 @@ class Unit:
     alone: Path | None = None
 
 
-def find_build() -> Path:
-    """A configured build, with its list of sources up to date."""
-    if build := native_build():
-        subprocess.run(["ninja", "-C", build, "build.ninja"], stdout=subprocess.DEVNULL, check=True)
-        return build
-    subprocess.run(["cmake", "--preset", "dev"], cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
-    return ROOT / "build-dev"
+def configure() -> None:
+    """A build of lint's own, in which nothing is compiled. It can run beside any other."""
+    commands = [] if (BUILD / "build.ninja").exists() else [["cmake", "--preset", "release", "-B", str(BUILD)]]
+    for command in [*commands, ["ninja", "-C", str(BUILD), "generated_headers"]]:
+        result = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+        if result.returncode != 0:
+            sys.exit(result.stdout)
 
 
 def parsing_flags(words: list[str]) -> tuple[str, ...]:
@@ -47,9 +48,8 @@ def parsing_flags(words: list[str]) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def read_database(build: Path) -> dict[Path, Unit]:
-    entries = json.loads((build / "compile_commands.json").read_text())
-    is_unity_build = any("/Unity/" in entry["file"] for entry in entries)
+def read_database() -> dict[Path, Unit]:
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
     units = {}
     for entry in entries:
         file = Path(entry["file"])
@@ -58,7 +58,7 @@ def read_database(build: Path) -> dict[Path, Unit]:
         if file.parent.name == "Unity":
             units.update({Path(name): unit for name in re.findall(r'#include "(.*)"', file.read_text())})
         else:
-            units[file] = replace(unit, alone=file) if is_unity_build else unit
+            units[file] = replace(unit, alone=file)
     return units
 
 
@@ -90,19 +90,11 @@ def unit_of(file: Path, database: dict[Path, Unit]) -> Unit | None:
     return unit if unit.alone else replace(unit, alone=file)
 
 
-def generate_headers(build: Path, targets: set[str]) -> None:
-    names = [f"cmake_object_order_depends_target_{target}" for target in sorted(targets) if target]
-    if names:
-        result = subprocess.run(["ninja", "-C", build, *names], stdout=subprocess.PIPE, text=True)
-        if result.returncode != 0:
-            sys.exit(result.stdout)
-
-
-def join(build: Path, target: str, files: list[Path]) -> Path:
+def join(target: str, files: list[Path]) -> Path:
     if len(files) == 1:
         return files[0]
     text = "".join(f'#include "{file}"\n' for file in files)
-    joined = build / "lint" / f"{target}_{hashlib.sha256(text.encode()).hexdigest()[:8]}{files[0].suffix}"
+    joined = BUILD / "lint" / f"{target}_{hashlib.sha256(text.encode()).hexdigest()[:8]}{files[0].suffix}"
     joined.parent.mkdir(exist_ok=True)
     joined.write_text(text)
     return joined
@@ -113,16 +105,15 @@ def commands(files: list[Path]) -> list[list[str]]:
     sources = [file for file in files if file.suffix != ".h"]
     if not sources:
         return []
-    build = find_build()
-    database = read_database(build)
+    configure()
+    database = read_database()
     groups = defaultdict(list)
     for file in sources:
         if unit := unit_of(file, database):
             groups[unit].append(file)
-    generate_headers(build, {unit.target for unit in groups})
 
     # To clang-tidy a joined file is a header, and its findings show only if it passes this filter.
     ours = "|".join(re.escape(str(file)) for file in files)
     by_size = sorted(groups.items(), key=lambda group: -sum(file.stat().st_size for file in group[1]))
-    return [["clang-tidy-22", str(join(build, unit.target, members)), "--quiet", f"--header-filter=^({ours})$",
+    return [["clang-tidy-22", str(join(unit.target, members)), "--quiet", f"--header-filter=^({ours})$",
              f"--config-file={ROOT}/.clang-tidy", "--", "-w", *unit.flags] for unit, members in by_size]

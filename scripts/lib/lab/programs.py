@@ -20,10 +20,8 @@ def build_targets(build: Path, names: list[str]) -> list[Path]:
 
 
 def cross_build(names: list[str]) -> list[Path]:
-    # A unity build is quickest from nothing. Someone who is editing, and so has a dev build, wants small rebuilds.
     settings = [f"-DCMAKE_SYSROOT={sysroot()}", "-DCMAKE_BUILD_TYPE=Lab", "-DTALLY_TESTS=OFF",
-                f"-DCMAKE_UNITY_BUILD={not (ROOT / 'build-dev').exists()}",
-                f"-DTALLY_WERROR={os.environ.get('TALLY_WERROR', 'False')}"]
+                "-DCMAKE_UNITY_BUILD=ON", f"-DTALLY_WERROR={os.environ.get('TALLY_WERROR', 'False')}"]
     with locked(CROSS_BUILD):
         stamp = CROSS_BUILD / "settings"
         if not stamp.exists() or stamp.read_text() != repr(settings):
