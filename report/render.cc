@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "report/export/exports.h"
+#include "report/web/offline_page.h"
 
 namespace tally::report {
 namespace {
@@ -98,7 +99,9 @@ std::vector<std::string> render(trace::Reader& reader, const Request& request, O
   }
   const Profile profile = collect(reader, request.selection, grouping_for(request, header.content),
                                   request.format == Format::callgrind ? ExactRows::paths : ExactRows::as_grouped);
-  if (keeps_call_paths(request.format)) {
+  if (request.format == Format::html) {
+    out << web::offline_page(reader, profile, {request.shaping, request.minimum_percent, request.with_code});
+  } else if (keeps_call_paths(request.format)) {
     render_export(reader, profile, request, out);
   } else if (request.view.kind == ViewKind::events) {
     render_events(reader, profile, request, out);

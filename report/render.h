@@ -5,7 +5,7 @@
 
 namespace tally::report {
 
-enum class Format : uint8_t { text, json, csv, folded, svg, pprof, callgrind, speedscope, firefox };
+enum class Format : uint8_t { text, json, csv, folded, svg, pprof, callgrind, speedscope, firefox, html };
 
 struct Request {
   Format format = Format::text;
@@ -16,6 +16,7 @@ struct Request {
   // Overrides the view's. If unset, text leaves out what is small, unless it is of exactly recorded events.
   std::optional<double> minimum_percent;
   TextStyle style;
+  bool with_code = true;  // an HTML page holds the source and assembly of the costliest functions
 };
 
 // Returns the warnings that the user has still to be given.

@@ -64,8 +64,9 @@ class ReportCommand final : public Command {
     options.positional("FILE", path_, "The trace");
     options.text("-o,--output", "FILE", output_, "Write here, and not to standard output");
     add_enum<Format>(options, "-f,--format", "FORMAT", request_.format,
-                     {"text", "json", "csv", "folded", "svg", "pprof", "callgrind", "speedscope", "firefox"},
+                     {"text", "json", "csv", "folded", "svg", "pprof", "callgrind", "speedscope", "firefox", "html"},
                      "What to write (default text)");
+    options.flag("--no-code", no_code_, "Leave source and assembly out of an HTML page");
     declare_view(options);
     declare_selection(options);
     declare_filters(options);
@@ -75,6 +76,7 @@ class ReportCommand final : public Command {
     if (!request_.view.function.empty() && !view_) view_ = ViewKind::butterfly;
     request_.view.kind = view_.value_or(ViewKind::tree);
     request_.shaping.inline_frames = !no_inline_;
+    request_.with_code = !no_code_;
     request_.grouping = report::parse_grouping(join(keys_, ","));
     refuse_options_without_effect();
     if (path_.empty()) path_ = trace::newest_trace_name();
@@ -159,18 +161,19 @@ class ReportCommand final : public Command {
     const bool has_views = format <= Format::csv;
     const bool has_tree = format <= Format::svg && view.kind == ViewKind::tree;
     const bool has_table = view.kind == ViewKind::leaf || view.kind == ViewKind::butterfly;
-    const bool has_keys = view.kind != ViewKind::events && format != Format::callgrind;
+    const bool has_keys = view.kind != ViewKind::events && format != Format::callgrind && format != Format::html;
+    require(no_code_, format == Format::html, "--no-code", "html");
     require(view.kind != ViewKind::tree, has_views, "--view " + std::string(to_string(view.kind)),
             "text, json and csv");
     require(!view.function.empty(), view.kind == ViewKind::butterfly, "--function", "the butterfly view");
     require(view.invert, has_tree, "--invert", "the tree view, as text, json, csv, folded or svg");
     require(view.order.has_value(), has_table, "--sort", "the leaf and butterfly views");
     require(view.limit.has_value(), view.kind != ViewKind::tree, "--limit", "the leaf, butterfly and events views");
-    require(request_.minimum_percent.has_value(), has_tree || has_table, "--min-percent",
-            "trees and tables, as text, json, csv, folded or svg");
+    require(request_.minimum_percent.has_value(), has_tree || has_table || format == Format::html, "--min-percent",
+            "trees and tables, as text, json, csv, folded, svg or html");
     require(request_.style.unit != report::ShownUnit::automatic,
             format == Format::text && view.kind != ViewKind::events, "--unit", "trees and tables as text");
-    require(!keys_.empty(), has_keys, "--by", "trees, tables and exports other than callgrind");
+    require(!keys_.empty(), has_keys, "--by", "trees, tables and exports other than callgrind and html");
     const bool only_threads = std::ranges::all_of(request_.grouping.groups, [](report::Key key) {
       return key == report::Key::thread || key == report::Key::process;
     });
@@ -183,6 +186,7 @@ class ReportCommand final : public Command {
   std::vector<std::string> keys_;
   std::optional<ViewKind> view_;
   bool no_inline_ = false;
+  bool no_code_ = false;
   report::Request request_;
 };
 

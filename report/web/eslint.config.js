@@ -3,6 +3,7 @@ import globals from 'globals';
 
 export default [
   js.configs.recommended,
+  { files: ['tools/**'], languageOptions: { globals: globals.node } },
   {
     files: ['app/**'],
     languageOptions: { globals: globals.browser },
@@ -20,7 +21,7 @@ export default [
           message: 'Names come from traced programs: build nodes with el().',
         })),
       ],
-      // bundle.cmake understands only named imports, and exports that are declarations.
+      // tools/bundle.cmake understands only named imports, and exports that are declarations.
       'no-restricted-syntax': [
         'error',
         'ExportDefaultDeclaration',

@@ -1,0 +1,47 @@
+#include "cli/server_options.h"
+
+#include <unistd.h>
+
+#include "cli/remote/recording_service.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/log.h"
+#include "core/process/stop_request.h"
+#include "core/text.h"
+
+namespace tally::cli {
+
+void ServerOptions::declare(Options& options) {
+  options.add("--port", "N", "Listen on this port (default: any free one)", [this](const std::string& value) {
+    const std::optional<uint64_t> port = parse_unsigned(value, 10);
+    if (!port || *port > UINT16_MAX) throw Error(fmt::format("'{}' is not a port", value), "give a number up to 65535");
+    address_.port = static_cast<int>(*port);
+  });
+  options.text("--listen", "ADDRESS", address_.host, "Listen on this address of the machine (default: 127.0.0.1)");
+  options.list("--allow-host", "NAME", host_names_, "Accept requests that know this machine by that name");
+  options.add("--source-map", "OLD=NEW", "Look under NEW for sources that were compiled under OLD",
+              [this](const std::string& value) {
+                viewer_.listing.source_map.push_back(annotate::parse_source_mapping(value));
+              });
+  options.list("--binary", "PATH", viewer_.binaries, "Also look in this file or folder for a trace's binaries");
+  options.flag("--intel", viewer_.listing.intel_syntax, "Show x86 assembly in Intel's syntax");
+}
+
+void ServerOptions::serve(web::Library library, const web::Handler& recording) const {
+  const process::StopSignals signals(std::nullopt);
+  web::Server server(address_, host_names_);
+  web::ViewerOptions viewer = viewer_;
+  viewer.can_record = static_cast<bool>(recording);
+  web::add_viewer_routes(server, std::move(library), std::move(viewer));
+  if (recording) server.delegate(remote::route_prefix, recording);
+
+  if (!server.is_loopback()) {
+    log_line("warning: other machines can reach this port, and the token and the traces travel unencrypted; "
+             "an SSH tunnel is safer");
+  }
+  log_line("open this address in a browser, and press Ctrl-C to stop");
+  write_all(STDOUT_FILENO, server.url() + "\n", "standard output");
+  server.run(process::stop_requested);
+}
+
+}  // namespace tally::cli

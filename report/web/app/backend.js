@@ -1,0 +1,106 @@
+// Where documents come from: the server that sent this page or, in an exported file, the page itself.
+
+import { notice } from './dom.js';
+
+/**
+ * @typedef {{ name: string, kind: 'trace' | 'elf', size: number, modified: number }} FileEntry
+ * @typedef {object} Catalog
+ * @property {string} version
+ * @property {boolean} can_record
+ * @property {FileEntry[]} files
+ * @property {string[]} [filters] those that an exported page opens with
+ */
+
+/** A failure that the user can act on. */
+export class Failure extends Error {
+  /**
+   * @param {string} cause
+   * @param {string} [remedy]
+   */
+  constructor(cause, remedy = '') {
+    super(cause);
+    this.remedy = remedy;
+  }
+}
+
+/** @param {unknown} error */
+export function failureNotice(error) {
+  if (!(error instanceof Failure)) console.error(error);
+  const sentences = error instanceof Failure ? [error.message, error.remedy] : [String(error)];
+  return notice(
+    'error',
+    sentences
+      .filter(Boolean)
+      .map((text) => `${text[0].toUpperCase()}${text.slice(1)}.`)
+      .join(' '),
+  );
+}
+
+export const isOffline = document.getElementById('document-files') !== null;
+
+const token = new URLSearchParams(location.search).get('token') ?? '';
+
+/**
+ * @param {string} route
+ * @param {Record<string, string>} [query]
+ * @param {RequestInit} [options]
+ */
+export async function request(route, query = {}, options = {}) {
+  const address = `api/${route}?${new URLSearchParams(query)}`;
+  const response = await fetch(address, { ...options, headers: { Authorization: `Bearer ${token}` } }).catch(() => {
+    throw new Failure('the server does not answer', 'start it again, and open the address that it prints');
+  });
+  if (response.ok) return response;
+  const reply = await response.json().catch(() => ({ error: `the server answered with status ${response.status}` }));
+  throw new Failure(reply.error, reply.remedy);
+}
+
+/**
+ * One of the documents of an exported file, which are compressed and in base 64.
+ * @param {string} name
+ */
+export function embedded(name) {
+  const text = atob(document.getElementById(`document-${name}`)?.textContent ?? '');
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('deflate')));
+}
+
+/** @returns {Promise<Catalog>} */
+export async function fetchCatalog() {
+  return (isOffline ? embedded('files') : await request('files')).json();
+}
+
+/** @param {string} file */
+export async function fetchProfile(file) {
+  return (isOffline ? embedded('profile') : await request('profile', { file })).arrayBuffer();
+}
+
+/** @type {Map<string, Promise<any>>} */
+const recent = new Map();
+const recentLimit = 32;
+
+/**
+ * A JSON document about a file. The last few are kept, so that going back needs no request.
+ * @param {string} route
+ * @param {FileEntry} file
+ * @param {Record<string, string>} query
+ * @param {(text: string) => unknown} [parse]
+ */
+export function fetchDocument(route, file, query, parse = JSON.parse) {
+  const key = JSON.stringify([route, file, query]);
+  const result =
+    recent.get(key) ??
+    request(route, { file: file.name, ...query })
+      .then((response) => response.text())
+      .then(parse);
+  result.catch(() => recent.delete(key));
+  recent.set(key, result);
+  if (recent.size > recentLimit) recent.delete([...recent.keys()][0]);
+  return result;
+}
+
+/** @param {string} file */
+export function downloadAddress(file) {
+  return `api/download?${new URLSearchParams({ file, token })}`;
+}

@@ -1,0 +1,165 @@
+// Building elements. Strings only ever become text nodes, so no name from a traced program can turn into markup.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string | Record<string, string | number | boolean | undefined>} [attributes] a string is the class
+ * @param {...(Child | Child[])} children
+ */
+export function el(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(typeof attributes === 'string' ? { class: attributes } : attributes)) {
+    if (value === undefined || value === '') continue;
+    if (name.startsWith('aria-') || typeof value !== 'boolean') element.setAttribute(name, String(value));
+    else element.toggleAttribute(name, value);
+  }
+  return fill(element, ...children);
+}
+
+/**
+ * Replaces an element's children.
+ * @template {Element} E
+ * @param {E} element
+ * @param {...(Child | Child[])} children
+ */
+export function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat()) if (child) element.append(child);
+  return element;
+}
+
+/**
+ * @param {Child | Child[]} label
+ * @param {(event: MouseEvent) => unknown} action
+ * @param {Record<string, string | boolean | undefined>} [attributes]
+ */
+export function button(label, action, attributes = {}) {
+  const element = el('button', { type: 'button', ...attributes }, label);
+  element.addEventListener('click', action);
+  return element;
+}
+
+/**
+ * @param {string} name for screen readers; it also finds the control again after the page is redrawn
+ * @param {[string, string][]} options values and labels
+ * @param {string} value
+ * @param {(value: string) => void} choose
+ */
+export function select(name, options, value, choose) {
+  const element = el(
+    'select',
+    { 'aria-label': name, id: `choose-${name}`, title: name },
+    options.map(([key, label]) => Object.assign(el('option', {}, label), { value: key, selected: key === value })),
+  );
+  element.addEventListener('change', () => choose(element.value));
+  return element;
+}
+
+/**
+ * A row of buttons, of which one is pressed.
+ * @param {string} name
+ * @param {[string, string][]} options
+ * @param {string} value
+ * @param {(value: string) => void} choose
+ */
+export function segments(name, options, value, choose) {
+  return el(
+    'div',
+    { class: 'segments', role: 'group', 'aria-label': name },
+    options.map(([key, label]) => button(label, () => choose(key), { 'aria-pressed': key === value })),
+  );
+}
+
+/**
+ * @param {'info' | 'warning' | 'error'} level
+ * @param {...Child} content
+ */
+export function notice(level, ...content) {
+  return el('p', { class: `notice ${level}`, role: level === 'error' ? 'alert' : 'note' }, content);
+}
+
+/** @param {string} text what a view says when it has nothing to show */
+export function placeholder(text) {
+  return el('div', 'placeholder', text);
+}
+
+/** @param {string} quality */
+export function qualityBadge(quality) {
+  return el('span', `badge ${quality}`, quality);
+}
+
+/**
+ * @param {string} title
+ * @param {...(Child | Child[])} content
+ */
+export function card(title, ...content) {
+  return el('section', { class: 'card', 'aria-label': title }, el('h2', {}, title), ...content);
+}
+
+/** @param {[string, Child][]} pairs those with no value are left out */
+export function facts(pairs) {
+  const known = pairs.filter(([, value]) => value);
+  return el(
+    'dl',
+    'facts',
+    known.flatMap(([name, value]) => [el('dt', {}, name), el('dd', {}, value)]),
+  );
+}
+
+/**
+ * A short table, which needs no scrolling or sorting.
+ * @param {string[]} titles one that starts with ">" is of a column of numbers
+ * @param {Child[][]} rows
+ */
+export function plainTable(titles, rows) {
+  const kinds = titles.map((title) => (title.startsWith('>') ? 'number' : ''));
+  return el(
+    'table',
+    'plain',
+    el(
+      'tr',
+      {},
+      titles.map((title, i) => el('th', kinds[i], title.replace(/^>/, ''))),
+    ),
+    rows.map((cells) =>
+      el(
+        'tr',
+        {},
+        cells.map((cell, i) => el('td', kinds[i], cell)),
+      ),
+    ),
+  );
+}
+
+/**
+ * Clears a canvas, and fits its pixels to the screen's.
+ * @param {HTMLCanvasElement} canvas
+ * @param {number} width
+ * @param {number} height
+ */
+export function prepareCanvas(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.width = `${width}px`;
+  canvas.style.height = `${height}px`;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return context;
+}
+
+/** @param {string} name a custom property of the style sheets */
+export function themeValue(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+}
+
+/**
+ * Calls `draw` once the element is on the page, before it is first painted, and whenever its size changes.
+ * @param {Element} element
+ * @param {() => void} draw
+ */
+export function whenSized(element, draw) {
+  const observer = new ResizeObserver(() => (element.isConnected ? draw() : observer.disconnect()));
+  observer.observe(element);
+}

@@ -1,0 +1,107 @@
+// The state of the page. All of it lives in the address's fragment, so that a link, a reload and the browser's back
+// and forward buttons restore it. Every value is text, as a user may have typed it; the empty string is the default.
+
+const defaults = {
+  file: '',
+  view: '',
+  theme: '',
+  event: '',
+  process: '',
+  thread: '',
+  range: '', // "FROM-TO", in nanoseconds since the trace began
+  span: '', // the part of the timeline that is in view, in the same form
+  unit: '',
+  search: '',
+  sort: '', // a column's key, after "-" if the largest comes first
+  by: '', // what the leaf view groups by
+  invert: '',
+  zoom: '', // the flame graph's path of function numbers
+  function: '', // the number of the selected function
+  module: '',
+  symbol: '', // the name or address that the code browser or the inspector shows
+  at: '', // the selected instruction
+  layout: '',
+  section: '',
+  base: '', // the older trace of a diff
+  force: '',
+  /** @type {string[]} each is "KIND" or "KIND:ARGUMENT" */
+  filters: [],
+};
+
+/** @typedef {typeof defaults} State */
+
+const textKeys = /** @type {Exclude<keyof State, 'filters'>[]} */ (
+  Object.keys(defaults).filter((key) => key !== 'filters')
+);
+
+/** @type {() => void} */
+let redraw = () => {};
+
+/** @returns {State} */
+export function currentState() {
+  const parameters = new URLSearchParams(location.hash.slice(1));
+  const state = { ...defaults, filters: parameters.getAll('filter') };
+  for (const key of textKeys) state[key] = parameters.get(key) ?? '';
+  return state;
+}
+
+/** @param {Partial<State>} changes */
+function addressWith(changes) {
+  const state = { ...currentState(), ...changes };
+  const parameters = new URLSearchParams(textKeys.filter((key) => state[key]).map((key) => [key, state[key]]));
+  for (const filter of state.filters) parameters.append('filter', filter);
+  return `#${parameters}`;
+}
+
+/**
+ * Takes a step that the back button undoes.
+ * @param {Partial<State>} changes
+ */
+export function go(changes) {
+  if (addressWith(changes) !== addressWith({})) history.pushState(null, '', addressWith(changes));
+  redraw();
+}
+
+/**
+ * Notes a change that is already on the screen, or that is too small to be a step.
+ * @param {Partial<State>} changes
+ */
+export function remember(changes) {
+  history.replaceState(null, '', addressWith(changes));
+}
+
+/**
+ * Each file keeps the state that it was left in.
+ * @type {Map<string, State>}
+ */
+const stateByFile = new Map();
+
+/**
+ * @param {string} file
+ * @param {Partial<State>} [changes]
+ */
+export function openFile(file, changes = {}) {
+  const state = currentState();
+  if (state.view !== 'record') stateByFile.set(state.file, state);
+  go({ ...(stateByFile.get(file) ?? defaults), theme: state.theme, file, ...changes });
+}
+
+/** Leaves the open file for the page that makes recordings. */
+export function openRecorder() {
+  openFile('', { view: 'record' });
+}
+
+/** @param {() => void} listener */
+export function onStateChange(listener) {
+  redraw = listener;
+  addEventListener('popstate', listener);
+}
+
+/**
+ * @param {string} text "FROM-TO"
+ * @returns {[number, number] | undefined}
+ */
+export function parseRange(text) {
+  const match = /^(\d+)-(\d+)$/.exec(text);
+  return match && Number(match[1]) < Number(match[2]) ? [Number(match[1]), Number(match[2])] : undefined;
+}

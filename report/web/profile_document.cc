@@ -1,0 +1,244 @@
+#include "report/web/profile_document.h"
+
+#include <bit>
+#include <cstring>
+
+#include "core/escape.h"
+#include "core/json.h"
+#include "core/text.h"
+#include "report/model/view.h"
+#include "report/web/series.h"
+
+namespace tally::web {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "browsers read the columns as little-endian");
+
+constexpr size_t column_alignment = 8;
+
+// Lays out columns first and writes them later, so that the document is allocated once and never copied.
+class ColumnLayout {
+ public:
+  // `produce` is given a function that takes each of the `count` values in turn.
+  template <typename Value, typename Produce>
+  void add(const char* name, size_t count, Produce produce) {
+    places_[name] = {size_, count};
+    writers_.emplace_back([offset = size_, produce](char* columns) {
+      char* next = columns + offset;
+      produce([&](auto value) {
+        const auto stored = static_cast<Value>(value);
+        std::memcpy(next, &stored, sizeof stored);
+        next += sizeof stored;
+      });
+    });
+    size_ += align_up(count * sizeof(Value), column_alignment);
+  }
+
+  template <typename Value, typename Row, typename Field>
+  void add_field(const char* name, const std::vector<Row>& rows, Field field) {
+    add<Value>(name, rows.size(), [&rows, field](const auto& put) {
+      for (const Row& each : rows) put(std::invoke(field, each));
+    });
+  }
+
+  template <typename Value, typename Field>
+  void add_field(const char* name, const AllSeries& all, Field field) {
+    add<Value>(name, all.size, [&all, field](const auto& put) {
+      for (const auto& [key, entries] : all.entries) {
+        for (const SeriesEntry& entry : entries) put(entry.*field);
+      }
+    });
+  }
+
+  std::string finish(Json head) const {
+    head["columns"] = places_;
+    std::string text = dump_json(head, -1);
+    uint32_t length = 0;
+    text.resize(align_up(sizeof length + text.size(), column_alignment) - sizeof length, ' ');
+    length = static_cast<uint32_t>(text.size());
+    std::string document(sizeof length + length + size_, '\0');
+    std::memcpy(document.data(), &length, sizeof length);
+    text.copy(document.data() + sizeof length, length);
+    for (const auto& write : writers_) write(document.data() + sizeof length + length);
+    return document;
+  }
+
+ private:
+  Json places_;
+  size_t size_ = 0;
+  std::vector<std::function<void(char*)>> writers_;
+};
+
+Json printable_list(const std::vector<std::string>& texts) {
+  Json list = Json::array();
+  for (const std::string& text : texts) list.push_back(printable(text));
+  return list;
+}
+
+Json printable_pairs(const trace::Facts& facts) {
+  Json list = Json::array();
+  for (const auto& [name, value] : facts) list.push_back(printable_list({name, value}));
+  return list;
+}
+
+// Counts that are only shown travel as text, which keeps all 64 bits.
+Json describe_events(const report::Profile& profile) {
+  Json list = Json::array();
+  for (const report::EventInfo& event : profile.events) {
+    list.push_back({{"name", printable(event.name)},
+                    {"engine", printable(event.engine)},
+                    {"quality", to_string(event.quality)},
+                    {"note", printable(event.note)},
+                    {"isTime", event.unit == trace::Unit::nanoseconds},
+                    {"sampled", event.sampled},
+                    {"period", event.period},
+                    {"total", std::to_string(event.total)},
+                    {"recorded", event.selected.value},
+                    {"samples", event.selected.samples},
+                    {"lost", event.lost}});
+  }
+  return list;
+}
+
+Json describe_regions(const report::Profile& profile) {
+  Json list = Json::array();
+  for (const trace::Region& region : profile.catalog->summary.regions) {
+    Json counts = Json::array();
+    for (const report::EventInfo& event : profile.events) {
+      const auto count = region.counts.find(event.index);
+      counts.push_back(count == region.counts.end() ? "" : std::to_string(count->second));
+    }
+    list.push_back({{"name", printable(region.name)}, {"entries", region.entries}, {"counts", counts}});
+  }
+  return list;
+}
+
+Json describe_run(const report::Profile& profile) {
+  const trace::Catalog& catalog = *profile.catalog;
+  std::vector<std::string> words;
+  for (const std::string& word : catalog.header.command) words.push_back(quote_shell(word));
+  return {{"command", printable(join(words, " "))},
+          {"version", printable(catalog.header.tool_version)},
+          {"date", catalog.header.start_date / 1'000'000'000},
+          {"wallTime", catalog.summary.wall_time},
+          {"exitStatus", catalog.summary.exit_status},
+          {"complete", catalog.complete},
+          {"selection", printable(report::describe_query(profile.selection, {}))},
+{"warnings", printable_list(report::warnings_for(profile))},
+          {"host", printable_pairs(catalog.summary.host)},
+          {"conditions", printable_pairs(catalog.summary.conditions)},
+          {"notes", printable_list(catalog.summary.notes)},
+          {"regions", describe_regions(profile)}};
+}
+
+Json describe_threads(const trace::Catalog& catalog) {
+  const std::vector<std::string_view> processes = report::process_names(catalog);
+  Json list = Json::array();
+  for (size_t i = 0; i < catalog.threads.size(); ++i) {
+    const trace::Thread& thread = catalog.threads[i];
+    list.push_back({{"pid", raw(thread.pid)},
+                    {"tid", raw(thread.tid)},
+                    {"name", printable(thread.name)},
+                    {"process", printable(processes[i])}});
+  }
+  return list;
+}
+
+Json describe_modules(const trace::Catalog& catalog) {
+  Json list = Json::array();
+  for (const trace::Module& module : catalog.modules) {
+    list.push_back({{"path", printable(module.path)},
+                    {"hint", printable(module.symbol_hint)},
+                    {"isSystem", report::is_system_library(module.path)}});
+  }
+  return list;
+}
+
+Json describe_series(const AllSeries& all) {
+  Json list = Json::array();
+  size_t begin = 0;
+  for (const auto& [key, entries] : all.entries) {
+    list.push_back({{"event", key.event},
+                    {"thread", row(key.thread)},
+                    {"blocked", key.blocked},
+                    {"begin", begin},
+                    {"end", begin + entries.size()}});
+    begin += entries.size();
+  }
+  return list;
+}
+
+// The bits are those of `Mark` in app/model/profile.js.
+int label_marks(const report::Label& label) {
+  return (label.is_code() ? 1 : 0) | (label.marks.kernel ? 2 : 0) | (label.marks.no_debug_info ? 4 : 0) |
+         (label.inlined ? 8 : 0);
+}
+
+void add_label_columns(ColumnLayout& columns, const std::vector<report::Label>& labels) {
+  columns.add_field<int32_t>("labelModule", labels, &report::Label::module);
+  columns.add_field<int32_t>("labelFile", labels, &report::Label::file);
+  columns.add_field<uint64_t>("labelAddress", labels, &report::Label::address);
+  columns.add_field<uint8_t>("labelMarks", labels, label_marks);
+}
+
+void add_stack_columns(ColumnLayout& columns, const trace::Catalog& catalog) {
+  columns.add_field<int32_t>("stackParent", catalog.stacks, &trace::Stack::parent);
+  columns.add_field<int32_t>("stackFrame", catalog.stacks, &trace::Stack::frame);
+  columns.add_field<int32_t>("frameModule", catalog.frames, &trace::Frame::module);
+  columns.add_field<uint64_t>("frameAddress", catalog.frames, &trace::Frame::address);
+  columns.add_field<int32_t>("frameLocations", catalog.location_starts, std::identity());
+  columns.add_field<int32_t>("locationFunction", catalog.all_locations, &trace::Location::function);
+  columns.add_field<int32_t>("locationFile", catalog.all_locations, &trace::Location::file);
+  columns.add_field<int32_t>("locationLine", catalog.all_locations, &trace::Location::line);
+}
+
+void add_sample_columns(ColumnLayout& columns, const AllSeries& all) {
+  columns.add_field<double>("time", all, &SeriesEntry::time);
+  columns.add_field<double>("weight", all, &SeriesEntry::weight);
+  columns.add_field<int32_t>("place", all, &SeriesEntry::place);
+  columns.add_field<int16_t>("cpu", all, &SeriesEntry::cpu);
+  if (all.details.size() > 1) columns.add_field<int32_t>("detail", all, &SeriesEntry::detail);
+}
+
+void add_call_columns(ColumnLayout& columns, const std::vector<trace::CallEdge>& edges) {
+  columns.add_field<int32_t>("callThread", edges, &trace::CallEdge::thread);
+  columns.add_field<int32_t>("callSite", edges, &trace::CallEdge::site);
+  columns.add_field<int32_t>("callCallee", edges, &trace::CallEdge::callee);
+  columns.add_field<double>("callCount", edges, &trace::CallEdge::count);
+}
+
+}  // namespace
+
+std::string profile_document(trace::Reader& reader, const report::Profile& profile, bool inline_frames) {
+  const trace::Catalog& catalog = *profile.catalog;
+  const AllSeries series = gather_series(reader, profile, sample_limit);
+  report::Labels labels(catalog);
+  const report::Paths paths = report::shape_paths(profile, {.inline_frames = inline_frames}, labels);
+  std::vector<report::Label> label_rows;
+  Json names = Json::array();
+  for (report::LabelId id = 0; id < labels.size(); ++id) {
+    label_rows.push_back(labels[id]);
+    names.push_back(printable(labels[id].name));
+  }
+
+  ColumnLayout columns;
+  add_label_columns(columns, label_rows);
+  columns.add_field<int32_t>("pathParent", paths.nodes, &report::Node::parent);
+  columns.add_field<int32_t>("pathLabel", paths.nodes, &report::Node::label);
+  columns.add_field<int32_t>("pathOfPlace", paths.ends, &report::PathEnd::node);
+  add_stack_columns(columns, catalog);
+  add_sample_columns(columns, series);
+  if (profile.flat) add_call_columns(columns, profile.call_edges);
+  return columns.finish({{"isExact", profile.is_exact()},
+                         {"isFlat", profile.flat},
+                         {"run", describe_run(profile)},
+                         {"events", describe_events(profile)},
+                         {"threads", describe_threads(catalog)},
+                         {"modules", describe_modules(catalog)},
+                         {"names", std::move(names)},
+                         {"strings", printable_list(catalog.strings)},
+                         {"details", printable_list(series.details)},
+                         {"series", describe_series(series)}});
+}
+
+}  // namespace tally::web

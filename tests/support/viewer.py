@@ -1,0 +1,128 @@
+"""Tally's server, and a Chromium with which to look at its pages."""
+
+import contextlib
+import http.client
+import json
+import shutil
+import subprocess
+from urllib.parse import urlencode, urlsplit
+
+from support.harness import ROOT, TALLY
+
+WEB = ROOT / "report" / "web"
+
+# A long table has elements only for the rows in view, so it is scrolled from top to bottom.
+READ_ROWS = """(label) => {
+  const table = document.querySelector(`[role$=grid][aria-label="${label}"]`);
+  const texts = (row) => [...row.children].map((cell) => cell.textContent);
+  const titles = texts(table.firstChild), part = table.querySelector('.rows-window'), start = table.scrollTop;
+  const rows = [];
+  const scrollTo = (top) => { table.scrollTop = top; table.dispatchEvent(new Event('scroll')); };
+  for (let top = 0; top < table.scrollHeight; top += table.clientHeight / 2) {
+    scrollTo(top);
+    [...part.children].forEach((row, i) => rows[part.offsetTop / row.offsetHeight + i] = {
+      ...Object.fromEntries(texts(row).map((text, column) => [titles[column], text])),
+      level: Number(row.ariaLevel), closed: row.ariaExpanded === 'false', selected: row.ariaSelected === 'true',
+      marks: [...row.classList] });
+  }
+  scrollTo(start);
+  return rows;
+}"""
+
+
+class Server:
+    def __init__(self, process):
+        self.process = process
+        self.url = process.stdout.readline().strip()
+        assert self.url, f"the server printed no address: {process.stderr.read()}"
+        parts = urlsplit(self.url)
+        self.port, self.token = parts.port, parts.query.removeprefix("token=")
+
+    def request(self, path, method="GET", body=None, token=True, headers=(), **query):
+        """The response, with its body in `data`."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        all_headers = {**({"Authorization": f"Bearer {self.token}"} if token else {}), **dict(headers)}
+        with contextlib.closing(connection):
+            connection.request(method, path + (f"?{urlencode(query)}" if query else ""), body, all_headers)
+            response = connection.getresponse()
+            response.data = response.read()
+        return response
+
+    def json(self, path, **query):
+        response = self.request(path, **query)
+        assert response.status == 200, response.data
+        return json.loads(response.data)
+
+
+@contextlib.contextmanager
+def serving(*arguments, program=TALLY, **options):
+    """Runs `tally view` or `tally serve`, which must end with status 0 when it is asked to stop."""
+    with subprocess.Popen([program, *arguments], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield Server(process)
+        finally:
+            process.terminate()
+        assert process.wait() == 0, process.stderr.read()
+
+
+class Browser:
+    """One page. `complaints` gathers its console errors, its alerts and its requests to other hosts."""
+
+    def __init__(self):
+        assert (WEB / "node_modules" / "playwright-core").exists(), f"run npm ci in {WEB}, as scripts/test does"
+        assert shutil.which("chromium"), "run scripts/install-packages test"
+        self.driver = subprocess.Popen(["node", WEB / "tools" / "driver.js", shutil.which("chromium")],
+                                       stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
+        self.complaints = []
+
+    def close(self):
+        self.driver.communicate()
+
+    def call(self, method, *arguments):
+        """Calls a method of Playwright's Page, such as "click" or "mouse.move"."""
+        *owners, name = method.split(".")
+        print(json.dumps([*([owner] for owner in owners), [name, arguments]]), file=self.driver.stdin, flush=True)
+        reply = json.loads(self.driver.stdout.readline())
+        self.complaints += reply["complaints"]
+        assert "error" not in reply, f"{method}{arguments}: {reply['error']}\n{self.complaints}"
+        return reply.get("result")
+
+    def evaluate(self, function, argument=None):
+        return self.call("evaluate", f"({function})({json.dumps(argument)})")
+
+    def act(self, method, *arguments):
+        """The same as call(), and waits for the page to be drawn."""
+        self.call(method, *arguments)
+        self.evaluate("""async () => {
+          do await new Promise(requestAnimationFrame); while (!document.querySelector('main[aria-busy=false]'));
+        }""")
+
+    def open(self, address, **state):
+        """Only the fragment changes if the page is open already, which is much quicker."""
+        self.act("goto", f"{address}#{urlencode(state, doseq=True)}")
+
+    def click(self, text, within="body"):
+        self.act("click", f"{within} >> role=button[name={json.dumps(text, ensure_ascii=False)}s]")
+
+    def press(self, *keys):
+        for key in keys:
+            self.act("keyboard.press", key)
+
+    def drag(self, selector, start, end):
+        """Drags between two fractions of an element's width, near its top."""
+        box = self.evaluate("(selector) => document.querySelector(selector).getBoundingClientRect().toJSON()", selector)
+        self.call("mouse.move", box["x"] + start * box["width"], box["y"] + 5)
+        self.call("mouse.down")
+        self.call("mouse.move", box["x"] + end * box["width"], box["y"] + 5)
+        self.act("mouse.up")
+
+    def text(self, selector="main"):
+        return self.call("innerText", selector)
+
+    def rows(self, label):
+        """Each row of a table, by the titles of its columns."""
+        return self.evaluate(READ_ROWS, label)
+
+    def state(self, key):
+        return self.evaluate("(key) => new URLSearchParams(location.hash.slice(1)).get(key)", key)
