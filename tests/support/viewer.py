@@ -5,6 +5,7 @@ import http.client
 import json
 import shutil
 import subprocess
+from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 from support.harness import ROOT, TALLY
@@ -14,6 +15,7 @@ WEB = ROOT / "report" / "web"
 # A long table has elements only for the rows in view, so it is scrolled from top to bottom.
 READ_ROWS = """(label) => {
   const table = document.querySelector(`[role$=grid][aria-label="${label}"]`);
+  if (!table) return [];
   const texts = (row) => [...row.children].map((cell) => cell.textContent);
   const titles = texts(table.firstChild), part = table.querySelector('.rows-window'), start = table.scrollTop;
   const rows = [];
@@ -109,16 +111,35 @@ class Browser:
         for key in keys:
             self.act("keyboard.press", key)
 
-    def drag(self, selector, start, end):
-        """Drags between two fractions of an element's width, near its top."""
+    def choose(self, name, label):
+        self.act("selectOption", f"select[aria-label='{name}']", {"label": label})
+
+    def point(self, action, selector, fraction, y=5):
+        """Moves to, or clicks at, a fraction of an element's width."""
         box = self.evaluate("(selector) => document.querySelector(selector).getBoundingClientRect().toJSON()", selector)
-        self.call("mouse.move", box["x"] + start * box["width"], box["y"] + 5)
+        self.act(f"mouse.{action}", box["x"] + fraction * box["width"], box["y"] + y)
+
+    def drag(self, selector, start, end):
+        self.point("move", selector, start)
         self.call("mouse.down")
-        self.call("mouse.move", box["x"] + end * box["width"], box["y"] + 5)
+        self.point("move", selector, end)
         self.act("mouse.up")
+
+    def pixel(self, selector, fraction, y):
+        return self.evaluate("""([selector, fraction, y]) => {
+          const canvas = document.querySelector(selector);
+          return [...canvas.getContext('2d').getImageData(fraction * canvas.width, y, 1, 1).data];
+        }""", [selector, fraction, y])
+
+    def download(self, selector):
+        """What the browser saves when a link is clicked."""
+        return Path(self.call("download", selector)).read_bytes()
 
     def text(self, selector="main"):
         return self.call("innerText", selector)
+
+    def texts(self, selector):
+        return self.evaluate("(all) => [...document.querySelectorAll(all)].map((each) => each.textContent)", selector)
 
     def rows(self, label):
         """Each row of a table, by the titles of its columns."""

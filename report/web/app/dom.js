@@ -53,6 +53,8 @@ export function select(name, options, value, choose) {
     { 'aria-label': name, id: `choose-${name}`, title: name },
     options.map(([key, label]) => Object.assign(el('option', {}, label), { value: key, selected: key === value })),
   );
+  // A value that is not on offer shows as none, so that any choice changes it.
+  if (value && element.value !== value) element.selectedIndex = -1;
   element.addEventListener('change', () => choose(element.value));
   return element;
 }

@@ -15,6 +15,10 @@ const args = ['--disable-gpu', '--no-proxy-server', '--host-resolver-rules=MAP *
 const browser = await chromium.launch({ executablePath: process.argv[2], args });
 const page = await browser.newPage({ viewport: { width: 1360, height: 820 } });
 page.setDefaultTimeout(patience);
+page.download = async (selector) => {
+  const [download] = await Promise.all([page.waitForEvent('download'), page.click(selector)]);
+  return download.path();
+};
 
 const complaints = [];
 page.on('pageerror', (error) => complaints.push(error.stack));

@@ -31,6 +31,13 @@ export class Selection {
     this.event = event ? profile.events.findIndex(({ name }) => name === event) : 0;
     if (!profile.events[this.event]) throw new Failure(`the trace has no event '${event}'`, 'choose another');
     this.range = profile.isExact ? undefined : parseRange(range);
+    if (range && !parseRange(range)) throw new Failure(`'${range}' is no range of time`, 'press Escape to clear it');
+    if (thread && !profile.threads.some((_, index) => String(index) === thread)) {
+      throw new Failure(`the trace has no thread '${thread}'`, 'choose another');
+    }
+    if (process && !profile.threads.some(({ pid }) => String(pid) === process)) {
+      throw new Failure(`the trace has no process '${process}'`, 'choose another');
+    }
     this.hasThread = profile.threads.map(
       ({ pid }, index) => (!process || String(pid) === process) && (!thread || String(index) === thread),
     );

@@ -12,7 +12,7 @@ const keys = [
   ['/', 'Search; /text/ is a regular expression'],
   ['Arrow keys', 'Move in a table, a flame graph or a listing; open and close rows'],
   ['Enter', 'Show the code; zoom the flame graph; follow a branch'],
-  ['h', 'Expand the hot path'],
+  ['h and *', 'Expand the hot path; expand all'],
   ['m, or a right click', 'Open the menu of a function'],
   ['i', 'Invert the tree or the flame graph'],
   ['u', 'Undo the last filter'],

@@ -6,7 +6,7 @@ import { functionBehaviour, nameColumns } from '../functions.js';
 import { once } from '../model/analysis.js';
 import { rootBranch } from '../model/branches.js';
 import { searchPaths } from '../model/search.js';
-import { Table } from '../widgets/table.js';
+import { Table, openRow } from '../widgets/table.js';
 import { directionSwitch } from './direction.js';
 
 /**
@@ -29,7 +29,7 @@ function openedPath(root, weightOf, goesOn) {
   for (let [opened, branch] = [top, root]; branch.children.length > 0;) {
     branch = branch.children.reduce((a, b) => (weightOf(b) > weightOf(a) ? b : a));
     if (!goesOn(branch)) break;
-    opened = once(opened, branch.label, () => new Map());
+    opened = openRow(opened, branch.label);
   }
   return top;
 }
@@ -86,6 +86,7 @@ export function treeView(context) {
       'view-tools',
       directionSwitch(state),
       button('Expand hot path', () => table.expandHotPath()),
+      button('Expand all', () => table.expandAll()),
       button('Collapse all', () => {
         opened.clear();
         table.refresh();

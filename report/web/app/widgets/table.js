@@ -55,6 +55,18 @@ import { Rows } from './rows.js';
 const indentWidth = 12;
 // Very deep rows are shifted back by a multiple of this many levels, to stay in view.
 const indentLevels = 20;
+const expansionLimit = 10_000;
+
+/**
+ * @param {Opened} opened
+ * @param {number} key
+ * @returns {Opened} the rows that are open beneath it
+ */
+export function openRow(opened, key) {
+  const below = opened.get(key) ?? new Map();
+  opened.set(key, below);
+  return below;
+}
 
 /** @template Row */
 export class Table {
@@ -186,13 +198,25 @@ export class Table {
     const heaviest = (siblings) => siblings.reduce((a, b) => (tree.weight(b) > tree.weight(a) ? b : a));
     let row = this.current?.row ?? heaviest(rows);
     for (let opened = this.current?.opened ?? tree.opened; tree.hasChildren(row); row = heaviest(tree.children(row))) {
-      const below = opened.get(tree.key(row)) ?? new Map();
-      opened.set(tree.key(row), below);
-      opened = below;
+      opened = openRow(opened, tree.key(row));
     }
     this.refresh(row);
     this.select(this.rows.selected);
     this.element.focus();
+  }
+
+  /** Opens every row, level by level, until there are more than anyone would read. */
+  expandAll() {
+    const { tree, rows } = this.options;
+    if (!tree) return;
+    const queue = rows.map((row) => ({ row, opened: tree.opened }));
+    for (const { row, opened } of queue) {
+      if (queue.length > expansionLimit) break;
+      if (!tree.hasChildren(row)) continue;
+      const below = openRow(opened, tree.key(row));
+      for (const child of tree.children(row)) queue.push({ row: child, opened: below });
+    }
+    this.refresh();
   }
 
   /**
@@ -204,8 +228,10 @@ export class Table {
     const entry = this.current;
     if (this.rows.destination(key) >= 0) {
       this.select(this.rows.destination(key));
-    } else if (key === 'h' || key === '*') {
+    } else if (key === 'h') {
       this.expandHotPath();
+    } else if (key === '*') {
+      this.expandAll();
     } else if (entry && key === 'ArrowRight') {
       if (!this.setOpen(true) && this.entries[selected + 1]?.depth > entry.depth) this.select(selected + 1);
     } else if (entry && key === 'ArrowLeft') {

@@ -86,7 +86,7 @@ export class TargetPicker {
         this.allowsCommands
           ? [
               this.command,
-              el('p', 'faint', "Words are split as a shell would, with no expansion. It runs in the server's folder."),
+              el('p', 'faint', "It runs in the server's folder, through sh if it needs a shell."),
             ]
           : notice('info', 'To launch commands, start the server with --allow-exec.'),
       );
