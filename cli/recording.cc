@@ -10,6 +10,7 @@
 #include "core/escape.h"
 #include "core/files.h"
 #include "core/host/facts.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "events/syntax.h"
 #include "pmu/perf/open_failure.h"
@@ -184,7 +185,11 @@ Recording::Recording(const std::string& path, trace::Header header, pmu::Job& jo
 Recording::~Recording() {
   const bool worth_keeping =
       started_ && (recorder_.samples() != 0 || writer_.header().content != trace::Content::samples);
-  if (!finished_ && !worth_keeping) writer_.discard();
+  try {
+    if (!finished_ && !worth_keeping) writer_.discard();
+  } catch (const Error& error) {
+    log_line(error.what());
+  }
 }
 
 std::string Recording::finish(const pmu::Measurement& measurement) {

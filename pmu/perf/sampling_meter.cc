@@ -140,7 +140,7 @@ class SamplingMeter final : public Meter {
     for (const int cpu : watched_cpus(job_.target, context_.topology))
       sample_rings_.try_emplace(cpu, Scope{tid, cpu}, size);
     for (const trace::Cpu& cpu : context_.topology) {
-      notice_rings_.try_emplace(cpu.cpu, Scope{tid, cpu.cpu}, std::max(size / 8, smallest_ring_size));
+      notice_rings_.try_emplace(cpu.cpu, Scope{tid, cpu.cpu}, std::max(size / 16, smallest_ring_size));
     }
   }
 
