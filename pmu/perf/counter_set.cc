@@ -21,9 +21,19 @@ bool raise_descriptor_limit() {
   return ::setrlimit(RLIMIT_NOFILE, &limit) == 0;
 }
 
-std::vector<std::string> list_threads(Pid pid) { return list_directory(fmt::format("/proc/{}/task", pid)); }
+std::vector<int> numbered_entries(const std::string& directory) {
+  std::vector<int> numbers;
+  for (const std::string& name : list_directory(directory)) {
+    if (const auto number = parse_unsigned(name, 10)) numbers.push_back(static_cast<int>(*number));
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
 
 }  // namespace
+
+std::vector<int> list_processes() { return numbered_entries("/proc"); }
+std::vector<int> list_threads(Pid pid) { return numbered_entries(fmt::format("/proc/{}/task", pid)); }
 
 bool may_watch_kernel() {
   perf_event_attr attr = make_dummy_attr();
@@ -36,7 +46,15 @@ Descriptor open_planned(const PlannedCounter& counter, int tid, const Descriptor
   for (;;) {
     Descriptor descriptor = Descriptor::open(attr, {tid, counter.cpu}, leader);
     if (descriptor.error_number() == EMFILE && raise_descriptor_limit()) continue;
-    if (descriptor || attr.precise_ip <= counter.least_precise) return descriptor;
+    if (descriptor) return descriptor;
+    // AMD hands precise events to IBS, which refuses to exclude anything.
+    if (attr.precise_ip != 0 && !attr.exclude_kernel && !attr.exclude_user && attr.exclude_hv) {
+      attr.exclude_hv = attr.exclude_guest = false;
+      continue;
+    }
+    if (attr.precise_ip <= counter.least_precise) return descriptor;
+    attr.exclude_hv = counter.attr.exclude_hv;
+    attr.exclude_guest = counter.attr.exclude_guest;
     --attr.precise_ip;
   }
 }
@@ -97,8 +115,8 @@ bool CounterSet::open_on_attach(std::optional<Pid> pid) {
   // A thread that starts meanwhile may or may not have inherited counters, so the only safe course is to start again.
   for (int attempt = 0; attempt < attach_attempts; ++attempt) {
     members_.clear();
-    const std::vector<std::string> before = list_threads(*pid);
-    for (const std::string& name : before) open_on_thread(static_cast<int>(parse_unsigned(name).value_or(INT32_MAX)));
+    const std::vector<int> before = list_threads(*pid);
+    for (const int tid : before) open_on_thread(tid);
     if (members_.empty()) throw Error(fmt::format("there is no process {}", *pid), "check the id");
     if (std::ranges::includes(before, list_threads(*pid))) return true;
   }

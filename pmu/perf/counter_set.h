@@ -6,6 +6,10 @@
 
 namespace tally::pmu::perf {
 
+// Ids, in order.
+std::vector<int> list_processes();
+std::vector<int> list_threads(Pid pid);
+
 // Whether this user may watch the kernel.
 bool may_watch_kernel();
 

@@ -27,16 +27,19 @@ void OffCpuClock::found(Pid pid, Tid tid, uint64_t time) {
 }
 
 void OffCpuClock::sampled(const Origin& origin, const CapturedStack& stack) {
+  if (ignores(origin)) return;
   Watched& thread = watched(origin.pid, origin.tid);
   thread.preemptions.stack = stack;
   thread.away_since.reset();
 }
 
 void OffCpuClock::leaving(const Origin& origin, const CapturedStack& stack) {
+  if (ignores(origin)) return;
   watched(origin.pid, origin.tid).parting_stack = stack;
 }
 
 void OffCpuClock::switched(const Origin& origin, const SwitchRecord& record) {
+  if (ignores(origin)) return;
   Watched& thread = watched(origin.pid, origin.tid);
   if (!record.out) {
     charge(origin.tid, thread, origin.time);

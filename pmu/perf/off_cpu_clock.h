@@ -18,11 +18,14 @@ class OffCpuClock {
   using Emit = std::function<void(Pid, Tid, uint64_t time, trace::ThreadState, const CapturedStack&)>;
   using Peek = std::function<std::optional<CapturedStack>(Tid)>;
 
-  OffCpuClock(uint64_t period, Emit emit, Peek peek = peek_blocked_stack)
-      : period_(period), emit_(std::move(emit)), peek_(std::move(peek)) {}
+  // Records of the whole system also tell of the idle task, of kernel threads, and of threads that have exited. So
+  // there, only those that were found() or started() are watched.
+  OffCpuClock(uint64_t period, bool whole_system, Emit emit, Peek peek = peek_blocked_stack)
+      : period_(period), whole_system_(whole_system), emit_(std::move(emit)), peek_(std::move(peek)) {}
 
   // A thread that was there before the first record, and may be blocked already.
   void found(Pid pid, Tid tid, uint64_t time);
+  void started(Pid pid, Tid tid) { watched(pid, tid); }
   void sampled(const Origin& origin, const CapturedStack& stack);
   void leaving(const Origin& origin, const CapturedStack& stack);
   void switched(const Origin& origin, const SwitchRecord& record);
@@ -51,11 +54,13 @@ class OffCpuClock {
   };
 
   Watched& watched(Pid pid, Tid tid);
+  bool ignores(const Origin& origin) const { return whole_system_ && !threads_.contains(origin.tid); }
   void peek(Tid tid, Watched& thread);
   void charge(Tid tid, Watched& thread, uint64_t time);
   void place(Tid tid, Watched& thread, size_t patience);
 
   uint64_t period_;
+  bool whole_system_;
   Emit emit_;
   Peek peek_;
   std::map<Tid, Watched> threads_;

@@ -18,8 +18,12 @@ std::optional<Offer> unfit_for_job(const Job& job, size_t index) {
   const bool sampled = sampling_period(job, index) != 0;
   if (event.wall_clock && !sampled)
     return Offer::none("it can only be sampled", "use 'tally record --config thread-time'");
-  if (event.wall_clock && job.target.whole_system) {
-    return Offer::none("it follows the threads of one program", "give a command, or a process with -p");
+  if (event.wall_clock && !job.target.cpus.empty()) {
+    return Offer::none("a thread that waits is on no CPU", "use -a instead of --cpu");
+  }
+  // The kernel would drop the low bits without a word, and every weight would be too large.
+  if (event.encodings.front().pmu.starts_with("ibs_") && sampling_period(job, index) % 16 != 0) {
+    return Offer::none("IBS takes only periods that are multiples of 16", "give one with -c, such as 100k");
   }
   if (sampled && !event.subtracted.empty()) {
     return Offer::none("on this CPU it is the difference of two counters, which cannot be sampled");

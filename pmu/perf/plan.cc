@@ -167,7 +167,10 @@ perf_event_attr make_dummy_attr() {
 }
 
 void degrade(Count& count, Quality quality, std::string_view reason) {
+  // That a figure was scaled says more than that no probe has confirmed its counter. The note keeps both.
+  const bool scaled = std::min(count.quality, quality) == Quality::estimated;
   count.quality = worse(count.quality, quality);
+  if (scaled && count.quality == Quality::unverified) count.quality = Quality::estimated;
   if (reason.empty() || count.note.find(reason) != std::string::npos) return;
   if (!count.note.empty()) count.note += "; ";
   count.note += reason;

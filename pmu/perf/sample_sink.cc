@@ -37,7 +37,7 @@ SampleSink::SampleSink(const Job& job, const Layout& layout, uint64_t size_budge
     // Whoever asks for every event gets every event.
     books_.push_back({.thinner = Thinner(job.periods[i] > 1 ? size_budget : 0)});
     if (!job.events[i].wall_clock) continue;
-    off_cpu_.emplace(job.periods[i],
+    off_cpu_.emplace(job.periods[i], job.target.whole_system,
                      [this, i](Pid pid, Tid tid, uint64_t time, trace::ThreadState state, const CapturedStack& stack) {
                        counters_.clear();
                        emit(pid, tid, {.event = static_cast<uint16_t>(i), .time = time, .state = state}, stack);
@@ -77,17 +77,28 @@ void SampleSink::take_notification(const Record& record) {
   if (const auto* map = std::get_if<MapRecord>(&record.body)) {
     if (!map->in_kernel) recorder_.note_mapping(map->pid, map_entry_of(*map));
   } else if (const auto* name = std::get_if<NameRecord>(&record.body)) {
-    if (name->exec && off_cpu_) off_cpu_->forget(name->tid, record.origin.time);
+    if (name->exec && off_cpu_) {
+      off_cpu_->forget(name->tid, record.origin.time);
+      off_cpu_->started(name->pid, name->tid);
+    }
     if (name->exec) recorder_.note_exec(name->pid);
     recorder_.note_name(name->pid, name->tid, name->name);
   } else if (const auto* task = std::get_if<TaskRecord>(&record.body)) {
-    forks_ += task->exit ? 0 : 1;
-    if (!task->exit) return recorder_.note_fork(task->parent_pid, task->parent_tid, task->pid, task->tid);
-    if (off_cpu_) off_cpu_->forget(task->tid, record.origin.time);
-    recorder_.note_exit(task->pid, task->tid);
+    take_task(*task, record.origin.time);
   } else if (const auto* context_switch = std::get_if<SwitchRecord>(&record.body)) {
     if (off_cpu_) off_cpu_->switched(record.origin, *context_switch);
   }
+}
+
+void SampleSink::take_task(const TaskRecord& task, uint64_t time) {
+  if (task.exit) {
+    if (off_cpu_) off_cpu_->forget(task.tid, time);
+    recorder_.note_exit(task.pid, task.tid);
+    return;
+  }
+  ++forks_;
+  if (off_cpu_) off_cpu_->started(task.pid, task.tid);
+  recorder_.note_fork(task.parent_pid, task.parent_tid, task.pid, task.tid);
 }
 
 void SampleSink::take_sample(const Origin& origin, const SampleRecord& sample) {

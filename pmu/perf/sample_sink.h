@@ -43,6 +43,7 @@ class SampleSink final : public RecordConsumer {
   Known* find(uint64_t id);
   void take_sample(const Origin& origin, const SampleRecord& sample);
   void take_notification(const Record& record);
+  void take_task(const TaskRecord& task, uint64_t time);
   void read_counters(const SampleRecord& sample);
   void emit(Pid pid, Tid tid, trace::Sample columns, const CapturedStack& stack);
 

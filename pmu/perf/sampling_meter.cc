@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <set>
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "core/files.h"
 #include "core/host/cpu.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -73,7 +73,7 @@ class SamplingMeter final : public Meter {
     if (pid) {
       introduce_process(*pid);
     } else {
-      job_.recorder->note_name(Pid{0}, Tid{0}, "idle");
+      introduce_system();
     }
     collector_->start();
     samplers_->enable();
@@ -195,10 +195,20 @@ class SamplingMeter final : public Meter {
   void introduce_process(Pid pid) {
     const Tid living{notifiers_.members().front().tid};
     for (const process::MapEntry& mapping : process::read_maps(living)) job_.recorder->note_mapping(pid, mapping);
+    if (sink_->off_cpu() != nullptr) introduce_threads(pid);
+  }
+
+  void introduce_system() {
+    job_.recorder->note_name(Pid{0}, Tid{0}, "idle");
     if (sink_->off_cpu() == nullptr) return;
-    std::set<int> threads;
-    for (const CounterSet::Member& member : notifiers_.members()) threads.insert(member.tid);
-    for (const int tid : threads) sink_->off_cpu()->found(pid, Tid{tid}, monotonic_now());
+    for (const int pid : list_processes()) {
+      const bool of_kernel = try_read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("").empty();
+      if (!of_kernel) introduce_threads(Pid{pid});
+    }
+  }
+
+  void introduce_threads(Pid pid) {
+    for (const int tid : list_threads(pid)) sink_->off_cpu()->found(pid, Tid{tid}, monotonic_now());
   }
 
   Count count_of(size_t index, std::span<const CounterReading> readings) {
