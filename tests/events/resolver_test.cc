@@ -19,7 +19,7 @@ TEST_CASE("each form of name has its encoding") {
       {"cycles:uk:pp", "type=0 config=0x0 precise=2"},
       {"llc-load-misses", "type=3 config=0x10002 user"},
       {"dTLB-stores", "type=3 config=0x103 user"},
-      {"cs", "type=1 config=0x3 kernel"},
+      {"cs", "type=1 config=0x3"},
       {"r5101C4", "type=4 config=0x5101c4 user"},
       {"ticks", "type=4 config=0x5101c4 user"},
       {"calls", "type=4 config=0x2c4 user"},
@@ -123,7 +123,8 @@ TEST_CASE("any list of names splits back into them") {
 }
 
 TEST_CASE("any text gives events or an Error") {
-  const std::vector<std::string> pieces = {"cpu/", "event", "=", "1", "/", ",", "{", "}", ":", "u", "cs", "mem:", "r", " "};
+  const std::vector<std::string> pieces = {"cpu/", "event", "=", "1",  "/",    ",", "{",
+                                           "}",    ":",     "u", "cs", "mem:", "r", " "};
   DescribedHost host("alder_lake");
   std::mt19937 random(2);
   int accepted = 0;

@@ -53,6 +53,7 @@ def test_cpus_sockets_and_intervals_add_up_to_the_total():
     cpu = max(os.sched_getaffinity(0))
     result = stat("-e", f"{{{once},page-faults}}:D", "--per-cpu", "--per-socket", "-I", "1ms", "--",
                   "taskset", "-c", cpu, program)
+    once += ":D"
     document = validated(result.json, "stat")
     assert document["counts"][once] == {"value": FAMILY_STORES, "quality": "exact", "engine": "perf"}
     assert {row["cpu"]: row["counts"][once] for row in document["cpus"] if row["counts"][once]} == {cpu: FAMILY_STORES}

@@ -1,13 +1,13 @@
 // The tables against Zydis, which knows every encoding.
-#include "pmu/translate/decoder.h"
-
 #include <Zydis/Zydis.h>
 #include <doctest/doctest.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <random>
 
+#include "pmu/translate/decoder.h"
 #include "pmu/translate/liveness.h"
 
 namespace tally::pmu::translate {
