@@ -79,6 +79,7 @@ void Machine::let_run(GuestThread& thread, process::Resume how) {
 
 // There is nothing to translate at the pc. If the CPU agrees, the program gets its signal as it would have.
 void Machine::try_natively(GuestThread& thread) {
+  make_callable(thread);
   thread.trying_natively_ = true;
   thread.entered_at_ = thread.task_.registers().pc();
   thread.task_.resume(process::Resume::step);

@@ -103,7 +103,7 @@ class Generator:
         ])
 
     def text(self, rounds, timer):
-        interval = 400 if timer else 0  # microseconds
+        interval = 1000 if timer else 0  # microseconds
         lines = [".globl _start", "_start:", TIMER, "lea data(%rip), %r15"]
         lines += [f"movabs ${self.random.getrandbits(64)}, %{name}" for name in [*REGISTERS, "r13"]]
         lines += ["cmp %rax, %rbx", "round: movq $6, fuel(%rip); call f0_0; decq rounds(%rip); jnz round"]
