@@ -16,6 +16,7 @@ uint64_t accuracy_rounds(const Probe* probe) {
   if (probe == &probes::sleeps || probe == &probes::migrations) return 16;
   if (probe == &probes::cpuid) return 100;
   if (probe == &probes::system_calls || probe == &probes::page_faults || probe == &probes::signals) return 1000;
+  if (probe == &probes::x87) return 5000;
   return probe == &probes::locked || probe == &probes::rep ? 100'000 : 1'000'000;
 }
 

@@ -33,7 +33,16 @@ size_t try_candidates(const Site& site, const std::vector<Subject>& candidates) 
   return site.asked_for_ticks && instructions.counts_at_all() ? stand_in_bit : 0;
 }
 
-// Findings of one check with the same outcome become one. Where it found a fault, its passes elsewhere are left out.
+// How far the observed count is from the expected one or, if that is a limit in words, from 0.
+uint64_t deviation(const Finding& finding) {
+  const auto* observed = std::get_if<uint64_t>(&finding.observed);
+  const auto* expected = std::get_if<uint64_t>(&finding.expected);
+  if (observed == nullptr) return 0;
+  return expected == nullptr ? *observed : std::max(*observed, *expected) - std::min(*observed, *expected);
+}
+
+// Findings of one check with the same outcome become one, with the figures of the worst CPU. Where it found a fault,
+// its passes elsewhere are left out.
 void merge_findings(std::vector<Finding> of_one_check, std::vector<Finding>& merged) {
   const auto is_fault = [](const Finding& finding) { return finding.status >= Status::warn || finding.inconclusive; };
   const auto is_pass = [](const Finding& finding) { return finding.status == Status::pass; };
@@ -50,6 +59,11 @@ void merge_findings(std::vector<Finding> of_one_check, std::vector<Finding>& mer
     if (same == merged.end()) {
       merged.push_back(std::move(finding));
       continue;
+    }
+    if (deviation(finding) > deviation(*same)) {
+      same->evidence = finding.evidence;
+      same->expected = finding.expected;
+      same->observed = finding.observed;
     }
     same->cpus.insert(same->cpus.end(), finding.cpus.begin(), finding.cpus.end());
     same->events += finding.events;

@@ -44,6 +44,7 @@ struct Finding {
   std::string who;
   std::string kind;
 
+  const std::string& reason() const { return cause.empty() ? evidence : cause; }
   Finding figures(Figure wanted, Figure seen) &&;
   Finding unsure() &&;
 };

@@ -86,21 +86,46 @@ std::string key_for(const events::Event& event, const host::Cpu& cpu, const std:
     parts.push_back(fmt::format("{} {}:{:#x}:{:#x} {}", to_string(cpu.group_of(number).id), subject.event.type,
                                 subject.event.config, subject.event.config1, describe_counts(subject.counts)));
   }
-  return join(parts, ", ");
+  // With one CPU, the probes cannot try moving between them.
+  return join(parts, ", ") + (cpu.allowed.size() > sample.size() ? "" : ", pinned");
 }
 
 std::string summarise(const Finding& finding) {
   return finding.cause.empty() ? finding.evidence : fmt::format("{} ({})", finding.cause, finding.evidence);
 }
 
-pmu::Offer offer_after(const Finding* obstacle) {
+// Another job may have taken the counters since the probes ran. The first two checks see that, in a millisecond or two.
+pmu::Offer confirm(const pmu::Offer& known, Plan plan) {
+  if (!known.quality) return known;
+  plan.checks = plan.checks.first(2);
+  const pmu::Offer now = offer_after(examine(*pmu::counters::make_perf_machine(), plan));
+  return now.quality == Quality::exact ? known : now;
+}
+
+pmu::Offer judge_once_a_boot(const std::string& name, const std::string& key, const Plan& plan) {
+  JudgementCache cache;
+  if (const auto known = cache.find(key)) {
+    explain("{}: the probes have already run in this boot", name);
+    return confirm(*known, plan);
+  }
+  const Result result = examine(*pmu::counters::make_perf_machine(), plan);
+  const Finding* obstacle = result.obstacle(Level::counting);
+  explain("{}: the probes find counting to {}", name, obstacle == nullptr ? "be exact" : "fail at " + obstacle->id);
+  pmu::Offer offer = offer_after(result);
+  // Permissions and other jobs come and go within a boot.
+  if (obstacle == nullptr || (!obstacle->inconclusive && obstacle->quirk != "contended")) cache.add(key, offer);
+  return offer;
+}
+
+}  // namespace
+
+pmu::Offer offer_after(const Result& result) {
+  const Finding* obstacle = result.obstacle(Level::counting);
   if (obstacle == nullptr) return {Quality::exact};
   const bool useless = obstacle->id == "pmu" || obstacle->id == "counter" || obstacle->quirk == "wrong-event";
   if (useless && obstacle->status == Status::fail) return pmu::Offer::none(summarise(*obstacle), obstacle->remedy);
   return {Quality::unverified, summarise(*obstacle), "see 'pmucheck'"};
 }
-
-}  // namespace
 
 pmu::Offer judge_hardware(const events::Event& event) {
   const auto user_only = [](const events::Encoding& each) {
@@ -113,20 +138,10 @@ pmu::Offer judge_hardware(const events::Event& event) {
   Plan plan{.cpus = sample_of_cpus(cpu), .required = Level::counting, .last_level = Level::counting};
   plan.event = [&](const host::Cpu&, const host::CoreGroup& group) { return subject_for(event, group); };
   const std::string key = key_for(event, cpu, plan.cpus);
-  JudgementCache cache;
-  if (const auto known = cache.find(key)) {
-    explain("{}: the probes have already run in this boot", event.name);
-    return *known;
-  }
-
-  const Result result = examine(*pmu::counters::make_perf_machine(), plan);
-  const Finding* obstacle = result.obstacle(Level::counting);
-  explain("{}: the probes find counting to {}", event.name,
-          obstacle == nullptr ? "be exact" : "fail at " + obstacle->id);
-  pmu::Offer offer = offer_after(obstacle);
-  // Permissions and other jobs come and go within a boot.
-  if (obstacle == nullptr || (!obstacle->inconclusive && obstacle->quirk != "contended")) cache.add(key, offer);
-  return offer;
+  // A command asks several times, and must get the same answer.
+  static std::map<std::string, pmu::Offer> answers;
+  if (!answers.contains(key)) answers.emplace(key, judge_once_a_boot(event.name, key, plan));
+  return answers.at(key);
 }
 
 std::optional<std::string> why_ticks_are_unfit(std::string_view simulation) {

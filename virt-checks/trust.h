@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pmu/engine.h"
+#include "virt-checks/result.h"
 
 namespace tally::checks {
 
@@ -9,6 +10,8 @@ namespace tally::checks {
 // exact. One that is a little off, or that no probe has a count for, is unverified. One that is dead, or counts
 // something else, is not offered at all.
 pmu::Offer judge_hardware(const events::Event& event);
+// That judgement, given an examination of the event.
+pmu::Offer offer_after(const Result& result);
 
 // Nothing if ticks count exactly and interrupt in time, so that they can drive a replay. Otherwise the first thing that
 // is wrong. It examines the real PMU or, given its name, a scenario of pmu/sim.

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "pmu/counters/perf_machine.h"
 #include "pmu/sim/scenarios.h"
@@ -44,9 +45,9 @@ class Destination {
     write_file(path_, text);
   }
 
- private:
   bool is_standard_output() const { return path_.empty() || path_ == "-"; }
 
+ private:
   std::vector<std::string> formats_;
   std::string format_;
   std::string path_;
@@ -95,6 +96,8 @@ class Pmucheck final : public Command {
                        : format == "junit" ? checks::format_junit(result)
                                            : destination_.set(checks::result_page(result)));
     const checks::Verdict verdict = result.verdicts[result.required];
+    // A CI log should show why its step failed.
+    if (!destination_.is_standard_output()) log_line(checks::headline(result));
     return verdict == checks::Verdict::pass ? 0 : verdict == checks::Verdict::fail ? 1 : 3;
   }
 
@@ -102,7 +105,7 @@ class Pmucheck final : public Command {
   int list_simulations() const {
     std::string text;
     for (const auto& scenario : pmu::sim::all_scenarios())
-      text += fmt::format("{:<22}{}\n", scenario.name, scenario.summary);
+      text += fmt::format("{:<24}{}\n", scenario.name, scenario.summary);
     destination_.write(text);
     return 0;
   }

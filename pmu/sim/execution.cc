@@ -71,6 +71,7 @@ std::optional<Occasion> occasion_of_code(std::string_view code) {
   if (code.starts_with("\xf3\xaa") || code.starts_with("\xf3\xa4")) return Occasion::rep_instruction;
   if (code.starts_with("\x0f\xa2")) return Occasion::cpuid_instruction;
   if (code.starts_with("\x66\x0f")) return Occasion::vector_instruction;
+  if (code.starts_with("\xd9")) return Occasion::x87_instruction;
 #else
   uint32_t word = 0;
   std::memcpy(&word, code.data(), sizeof word);
@@ -106,9 +107,10 @@ class BodyWatcher final : public Observer {
       if (started_) faults_ = minor_faults(thread.task().pid());
       return;
     }
-    next.address = call ? thread.registers().pc().value : thread.previous_instruction().value().value;
+    const Address address = call ? thread.registers().pc() : thread.previous_instruction().value();
+    next.offset = address.value - load_address - code_offset;
     next.activity[Occasion::system_call] = call ? 1 : 0;
-    const std::string_view code = as_text(program_.image).substr(next.address - load_address - code_offset);
+    const std::string_view code = as_text(program_.image).substr(next.offset);
     if (const auto occasion = call ? occasion_of_call(*call) : occasion_of_code(code)) next.activity[*occasion] = 1;
     // A round's faults are put down to the instruction that counts it.
     if (std::exchange(rounds_left_, next.rounds_left) != next.rounds_left) {
@@ -137,9 +139,9 @@ Round round_of(std::span<const Retirement> instructions) {
 
 Execution fold_rounds(std::span<const Retirement> body) {
   const auto same = [](const Retirement& a, const Retirement& b) {
-    return a.address == b.address && a.activity.counts == b.activity.counts;
+    return a.offset == b.offset && a.activity.counts == b.activity.counts;
   };
-  const size_t length = std::ranges::find(body.subspan(1), body[0].address, &Retirement::address) - body.begin();
+  const size_t length = std::ranges::find(body.subspan(1), body[0].offset, &Retirement::offset) - body.begin();
   if (2 * length >= body.size() || !std::ranges::equal(body.first(length), body.subspan(length, length), same)) {
     throw Error("cannot simulate a program whose rounds differ");
   }

@@ -21,7 +21,7 @@ struct Activity {
 
 // One instruction.
 struct Retirement {
-  uint64_t address = 0;
+  uint64_t offset = 0;  // in the program's image
   Activity activity;
   uint64_t rounds_left = 0;  // in the program's register, afterwards
 };

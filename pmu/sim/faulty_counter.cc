@@ -93,7 +93,7 @@ FaultyCounter::Progress FaultyCounter::advance(uint64_t events) {
 
 bool FaultyCounter::enter_kernel() {
   if (seen_ < armed_) return false;
-  if (period_ != 0 && !losing_) {
+  if (period_ != 0 && !losing_ && !faults_.drops_interrupt_in_kernel) {
     interrupt();
     return true;
   }

@@ -17,6 +17,7 @@ struct CounterFaults {
   uint64_t most_skid = 24;
   bool interrupt_waits_for_kernel = false;
   uint64_t lose_interrupt_one_in = 0;
+  bool drops_interrupt_in_kernel = false;  // one that is still on its way when the program leaves user mode
   int64_t error_per_interrupt = 0;
   bool xen_zero_rewrite = false;  // a counter that reads exactly 0 at its interrupt is set to 1
 

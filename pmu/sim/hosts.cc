@@ -60,7 +60,7 @@ std::string amd_host(unsigned family, unsigned model, std::string_view name) {
   return x86_host("AuthenticAMD", family, model, name);
 }
 
-std::string arm_host(unsigned part) {
+std::string arm_host(unsigned part, unsigned small_part) {
   std::string text = std::string(common_host) + R"(machine = aarch64
 hwcap = 0x100
 /sys/bus/event_source/devices/armv8_pmuv3_0/type = 8
@@ -68,7 +68,7 @@ hwcap = 0x100
 )";
   for (int cpu = 0; cpu < 4; ++cpu) {
     text += fmt::format("/sys/devices/system/cpu/cpu{}/regs/identification/midr_el1 = {:#x}\n", cpu,
-                        0x410f0000 | part << 4);
+                        0x410f0000 | (cpu >= 2 && small_part != 0 ? small_part : part) << 4);
   }
   return text;
 }

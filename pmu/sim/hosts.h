@@ -8,7 +8,8 @@ namespace tally::pmu::sim {
 // Each has four CPUs, a PMU, a recent kernel and an unprivileged user whom the sysctls allow everything.
 std::string intel_host(unsigned model, std::string_view name, bool has_tsx = false);
 std::string amd_host(unsigned family, unsigned model, std::string_view name);
-std::string arm_host(unsigned part);
+// With `small_part`, CPUs 2 and 3 are of that kind.
+std::string arm_host(unsigned part, unsigned small_part = 0);
 // An Alder Lake: CPUs 0 and 1 are performance cores, and 2 and 3 efficiency cores.
 std::string hybrid_host();
 

@@ -85,6 +85,9 @@ void add_miscounts(ScenarioList& list) {
   list.miscount("rep-miscount", "rep instructions count as branches", {rep_instruction});
   list.miscount("vector-miscount", "some SSE instructions count as branches", {vector_instruction},
                 intel_host(0x1a, "Intel Xeon (Nehalem)"));
+  list.miscount("x87-miscount", "x87 stack overflows add to instructions", {x87_instruction, 1, 1, true});
+  list.miscount("lock-miscount", "locked instructions add ticks on an Intel", {locked_instruction, 1, 5000});
+  list.miscount("cpuid-miscount", "CPUID counts as a branch", {cpuid_instruction});
   list.miscount("step-miscount", "single steps add ticks", {single_step, 1, 7}, kvm_guest());
   list.add("counter-wrap", "counts jump by 2^31", guest_of(ice_lake(), " lrpepyh  vr")).counter.bad_carry = true;
   list.add("in-txcp", "an old KVM stalls IN_TXCP counters",
@@ -100,6 +103,8 @@ void add_interrupt_faults(ScenarioList& list) {
   list.add("drops-per-interrupt", "each overflow loses a tick", kvm_guest()).counter.error_per_interrupt = -1;
   list.add("no-interrupt", "overflows never interrupt", kvm_guest()).counter.lose_interrupt_one_in = 1;
   list.add("lost-interrupt", "one interrupt in five is lost", kvm_guest()).counter.lose_interrupt_one_in = 5;
+  list.add("kernel-entry-interrupt", "interrupts that skid into the kernel are dropped")
+      .counter.drops_interrupt_in_kernel = true;
   list.add("large-skid", "interrupts come up to 5,000 ticks late", kvm_guest()).counter.most_skid = 5000;
   list.add("late-interrupt", "interrupts wait for the next entry to the kernel", kvm_guest())
       .counter.interrupt_waits_for_kernel = true;
@@ -114,7 +119,7 @@ void add_interrupt_faults(ScenarioList& list) {
   list.add("pebs-time", "precise samples carry the time of their draining").stamps_samples_late = true;
 }
 
-void add_preflight_faults(ScenarioList& list) {
+void add_refusals(ScenarioList& list) {
   Model& sandbox = list.add("seccomp", "a container forbids perf_event_open and ptrace", ice_lake() + with_filter);
   sandbox.open_error = EPERM;
   sandbox.refusals = {{Ability::trace, EPERM}, {Ability::signal_ring_writes, EPERM}};
@@ -122,10 +127,35 @@ void add_preflight_faults(ScenarioList& list) {
       .open_error = EACCES;
   list.add("ptrace-scope", "Yama forbids ptrace", ice_lake() + sysctl_line("yama/ptrace_scope", 3)).refusals = {
       {Ability::trace, EPERM}};
-  list.add("old-rr", "the CPU is newer than rr 5.6", intel_host(0x8f, "Intel Xeon (Sapphire Rapids)"), "5.6.0");
-  list.add("unknown-cpu", "no table has this CPU", intel_host(0xfe, "Intel Xeon (unknown)")).tick_config = 0x5111c4;
+  list.add("perf-denied", "a security module forbids counters").open_error = EACCES;
+  list.add("ptrace-denied", "a security module forbids ptrace").refusals = {{Ability::trace, EPERM}};
+  list.add("rr-paranoid", "perf_event_paranoid is 2, on Linux 6.1",
+           ice_lake() + sysctl_line("perf_event_paranoid", 2) + "release = 6.1.0\n")
+      .refusals = {{Ability::signal_ring_writes, counters::no_effect}};
+}
+
+void add_kernel_faults(ScenarioList& list) {
+  list.add("gvisor", "gVisor has no perf_event_open",
+           kvm_guest() + without_pmu + "version = #1 SMP Sun Jan 10 15:06:54 PST 2016\n")
+      .open_error = ENODEV;
+  list.add("old-kernel", "the kernel is Linux 4.4", ice_lake() + "release = 4.4.0\n");
+  list.add("no-seccomp-filters", "the kernel was built without seccomp filters").refusals = {
+      {Ability::filter_system_calls, EINVAL}};
+  list.add("no-timestamp-trap", "RDTSC cannot be trapped").refusals = {{Ability::trap_timestamps, EINVAL}};
   list.add("no-cpuid-faulting", "Xen accepts CPUID faulting, and never faults", xen_guest()).refusals = {
       {Ability::trap_cpuid, counters::no_effect}};
+}
+
+void add_awkward_cpus(ScenarioList& list) {
+  list.add("old-rr", "the CPU is newer than rr 5.6", intel_host(0x8f, "Intel Xeon (Sapphire Rapids)"), "5.6.0");
+  list.add("unknown-cpu", "no table has this CPU", intel_host(0xfe, "Intel Xeon (unknown)")).tick_config = 0x5111c4;
+  list.add("unsupported-cpu", "rr does not support a Core 2", intel_host(0x17, "Intel Core 2 (Penryn)")).tick_config =
+      0x5101c4;
+  list.add("rr-mistakes-cpu", "rr takes a Zen 5 for a Piledriver", amd_host(0x1a, 0x02, "AMD EPYC (Turin)"));
+  list.add("cpu-erratum", "Intel lists an erratum on this core's ticks", intel_host(0x55, "Intel Xeon (Skylake)"));
+  list.add("big-little", "two Cortex-A76 beside two A55, which overcount", arm_host(0xd0b, 0xd05)).tick_config = 0x21;
+  list.add("no-lse", "the hypervisor hides LSE atomics", arm_host(0xd0c) + "hwcap = 0\n");
+  list.add("no-xsave", "the hypervisor hides XSAVEC", kvm_guest() + "cpuid 13 1 = 0 0 0 0\n");
 }
 
 }  // namespace
@@ -137,7 +167,9 @@ std::span<const Scenario> all_scenarios() {
     add_missing_counters(list);
     add_miscounts(list);
     add_interrupt_faults(list);
-    add_preflight_faults(list);
+    add_refusals(list);
+    add_kernel_faults(list);
+    add_awkward_cpus(list);
     return list.all;
   }();
   return scenarios;

@@ -23,8 +23,9 @@ enum class Occasion {
   rep_instruction,
   cpuid_instruction,
   vector_instruction,
+  x87_instruction,
 };
-inline constexpr size_t occasion_count = static_cast<size_t>(Occasion::vector_instruction) + 1;
+inline constexpr size_t occasion_count = static_cast<size_t>(Occasion::x87_instruction) + 1;
 
 struct Miscount {
   Occasion occasion{};

@@ -44,8 +44,9 @@ Decoded decode_event(const World& world, const events::Encoding& event) {
 
   const uint64_t selector = selector_of(event.config);
   const events::Core* core = events::look_up_cpu(group.id).core();
+  const Portable usual = group.id.vendor == "arm" ? Portable::branches : Portable::cond_branches;
   const events::TickEvent ticks =
-      core != nullptr && core->ticks ? *core->ticks : events::TickEvent{world.model.tick_config};
+      core != nullptr && core->ticks ? *core->ticks : events::TickEvent{world.model.tick_config, std::nullopt, usual};
   if (selector == selector_of(ticks.config)) return {signal_of_ticks(ticks, world.model.ticks), true};
   if (selector == ticks.minus) return {Signal::far_transfers};
   if (selector == arm_instructions && group.id.vendor == "arm") return {Signal::instructions};

@@ -25,6 +25,7 @@ Finding check_locked_instructions(const Site& site);
 Finding check_rep_instructions(const Site& site);
 Finding check_cpuid(const Site& site);
 Finding check_vector_instructions(const Site& site);
+Finding check_x87_instructions(const Site& site);
 Finding check_wrap(const Site& site);
 Finding check_instructions(const Site& site);
 Finding check_branches(const Site& site);
@@ -39,6 +40,7 @@ Finding check_speclockmap(const Site& site);
 // interrupts.cc and rehearsal.cc
 Finding check_minimum_period(const Site& site);
 Finding check_interrupt_delivery(const Site& site);
+Finding check_kernel_entry(const Site& site);
 Finding check_skid(const Site& site);
 Finding check_xen_zero_counter(const Site& site);
 Finding check_overflow_count(const Site& site);

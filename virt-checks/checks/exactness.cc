@@ -30,7 +30,7 @@ class Series {
 
   Finding judge(std::string quirk, Status if_wrong = Status::fail) const {
     if (std::ranges::any_of(trials, &Trial::crowded_out)) quirk = "contended";
-    Finding finding = wrong == 0 ? pass(fmt::format("exact in all {} runs", trials.size()))
+    Finding finding = wrong == 0 ? pass(fmt::format("exact in {0} of {0} runs", trials.size()))
                                  : Finding{if_wrong, std::move(quirk),
                                            fmt::format("wrong in {} of {} runs, at worst by {:+} over {}", wrong,
                                                        trials.size(), worst.error(), worst_run_)};
@@ -73,6 +73,12 @@ Finding check_occasion(const Site& site, const Probe& probe, uint64_t rounds, co
   return series.judge(quirk);
 }
 
+// CPUID traps to any hypervisor, and what that then does for the guest is not seen by the PMU.
+const char* cpuid_quirk(const Site& site, const Trial& worst) {
+  if (worst.error() >= 0 || !site.facts.hypervisor.present()) return "cpuid-miscount";
+  return site.facts.hypervisor.kind == host::Hypervisor::vmware ? "vmware-clusters" : "kvm-emulation";
+}
+
 Finding check_generic_event(const Site& site, events::Portable counts) {
   Series series(site, generic_subject(counts, site.facts.cpu, site.group()));
   if (const int error = series.gauge.refusal(); error != 0) return skip("the event gives " + errno_name(error));
@@ -87,7 +93,9 @@ Finding check_generic_event(const Site& site, events::Portable counts) {
     return series.judge(series.worst.error() > 0 ? "interrupt-overcount" : "drops-events", Status::warn);
   }
   if (probes::cpuid.available()) series.add(probes::cpuid, 50, 1);
-  return series.judge(series.worst.error() < 0 ? "kvm-emulation" : "interrupt-overcount", Status::warn);
+  if (series.wrong != 0) return series.judge(cpuid_quirk(site, series.worst), Status::warn);
+  if (probes::x87.available()) series.add(probes::x87, 100, 1);
+  return series.judge("x87-miscount", Status::warn);
 }
 
 }  // namespace
@@ -127,17 +135,17 @@ Finding check_locked_instructions(const Site& site) {
 Finding check_rep_instructions(const Site& site) { return check_occasion(site, probes::rep, 1000, "rep-miscount"); }
 
 Finding check_cpuid(const Site& site) {
-  const bool vmware = site.facts.hypervisor.kind == host::Hypervisor::vmware;
-  Finding finding = check_occasion(site, probes::cpuid, 50, "cpuid-miscount");
-  if (finding.quirk == "cpuid-miscount" && finding.observed < finding.expected && site.facts.hypervisor.present()) {
-    finding.quirk = vmware ? "vmware-clusters" : "kvm-emulation";
-  }
-  return finding;
+  if (!probes::cpuid.available()) return skip("it concerns x86 only");
+  Series series(site);
+  series.add(probes::cpuid, 50, 2);
+  return series.judge(cpuid_quirk(site, series.worst));
 }
 
 Finding check_vector_instructions(const Site& site) {
   return check_occasion(site, probes::vector, 1000, "vector-miscount");
 }
+
+Finding check_x87_instructions(const Site& site) { return check_occasion(site, probes::x87, 100, "x87-miscount"); }
 
 // The kernel starts a register at minus the period. So a period just over a power of two takes the register past that
 // power at once, where counting from 0 takes seconds.

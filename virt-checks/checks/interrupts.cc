@@ -25,6 +25,14 @@ Boundary run_boundary(Gauge& gauge, uint64_t events) {
           gauge.run(probes::taken, rounds + gauge.rounds_for(probes::taken, 150), {period})};
 }
 
+Finding judge_delivery(const Skids& skids) {
+  const uint64_t trials = skids.sorted.size() + skids.lost;
+  Finding finding = skids.lost == 0 ? pass(fmt::format("all {} overflows interrupted", trials))
+                                    : fail(skids.sorted.empty() ? "no-interrupt" : "lost-interrupt",
+                                           fmt::format("{} of {} overflows raised no interrupt", skids.lost, trials));
+  return std::move(finding).figures(trials, skids.sorted.size());
+}
+
 }  // namespace
 
 Finding check_interrupt_delivery(const Site& site) {
@@ -32,19 +40,28 @@ Finding check_interrupt_delivery(const Site& site) {
   if (const int error = gauge.refusal(100'000); error != 0) {
     return fail("no-interrupt", "a counter with a period gives " + errno_name(error));
   }
-  const uint64_t trials = site.repeats(48);
-  const Skids skids = gauge.time_interrupts(trials);
-  Finding finding = skids.lost == 0 ? pass(fmt::format("all {} overflows interrupted", trials))
-                                    : fail(skids.sorted.empty() ? "no-interrupt" : "lost-interrupt",
-                                           fmt::format("{} of {} overflows raised no interrupt", skids.lost, trials));
-  return gauge.credit(std::move(finding).figures(trials, skids.sorted.size()));
+  return gauge.credit(judge_delivery(gauge.time_interrupts(site.repeats(48))));
+}
+
+// The probe makes a system call every few events, so most of these interrupts arrive in the kernel.
+Finding check_kernel_entry(const Site& site) {
+  Gauge gauge(site);
+  const uint64_t trials = site.repeats(12);
+  const uint64_t rounds = gauge.rounds_for(probes::system_calls, safe_period * 3 / 2);
+  uint64_t arrived = 0;
+  for (uint64_t i = 0; i < trials; ++i) {
+    arrived += gauge.run(probes::system_calls, rounds, {safe_period + i % 12}).overflows.samples.empty() ? 0 : 1;
+  }
+  const std::string evidence = fmt::format("{} of {} overflows beside a system call interrupted", arrived, trials);
+  return gauge.credit(
+      (arrived == trials ? pass(evidence) : fail("kernel-entry-interrupt", evidence)).figures(trials, arrived));
 }
 
 Finding check_skid(const Site& site) {
   Gauge gauge(site);
   const uint64_t margin = site.skid_margin() + (gauge.refusal(1) == 0 ? 1 : 32);  // rr adds the least period
   const Skids skids = gauge.time_interrupts(site.repeats(32));
-  if (skids.sorted.empty()) return gauge.credit(fail("lost-interrupt", "no overflow raised an interrupt"));
+  if (skids.lost != 0) return gauge.credit(judge_delivery(skids));
   const uint64_t median = skids.sorted[skids.sorted.size() / 2];
   const uint64_t greatest = skids.sorted.back();
   std::string evidence = fmt::format("skid from {} to {}, median {}; rr allows {}", group_digits(skids.sorted.front()),

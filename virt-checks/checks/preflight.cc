@@ -28,6 +28,20 @@ std::string xsave_layout(const host::Source& source, uint64_t xcr0) {
   return parts.empty() ? "legacy" : join(parts, " ");
 }
 
+// On AArch64, rr looks at every core when it starts, and gives up at one that it does not know.
+std::optional<Finding> find_stranger(const Site& site) {
+  if (is_x86(site)) return std::nullopt;
+  for (const host::CoreGroup& group : site.facts.cpu.groups) {
+    const events::CpuEntry entry = events::look_up_cpu(group.id);
+    const bool known = entry.rr != nullptr;
+    if (known && (site.rr_version.empty() || rr_is_at_least(site.rr_version, entry.rr_release))) continue;
+    return fail(known ? "rr-too-old" : "unknown-cpu",
+                fmt::format("rr does not know the {} of CPUs {}, and so refuses the whole machine",
+                            known ? entry.rr->name : to_string(group.id), format_cpu_list(group.cpus)));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Finding check_rr_cpu(const Site& site) {
@@ -53,6 +67,7 @@ Finding check_rr_cpu(const Site& site) {
   if (version_known && !rr_is_at_least(site.rr_version, entry.rr_release)) finding = fail("rr-too-old", evidence);
   if (!version_known && unreleased) finding = warn("rr-too-old", evidence);
   if (finding.status != Status::pass) finding.remedy = "install " + needed;
+  if (auto stranger = finding.status != Status::fail ? find_stranger(site) : std::nullopt) return *stranger;
   return std::move(finding).figures(needed, version_known ? Figure("rr " + site.rr_version) : Figure());
 }
 

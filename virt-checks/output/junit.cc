@@ -85,13 +85,13 @@ std::string format_junit(const Result& result) {
   JunitSuite suite(result.simulated.empty() ? "pmucheck" : "pmucheck-SIMULATED-" + result.simulated);
   const Verdict verdict = result.verdicts[result.required];
   const Finding* obstacle = result.obstacle(result.required);
-  suite.add("verdict", to_string(result.required), junit_outcome(verdict), obstacle != nullptr ? obstacle->cause : "",
-            to_string(verdict));
+  suite.add("verdict", to_string(result.required), junit_outcome(verdict),
+            obstacle != nullptr ? obstacle->reason() : "", to_string(verdict));
   for (const Finding& finding : result.findings) {
     std::string_view outcome = junit_outcome(verdict_of({finding}, result.required));
     const bool not_required = finding.status == Status::fail && outcome.empty();
     if (outcome.empty() && (finding.status == Status::skip || not_required)) outcome = "skipped";
-    const std::string message = finding.cause.empty() ? finding.evidence : finding.cause;
+    const std::string& message = finding.reason();
     suite.add(to_string(finding.level), finding.id, outcome,
               not_required ? "fails, but is not required: " + message : message, junit_details(finding));
   }

@@ -49,9 +49,7 @@ Page::Table verdict_table(const Result& result) {
   Page::Table table;
   for (const Level level : verdict_levels) {
     const Finding* obstacle = result.obstacle(level);
-    const std::string why = obstacle == nullptr       ? if_passed.at(static_cast<size_t>(level))
-                            : obstacle->cause.empty() ? obstacle->evidence
-                                                      : obstacle->cause;
+    const std::string why = obstacle == nullptr ? if_passed.at(static_cast<size_t>(level)) : obstacle->reason();
     table.rows.push_back({std::string(to_string(level)), std::string(to_string(result.verdicts[level])), why});
   }
   return table;
@@ -138,7 +136,8 @@ void add_checks(const Result& result, Page& page) {
   }
   std::vector<int> cpus;
   for (const CpuVerdicts& each : result.cpus) cpus.push_back(each.cpu);
-  page.blocks.emplace_back(Page::Heading{"Checks on " + cpus_phrase(cpus)});
+  page.blocks.emplace_back(Page::Heading{"Checks on " + cpus_phrase(cpus) +
+                                         (cpus.size() == 1 ? "" : ": the worst CPU's figures, and what all saw")});
   page.blocks.emplace_back(std::move(table));
 }
 
@@ -188,6 +187,12 @@ void add_accuracy(const Accuracy& accuracy, Page& page) {
 std::string format_error(int64_t error) {
   const auto size = static_cast<uint64_t>(error);
   return error < 0 ? "-" + group_digits(-size) : (error > 0 ? "+" : "") + group_digits(size);
+}
+
+std::string headline(const Result& result) {
+  const Finding* obstacle = result.obstacle(result.required);
+  return fmt::format("{}{}: {}{}", result.simulated.empty() ? "" : "SIMULATED: ", to_string(result.required),
+                     to_string(result.verdicts[result.required]), obstacle != nullptr ? ": " + obstacle->reason() : "");
 }
 
 Page result_page(const Result& result) {

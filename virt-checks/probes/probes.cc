@@ -6,7 +6,7 @@ extern "C" {
 extern const uint8_t tally_probes_begin[], tally_probes_end[];
 extern const uint64_t tally_probe_taken[], tally_probe_not_taken[], tally_probe_mixed[], tally_probe_system_calls[],
     tally_probe_page_faults[], tally_probe_signals[], tally_probe_sleeps[], tally_probe_migrations[],
-    tally_probe_locked[], tally_probe_rep[], tally_probe_cpuid[], tally_probe_vector[];
+    tally_probe_locked[], tally_probe_rep[], tally_probe_cpuid[], tally_probe_vector[], tally_probe_x87[];
 }
 
 namespace tally::checks {
@@ -26,6 +26,7 @@ constexpr Probe locked{"locked", "locked additions", tally_probe_locked};
 constexpr Probe rep{"rep", "rep string instructions", tally_probe_rep};
 constexpr Probe cpuid{"cpuid", "branches between CPUID instructions", tally_probe_cpuid};
 constexpr Probe vector{"vector", "SSE instructions", tally_probe_vector};
+constexpr Probe x87{"x87", "x87 stack overflows", tally_probe_x87};
 }  // namespace probes
 
 bool Probe::available() const {
@@ -59,8 +60,8 @@ uint64_t Probe::expected(Portable event, uint64_t rounds) const {
 
 std::span<const Probe* const> all_probes() {
   using namespace probes;
-  static constexpr std::array all{&taken,  &not_taken,  &mixed,  &system_calls, &page_faults, &signals,
-                                  &sleeps, &migrations, &locked, &rep,          &cpuid,       &vector};
+  static constexpr std::array all{&taken,      &not_taken, &mixed, &system_calls, &page_faults, &signals, &sleeps,
+                                  &migrations, &locked,    &rep,   &cpuid,        &vector,      &x87};
   return all;
 }
 

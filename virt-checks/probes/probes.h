@@ -23,7 +23,7 @@ struct Probe {
 
 namespace probes {
 extern const Probe taken, not_taken, mixed, system_calls, page_faults, signals, sleeps, migrations, locked, rep, cpuid,
-    vector;
+    vector, x87;
 }
 
 std::span<const Probe* const> all_probes();

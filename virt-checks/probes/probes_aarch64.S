@@ -149,5 +149,6 @@ PROBE locked, instructions=4, conditional=2, unconditional=0, taken=1
 ABSENT rep
 ABSENT cpuid
 ABSENT vector
+ABSENT x87
 
         END_PROBES

@@ -185,4 +185,14 @@ PROBE vector, instructions=6, conditional=1, unconditional=0, taken=1
         END_OF_ROUND
         RETURN
 
+// From the ninth round on, each load overflows the register stack.
+PROBE x87, instructions=5, conditional=1, unconditional=0, taken=1
+        BODY
+        fld1
+        fwait
+        fnclex
+        END_OF_ROUND
+        fninit
+        RETURN
+
         END_PROBES
