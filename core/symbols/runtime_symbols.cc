@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "core/files.h"
 #include "core/symbols/names.h"
@@ -86,52 +87,45 @@ const RuntimeSymbol* JitMap::find(Address address) {
 
 KernelSymbols KernelSymbols::load() { return parse(try_read_file("/proc/kallsyms").value_or("")); }
 
-KernelSymbols KernelSymbols::parse(std::string_view kallsyms) {
-  struct Line {
-    uint64_t address;
-    bool is_code;
-    std::string_view name;
-    std::string_view module;
-  };
-  std::vector<Line> lines;
-  for (std::string_view text : split(kallsyms, '\n')) {
-    const uint64_t address = take_hex(text).value_or(0);
-    const std::string_view type = take_word(text);
-    const std::string_view name = take_word(text);
-    if (address == 0 || name.empty()) continue;
-    const bool is_code = type.find_first_of("tTwW") == 0 && name != "_etext" && name != "_einittext";
-    lines.push_back({address, is_code, name, text});
-  }
-  // Markers such as _stext and __sched_text_start share their address with a function, which should win.
-  const auto key = [](const Line& line) {
-    const bool is_marker = line.name.ends_with("text") || line.name.find("_text_") != std::string_view::npos;
-    return std::tuple(line.address, !line.is_code, is_marker);
-  };
-  std::stable_sort(lines.begin(), lines.end(), [&](const Line& a, const Line& b) { return key(a) < key(b); });
-  const auto same_address = [](const Line& a, const Line& b) { return a.address == b.address; };
-  lines.erase(std::unique(lines.begin(), lines.end(), same_address), lines.end());
-
+KernelSymbols KernelSymbols::parse(std::string kallsyms) {
   KernelSymbols result;
-  for (size_t i = 0; i < lines.size(); ++i) {
-    const Line& line = lines[i];
-    if (!line.is_code) continue;
-    const uint64_t next = i + 1 < lines.size() ? lines[i + 1].address : UINT64_MAX;
-    const Address start{line.address};
-    result.symbols_.push_back({{start, start + std::min(next - line.address, largest_kernel_function)},
-                               function_name(line.name),
-                               std::string(line.module.empty() ? "[kernel]" : line.module)});
+  const std::string_view text = result.text_ = std::move(kallsyms);
+  for (size_t start = 0; start < text.size(); start = std::min(text.find('\n', start), text.size()) + 1) {
+    uint64_t address = 0;
+    const char* end = std::from_chars(text.data() + start, text.data() + text.size(), address, 16).ptr;
+    if (address != 0 && *end == ' ') result.lines_.push_back({address, static_cast<size_t>(end + 1 - text.data())});
   }
+  // Only modules are out of order.
+  const auto by_address = [](const Line& a, const Line& b) { return a.address < b.address; };
+  const auto unsorted = std::is_sorted_until(result.lines_.begin(), result.lines_.end(), by_address);
+  std::stable_sort(unsorted, result.lines_.end(), by_address);
+  std::inplace_merge(result.lines_.begin(), unsorted, result.lines_.end(), by_address);
   return result;
 }
 
 const RuntimeSymbol* KernelSymbols::find(Address address) const {
-  const auto after = std::partition_point(symbols_.begin(), symbols_.end(),
-                                          [&](const RuntimeSymbol& symbol) { return symbol.range.begin <= address; });
-  return after != symbols_.begin() && after[-1].range.contains(address) ? &after[-1] : nullptr;
+  const auto after = std::ranges::upper_bound(lines_, address.value, {}, &Line::address);
+  if (after == lines_.begin() || address.value - after[-1].address >= largest_kernel_function) return nullptr;
+  const Address start{after[-1].address};
+  if (const auto known = symbols_.find(start.value); known != symbols_.end()) return &known->second;
+  const uint64_t next = after != lines_.end() ? after->address : UINT64_MAX;
+  const AddressRange range{start, start + std::min(next - start.value, largest_kernel_function)};
+  const RuntimeSymbol* found = nullptr;
+  for (auto line = std::ranges::lower_bound(lines_, start.value, {}, &Line::address); line != after; ++line) {
+    std::string_view rest = std::string_view(text_).substr(line->position);
+    rest = rest.substr(0, rest.find('\n'));
+    const std::string_view type = take_word(rest);
+    const std::string_view name = take_word(rest);
+    if (type.find_first_of("tTwW") != 0 || name.empty() || name == "_etext" || name == "_einittext") continue;
+    found = &(symbols_[start.value] = {range, function_name(name), std::string(rest.empty() ? "[kernel]" : rest)});
+    // Markers such as _stext and __sched_text_start share their address with a function, which should win.
+    if (!name.ends_with("text") && name.find("_text_") == std::string_view::npos) break;
+  }
+  return found;
 }
 
 std::string KernelSymbols::hint() const {
-  if (!symbols_.empty()) return {};
+  if (!lines_.empty()) return {};
   return "/proc/kallsyms hides the kernel's addresses: record as root, or set kernel.kptr_restrict to 0 and "
          "kernel.perf_event_paranoid to 1";
 }

@@ -40,14 +40,22 @@ class KernelSymbols {
  public:
   // From /proc/kallsyms.
   static KernelSymbols load();
-  static KernelSymbols parse(std::string_view kallsyms);
+  static KernelSymbols parse(std::string kallsyms);
 
   const RuntimeSymbol* find(Address address) const;
   // Why there are no symbols, and what to do; empty if there are some.
   std::string hint() const;
 
  private:
-  std::vector<RuntimeSymbol> symbols_;
+  // Of the kernel's hundred thousand symbols a trace has a few, so a line is read in full only when it is found.
+  struct Line {
+    uint64_t address;
+    size_t position;  // of its type letter in text_
+  };
+
+  std::string text_;
+  std::vector<Line> lines_;                            // by address
+  mutable std::map<uint64_t, RuntimeSymbol> symbols_;  // those that were found
 };
 
 }  // namespace tally::symbols

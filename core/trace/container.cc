@@ -24,6 +24,9 @@ constexpr std::array<char, 8> magic = {'\x89', 'T', 'A', 'L', 'L', 'Y', '\r', '\
 
 // Higher levels gain little on columns of small numbers, and the recorder waits while we compress.
 constexpr int compression_level = 3;
+// Tables are most of a sampled trace. They mix text and columns, so each short block gains from codes of its own.
+constexpr int table_compression_level = 6;
+constexpr size_t table_block_size = 8192;
 
 struct Preamble {
   std::array<char, 8> magic;
@@ -39,6 +42,20 @@ struct FrameHeader {
   uint32_t stored_checksum;
   uint32_t checksum;
 };
+
+// Returns the size, or one of zstd's errors.
+size_t compress_tables(ZSTD_CCtx* context, ZSTD_outBuffer output, Bytes message) {
+  ::ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+  ::ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, table_compression_level);
+  ::ZSTD_CCtx_setPledgedSrcSize(context, message.size());
+  for (ZSTD_inBuffer input{message.data(), 0, 0};;) {
+    input.size = std::min(input.size + table_block_size, message.size());
+    const bool last = input.size == message.size();
+    const size_t result = ::ZSTD_compressStream2(context, &output, &input, last ? ZSTD_e_end : ZSTD_e_flush);
+    if (::ZSTD_isError(result) != 0) return result;
+    if (last && result == 0) return output.pos;
+  }
+}
 
 uint32_t checksum_of(const void* data, size_t size) {
   return static_cast<uint32_t>(::crc32_z(0, static_cast<const Bytef*>(data), size));
@@ -95,8 +112,9 @@ void ContainerWriter::write(MessageKind kind, Bytes message) {
   const size_t room = ::ZSTD_compressBound(message.size());
   buffer_.resize(start + sizeof(FrameHeader) + room);
   char* stored = buffer_.data() + start + sizeof(FrameHeader);
-  const size_t size =
-      ::ZSTD_compressCCtx(compressor_.get(), stored, room, message.data(), message.size(), compression_level);
+  const size_t size = kind == MessageKind::tables ? compress_tables(compressor_.get(), {stored, room, 0}, message)
+                                                  : ::ZSTD_compressCCtx(compressor_.get(), stored, room, message.data(),
+                                                                        message.size(), compression_level);
   if (::ZSTD_isError(size) != 0) throw Error(fmt::format("cannot compress {}: {}", path_, ::ZSTD_getErrorName(size)));
 
   FrameHeader header{kind, static_cast<uint32_t>(size), static_cast<uint32_t>(message.size()),

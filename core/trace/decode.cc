@@ -79,8 +79,8 @@ Row& row_to_define(uint32_t id, std::vector<Row>& table) {
 void read_frames(schema::Tables::Frames::Reader root, Catalog& catalog) {
   const unsigned count = checked_count(root.getCount());
   const Column modules(root.getModule(), count);
-  const Column addresses(root.getAddressDelta(), count);
-  const Column function_addresses(root.getFunctionAddressDelta(), count);
+  const Column offsets(root.getOffset(), count);
+  const Column function_addresses(root.getFunctionAddress(), count);
   const Column marks(root.getMarks(), count);
   const Column location_counts(root.getLocationCount(), count);
   const size_t location_count = location_counts.sum();
@@ -89,8 +89,8 @@ void read_frames(schema::Tables::Frames::Reader root, Catalog& catalog) {
   Frame frame;
   for (unsigned i = 0; i < count; ++i) {
     frame.module = checked_id<ModuleId>(modules[i], catalog.modules);
-    frame.address += addresses[i];
-    frame.function_address += function_addresses[i];
+    frame.function_address = function_addresses[i];
+    frame.address = frame.function_address + offsets[i];
     frame.marks = {(marks[i] & wire::kernel_mark) != 0, (marks[i] & wire::jit_mark) != 0,
                    (marks[i] & wire::no_debug_info_mark) != 0};
     require(location_counts[i] <= inline_limit, "a frame has too many locations");

@@ -132,8 +132,8 @@ void fill_frames(schema::Tables::Frames::Builder root, const TableUpdate& tables
   root.setCount(length(tables.frames));
   ColumnWriter frames(root, tables.frames);
   frames.plain(&Builder::initModule, &Frame::module);
-  frames.delta(&Builder::initAddressDelta, &Frame::address);
-  frames.delta(&Builder::initFunctionAddressDelta, &Frame::function_address);
+  frames.plain(&Builder::initOffset, [](const Frame& frame) { return frame.address - frame.function_address; });
+  frames.plain(&Builder::initFunctionAddress, &Frame::function_address);
   frames.plain(&Builder::initMarks, mark_bits);
   ColumnWriter(root, tables.location_counts).plain(&Builder::initLocationCount, std::identity{});
   ColumnWriter locations(root, tables.locations);

@@ -101,8 +101,8 @@ struct Tables {
   struct Frames {
     count @0 :UInt32;
     module @1 :List(UInt32);
-    addressDelta @2 :List(UInt64);
-    functionAddressDelta @3 :List(UInt64);
+    offset @2 :List(UInt64);  # the address less functionAddress, modulo 2^64
+    functionAddress @3 :List(UInt64);
     marks @4 :List(UInt8);  # 1 kernel, 2 JIT, 4 no debug info
     locationCount @5 :List(UInt16);  # at most 1024
 

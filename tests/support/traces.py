@@ -136,8 +136,8 @@ class Trace:
             "threads": [{"id": index, **dict(zip(("pid", "tid", "name"), key))}
                         for key, index in self.threads.items() if index],
             "frames": {"count": len(frames), **columns(frames, "module", "marks", "locationCount"),
-                       "addressDelta": deltas([frame["address"] for frame in frames]),
-                       "functionAddressDelta": deltas([frame["start"] for frame in frames]),
+                       "offset": [(frame["address"] - frame["start"]) % 2**64 for frame in frames],
+                       "functionAddress": [frame["start"] for frame in frames],
                        **columns(locations, "function", "file", "line")},
             "stacks": {"count": len(stacks), "frame": [frame for (_, frame), _ in stacks],
                        "parentDistance": [index - parent for (parent, _), index in stacks]}}
