@@ -12,8 +12,8 @@ namespace {
 
 using report::diff::EventCounts;
 using report::diff::Place;
+using report::diff::Places;
 using report::diff::Snapshot;
-using PlaceCosts = std::map<Place, uint64_t>;
 
 constexpr uint64_t baseline_schema = 1;
 // What lies this deep, such as one count or one function, is written on one line.
@@ -38,7 +38,7 @@ Json totals_json(const Snapshot& run) {
 }
 
 // Rows of [module, function, file, {line: cost}].
-Json profile_json(const PlaceCosts& places) {
+Json profile_json(const Places& places) {
   std::map<Place, std::map<uint32_t, uint64_t>> functions;
   for (const auto& [place, cost] : places) {
     functions[{printable(place.module), printable(place.function), printable(base_name(place.file))}][place.line] +=
@@ -53,8 +53,8 @@ Json profile_json(const PlaceCosts& places) {
   return rows;
 }
 
-PlaceCosts parse_profile(const JsonField& rows) {
-  PlaceCosts places;
+Places parse_profile(const JsonField& rows) {
+  Places places;
   uint64_t room = report::diff::largest_count;
   for (const JsonField& row : rows.elements()) {
     const std::vector<JsonField> fields = row.elements();

@@ -59,7 +59,7 @@ void check_ending(const Subprocess::Ending& ending, const Benchmark& benchmark) 
 }
 
 void drop_lines(report::diff::EventCounts& event) {
-  std::map<report::diff::Place, uint64_t> functions;
+  report::diff::Places functions;
   for (const auto& [place, cost] : *event.places) functions[{place.module, place.function}] += cost;
   event.places = std::move(functions);
 }

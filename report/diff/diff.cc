@@ -112,6 +112,20 @@ void note_uncompared_events(const Snapshot& before, const Snapshot& after, Diff&
   }
 }
 
+// What else than the code may have caused a change.
+void note_sources_of_noise(const Snapshot& before, const Snapshot& after, Diff& diff) {
+  if (std::ranges::all_of(diff.events, [](const EventDiff& event) { return event.total().delta() == 0; })) return;
+  for (const std::string& note : before.notes) {
+    if (std::ranges::count(after.notes, note) == 0) diff.notes.push_back("in the old run, " + note);
+  }
+  for (const std::string& note : after.notes) diff.notes.push_back("in the new run, " + note);
+  const bool could_be_pinned =
+      std::ranges::any_of(diff.events, [](const EventDiff& event) { return event.after.engine == "translate"; });
+  if (could_be_pinned && !before.conditions.contains("pinned") && !after.conditions.contains("pinned")) {
+    diff.notes.emplace_back("these runs were made without --deterministic, so a small change may be noise");
+  }
+}
+
 }  // namespace
 
 bool EventDiff::has_regressed() const {
@@ -143,6 +157,7 @@ Diff compare(const Snapshot& before, const Snapshot& after, const Rules& rules) 
     return diff;
   }
   for (EventDiff& event : diff.events) judge_event(*before.find(event.name), *after.find(event.name), event, diff);
+  note_sources_of_noise(before, after, diff);
   if (std::ranges::any_of(diff.events, &EventDiff::has_regressed)) diff.verdict = Verdict::regressed;
   return diff;
 }

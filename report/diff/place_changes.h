@@ -9,8 +9,6 @@ namespace tally::report::diff {
 //
 // The two runs may be of programs with different names, built in different folders. So a function is known by its
 // name alone, unless one run has that name in several modules; and a source file by the last part of its path.
-// A module that has debug information in only one run is taken as a whole.
-void add_place_changes(const std::map<Place, uint64_t>& before, const std::map<Place, uint64_t>& after,
-                       EventDiff& event);
+void add_place_changes(Places before, Places after, EventDiff& event);
 
 }  // namespace tally::report::diff

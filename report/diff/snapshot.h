@@ -25,6 +25,8 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
+using Places = std::map<Place, uint64_t>;
+
 struct Figure {
   uint64_t value = 0;
   Quality quality = Quality::exact;
@@ -35,7 +37,7 @@ struct EventCounts {
   std::string name;
   Figure total;
   std::map<std::string, uint64_t> regions;
-  std::optional<std::map<Place, uint64_t>> places;  // self costs, if the run was profiled
+  std::optional<Places> places;  // self costs, if the run was profiled
   bool places_are_sampled = false;
 };
 

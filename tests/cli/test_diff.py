@@ -52,6 +52,14 @@ def test_runs_that_are_not_comparable(change, reason):
     assert diff(*files, "--fail-above=1%", "--force", status=1)["obstacles"] == [reason]
 
 
+def test_a_change_comes_with_what_else_may_have_caused_it():
+    pinned = {"conditions": {"pinned": "clocks"}}
+    assert "without --deterministic" in tally("diff", counted("a", 100), counted("b", 101)).stdout
+    assert diff(counted("a", 100), counted("b", 100))["notes"] == []
+    assert diff(counted("a", 100, **pinned), counted("b", 101, notes=["it read a socket"], **pinned))["notes"] == [
+        "in the new run, it read a socket"]
+
+
 def test_a_crash_is_no_improvement():
     tally("stat", "-e", "page-faults", "--json", "a", "--", "sh", "-c", "true")
     tally("stat", "-e", "page-faults", "--json", "b", "--", "sh", "-c", "kill -SEGV $$", status=139)

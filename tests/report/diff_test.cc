@@ -10,13 +10,13 @@
 namespace tally::report::diff {
 namespace {
 
-Snapshot profiled_run(const std::map<Place, uint64_t>& places) {
+Snapshot profiled_run(const Places& places) {
   uint64_t total = 0;
   for (const auto& [place, cost] : places) total += cost;
   return {.events = {{.name = "instructions", .total = {total, Quality::exact, "step"}, .places = places}}};
 }
 
-EventDiff changes_between(const std::map<Place, uint64_t>& before, const std::map<Place, uint64_t>& after) {
+EventDiff changes_between(const Places& before, const Places& after) {
   return compare(profiled_run(before), profiled_run(after)).events.at(0);
 }
 
@@ -54,7 +54,7 @@ TEST_CASE("lines that an edit moved are paired by their costs") {
 TEST_CASE("the changes by function and by line each add up to the change of the total") {
   std::mt19937 random(2);
   const auto some_places = [&] {
-    std::map<Place, uint64_t> places;
+    Places places;
     const auto name = [&] { return std::string(1, static_cast<char>('a' + random() % 3)); };
     for (auto i = random() % 40; i > 0; --i)
       places[{name(), name(), name(), static_cast<uint32_t>(random() % 8)}] = random() % 50;
@@ -75,6 +75,32 @@ TEST_CASE("another program name or folder is no change") {
   const EventDiff event = changes_between({{{"old", "f", "/a/f.c", 3}, 10}}, {{{"new", "f", "/b/f.c", 3}, 10}});
   CHECK(event.functions.empty());
   CHECK(event.lines.empty());
+}
+
+TEST_CASE("a renamed program and a newer library keep their functions apart from those of the same name") {
+  const auto places = [](const std::string& program, const std::string& library, uint64_t cost) {
+    return Places{{{program, "_start"}, 11},
+                  {{program, program + "+0x1020"}, 4},
+                  {{"ld.so", "_start"}, 2},
+                  {{program, "init"}, 5},
+                  {{library, "init"}, cost}};
+  };
+  const EventDiff event = changes_between(places("old", "libz.so.1.2", 7), places("new", "libz.so.1.3", 9));
+  REQUIRE(event.functions.size() == 1);
+  CHECK(event.functions[0].module == "libz.so.1.3");
+  CHECK(event.functions[0].change.delta() == 2);
+}
+
+TEST_CASE("stripped code is compared by address, unless it has moved") {
+  const Places before = {{{"p", "p+0x10"}, 100}, {{"p", "p+0x20"}, 900}};
+  EventDiff event = changes_between(before, {{{"p", "p+0x10"}, 100}, {{"p", "p+0x20"}, 900}, {{"p", "p+0x30"}, 3}});
+  REQUIRE(event.functions.size() == 1);
+  CHECK(event.functions[0].function == "p+0x30");
+
+  event = changes_between(before, {{{"p", "p+0x20"}, 100}, {{"p", "p+0x30"}, 903}});
+  REQUIRE(event.functions.size() == 1);
+  CHECK(event.functions[0].function == "[unnamed code of p]");
+  CHECK(event.functions[0].change.delta() == 3);
 }
 
 TEST_CASE("debug information on one side only does not bury the change") {
