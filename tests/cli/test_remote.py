@@ -3,31 +3,27 @@
 import contextlib
 import json
 import os
-import re
 import signal
-from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 
+from support import viewer
 from support.harness import TALLY, build, folded, tally, total_under
 from support.project import PUPPET, pull_strings, started, validated, wait_until
 
 
-class Server:
-    def __init__(self, process):
-        self.process = process
-        self.url = next(word for line in process.stdout for word in line.split() if word.startswith("http://"))
-        self.address, self.token = re.match(r"http://(127\.0\.0\.1:\d+)/.*token=(\w+)", self.url).groups()
+class Routes:
+    def __init__(self, server):
+        self.server, self.process, self.url, self.token = server, server.process, server.url, server.token
+        self.address = f"127.0.0.1:{server.port}"
 
     def ask(self, method, route, body=None, status=200, token=None):
-        with contextlib.closing(HTTPConnection(self.address)) as connection:
-            connection.request(method, "/api/record/" + route, None if body is None else json.dumps(body),
-                               {"Authorization": f"Bearer {token or self.token}", "Content-Type": "application/json"})
-            response = connection.getresponse()
-            data = response.read()
-        assert response.status == status, data
-        return validated(json.loads(data), "remote") if data.startswith(b"{") else data
+        headers = {"Authorization": f"Bearer {token or self.token}", "Content-Type": "application/json"}
+        response = self.server.request("/api/record/" + route, method, None if body is None else json.dumps(body),
+                                       headers=headers)
+        assert response.status == status, response.data
+        return validated(json.loads(response.data), "remote") if response.data.startswith(b"{") else response.data
 
     def last_recording(self):
         wait_until(lambda: self.ask("GET", "status")["state"] == "idle")
@@ -37,10 +33,8 @@ class Server:
 @contextlib.contextmanager
 def serving(*options):
     Path("far").mkdir()
-    with started(TALLY, "serve", *options, cwd="far") as process:
-        yield Server(process)
-        process.terminate()
-        process.wait()
+    with viewer.serving("serve", *options, cwd="far") as running:
+        yield Routes(running)
 
 
 @pytest.fixture

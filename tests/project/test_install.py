@@ -3,13 +3,12 @@
 import os
 import shlex
 import shutil
-import urllib.request
 from pathlib import Path
 
 import pytest
 
 from support.harness import BUILD, PROGRAMS, ROOT, run
-from support.project import started
+from support.viewer import serving
 
 CMAKE_PROJECT = """cmake_minimum_required(VERSION 3.16)
 project(user C)
@@ -44,10 +43,8 @@ def check_programs(prefix, environment):
     assert tally("report", "--format", "folded").endswith(" 7\n")
     assert "thread-time" in tally("config", "list")
     run(prefix / "bin/pmucheck", "--list-simulations", env=environment)
-    with started(prefix / "bin/tally", "view", "profile_0001.tally", env=environment) as server:
-        address = next(word for line in server.stdout for word in line.split() if word.startswith("http://127.0.0.1:"))
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as page:
-            assert b"<script" in page.read()
+    with serving("view", "profile_0001.tally", program=prefix / "bin/tally", env=environment) as server:
+        assert b"<script" in server.request("/").data
 
 
 @pytest.mark.parametrize("make_copy", [install, unpack_package])
