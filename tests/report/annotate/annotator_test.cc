@@ -16,7 +16,7 @@ namespace {
 
 // main calls walk, which calls itself and leaf. `step` is inlined into walk.
 void write_recursive_trace(const std::string& path) {
-  trace::Writer writer(path, {.events = {{"cycles", 10}, {"misses", 0}}});
+  trace::Writer writer(path, {.events = {{.name = "cycles", .period = 10}, {.name = "misses", .period = 0}}});
   const trace::ModuleId module = writer.intern_module({.path = "/gone/app", .build_id = "ab12"});
   const auto frame = [&](uint64_t address, std::vector<trace::SourceLocation> locations) {
     return writer.add_frame({module, address, address & ~uint64_t{0xff}}, locations);
