@@ -19,9 +19,10 @@ struct Option {
   std::string placeholder;  // empty for a flag
   std::string help;
   std::function<void(const std::string&)> set;  // called for each occurrence; throws Error on a bad value
-  std::vector<std::string> choices;  // for a flag, what may follow "="; alone, it means the first
+  std::vector<std::string> choices;             // for a flag, what may follow "="; alone, it means the first
   bool required = false;
-  bool many = false;  // a positional argument that takes all that remain
+  bool many = false;     // a positional argument that takes all that remain
+  bool repeats = false;  // a positional argument that may be given many times, among the options
 
   bool is_positional() const { return !names.starts_with('-'); }
 };

@@ -42,6 +42,7 @@ void add_to_parser(CLI::App& app, const Option& option) {
   const std::string help = option.choices.empty() ? option.help : option.help + ": " + join(option.choices, ", ");
   CLI::Option* added = app.add_option(option.names, apply_all, help);
   added->type_name(option.is_positional() ? "" : option.placeholder)->required(option.required);
+  if (option.repeats) added->expected(0, -1)->allow_extra_args();
   // Options take effect in the order typed, which matters for report filters.
   if (!option.is_positional()) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->trigger_on_parse();
 }

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <csignal>
@@ -26,6 +27,12 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
   }
   for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
   return entries;
+}
+
+bool catches_sigterm(std::string_view pid) {
+  const std::string status = try_read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  const uint64_t caught = parse_unsigned(find_field(status, "SigCgt").value_or(""), 16).value_or(0);
+  return (caught >> (SIGTERM - 1) & 1) != 0;
 }
 
 }  // namespace
@@ -77,9 +84,12 @@ std::optional<Subprocess::Ending> Subprocess::poll() {
 }
 
 bool Subprocess::ask_to_stop() {
-  const std::string status = try_read_file(fmt::format("/proc/{}/status", *pid_)).value_or("");
-  const uint64_t caught = parse_unsigned(find_field(status, "SigCgt").value_or(""), 16).value_or(UINT64_MAX);
-  return (caught >> (SIGTERM - 1) & 1) != 0 && ::kill(raw(*pid_), SIGTERM) == 0;
+  const std::string pid = std::to_string(raw(*pid_));
+  // A recorder that attaches goes on in a child, to which it passes the signal.
+  const std::optional<std::string> children = try_read_file(fmt::format("/proc/{0}/task/{0}/children", pid));
+  const bool is_ready =
+      !children || catches_sigterm(pid) || std::ranges::any_of(split(*children, ' '), catches_sigterm);
+  return is_ready && ::kill(raw(*pid_), SIGTERM) == 0;
 }
 
 void Subprocess::shorten_time_limit(uint64_t remaining) {

@@ -9,18 +9,17 @@ class ViewCommand final : public Command {
   Description describe() const override {
     return {.name = "view",
             .summary = "Explore traces and ELF files in a browser",
-            .details = "Serves the viewer and prints its address, which holds a token that every request needs. Any "
-                       "two of the traces can be compared. With no file, opens the newest trace in this directory.\n\n"
-                       "The server listens on loopback unless told otherwise. To use it from another machine, make an "
-                       "SSH tunnel to its port. For one file that needs no server, use 'tally report --format html'."
-                       "\n\nExit status: 0 once it is stopped, or 2 on an error.",
+            .details =
+                "Serves the viewer and prints its address, which holds a token that every request needs. Any "
+                "two of the traces can be compared. With no file, opens the newest trace in this directory.\n\n"
+                "The server listens on loopback unless told otherwise. To use it from another machine, make an "
+                "SSH tunnel to its port. For one file that needs no server, use 'tally report --format html'."
+                "\n\nExit status: 0 once it is stopped, or 2 on an error.",
             .examples = {"tally view", "tally view old.tally new.tally", "tally view --port 7000 ./program"}};
   }
 
   void declare(Options& options) override {
-    options.add("FILE", "FILE", "Traces, or ELF files to inspect", [this](const std::string& path) {
-             paths_.push_back(path);
-           }).many = true;
+    options.list("FILE", "FILE", paths_, "Traces, or ELF files to inspect").repeats = true;
     server_.declare(options);
   }
 

@@ -105,7 +105,7 @@ std::string zsh_specifications(const Page& page) {
   for (const Option& option : page.options) {
     const std::string value = fmt::format(":{}:{}", with_escapes(option.placeholder, ":"), zsh_action(option));
     if (option.is_positional()) {
-      add(option.many ? "(-)*::command:_normal" : value);
+      add(option.many ? "(-)*::command:_normal" : option.repeats ? "*" + value : value);
       continue;
     }
     for (const std::string_view name : split(option.names, ',')) {

@@ -44,7 +44,7 @@ std::string synopsis(const Page& page) {
   std::string line = fmt::format("\\fB{}\\fR [\\fIOPTIONS\\fR]", roff(page.title));
   for (const Option& option : page.options) {
     if (!option.is_positional()) continue;
-    const std::string name = fmt::format("\\fI{}\\fR", roff(option.names));
+    const std::string name = fmt::format("\\fI{}\\fR{}", roff(option.names), option.repeats ? "..." : "");
     line += option.many ? " [\\-\\-] " + name + "..." : option.required ? " " + name : " [" + name + "]";
   }
   return line + '\n';

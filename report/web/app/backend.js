@@ -1,6 +1,6 @@
 // Where documents come from: the server that sent this page or, in an exported file, the page itself.
 
-import { notice } from './dom.js';
+import { el, notice } from './dom.js';
 
 /**
  * @typedef {{ name: string, kind: 'trace' | 'elf', size: number, modified: number }} FileEntry
@@ -26,13 +26,11 @@ export class Failure extends Error {
 /** @param {unknown} error */
 export function failureNotice(error) {
   if (!(error instanceof Failure)) console.error(error);
-  const sentences = error instanceof Failure ? [error.message, error.remedy] : [String(error)];
+  const { message, remedy } = error instanceof Failure ? error : new Failure(String(error));
   return notice(
     'error',
-    sentences
-      .filter(Boolean)
-      .map((text) => `${text[0].toUpperCase()}${text.slice(1)}.`)
-      .join(' '),
+    el('div', {}, el('b', {}, 'Error: '), message),
+    remedy && el('div', {}, el('b', {}, 'Remedy: '), remedy),
   );
 }
 

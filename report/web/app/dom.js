@@ -79,7 +79,7 @@ export function segments(name, options, value, choose) {
  * @param {...Child} content
  */
 export function notice(level, ...content) {
-  return el('p', { class: `notice ${level}`, role: level === 'error' ? 'alert' : 'note' }, content);
+  return el('div', { class: `notice ${level}`, role: level === 'error' ? 'alert' : 'note' }, content);
 }
 
 /** @param {string} text what a view says when it has nothing to show */

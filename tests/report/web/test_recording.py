@@ -41,7 +41,7 @@ def test_a_process_is_recorded_by_button_and_by_hot_key(browser):
         pull_strings(puppet, 1)
         assert browser.download("[aria-label=Traces] a >> nth=0") == Path("profile_0002.tally").read_bytes()
         browser.click("Open")
-        assert browser.text("footer .whole") == "14 syscall:getppid"
+        assert browser.text("footer").split()[:3] == ["exact", "14", "syscall:getppid"]
 
 
 def test_a_command_is_launched_only_if_allowed(browser):
@@ -66,7 +66,7 @@ def test_a_config_is_edited_used_and_deleted(browser):
         browser.call("fill", "[aria-label='Config name']", "mine")
         browser.call("fill", "[aria-label='Config text']", "event = ")
         browser.click("Save")
-        assert "line 1" in browser.text("[role=alert]")
+        assert "mine.toml:1" in browser.text("[role=alert]")
         assert "status of 400" in browser.complaints.pop()
         browser.call("fill", "[aria-label='Config text']", 'event = "call:rare"\nperiod = 10\n')
         browser.click("Save")

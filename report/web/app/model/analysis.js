@@ -2,7 +2,7 @@
 
 import { filteredPaths, minimumPercent } from './filters.js';
 import { noNode, rootNode } from './paths.js';
-import { callsEvent } from './profile.js';
+import { Label, callsEvent } from './profile.js';
 import { Selection } from './selection.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
@@ -64,12 +64,14 @@ export class Analysis {
    */
   measure(event, power) {
     return once(this.known, `${event}^${power}`, () => {
-      const { parent, ofPlace, isMerged, size } = this.paths;
+      const { parent, label, ofPlace, isMerged, size } = this.paths;
       const sums = this.selection.sumByPlace(event, power);
       const self = new Float64Array(size);
       for (let place = 0; place < sums.length; place++) {
-        if (sums[place] === 0 || ofPlace[place] === noNode || (event === callsEvent && isMerged[place])) continue;
-        self[ofPlace[place]] += sums[place];
+        const node = ofPlace[place];
+        if (sums[place] === 0 || node === noNode) continue;
+        if (event === callsEvent && (isMerged[place] || label[node] === Label.noFrames)) continue;
+        self[node] += sums[place];
       }
       const total = self.slice();
       for (let node = size - 1; node > 0; node--) total[parent[node]] += total[node];

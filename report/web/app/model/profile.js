@@ -142,6 +142,18 @@ export function moduleName(profile, label) {
 }
 
 /**
+ * The profile's spelling of a module's path from a listing. Where the profile escapes a byte, a listing has the byte
+ * or a replacement character.
+ * @param {Profile} profile
+ * @param {string} path
+ */
+export function spellModule({ modules }, path) {
+  const plain = (/** @type {string} */ text) => text.replace(/\\(x\w\w|u\w{4}|[nrt])|[^ -~]/g, '');
+  const paths = modules.map((module) => module.path);
+  return paths.includes(path) ? path : (paths.find((each) => plain(each) === plain(path)) ?? path);
+}
+
+/**
  * @param {Profile} profile
  * @param {number} index
  */

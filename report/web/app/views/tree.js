@@ -61,7 +61,7 @@ export function treeView(context) {
         );
 
   const columns = costColumns(context, 'total').filter(
-    ({ key }) => !state.invert || (key !== 'self' && key !== 'calls') || context.profile.isFlat,
+    ({ key }) => !state.invert || (key !== 'calls' && (key !== 'self' || context.profile.isFlat)),
   );
   /** @type {Table<Branch>} */
   const table = new Table({

@@ -1,5 +1,6 @@
 // The costs of a listing for some threads or a range of time. The server's are those of the whole trace.
 
+import { spellModule } from '../../model/profile.js';
 import { instructionAt, lineKey } from './types.js';
 
 /** @typedef {import('./types.js').Listing} Listing */
@@ -7,10 +8,10 @@ import { instructionAt, lineKey } from './types.js';
 /**
  * @param {Listing} listing
  * @param {import('../../model/analysis.js').Analysis} analysis of a trace of samples
- * @param {string} module the path of the listing's module, as the profile has it
  * @returns {Listing} with costs for the selected event alone, at index 0
  */
-export function withSelectedCosts(listing, { profile, selection }, module) {
+export function withSelectedCosts(listing, { profile, selection }) {
+  const module = spellModule(profile, listing.module);
   const { frames, stacks, modules } = profile;
   const blank = () => ({ self: [0], called: [0] });
   const instructions = listing.instructions.map((instruction) => ({ ...instruction, ...blank() }));

@@ -4,7 +4,7 @@ import { Failure, embedded, fetchDocument, isOffline } from '../../backend.js';
 import { button, placeholder } from '../../dom.js';
 import { inUnit } from '../../figures.js';
 import { choosing, chosenFunction } from '../../functions.js';
-import { Mark, hasMark, moduleOf } from '../../model/profile.js';
+import { Mark, hasMark, moduleOf, spellModule } from '../../model/profile.js';
 import { functionItems } from '../../model/tables.js';
 import { go } from '../../state.js';
 import { openMenu, pointBelow } from '../../widgets/menu.js';
@@ -29,7 +29,7 @@ let exported;
  * @param {string} name or an address
  * @returns {Promise<Annotation>}
  */
-async function findListings({ file }, module, name) {
+async function findListings({ file, profile }, module, name) {
   if (!isOffline) return fetchDocument('annotate', file, { module, name });
   /** @type {Annotation} */
   const all = await (exported ??= embedded('code').json());
@@ -37,7 +37,9 @@ async function findListings({ file }, module, name) {
     /^0x[0-9a-f]+$/.test(name)
       ? listing.address === name || instructionAt(instructions, BigInt(name)) >= 0
       : listing.name === name || instructions.some(({ frames }) => frames.some((place) => place.function === name));
-  const functions = all.functions.filter((listing) => listing.module === module && holds(listing));
+  const isInModule = (/** @type {Listing} */ listing) =>
+    !module || spellModule(profile, listing.module) === spellModule(profile, module);
+  const functions = all.functions.filter((listing) => isInModule(listing) && holds(listing));
   if (functions.length > 0) return { ...all, functions, notes: functions[0].notes ?? [] };
   throw new Failure(
     'this page does not hold the code of that function',
@@ -102,8 +104,8 @@ export async function codeView(context) {
     events.findIndex(({ name }) => name === analysis.event.name),
   );
   const whole = isRecounted ? selection.sumByPlace(selection.event, 1).reduce((a, b) => a + b, 0) : events[index].total;
-  return listingPanel(isRecounted ? withSelectedCosts(first, analysis, module) : first, state, {
-    module,
+  return listingPanel(isRecounted ? withSelectedCosts(first, analysis) : first, state, {
+    module: first.module,
     heat: { event: isRecounted ? 0 : index, format: (weight) => inUnit(unit, analysis.event, weight, whole) },
     tools: functionMenuButton(context, others),
     notes: [

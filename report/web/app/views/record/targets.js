@@ -84,10 +84,7 @@ export class TargetPicker {
         this.body,
         el('div', 'field', kinds),
         this.allowsCommands
-          ? [
-              this.command,
-              el('p', 'faint', "It runs in the server's folder, through sh if it needs a shell."),
-            ]
+          ? [this.command, el('p', 'faint', "It runs in the server's folder, through sh if it needs a shell.")]
           : notice('info', 'To launch commands, start the server with --allow-exec.'),
       );
     }
