@@ -16,6 +16,7 @@ bool keeps_call_paths(Format format) { return format >= Format::pprof; }
 // Exports keep addresses and lines where they can. An exact call path has none of its own.
 Grouping grouping_for(const Request& request, trace::Content content) {
   Grouping grouping = request.grouping;
+  grouping.keeps_threads = request.format > Format::callgrind;
   const bool has_addresses = content != trace::Content::exact_paths;
   if (request.format == Format::callgrind || request.view.kind == ViewKind::events) grouping.code = Key::address;
   if (request.view.kind == ViewKind::butterfly) grouping.code = grouping.code_key();

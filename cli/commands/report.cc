@@ -1,10 +1,10 @@
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include "cli/command.h"
+#include "cli/same_file.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/log.h"
@@ -35,13 +35,6 @@ double parse_minimum(std::string_view typed) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc() && end == text.data() + text.size() && value >= 0 && value <= 100) return value;
   throw Error(fmt::format("--min-percent cannot be '{}'", typed), "give a number from 0 to 100, such as 0.5");
-}
-
-bool is_same_file(const std::string& a, const std::string& b) {
-  struct stat first{};
-  struct stat second{};
-  return ::stat(a.c_str(), &first) == 0 && ::stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
 }
 
 class ReportCommand final : public Command {

@@ -1,5 +1,6 @@
 #include "pmu/perf/captured_stack.h"
 
+#include <sys/mman.h>
 #include <sys/uio.h>
 
 #include "core/files.h"
@@ -32,6 +33,18 @@ std::optional<symbols::DwarfRegisters> sampled_dwarf_registers(const SampleRecor
 }
 
 }  // namespace
+
+process::MapEntry map_entry_of(const MapRecord& map) {
+  return {.range = map.range,
+          .readable = (map.protection & PROT_READ) != 0,
+          .writable = (map.protection & PROT_WRITE) != 0,
+          .executable = (map.protection & PROT_EXEC) != 0,
+          .shared = map.shared,
+          .file_offset = map.file_offset,
+          .device = map.device,
+          .inode = map.inode,
+          .path = std::string(map.path)};
+}
 
 uint64_t unwinding_registers(symbols::Architecture architecture) {
   return is_x86(architecture) ? 0xff01ff : (uint64_t{1} << 33) - 1;

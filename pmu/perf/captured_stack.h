@@ -6,6 +6,9 @@
 
 namespace tally::pmu::perf {
 
+// A mapping, in the form that the Recorder takes.
+process::MapEntry map_entry_of(const MapRecord& map);
+
 // For sample_regs_user: the registers that unwinding may need.
 uint64_t unwinding_registers(symbols::Architecture architecture = symbols::host_architecture);
 

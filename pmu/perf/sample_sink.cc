@@ -1,25 +1,8 @@
 #include "pmu/perf/sample_sink.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 namespace tally::pmu::perf {
-namespace {
-
-process::MapEntry map_entry_of(const MapRecord& map) {
-  return {.range = map.range,
-          .readable = (map.protection & PROT_READ) != 0,
-          .writable = (map.protection & PROT_WRITE) != 0,
-          .executable = (map.protection & PROT_EXEC) != 0,
-          .shared = map.shared,
-          .file_offset = map.file_offset,
-          .device = map.device,
-          .inode = map.inode,
-          .path = std::string(map.path)};
-}
-
-}  // namespace
 
 bool samples_data_address(const events::Event& event) {
   return std::ranges::any_of(event.encodings, [](const events::Encoding& encoding) {

@@ -75,7 +75,7 @@ struct Recorder::State {
 
   ProcessView& fresh_view(ProcessTable& table, Pid pid) {
     ProcessView& view = table.views.insert_or_assign(pid, ProcessView(modules)).first->second;
-    if (options.live) view.jit = std::make_shared<symbols::JitMap>(pid);
+    if (options.live || options.same_kernel) view.jit = std::make_shared<symbols::JitMap>(pid);
     return view;
   }
 

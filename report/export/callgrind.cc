@@ -60,6 +60,7 @@ class CallgrindWriter {
       : out_(out), profile_(paths.profile()), width_(profile_.events.size() + (profile_.flat ? 1 : 0)) {
     add_self_costs(instructions != nullptr ? *instructions : paths);
     if (!profile_.flat) add_arcs(paths);
+    if (!profile_.flat && profile_.is_exact()) move_arcs_to_their_sites();
   }
 
   void write() {
@@ -79,13 +80,11 @@ class CallgrindWriter {
     return tree.label(node).function != 0 ? tree.label(node).function : tree[node].label;
   }
 
-  static FunctionName name_of(const CallTree& tree, NodeId node) {
-    return {tree.labels().module_path(tree[node].label), tree.labels().function_name(tree[node].label)};
-  }
+  static FunctionName name_of(const Labels& labels, LabelId id) { return {labels.module_path(id), labels.function_name(id)}; }
+  static FunctionName name_of(const CallTree& tree, NodeId node) { return name_of(tree.labels(), tree[node].label); }
 
-  static Position position_of(const CallTree& tree, NodeId node) {
-    return {tree.labels().file_path(tree[node].label), tree.label(node).address, tree.label(node).line};
-  }
+  static Position position_of(const Labels& labels, LabelId id) { return {labels.file_path(id), labels[id].address, labels[id].line}; }
+  static Position position_of(const CallTree& tree, NodeId node) { return position_of(tree.labels(), tree[node].label); }
 
   FunctionCosts& costs_of(const CallTree& tree, NodeId node) {
     const LabelId id = function_of(tree, node);
@@ -103,8 +102,7 @@ class CallgrindWriter {
     const bool knows_positions = tree.profile().flat || !tree.profile().is_exact();
     for (NodeId node = 1; node < tree.size(); ++node) {
       const uint64_t calls = profile_.flat ? tree.extras(node).calls : 0;
-      const auto is_zero = [](const Figure& figure) { return figure.value == 0; };
-      if (calls == 0 && std::ranges::all_of(tree.self(node), is_zero)) continue;
+      if (calls == 0 && is_nothing(tree.self(node))) continue;
       FunctionCosts& function = costs_of(tree, node);
       std::vector<uint64_t>& costs = function.self[knows_positions ? position_of(tree, node) : Position{function.file}];
       add_figures(costs, tree.self(node));
@@ -123,6 +121,28 @@ class CallgrindWriter {
     });
   }
 
+  // An exact path knows its functions, but not where each called the next. If one site made all the calls between two
+  // functions, it is that one. Otherwise the cost stays at the caller's entry, since nothing says how to share it out.
+  void move_arcs_to_their_sites() {
+    Labels labels(*profile_.catalog);
+    std::map<std::pair<LabelId, LabelId>, uint64_t> calls;
+    for (const trace::CallEdge& edge : profile_.call_edges) {
+      if (edge.site == trace::FrameId::none) continue;
+      calls[{labels.address(edge.site, 0), labels.function(edge.callee, 0)}] += edge.count;
+    }
+    for (const auto& [ends, count] : calls) {
+      const auto caller = functions_.find(name_of(labels, ends.first));
+      if (caller == functions_.end()) continue;
+      auto& arcs = caller->second.arcs;
+      const FunctionName callee = name_of(labels, ends.second);
+      const auto arc = std::ranges::find(arcs, callee, [](const auto& entry) { return entry.first.second; });
+      if (arc == arcs.end() || arc->second.calls != count) continue;
+      auto moved = arcs.extract(arc);
+      moved.key().first = position_of(labels, ends.first);
+      arcs.insert(std::move(moved));
+    }
+  }
+
   void write_header() {
     out_.print("# callgrind format\nversion: 1\ncreator: tally {}\ncmd: {}\n", version(),
                format_command(profile_.catalog->header));
@@ -130,6 +150,9 @@ class CallgrindWriter {
     for (const std::string& warning : warnings_for(profile_)) out_.print("desc: Warning: {}\n", printable(warning));
     if (profile_.flat) out_ << "desc: Calls: a flat profile has no call paths; calls are counted as an event\n";
     if (!profile_.is_exact()) out_ << "desc: Calls: call counts are numbers of samples, and not of calls\n";
+    if (!profile_.flat && profile_.is_exact()) {
+      out_ << "desc: Calls: those that a function makes to another from several places are shown at its entry\n";
+    }
     out_ << "positions: instr line\n";
 
     std::vector<std::string> names;

@@ -153,7 +153,7 @@ void write_summary_fields(JsonWriter& json, const Profile& profile, std::span<co
   json.key("command").values(catalog.header.command);
   json.field("content", contents.at(static_cast<size_t>(catalog.header.content)));
   json.field("complete", catalog.complete);
-  json.field("exit_status", catalog.complete ? std::optional(catalog.summary.exit_status) : std::nullopt);
+  json.field("exit_status", profile.exit_status());
   json.field("wall_time", catalog.summary.wall_time);
   write_facts(json.key("host"), catalog.summary.host);
   write_facts(json.key("conditions"), catalog.summary.conditions);

@@ -160,13 +160,9 @@ class PprofWriter {
   }
 
   void write_sample(NodeId node) {
+    if (is_nothing(tree_.self(node))) return;
     Proto values;
-    bool has_cost = false;
-    for (const Figure& figure : tree_.self(node)) {
-      values.varint(figure.value);
-      has_cost |= figure.value != 0;
-    }
-    if (!has_cost) return;
+    for (const Figure& figure : tree_.self(node)) values.varint(figure.value);
     Proto locations;
     while (tree_.depth(node) > tree_.group_depth()) locations.varint(take_location(node));
     Proto sample;

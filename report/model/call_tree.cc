@@ -123,6 +123,9 @@ CallTree::CallTree(const Profile& profile, const Shaping& shaping)
     for (const Key key : profile.grouping.groups) group = builder.trie.child(group, labels_->group(context, key));
     return group;
   };
+  // The calls of a module or file are those that enter it, and without paths they cannot be told from those within.
+  const Key code = profile.grouping.code_key();
+  const bool counts_calls = !profile.flat || (code != Key::module && code != Key::file);
   std::vector<NodeId> groups(profile.contexts.size(), no_node);
   for (size_t i = 0; i < profile.rows.size(); ++i) {
     const auto [context, place] = profile.rows[i];
@@ -131,11 +134,12 @@ CallTree::CallTree(const Profile& profile, const Shaping& shaping)
     NodeId& group = groups[context];
     if (group == no_node) group = group_of(profile.contexts[context]);
     Extras extras = profile.extras.empty() ? Extras{} : profile.extras[i];
-    if (!path.is_own) extras.calls = 0;
+    if (!path.is_own || !counts_calls) extras.calls = 0;
     builder.charge(builder.graft(group, paths.nodes, path.node), profile.figures[i], extras);
   }
   for (const trace::CallEdge& edge : profile.call_edges) {
-    if (!profile.flat || edge.site == trace::FrameId::none) continue;
+    if (!profile.flat) break;
+    // With no site, the caller is "[unknown]", so that a function's callers add up to its calls.
     const PathEnd site = paths.ends[row(edge.site)];
     const PathEnd callee = paths.ends[row(edge.callee)];
     if (site.node == no_node || callee.node == no_node || !site.is_own || !callee.is_own) continue;
@@ -151,7 +155,7 @@ CallTree CallTree::inverted() const {
   for (NodeId node = 1; node < size(); ++node) {
     groups[node] = groups[nodes_[node].parent];
     if (depth(node) <= group_depth()) groups[node] = builder.trie.child(groups[node], nodes_[node].label);
-    if (std::ranges::all_of(self(node), [](const Figure& figure) { return figure.value == 0; })) continue;
+    if (is_nothing(self(node))) continue;
     NodeId end = groups[node];
     for (NodeId above = node; depth(above) > group_depth(); above = nodes_[above].parent) {
       end = builder.trie.child(end, nodes_[above].label);

@@ -32,6 +32,10 @@ Extras& Extras::operator+=(const Extras& other) {
   return *this;
 }
 
+bool is_nothing(std::span<const Figure> figures) {
+  return std::ranges::all_of(figures, [](const Figure& figure) { return figure.value == 0; });
+}
+
 int compare_weight(std::span<const Figure> a, std::span<const Figure> b) {
   for (size_t event = 0; event < a.size(); ++event) {
     if (a[event].value != b[event].value) return a[event].value > b[event].value ? -1 : 1;

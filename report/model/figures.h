@@ -62,6 +62,8 @@ class FigureTable {
   std::vector<Figure> cells_;
 };
 
+// Whether every event's value is 0.
+bool is_nothing(std::span<const Figure> figures);
 // Orders by the first event, then by the second, and so on. Negative if `a` is the heavier.
 int compare_weight(std::span<const Figure> a, std::span<const Figure> b);
 // Whether any event has at least `minimum` percent of its whole.

@@ -21,11 +21,18 @@ struct ContextHash {
   }
 };
 
+bool needs_threads(const Profile& profile) {
+  const Grouping& grouping = profile.grouping;
+  return grouping.keeps_threads || grouping.has(Key::thread) || grouping.has(Key::process) ||
+         !profile.selection.threads.empty() || !profile.selection.processes.empty();
+}
+
 class RowCollector final : public trace::Visitor {
  public:
   explicit RowCollector(Profile& profile)
       : profile_(profile),
         columns_(columns_by_event(profile)),
+        by_thread_(needs_threads(profile)),
         by_cpu_(profile.grouping.has(Key::cpu) || profile.grouping.has(Key::socket) || profile.grouping.has(Key::node)),
         by_state_(profile.grouping.has(Key::state)),
         by_address_(profile.grouping.has(Key::data_address)),
@@ -103,9 +110,13 @@ class RowCollector final : public trace::Visitor {
     return row_of(context, row(sample.stack));
   }
 
-  uint32_t row_of(const Context& context, uint32_t place) {
+  uint32_t row_of(Context context, uint32_t place) {
+    if (!by_thread_) context.thread = trace::ThreadId::unknown;
     const uint32_t context_id = id_of(context);
-    uint32_t& count = row_numbers_[IntegerMap::pair(context_id, place)];
+    if (place >= first_rows_.size()) first_rows_.resize(place + 1);
+    FirstRow& first = first_rows_[place];
+    if (first.number == 0) first.context = context_id;
+    uint32_t& count = first.context == context_id ? first.number : row_numbers_[IntegerMap::pair(context_id, place)];
     if (count == 0) {
       profile_.rows.push_back({context_id, place});
       profile_.figures.resize(profile_.rows.size());
@@ -126,11 +137,18 @@ class RowCollector final : public trace::Visitor {
 
   Profile& profile_;
   std::vector<size_t> columns_;
+  bool by_thread_;
   bool by_cpu_;
   bool by_state_;
   bool by_address_;
   bool by_data_;
   bool by_source_;
+  // Most places are seen in one context only, so their rows need no hashing. Numbers count from 1.
+  struct FirstRow {
+    uint32_t context = 0;
+    uint32_t number = 0;
+  };
+  std::vector<FirstRow> first_rows_;
   IntegerMap row_numbers_;
   std::unordered_map<Context, uint32_t, ContextHash> context_ids_;
   std::vector<uint32_t> last_context_;
@@ -196,6 +214,11 @@ void describe_outcome(const Profile& profile, EventInfo& event) {
 }
 
 }  // namespace
+
+std::optional<int> Profile::exit_status() const {
+  const bool is_known = catalog->complete && !catalog->summary.conditions.contains("imported_from");
+  return is_known ? std::optional(catalog->summary.exit_status) : std::nullopt;
+}
 
 uint64_t Profile::time_of(const trace::Sample& sample) const {
   return sample.time - std::min(sample.time, catalog->header.start_time);

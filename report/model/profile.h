@@ -24,7 +24,7 @@ struct EventInfo {
   Figure truncated;  // the part of that with a truncated stack
 };
 
-// The circumstances of a sample. Beyond the thread, only those that the grouping needs are set.
+// The circumstances of a sample. Only those that the grouping and the selection need are set.
 struct Context {
   trace::ThreadId thread{};
   int cpu = -1;
@@ -57,6 +57,8 @@ struct Profile {
   std::vector<trace::CallEdge> call_edges;  // of an exact profile
 
   bool is_exact() const { return catalog->header.content != trace::Content::samples; }
+  // Unknown if the trace is incomplete or was imported.
+  std::optional<int> exit_status() const;
   // Whether a sample is within the selected time and CPUs.
   bool is_in_range(const trace::Sample& sample) const;
   // Nanoseconds since the start of the recording.

@@ -51,6 +51,9 @@ std::vector<std::string> key_names();
 struct Grouping {
   std::vector<Key> groups;  // circumstances, outermost first
   std::optional<Key> code;  // if unset, trees show functions and the leaf table shows only the groups
+  // Whether rows keep their threads even if no group or selection needs them. That takes a row for each thread that
+  // shares a stack.
+  bool keeps_threads = true;
 
   Key code_key() const { return code.value_or(Key::function); }
   bool has(Key key) const;

@@ -25,6 +25,10 @@ void keep_matching(std::vector<TableRow>& rows, const Labels& labels, const std:
               suggest(pattern, names, "list them with --view leaf; * matches any text"));
 }
 
+bool has_nothing_of_its_own(const TableRow& row) {
+  return row.extras.calls == 0 && row.extras.executions == 0 && is_nothing(row.self);
+}
+
 }  // namespace
 
 std::string_view to_string(ViewKind kind) {
@@ -46,6 +50,8 @@ View::View(CallTree tree, const ViewOptions& options)
   }
   if (kind_ == ViewKind::leaf) {
     rows_ = leaf_table(tree_, options.order.value_or(SortOrder::self));
+    // A line that only holds an inlined call has no cost of its own, and a flat table shows no other.
+    if (tree_.profile().flat) std::erase_if(rows_, has_nothing_of_its_own);
     cut(rows_, options.minimum_percent, options.limit.value_or(SIZE_MAX));
     return;
   }

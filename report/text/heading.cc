@@ -105,7 +105,7 @@ void write_heading(Output& out, const Profile& profile, std::span<const Figure> 
   out << style.palette(Style::bold, format_command(catalog.header)) << "\n";
   if (!catalog.complete) {
     out.print("Ran for at least {}\n", wall_time);
-  } else if (catalog.header.conditions.contains("imported from")) {
+  } else if (!profile.exit_status()) {
     out.print("Recorded for {}\n", wall_time);
   } else {
     out.print("Ran for {}, with exit status {}\n", wall_time, catalog.summary.exit_status);

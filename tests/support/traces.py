@@ -54,9 +54,9 @@ def frame_bytes(kind, message):
 
 
 def encode(name, fields):
-    message = subprocess.run(["capnp", "encode", SCHEMA, name], input=as_text(fields).encode(), check=True,
-                             stdout=subprocess.PIPE).stdout
-    return frame_bytes(KINDS[name], message)
+    result = subprocess.run(["capnp", "encode", SCHEMA, name], input=as_text(fields).encode(), capture_output=True)
+    assert result.returncode == 0, result.stderr
+    return frame_bytes(KINDS[name], result.stdout)
 
 
 def deltas(values):
