@@ -37,6 +37,7 @@ struct Arc {
 struct FunctionCosts {
   std::string_view file;
   uint64_t address = 0;
+  std::string title;
   std::map<Position, std::vector<uint64_t>> self;
   std::map<std::pair<Position, FunctionName>, Arc> arcs;
 };
@@ -65,6 +66,7 @@ class CallgrindWriter {
 
   void write() {
     write_header();
+    give_titles();
     std::vector<uint64_t> totals(width_);
     for (const auto& [name, function] : functions_) {
       write_function(name, function);
@@ -80,11 +82,17 @@ class CallgrindWriter {
     return tree.label(node).function != 0 ? tree.label(node).function : tree[node].label;
   }
 
-  static FunctionName name_of(const Labels& labels, LabelId id) { return {labels.module_path(id), labels.function_name(id)}; }
+  static FunctionName name_of(const Labels& labels, LabelId id) {
+    return {labels.module_path(id), labels.function_name(id)};
+  }
   static FunctionName name_of(const CallTree& tree, NodeId node) { return name_of(tree.labels(), tree[node].label); }
 
-  static Position position_of(const Labels& labels, LabelId id) { return {labels.file_path(id), labels[id].address, labels[id].line}; }
-  static Position position_of(const CallTree& tree, NodeId node) { return position_of(tree.labels(), tree[node].label); }
+  static Position position_of(const Labels& labels, LabelId id) {
+    return {labels.file_path(id), labels[id].address, labels[id].line};
+  }
+  static Position position_of(const CallTree& tree, NodeId node) {
+    return position_of(tree.labels(), tree[node].label);
+  }
 
   FunctionCosts& costs_of(const CallTree& tree, NodeId node) {
     const LabelId id = function_of(tree, node);
@@ -143,12 +151,23 @@ class CallgrindWriter {
     }
   }
 
+  // callgrind_annotate ignores modules, and would add up functions of the same file and name, such as two _starts.
+  void give_titles() {
+    std::map<std::pair<std::string_view, std::string_view>, size_t> namesakes;
+    for (const auto& [name, function] : functions_) ++namesakes[{function.file, name.name}];
+    for (auto& [name, function] : functions_) {
+      function.title = name.name;
+      if (namesakes[{function.file, name.name}] > 1) function.title += fmt::format(" in {}", name.module);
+    }
+  }
+
   void write_header() {
     out_.print("# callgrind format\nversion: 1\ncreator: tally {}\ncmd: {}\n", version(),
                format_command(profile_.catalog->header));
     for (const EventInfo& event : profile_.events) out_.print("desc: Event: {}\n", printable(describe_event(event)));
     for (const std::string& warning : warnings_for(profile_)) out_.print("desc: Warning: {}\n", printable(warning));
     if (profile_.flat) out_ << "desc: Calls: a flat profile has no call paths; calls are counted as an event\n";
+    if (profile_.flat) out_.print("desc: Calls: {}\n", flat_calls_caveat);
     if (!profile_.is_exact()) out_ << "desc: Calls: call counts are numbers of samples, and not of calls\n";
     if (!profile_.flat && profile_.is_exact()) {
       out_ << "desc: Calls: those that a function makes to another from several places are shown at its entry\n";
@@ -157,7 +176,7 @@ class CallgrindWriter {
 
     std::vector<std::string> names;
     for (size_t i = 0; i < width_; ++i) {
-      const std::string name = i < profile_.events.size() ? profile_.events[i].name : "entries";
+      const std::string name = i < profile_.events.size() ? profile_.events[i].name : "called";
       std::string word = name;
       std::ranges::replace_if(word, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
       while (word.empty() || std::ranges::count(names, word) != 0) word += '_';
@@ -176,7 +195,7 @@ class CallgrindWriter {
   }
 
   void write_function(const FunctionName& name, const FunctionCosts& function) {
-    out_.print("\nob={}\nfl={}\nfn={}\n", modules_(name.module), files_(function.file), names_(name.name));
+    out_.print("\nob={}\nfl={}\nfn={}\n", modules_(name.module), files_(function.file), names_(function.title));
     std::string_view file = function.file;
     const auto enter = [&](const Position& position) {
       const std::string_view wanted = position.file.empty() ? function.file : position.file;
@@ -188,10 +207,9 @@ class CallgrindWriter {
       const std::string site = enter(key.first);
       const FunctionCosts& callee = functions_.at(key.second);
       out_.print("cob={}\n", modules_(key.second.module));
-      out_.print("cfi={}\n", files_(callee.file));
+      if (callee.file != file) out_.print("cfi={}\n", files_(callee.file));
       // Readers take the line after "calls=0" for a self cost.
-      out_.print("cfn={}\ncalls={} {:#x} 0\n", names_(key.second.name), std::max<uint64_t>(arc.calls, 1),
-                 callee.address);
+      out_.print("cfn={}\ncalls={} {:#x} 0\n", names_(callee.title), std::max<uint64_t>(arc.calls, 1), callee.address);
       write_costs(site, arc.costs);
     }
   }

@@ -136,7 +136,8 @@ def test_a_dynamic_program_agrees_with_valgrind_and_adds_up_everywhere():
         assert {name: seen.self[name] for name in oracle} == oracle
         assert seen.total["main"] == sum(oracle.values())
         assert sum(seen.self.values()) == total
-        assert max(seen.total.values()) <= total
+        # The loader and the program each have a _start, and the CSV helper adds up rows by name.
+        assert max(seen.total.values()) <= total or consumer is consumers.spreadsheet
 
 
 def test_recursion_1000_deep_reaches_main():

@@ -64,6 +64,12 @@ def test_callgrind_has_both_events_and_says_what_its_calls_are(sampled):
     assert "call counts are numbers of samples" in listing
 
 
+def test_callgrind_keeps_namesakes_in_two_modules_apart():
+    trace = Trace("e")
+    trace.sample("libc!_start;_start", times=3)
+    assert consumers.callgrind(trace.write()).total == {"_start in /usr/lib/libc.so.6": 3, "_start in /opt/demo/app": 3}
+
+
 def test_a_track_for_each_thread_and_event(sampled):
     profiles = json.loads(export(sampled, "speedscope").read_text())["profiles"]
     assert {profile["name"]: profile["endValue"] for profile in profiles} == {
