@@ -156,7 +156,7 @@ class Examination {
     for (const std::string_view need : split_words(check.needs)) {
       if (!blocked.contains(need)) continue;
       blocked[check.id] = blocked[need];
-      return skip(fmt::format("not run, since {} did not pass", blocked[need]));
+      return blocked_by(blocked[need]);
     }
     Finding finding = run_check(check, site);
     const bool has_stand_in = check.id == "counter" && site.subject.name != site.asked.name;

@@ -29,6 +29,7 @@ struct Finding {
   Figure expected;
   Figure observed;
   bool inconclusive = false;  // the hardware may be sound: something kept the check from finding out
+  bool blocked = false;       // it was skipped because another check did not pass
 
   // What was measured, if anything.
   std::string event;
@@ -51,6 +52,10 @@ struct Finding {
 
 inline Finding pass(std::string evidence) { return {Status::pass, {}, std::move(evidence)}; }
 inline Finding skip(std::string why) { return {Status::skip, {}, std::move(why)}; }
+inline Finding blocked_by(std::string_view check) {
+  return {
+      .status = Status::skip, .evidence = "not run, since " + std::string(check) + " did not pass", .blocked = true};
+}
 inline Finding warn(std::string quirk, std::string evidence) {
   return {Status::warn, std::move(quirk), std::move(evidence)};
 }

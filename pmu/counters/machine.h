@@ -81,8 +81,8 @@ struct Surroundings {
 struct Disturbances {
   std::optional<uint64_t> interrupts;
   uint64_t page_faults = 0;
-  uint64_t context_switches = 0;
-  uint64_t cpu_time = 0;  // nanoseconds
+  uint64_t preemptions = 0;  // during runs with a rival
+  uint64_t cpu_time = 0;     // nanoseconds
 };
 
 // What rr needs of a kernel, beside counters.

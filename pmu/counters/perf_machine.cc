@@ -28,6 +28,12 @@ int move_to_cpu(int cpu) {
   return static_cast<int>(::syscall(SYS_sched_setaffinity, 0, sizeof set, set.data()));
 }
 
+rusage usage_of_this_thread() {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return usage;
+}
+
 // A thread that repeats some work on one CPU for as long as this lives.
 class Neighbour {
  public:
@@ -69,7 +75,9 @@ class PerfMachine final : public Machine {
     if (surroundings.contender && other_cpu != cpu_) {
       contender.emplace(other_cpu, [&] { ++std::atomic_ref(arguments.shared); });
     }
+    const long switches = surroundings.rival ? usage_of_this_thread().ru_nivcsw : 0;
     invocation();
+    if (surroundings.rival) preemptions_ += usage_of_this_thread().ru_nivcsw - switches;
     if (other_cpu != cpu_) pin(cpu_);
   }
 
@@ -78,10 +86,9 @@ class PerfMachine final : public Machine {
   Disturbances disturbances(bool with_interrupts) override {
     Disturbances totals;
     if (with_interrupts) totals.interrupts = count_interrupts(try_read_file("/proc/interrupts").value_or(""), cpu_);
-    rusage usage{};
-    ::getrusage(RUSAGE_THREAD, &usage);
+    const rusage usage = usage_of_this_thread();
     totals.page_faults = usage.ru_minflt + usage.ru_majflt;
-    totals.context_switches = usage.ru_nvcsw + usage.ru_nivcsw;
+    totals.preemptions = preemptions_;
     timespec time{};
     ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     totals.cpu_time = static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
@@ -98,6 +105,7 @@ class PerfMachine final : public Machine {
 
  private:
   int cpu_ = std::max(::sched_getcpu(), 0);
+  uint64_t preemptions_ = 0;
   perf::Descriptor spare_;
 };
 

@@ -90,8 +90,7 @@ class SimulatedMachine final : public counters::Machine {
   counters::Disturbances disturbances(bool /*with_interrupts*/) override {
     using enum Occasion;
     const auto total = [&](Occasion occasion) { return world_.occasions[static_cast<size_t>(occasion)]; };
-    return {total(timer_interrupt), total(page_fault), total(sleep) + total(preemption) + total(migration),
-            world_.clock};
+    return {total(timer_interrupt), total(page_fault), total(preemption), world_.clock};
   }
 
   int attempt(counters::Ability ability) override {

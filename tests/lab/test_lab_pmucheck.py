@@ -44,6 +44,7 @@ def test_the_three_traits_of_the_guest_are_found_by_measurement(guest):
     for name in ("mixed-branches", "long-run", "system-calls", "page-faults", "signals", "context-switches", "load",
                  "locked-instructions", "wrap", "groups", "other-task"):
         assert (name, result[name]["status"], result[name]["event"]) == (name, "pass", "instructions")
+    assert result["load"]["evidence"].endswith("preemptions")
     assert result["skid"]["quirk"] == "late-interrupt"
     assert result.json["host"]["hypervisor"]["name"] == "qemu" and result.json["cpus"][0]["core"] == "Neoverse N1"
 

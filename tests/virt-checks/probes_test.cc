@@ -81,6 +81,15 @@ TEST_CASE("the page-fault probe faults once in each round") {
         }) == "600");
 }
 
+TEST_CASE("a rival preempts a probe that runs for long enough") {
+  CHECK(on_this_machine([](pmu::counters::Machine& machine) {
+          for (uint64_t rounds = 100'000; machine.disturbances(false).preemptions == 0; rounds *= 2) {
+            machine.run(probes::taken.program(rounds), {.rival = true});
+          }
+          return "preempted";
+        }) == "preempted");
+}
+
 TEST_CASE("an overflow stops a traced probe, which can then be stepped") {
   const events::Encoding rounds = round_counter(probes::taken);
   CHECK(on_this_machine([&](pmu::counters::Machine& machine) {

@@ -118,8 +118,20 @@ Finding check_page_faults(const Site& site) { return check_occasion(site, probes
 Finding check_signals(const Site& site) { return check_occasion(site, probes::signals, 100, "signal-miscount"); }
 Finding check_context_switches(const Site& site) { return check_occasion(site, probes::sleeps, 8, "switch-miscount"); }
 
+// The scheduler may let a short run finish undisturbed, so the runs grow until some have been preempted.
 Finding check_load(const Site& site) {
-  return check_occasion(site, probes::mixed, 200'000, "load-miscount", {.rival = true});
+  const uint64_t wanted = site.repeats(2);
+  const uint64_t before = site.machine.disturbances(false).preemptions;
+  uint64_t preemptions = 0;
+  Series series(site);
+  for (uint64_t run = 0; preemptions < wanted && run < site.repeats(8); ++run) {
+    series.add_once(probes::mixed, uint64_t{200'000} << std::min<uint64_t>(run, 6), {.surroundings = {.rival = true}});
+    preemptions = site.machine.disturbances(false).preemptions - before;
+  }
+  if (preemptions == 0 && series.wrong == 0) return skip("the scheduler never let another task preempt the probe");
+  Finding finding = series.judge("load-miscount");
+  finding.evidence += fmt::format(", with {} preemptions", preemptions);
+  return finding;
 }
 
 Finding check_migration(const Site& site) {

@@ -90,7 +90,7 @@ Finding check_rr_event(const Site& site) {
 Finding check_paranoid(const Site& site) {
   const Finding* pmu = site.finding_of("pmu");
   if (pmu != nullptr && (pmu->observed == Figure("absent") || pmu->quirk == "paranoid")) {
-    return skip("not run, since pmu failed");
+    return blocked_by("pmu");
   }
   const auto level = site.facts.kernel.sysctl("perf_event_paranoid");
   const std::string evidence = "kernel.perf_event_paranoid is " + (level ? std::to_string(*level) : "unknown");

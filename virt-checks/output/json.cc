@@ -33,6 +33,7 @@ Json finding_json(const Finding& finding) {
   json["who"] = unless_empty(finding.who);
   json["level"] = to_string(finding.level);
   json["inconclusive"] = finding.inconclusive;
+  json["blocked"] = finding.blocked;
   json["cpus"] = unless_empty(format_cpu_list(finding.cpus));
   json["event"] = unless_empty(finding.event);
   json["events"] = finding.events;
@@ -137,6 +138,7 @@ Finding read_finding(const JsonField& field) {
           .expected = read_figure(field["expected"]),
           .observed = read_figure(field["observed"]),
           .inconclusive = field["inconclusive"].flag(),
+          .blocked = field["blocked"].flag(),
           .event = optional_text(field["event"]),
           .events = optional_count(field["events"]).value_or(0),
           .interrupts = optional_count(field["interrupts"]),

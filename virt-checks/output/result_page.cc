@@ -112,9 +112,11 @@ void add_problems(const Result& result, Page& page) {
 void add_checks(const Result& result, Page& page) {
   Page::Table table;
   std::vector<std::string> skipped;
+  size_t blocked = 0;
   for (const Finding& finding : result.findings) {
     if (finding.status == Status::skip) {
-      skipped.push_back(finding.id);
+      if (finding.blocked) ++blocked;
+      if (!finding.blocked) skipped.push_back(finding.id);
       continue;
     }
     std::string details = finding.evidence;
@@ -129,11 +131,11 @@ void add_checks(const Result& result, Page& page) {
     if (!finding.cpus.empty() && finding.cpus.size() != result.cpus.size()) details += "; " + cpus_phrase(finding.cpus);
     table.rows.push_back({std::string(to_string(finding.status)), finding.id, details});
   }
-  if (!skipped.empty()) {
-    const bool few = skipped.size() <= 12;
-    table.rows.push_back({"skip", fmt::format("{} checks", skipped.size()),
-                          (few ? join(skipped, ", ") : "most depend on a check that failed") + "; --verbose says why"});
-  }
+  const auto add_skips = [&](size_t count, const std::string& why) {
+    if (count != 0) table.rows.push_back({"skip", fmt::format("{} check{}", count, count == 1 ? "" : "s"), why});
+  };
+  add_skips(blocked, "they build on a check that did not pass");
+  add_skips(skipped.size(), join(skipped, ", ") + "; --verbose says why");
   std::vector<int> cpus;
   for (const CpuVerdicts& each : result.cpus) cpus.push_back(each.cpu);
   page.blocks.emplace_back(Page::Heading{"Checks on " + cpus_phrase(cpus) +
