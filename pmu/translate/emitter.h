@@ -1,5 +1,6 @@
-// Writes a batch into its unit's arena. emitter.cc lays out blocks and links them; emitter_gates.cc has the counters
-// and whatever else stands between blocks; emitter_branches.cc has the instructions that cannot simply be copied.
+// Writes a batch into its unit's arena. emitter.cc lays out blocks, and emitter_links.cc links them; emitter_gates.cc
+// has the counters and whatever else stands between blocks; emitter_branches.cc has the instructions that cannot simply
+// be copied.
 #pragma once
 
 #include "pmu/translate/explorer.h"
@@ -24,6 +25,7 @@ class Emitter {
     int64_t target;
     Way way;
     NodeId from;  // the node whose flow takes this edge, if it may be a free one
+    bool deferred = false;
   };
   struct ColdTrap {
     uint32_t field;  // 0 if no branch leads there yet
@@ -42,14 +44,24 @@ class Emitter {
   Block cut_block(uint32_t source, std::span<const Decoded> rest, uint32_t next_leader) const;
   void emit_block(const Block& block);
   void open_block(const Block& block);
+  void open_for_request();
   void emit_body(const Block& block, Node body);
   void copy_plain(Bytes code, std::span<const Decoded> instructions, Address origin);
   NodeId add_node(Node node);
   void fall_through(NodeId from, int64_t target);
   void close_fall_through();
+
+  // emitter_links.cc
   void link_field(int64_t target, Way way, NodeId from);
   void pad_for_patching(int64_t target, Way way, size_t opcode_size);
-  void resolve(const Link& link);
+  void resolve_links();
+  void resolve(Link link);
+  NodeId counted_way_in(uint32_t source, Way way);
+  NodeId best_way_in(NodeId block, Way way);
+  void wait_at_stub(const Link& link);
+  // Returns whether branches wait for that code, in which case they are linked to it with this batch.
+  bool note_stub(uint32_t source, Way way);
+  void release(NodeId id);
   void add_detached(const Request& request);
   void finish();
 
@@ -59,6 +71,7 @@ class Emitter {
   uint32_t emit_addition(uint32_t slot, int8_t amount, Scratch scratch);
   void emit_counter(NodeId node, Scratch scratch);
   void emit_fall_counter(uint32_t source);
+  NodeId emit_landing(uint32_t source);
   NodeId emit_entry(uint32_t source, Way way);
   void emit_log(uint32_t source, Way way);
   void emit_pad(uint32_t source, Way way);
@@ -88,6 +101,8 @@ class Emitter {
   Assembler& out_;
   const Style& style_;
   FunctionBounds bounds_;
+  // Not so where calls are logged, or where a block more would cost a clock's gate more.
+  bool frees_calls_;
   Request request_;
   // The node that runs off its end, if the last one does, and the source address that it expects next.
   NodeId falling_ = no_node;
@@ -95,6 +110,8 @@ class Emitter {
   NodeId first_new_;
   std::vector<Link>& links_;
   std::vector<ColdTrap> cold_traps_;
+  std::vector<NodeId> due_stubs_;
+  std::vector<std::pair<uint32_t, NodeId>> old_branches_;  // fields of earlier batches, and where they are to lead
 
   // `loop` lets a match fall through where jrcxz would have to branch, but it is slow on Intel's cores.
   static const bool loop_is_fast;

@@ -83,7 +83,7 @@ void Emitter::emit_call(NodeId body, int64_t target) {
   if (call.op == Op::call) {
     pad_for_patching(target, Way::call, 1);
     out_.code(style_.pairs_calls ? 0xe8 : 0xe9);
-    link_field(target, Way::call, no_node);
+    link_field(target, Way::call, frees_calls_ ? body : no_node);
   } else {
     out_.code(0x42, 0xff, style_.pairs_calls ? 0x14 : 0x24, 0xdd);  // call or jmp *N(,%r11,8)
     out_.value<uint32_t>(TALLY_CALL_TABLE);

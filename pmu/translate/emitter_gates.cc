@@ -81,10 +81,20 @@ void Emitter::emit_fall_counter(uint32_t source) {
   fall_through(id, source);
 }
 
+NodeId Emitter::emit_landing(uint32_t source) {
+  const NodeId id = add_node({.source = source, .kind = NodeKind::landing, .detail = static_cast<uint8_t>(Way::call)});
+  graph_.index(id);
+  note_stub(source, Way::call);
+  // The real call pushed a second return address, which only the predictor needs.
+  out_.drop_from_stack(8);
+  fall_through(id, source);
+  return id;
+}
+
 NodeId Emitter::emit_entry(uint32_t source, Way way) {
   const NodeId id = add_node({.source = source, .kind = NodeKind::entry, .detail = static_cast<uint8_t>(way)});
   graph_.index(id);
-  // The real call pushed a second return address, which only the predictor needs.
+  if (way == Way::call) note_stub(source, way);
   if (way == Way::call && style_.pairs_calls) out_.drop_from_stack(8);
   if (way == Way::call || (way == Way::function_return && style_.pairs_calls)) emit_log(source, way);
   if (!unit_.changeable()) emit_counter(id, scratch_at(source));

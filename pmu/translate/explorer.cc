@@ -14,6 +14,28 @@ constexpr size_t most_changeable_instructions = 200;
 thread_local Batch batch;
 thread_local std::vector<uint32_t> unexplored;
 
+// A branch, and where its flow goes if its edge is free.
+struct Exit {
+  uint32_t source;
+  uint32_t target;
+};
+constexpr uint32_t nowhere = UINT32_MAX;
+thread_local std::vector<Exit> exits;
+
+// Says where counters will be needed, so that they can stand in line. The emitter has the last word.
+void break_cycles() {
+  constexpr int longest_cycle = 32;
+  std::ranges::sort(exits, {}, &Exit::source);
+  for (Exit& back : exits) {
+    if (back.target > back.source) continue;
+    const Exit* next = &back;
+    for (int step = 0; step < longest_cycle && next->target <= exits.back().source; ++step) {
+      next = &*std::ranges::lower_bound(exits, next->target, {}, &Exit::source);
+      if (next == &back) batch.leaders.push_back({std::exchange(back.target, nowhere), true});
+    }
+  }
+}
+
 bool ends_run(Op op) {
   switch (op) {
     case Op::jump:
@@ -43,8 +65,10 @@ const Batch& Explorer::explore(const Request& request) {
   batch.runs.clear();
   batch.leaders.assign({{request.source, false}});
   unexplored.assign({request.source});
+  exits.clear();
   // Breadth first, so that what is nearest in the flow of control fits in the budget.
   for (size_t i = 0; i < unexplored.size(); ++i) explore_run(unexplored[i]);
+  break_cycles();
   sort_batch();
   return batch;
 }
@@ -62,6 +86,8 @@ void Explorer::explore_run(uint32_t source) {
     const Op op = instruction.op;
     if (op == Op::jump || op == Op::conditional_jump || op == Op::counted_jump || op == Op::transaction) {
       note_jump(source, int64_t{end} + instruction.displacement);
+    } else if (op != Op::plain && op <= Op::function_return) {
+      exits.push_back({source, nowhere});
     }
     if (ends_run(op)) break;
     const bool leaves_function = bounds_.separate(source, end);
@@ -87,9 +113,11 @@ Decoded Explorer::classify(Decoded instruction, uint32_t end) const {
 }
 
 void Explorer::note_jump(uint32_t from, int64_t target) {
-  if (!unit_.holds(target)) return;
+  if (!unit_.holds(target)) return exits.push_back({from, nowhere});
   const auto source = static_cast<uint32_t>(target);
-  batch.leaders.push_back({source, source <= from || bounds_.separate(from, target)});
+  const bool logged = bounds_.separate(from, target);
+  exits.push_back({from, logged ? nowhere : source});
+  batch.leaders.push_back({source, logged});
   if (std::abs(target - from) < nearby && !unit_.is_marked(source)) unexplored.push_back(source);
 }
 

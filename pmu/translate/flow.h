@@ -21,7 +21,7 @@ class FlowSink {
   virtual void executed(const Unit& unit, const Node& body, unsigned first, uint64_t times) = 0;
   // The conditional jump that ends it was not taken `times` more times.
   virtual void fell_through(const Unit& unit, const Node& body, uint64_t times) = 0;
-  // Calls from anywhere led to `source` `times` more times. Not reported for changeable code.
+  // Calls whose edges are not free led to `source` `times` more times. Not reported for changeable code.
   virtual void called(const Unit& unit, uint32_t source, uint64_t times) = 0;
 };
 

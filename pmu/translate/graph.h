@@ -1,9 +1,9 @@
 // What the supervisor knows of the code in one arena: a node for each piece, in cache order.
 //
 // Counting rests on the conservation of flow. A counter follows each conditional jump, and another stands wherever
-// control arrives by a call, a return, an indirect jump or a backward jump. Every other edge runs forwards and is free:
-// a node is executed as often as control flows into it, and passes that flow on to `next`, less whatever its
-// fall-through counter took. So the counts of all nodes follow from the counters (see flow.h).
+// control arrives by a return or an indirect branch, or by an edge that would close a cycle of free ones. Every other
+// edge is free: a node is executed as often as control flows into it, and passes that flow on to `next`, less whatever
+// its fall-through counter took. So the counts of all nodes follow from the counters (see flow.h).
 #pragma once
 
 #include <memory>
@@ -22,9 +22,10 @@ inline constexpr NodeId no_node = 0;
 
 enum class NodeKind : uint8_t {
   // Flow passes through these.
-  body,   // copies of `size` bytes of plain instructions, and then the translation of `op`
-  probe,  // stops before a body
-  clock,  // charges a body to clock `detail`
+  body,     // copies of `size` bytes of plain instructions, and then the translation of `op`
+  landing,  // for paired calls whose edges are free
+  probe,    // stops before a body
+  clock,    // charges a body to clock `detail`
   // These hold a counter, which is written by the instruction that ends at offset `size`.
   fall,         // after the conditional jump that ends the node before
   entry,        // for arrivals by way `detail`
@@ -32,7 +33,7 @@ enum class NodeKind : uint8_t {
   // A thread in one of these has left one node's flow and not yet joined another's.
   pad,       // checks the target of an indirect branch, from offset `size` on
   door,      // starts a block of changeable code: a jump whose rel32 is at `size`, and the check of its bytes
-  stub,      // stands in for an entry that is not translated yet
+  stub,      // stands in for code that is not translated yet; once that is, it is dead and `next` is its way in
   far_exit,  // a direct branch out of the unit
   bridge,    // logs a direct jump to another function
   log_full,  // stops for the log to be read; `next` is the offset at which to go on
@@ -56,6 +57,8 @@ struct Node {
 
   bool passes_flow() const { return kind <= NodeKind::clock; }
   bool is_counter() const { return kind >= NodeKind::fall && kind <= NodeKind::own_counter; }
+  // An address in the function that control comes from when it leaves this node.
+  uint32_t origin() const { return kind == NodeKind::fall ? source - 1 : source; }
   uint32_t source_end() const { return source + size + detail; }
 };
 
@@ -108,6 +111,11 @@ class Graph {
   // The body that a block's first node, or one of its gates, leads to.
   NodeId body_after(NodeId id) const;
   NodeId node_at(uint32_t cache_offset) const;
+  // Whether free edges lead from one node to the other.
+  bool flows_to(NodeId from, NodeId to) const {
+    while (from != no_node && from != to) from = nodes_[from].next;
+    return from == to;
+  }
 
   // Gives a node a counter, and returns its offset in a thread area.
   uint32_t add_counter(NodeId id);

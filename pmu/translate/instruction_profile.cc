@@ -42,7 +42,7 @@ void InstructionProfile::executed(const Unit& unit, const Node& body, unsigned f
   if (!unit.covers(unit.range().begin + target)) return;
   const trace::FrameId callee = frame_at(unit, static_cast<uint32_t>(target));
   current_->edges[{last.frame, callee}] += times;
-  current_->edges[{trace::FrameId::none, callee}] -= times;
+  if (body.next == no_node) current_->edges[{trace::FrameId::none, callee}] -= times;
 }
 
 void InstructionProfile::fell_through(const Unit& unit, const Node& body, uint64_t times) {

@@ -167,7 +167,7 @@ class Machine {
   // machine_traps.cc
   void on_miss(GuestThread& thread);
   void on_trap(GuestThread& thread, Position position);
-  void on_stub(GuestThread& thread, Address target, Way way);
+  void on_stub(GuestThread& thread, const Position& position);
   void on_missing_code(GuestThread& thread, Address target, Way way);
   void on_door(GuestThread& thread, Unit& unit, NodeId door);
   void on_probe(GuestThread& thread, const Position& position);

@@ -47,7 +47,17 @@ void Machine::on_miss(GuestThread& thread) {
   run_at(thread, *unit, node.cache + (returns ? 0 : node.size));
 }
 
-void Machine::on_stub(GuestThread& thread, Address target, Way way) {
+void Machine::on_stub(GuestThread& thread, const Position& position) {
+  Unit& home = *position.unit;
+  const Address target = home.address_of(position->source);
+  const auto way = static_cast<Way>(position->detail);
+  if (thread.undrained_.empty() && home.has_room()) {
+    home.translate({position->source, way, Request::link}, thread.task_);
+    if (position->dead) return run_at(thread, home, home.graph()[position->next].cache);
+  }
+  depart(position, thread.ledgers_[&home]);
+  // The edge that it came by may yet become a free one.
+  drain(thread, home);
   now_outside(thread);
   const Unit* unit = find_code(thread, target, way, Request::entry).unit;
   if (unit == nullptr) return on_missing_code(thread, target, way);
@@ -72,7 +82,7 @@ void Machine::on_missing_code(GuestThread& thread, Address target, Way way) {
 void Machine::on_trap(GuestThread& thread, Position position) {
   Unit& unit = *position.unit;
   switch (position->kind) {
-    case NodeKind::stub: return on_stub(thread, unit.address_of(position->source), static_cast<Way>(position->detail));
+    case NodeKind::stub: return on_stub(thread, position);
     case NodeKind::door: return on_door(thread, unit, position.node);
     case NodeKind::probe: return on_probe(thread, position);
     case NodeKind::clock: return on_clock(thread, position);

@@ -107,6 +107,10 @@ Departure depart(const Position& position, Ledger& ledger) {
       const uint32_t run = position.trapping ? node.size : std::min<uint32_t>(position.offset, node.size);
       return depart_from_body(unit, node.next, unit.index_in_body(body, node.source - body.source + run), ledger);
     }
+    case NodeKind::stub:
+      if (node.dead && graph[node.next].passes_flow()) --ledger[{node.next, 0}];
+      return {};
+    case NodeKind::landing:
     case NodeKind::probe: --ledger[{position.node, 0}]; return {unit.address_of(node.source)};
     case NodeKind::clock:
       --ledger[{position.node, 0}];

@@ -20,6 +20,10 @@ size_t Unit::least_room(const Style& style) { return Explorer::most_instructions
 bool Unit::is_satisfied(const Request& request) const {
   if (graph_.find_block(request.source) == no_node) return false;
   if (request.need == Request::block) return true;
+  if (request.need == Request::link) {
+    const NodeId stub = graph_.find(request.source, NodeKind::stub, request.way);
+    return stub == no_node || graph_[stub].dead;
+  }
   const NodeKind kind = request.need == Request::pad ? NodeKind::pad : NodeKind::entry;
   return graph_.find(request.source, kind, request.way) != no_node;
 }

@@ -18,7 +18,8 @@ namespace tally::pmu::translate {
 struct Request {
   uint32_t source = 0;
   Way way = Way::jump;
-  enum Need : uint8_t { block, entry, pad } need = block;  // each includes those before it
+  // `link` is a way in for the branches that wait at a stub. A pad includes an entry, and all include the block.
+  enum Need : uint8_t { block, link, entry, pad } need = block;
 };
 
 class Unit {
@@ -73,6 +74,7 @@ class Unit {
   // A branch that goes to a stub for now. Those of one stub form a list.
   struct Waiter {
     uint32_t field;
+    NodeId from;  // as in a link
     uint32_t next;
   };
 

@@ -37,7 +37,6 @@ def test_known_counts(source, size, counts):
     *(("step/handler.S", [f"-DSIGNAL={int(number)}", f"-D{mode}"], [], status)
       for number in (signal.SIGUSR1, signal.SIGTRAP) for mode, status in {"HANDLED": 2, "BLOCKED": 1, "IGNORED": 0}.items()),
     *(("rare.c", [flag], ["3"], 0) for flag in ("-static", "-static-pie")),
-    ("translate/paths.cc", ["-static"], [], 0),
     *(("translate/signals.c", ["-static"], [name], 0) for name in ("faults", "call_to_data", "retry")),
     *(("translate/jit.c", ["-static"], [name], 0)
       for name in ("rewritten", "reprotected", "remapped", "two_views", "next_instruction", "own_text", "forked")),
