@@ -1,4 +1,4 @@
-tally_library(cli EXCLUDE "_main\\.cc$"
+tally_library(cli EXCLUDE "_main\\.cc$|/cli/http/[^/]+$"
               USES core core/process core/symbols core/trace events pmu virt-checks replay report api)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cc)
@@ -12,6 +12,10 @@ target_sources(tally_cli PRIVATE ${PROJECT_BINARY_DIR}/generated/all_commands.cc
 
 add_executable(tally tally_main.cc)
 target_link_libraries(tally PRIVATE tally_cli)
+# Start-up is part of each measurement's cost. At a fixed address, the tables of libpfm and Capstone need no relocation.
+if(NOT TALLY_SANITIZE)
+  target_link_options(tally PRIVATE -no-pie -static-libstdc++ -static-libgcc)
+endif()
 install(TARGETS tally)
 
 # A folder with libraries or programs of its own says so in a .cmake file.

@@ -1,12 +1,6 @@
 #include "cli/server_options.h"
 
-#include <unistd.h>
-
-#include "cli/remote/recording_service.h"
 #include "core/error.h"
-#include "core/files.h"
-#include "core/log.h"
-#include "core/process/stop_request.h"
 #include "core/text.h"
 
 namespace tally::cli {
@@ -25,23 +19,6 @@ void ServerOptions::declare(Options& options) {
               });
   options.list("--binary", "PATH", viewer_.binaries, "Also look in this file or folder for a trace's binaries");
   options.flag("--intel", viewer_.listing.intel_syntax, "Show x86 assembly in Intel's syntax");
-}
-
-void ServerOptions::serve(web::Library library, const web::Handler& recording) const {
-  const process::StopSignals signals(std::nullopt);
-  web::Server server(address_, host_names_);
-  web::ViewerOptions viewer = viewer_;
-  viewer.can_record = static_cast<bool>(recording);
-  web::add_viewer_routes(server, std::move(library), std::move(viewer));
-  if (recording) server.delegate(remote::route_prefix, recording);
-
-  if (!server.is_loopback()) {
-    log_line("warning: other machines can reach this port, and the token and the traces travel unencrypted; "
-             "an SSH tunnel is safer");
-  }
-  log_line("open this address in a browser, and press Ctrl-C to stop");
-  write_all(STDOUT_FILENO, server.url() + "\n", "standard output");
-  server.run(process::stop_requested);
 }
 
 }  // namespace tally::cli

@@ -10,9 +10,9 @@ class ServerOptions {
  public:
   void declare(Options& options);
 
-  // Prints the address on standard output, and serves until a signal asks us to stop. `recording`, if it is set,
-  // answers the recording routes.
-  void serve(web::Library library, const web::Handler& recording = {}) const;
+  // Prints the address on standard output, and serves what `fill` adds until a signal asks us to stop. `recording`, if
+  // it is set, answers the recording routes. It is part of tally-http: see cli/http/handover.cc.
+  void serve(const std::function<void(web::Library&)>& fill, const web::Handler& recording = {}) const;
 
  private:
   web::ListenAddress address_;

@@ -44,6 +44,11 @@ std::string own_program() {
   return {path.data(), static_cast<size_t>(length)};
 }
 
+std::string program_beside_own(std::string_view name) {
+  const std::string own = own_program();
+  return own.substr(0, own.size() - base_name(own).size()).append(name);
+}
+
 Subprocess::Subprocess(const Launch& launch) : start_(monotonic_now()), time_limit_(launch.time_limit) {
   const Fd directory = open_file(launch.directory, O_PATH | O_DIRECTORY);
   const std::array streams = {open_file(launch.input, O_RDONLY),

@@ -12,6 +12,7 @@ namespace tally::cli {
 
 // The path of the program that is running.
 std::string own_program();
+std::string program_beside_own(std::string_view name);
 
 struct Launch {
   std::vector<std::string> arguments;

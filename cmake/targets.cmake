@@ -44,6 +44,17 @@ function(tally_library name)
   endforeach()
 endfunction()
 
+# tally_link(TARGET NAME...)
+#
+# Links system libraries, each before those that it needs. It takes the static archive where there is one, since loading
+# them all would cost tally's start several milliseconds.
+function(tally_link target)
+  foreach(name IN LISTS ARGN)
+    find_library(TALLY_LIBRARY_${name} NAMES lib${name}.a ${name} REQUIRED)
+    target_link_libraries(${target} PRIVATE ${TALLY_LIBRARY_${name}})
+  endforeach()
+endfunction()
+
 # In a unity build each large subfolder is one translation unit, and the rest of the library is another. Unlike batches
 # of a fixed size, these stay the same when a file is added, so the other units stay in ccache.
 function(tally_join_by_folder target)

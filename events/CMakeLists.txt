@@ -1,6 +1,6 @@
 tally_library(events USES core)
 set_target_properties(tally_events PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(tally_events PRIVATE pfm)
+tally_link(tally_events pfm)
 
 file(GLOB data_files CONFIGURE_DEPENDS data/*)
 foreach(file IN LISTS data_files)

@@ -50,8 +50,7 @@ BundlePart host_part(const host::Facts& facts) {
 }
 
 std::string run_pmucheck() {
-  const std::string own = own_program();
-  const std::string beside = own.substr(0, own.size() - base_name(own).size()) + "pmucheck";
+  const std::string beside = program_beside_own("pmucheck");
   const ScratchDirectory scratch;
   const std::string output = scratch.file("output");
   const process::StopSignals signals(std::nullopt);

@@ -9,11 +9,12 @@ class ServeCommand final : public Command {
   Description describe() const override {
     return {.name = "serve",
             .summary = "Record and view from a browser, or for 'tally record --remote'",
-            .details = "Serves the viewer with a page that starts and stops recordings on this machine, and prints its "
-                       "address, which holds a token that every request needs. Whoever has the token can profile any "
-                       "process of this user, and read the traces in the directory.\n\n"
-                       "The server listens on loopback unless told otherwise. To use it from another machine, make an "
-                       "SSH tunnel to its port.\n\nExit status: 0 once it is stopped, or 2 on an error.",
+            .details =
+                "Serves the viewer with a page that starts and stops recordings on this machine, and prints its "
+                "address, which holds a token that every request needs. Whoever has the token can profile any "
+                "process of this user, and read the traces in the directory.\n\n"
+                "The server listens on loopback unless told otherwise. To use it from another machine, make an "
+                "SSH tunnel to its port.\n\nExit status: 0 once it is stopped, or 2 on an error.",
             .examples = {"tally serve --port 7000", "tally serve --allow-exec --directory traces"}};
   }
 
@@ -25,9 +26,8 @@ class ServeCommand final : public Command {
 
   int run() override {
     remote::RecordingService service(service_);
-    web::Library library;
-    library.add_directory(service_.directory);
-    server_.serve(std::move(library), [&](const web::Request& request) {
+    const auto fill = [&](web::Library& library) { library.add_directory(service_.directory); };
+    server_.serve(fill, [&](const web::Request& request) {
       remote::Reply reply = service.handle(request.method, request.path, request.body);
       if (!reply.file.empty()) return web::download_response(reply.file);
       return web::Response{reply.status, "application/json", std::move(reply.json)};

@@ -25,9 +25,9 @@ class ViewCommand final : public Command {
 
   int run() override {
     if (paths_.empty()) paths_.push_back(trace::newest_trace_name());
-    web::Library library;
-    for (const std::string& path : paths_) library.add_file(path);
-    server_.serve(std::move(library));
+    server_.serve([&](web::Library& library) {
+      for (const std::string& path : paths_) library.add_file(path);
+    });
     return 0;
   }
 

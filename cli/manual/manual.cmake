@@ -1,7 +1,7 @@
 # The man pages and completions are written by a program of this build, so a cross build has none.
 if(NOT CMAKE_CROSSCOMPILING)
   add_executable(tally_manual manual/manual_main.cc)
-  target_link_libraries(tally_manual PRIVATE tally_cli)
+  target_link_libraries(tally_manual PRIVATE tally_handover)
   set_target_properties(tally_manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
   set(share ${PROJECT_BINARY_DIR}/share)

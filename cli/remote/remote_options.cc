@@ -1,87 +1,12 @@
 #include "cli/remote/remote_options.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <utility>
 
-#include <csignal>
-#include <thread>
-
-#include "cli/remote/client.h"
-#include "cli/stat_output.h"
 #include "core/error.h"
-#include "core/escape.h"
-#include "core/files.h"
 #include "core/json.h"
-#include "core/log.h"
-#include "core/process/stop_request.h"
-#include "core/terminal.h"
 #include "core/text.h"
-#include "core/trace/naming.h"
 
 namespace tally::cli::remote {
-namespace {
-
-JsonField find_recording(const JsonField& status, uint64_t id, const Client& client) {
-  for (const JsonField& row : status["recordings"].elements()) {
-    if (row["id"].count() == id) return row;
-  }
-  throw Error(client.name() + " no longer knows of the recording", "look for its trace in the server's folder");
-}
-
-// Starts a recording, and returns its row once it has ended. The first signal stops it; the next ends us.
-JsonField run_recording(const Client& client, const std::string& request) {
-  std::optional<process::StopSignals> signals(std::in_place, std::nullopt);
-  const std::vector<JsonField> rows = client.post("start", request)["recordings"].elements();
-  if (rows.empty()) throw Error(client.name() + " did not start a recording");
-  const uint64_t id = rows.front()["id"].count();
-  log_line(fmt::format("recording {} on {}; Ctrl-C stops", rows.front()["target"].text(), client.name()));
-  for (;;) {
-    if (signals && process::stop_requested()) {
-      signals.reset();
-      client.post("stop", dump_json({{"id", id}}));
-    }
-    JsonField row = find_recording(client.get("status"), id, client);
-    if (!row["running"].flag()) return row;
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
-}
-
-// Another machine's text must not steer this one's terminal.
-void relay_output(int fd, const std::string& text) {
-  std::string safe;
-  for (const std::string_view line : split(text, '\n')) {
-    for (const std::string_view cell : split(line, '\t')) safe += printable(cell) + '\t';
-    safe.back() = '\n';
-  }
-  safe.pop_back();
-  write_all(fd, safe, "the remote output");
-}
-
-// An older trace at `path` is moved aside only once the new one is whole.
-void fetch_trace(const Client& client, const std::string& name, const std::string& path) {
-  struct stat status{};
-  const bool exists = ::lstat(path.c_str(), &status) == 0;
-  const bool in_place = exists && !S_ISREG(status.st_mode);
-  const std::string partial = in_place ? path : fmt::format("{}.{}.partial", path, ::getpid());
-  try {
-    Fd file = open_file(partial, O_WRONLY | O_CREAT | O_TRUNC);
-    Progress progress("fetching bytes");
-    uint64_t size = 0;
-    client.download("results/" + name, [&](std::string_view part) {
-      write_all(file.get(), part, path);
-      progress.update(size += part.size());
-    });
-    check_os(::close(file.release()), "write {}", path);
-    if (in_place) return;
-    if (exists) check_os(std::rename(path.c_str(), (path + ".old").c_str()), "rename {}", path);
-    check_os(std::rename(partial.c_str(), path.c_str()), "create {}", path);
-  } catch (const Error& error) {
-    if (!in_place) ::unlink(partial.c_str());
-    throw Error(fmt::format("{}; the server still has the trace, as {}", error.what(), name), error.remedy());
-  }
-}
-
-}  // namespace
 
 void RemoteOptions::declare(Options& options) {
   const Options earlier = std::exchange(options, {});
@@ -115,27 +40,6 @@ std::string RemoteOptions::start_request() const {
     }
   }
   return dump_json(request);
-}
-
-int RemoteOptions::record(std::string path) const {
-  const Client client(*address_);
-  const std::string request = start_request();
-  check_writable(path.empty() ? trace::next_trace_name() : path);
-  std::signal(SIGPIPE, SIG_IGN);
-
-  const JsonField row = run_recording(client, request);
-  const int status = static_cast<int>(row["exit_status"].count(255));
-  relay_output(STDOUT_FILENO, row["output"].text());
-  relay_output(STDERR_FILENO, row["log"].text());
-  if (!row["result"]) {
-    const bool is_programs_fault = status == 126 || status == 127;
-    throw Error(fmt::format("{} made no trace: {}", client.name(), split(row["error"].text(), '\n').front()))
-        .with_exit_status(is_programs_fault ? status : 0);
-  }
-  if (path.empty()) path = trace::next_trace_name();
-  fetch_trace(client, row["result"].text(), path);
-  log_line(fmt::format("fetched {} from {} as {}", row["result"].text(), client.name(), path));
-  return status;
 }
 
 }  // namespace tally::cli::remote

@@ -12,8 +12,8 @@ class RemoteOptions {
 
   bool given() const { return address_.has_value(); }
   // Has the server record, and fetches the trace to `path` or, if that is empty, the next numbered name. Returns the
-  // exit status of the recorder.
-  int record(std::string path) const;
+  // exit status of the recorder. It is part of tally-http: see cli/http/handover.cc.
+  int record(const std::string& path) const;
 
  private:
   std::string start_request() const;

@@ -1,4 +1,3 @@
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  find_library(TALLY_ZYDIS Zydis REQUIRED)
-  target_link_libraries(tally_pmu PRIVATE ${TALLY_ZYDIS})
+  tally_link(tally_pmu Zydis)
 endif()

@@ -1,6 +1,4 @@
-find_library(TALLY_CAPSTONE capstone REQUIRED)
-target_link_libraries(tally_report PRIVATE ${TALLY_CAPSTONE})
+tally_link(tally_report capstone)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  find_library(TALLY_ZYDIS Zydis REQUIRED)
-  target_link_libraries(tally_report PRIVATE ${TALLY_ZYDIS})
+  tally_link(tally_report Zydis)
 endif()

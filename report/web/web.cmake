@@ -1,7 +1,11 @@
+# The server is a library of its own, so that only tally-http loads the HTTP library.
+get_target_property(sources tally_report SOURCES)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_LIST_DIR}/server.cc)
+set_property(TARGET tally_report PROPERTY SOURCES ${sources})
+add_library(tally_web_server STATIC web/server.cc)
 pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
-target_link_libraries(tally_report PUBLIC PkgConfig::HTTPLIB z)
-# The HTTP library's header brings OpenSSL's macros with it.
-set_source_files_properties(web/server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(tally_web_server PUBLIC tally_report PkgConfig::HTTPLIB)
+tally_link(tally_report z)
 
 set(web ${CMAKE_CURRENT_LIST_DIR})
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)

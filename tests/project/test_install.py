@@ -1,13 +1,14 @@
 """An installed copy and the Debian package, away from the checkout."""
 
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, PROGRAMS, ROOT, run
+from support.harness import BUILD, PROGRAMS, ROOT, TALLY, run
 from support.viewer import serving
 
 CMAKE_PROJECT = """cmake_minimum_required(VERSION 3.16)
@@ -30,7 +31,7 @@ def install():
 def unpack_package():
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd(), "-D", "CPACK_THREADS=1")
     [package] = Path().glob("tally_*.deb")
-    assert "libpfm4" in run("dpkg-deb", "--field", package, "Depends").stdout
+    assert "libcpp-httplib" in run("dpkg-deb", "--field", package, "Depends").stdout
     run("dpkg-deb", "--extract", package, "root")
     return Path("root/usr").resolve()
 
@@ -70,6 +71,17 @@ def test_a_copy_stands_alone(make_copy):
     run("cmake", "-G", "Ninja", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "out")
     assert "connect -1" in run("out/phases", env=environment).stdout
+
+
+def test_tally_starts_without_the_slow_libraries():
+    needed = run("readelf", "--dynamic", TALLY).stdout
+    assert "libc.so" in needed and not re.search("httplib|ssl|crypto|pfm|capstone", needed)
+
+
+def test_a_lone_tally_counts_and_names_what_it_lacks_to_serve():
+    shutil.copy(TALLY, ".")
+    run("./tally", "record", "-e", "page-faults", "--", "true")
+    assert "needs tally-http" in run("./tally", "view", status=2).stderr
 
 
 @pytest.mark.parametrize("compiler, standard", [("gcc", "c99"), ("g++", "c++11")])

@@ -1,4 +1,4 @@
-#include "cli/remote/client.h"
+#include "cli/http/client.h"
 
 #include <httplib.h>
 
