@@ -78,6 +78,8 @@ void Explorer::explore_run(uint32_t source) {
   Batch::Run run{source, static_cast<uint32_t>(batch.instructions.size()), 0};
   while (batch.instructions.size() < budget && unit_.holds(source) && !unit_.is_marked(source)) {
     Decoded instruction = unit_.style().decode(unit_.source_.at(source));
+    // It may only be unreadable for now, so it waits until a thread arrives.
+    if (instruction.op == Op::undecodable && !batch.instructions.empty()) break;
     const uint32_t end = source + instruction.length;
     if (instruction.op != Op::plain || instruction.rip_relative) instruction = classify(instruction, end);
     unit_.mark(source);

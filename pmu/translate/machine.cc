@@ -59,13 +59,22 @@ std::optional<Event> Machine::poll() { return next_event(false); }
 
 std::optional<Event> Machine::next_event(bool block) {
   while (events_.empty()) {
-    const std::optional<Stop> stop = block ? tracer_.wait() : tracer_.poll();
+    const std::optional<Stop> stop = block ? work_until_stop() : tracer_.poll();
     if (!stop) return std::nullopt;
     handle(*stop);
   }
   Event event = std::move(events_.front());
   events_.pop_front();
   return event;
+}
+
+// The program runs meanwhile, on another CPU if there is one.
+std::optional<Stop> Machine::work_until_stop() {
+  const GuestThread* const thread = last_entered_;
+  while (thread != nullptr && thread->space_ && thread->space_->take_hint(thread->entered_at_, thread->task_)) {
+    if (std::optional<Stop> stop = tracer_.poll()) return stop;
+  }
+  return tracer_.wait();
 }
 
 void Machine::handle(const Stop& stop) {
@@ -216,6 +225,7 @@ void Machine::take_out(GuestThread& thread, Address pc) {
 
 void Machine::end(GuestThread& thread, bool has_registers) {
   if (std::exchange(thread.ended_, true)) return;
+  if (last_entered_ == &thread) last_entered_ = nullptr;
   // With no last stop, it was killed in the stop before, and has not moved.
   if (thread.inside_)
     take_out(thread,

@@ -124,6 +124,7 @@ class Machine {
 
   // machine.cc
   std::optional<Event> next_event(bool block);
+  std::optional<process::Stop> work_until_stop();
   void handle(const process::Stop& stop);
   void report(Event::Kind kind, GuestThread& thread) { events_.push_back({kind, &thread}); }
   GuestThread& add_thread(process::Task& task);
@@ -207,6 +208,7 @@ class Machine {
   std::deque<SoftwareThread> rows_;
   std::map<const process::Task*, std::unique_ptr<GuestThread>> threads_;
   std::unique_ptr<GuestThread> last_gone_;
+  const GuestThread* last_entered_ = nullptr;
   std::deque<Event> events_;
   uint64_t stops_ = 0;
   std::set<std::string> notes_;

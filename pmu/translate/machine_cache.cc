@@ -66,6 +66,7 @@ void Machine::run_at(GuestThread& thread, const Unit& unit, uint32_t cache_offse
   registers.set_pc(unit.arena().address_of(cache_offset));
   registers.raw.gs_base = thread.area_->range().begin.value;
   thread.inside_ = true;
+  last_entered_ = &thread;
   thread.previous_.reset();
   let_run(thread, process::Resume::run);
 }

@@ -121,6 +121,15 @@ Unit* Space::unit_for(Address code) const {
   return found == units_.end() ? nullptr : found->get();
 }
 
+bool Space::take_hint(Address near, const process::Task& reader) const {
+  Unit* chosen = nullptr;
+  for (const auto& unit : units_) {
+    if (unit->has_hints() && (chosen == nullptr || unit->arena().range().contains(near))) chosen = unit.get();
+  }
+  if (chosen != nullptr) chosen->take_hint(reader);
+  return chosen != nullptr;
+}
+
 Unit* Space::unit_with_arena_at(Address cache) const {
   for (const auto& unit : units_) {
     if (unit->arena().range().contains(cache)) return unit.get();
@@ -179,7 +188,7 @@ Unit* Space::add_unit(AddressRange range, std::optional<uint64_t> module_key, st
   for (auto probe = probes_.lower_bound(range.begin); probe != probes_.end() && *probe < range.end; ++probe) {
     unit->add_probe(unit->offset_of(*probe));
   }
-  Unit& added = *units_.emplace_back(translations_->adopt(std::move(unit), module_key.value_or(0), task));
+  Unit& added = *units_.emplace_back(translations_->adopt(std::move(unit), module_key.value_or(0)));
   list(added, task.memory());
   return &added;
 }

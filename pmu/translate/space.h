@@ -32,6 +32,8 @@ class Space {
   Unit* unit_for(Address code) const;
   // Looks at the memory map, and makes a unit if there is code at that address. The task must be able to make calls.
   Unit* discover(Address code, process::Task& task);
+  // Translates one hint, if any is left, and by preference for the unit whose arena holds `near`.
+  bool take_hint(Address near, const process::Task& reader) const;
   // Live or retired.
   Unit* unit_with_arena_at(Address cache) const;
 

@@ -16,21 +16,15 @@ uint64_t Translations::fingerprint(std::span<const process::MapEntry> maps, cons
   return HintCache::hash(sample, text.range.size());
 }
 
-std::shared_ptr<Unit> Translations::adopt(std::unique_ptr<Unit> unit, uint64_t key, const process::Task& reader) {
+std::shared_ptr<Unit> Translations::adopt(std::unique_ptr<Unit> unit, uint64_t key) {
   if (!use_cache_) key = 0;
-  if (key != 0) {
-    for (const Request& request : cache_.load(key)) {
-      // Leave room for what this run needs, so that an overgrown list cannot fill every arena that is made.
-      if (unit->arena().room() < unit->arena().range().size() / 2) break;
-      unit->translate(request, reader);
-    }
-    blocks_from_cache_ += unit->block_count();
-  }
-  const size_t known = unit->history().size();
-  return {unit.release(), [this, key, known](Unit* done) {
+  if (key != 0) unit->set_hints(cache_.load(key));
+  return {unit.release(), [this, key](Unit* done) {
             const std::unique_ptr<Unit> owner(done);
             blocks_ += done->block_count();
-            if (key != 0 && done->history().size() > known) cache_.store(key, done->history());
+            blocks_from_cache_ += done->blocks_from_hints();
+            if (key == 0) return;
+            if (const std::vector<Request> hints = done->better_hints(); !hints.empty()) cache_.store(key, hints);
           }};
 }
 

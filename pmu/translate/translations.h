@@ -13,8 +13,8 @@ class Translations {
   // What identifies the content of the module that `text` is part of; 0 if it is no file's.
   static uint64_t fingerprint(std::span<const process::MapEntry> maps, const process::MapEntry& text,
                               const process::Memory& memory);
-  // Takes over a new unit. With a `key`, it translates what earlier runs needed of it, and later stores what this did.
-  std::shared_ptr<Unit> adopt(std::unique_ptr<Unit> unit, uint64_t key, const process::Task& reader);
+  // Takes over a new unit. With a `key`, the unit gets the hints of earlier runs, and leaves its own.
+  std::shared_ptr<Unit> adopt(std::unique_ptr<Unit> unit, uint64_t key);
 
   // The paths of the modules that have been translated.
   std::set<std::string>& modules() { return modules_; }

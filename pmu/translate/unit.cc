@@ -1,5 +1,7 @@
 #include "pmu/translate/unit.h"
 
+#include <algorithm>
+
 #include "pmu/translate/emitter.h"
 #include "pmu/translate/explorer.h"
 
@@ -30,14 +32,48 @@ bool Unit::is_satisfied(const Request& request) const {
 
 NodeId Unit::translate(const Request& request, const process::Task& reader) {
   if (!holds(request.source)) return no_node;
+  if (has_hints() && !is_satisfied(request)) catch_up_with(request, reader);
   if (!is_satisfied(request)) {
     if (changeable_) source_.forget();
     source_.read_from(reader.memory());
     if (source_.at(request.source).empty()) return no_node;
-    Emitter(*this, reader.pid()).emit(Explorer(*this, reader.pid()).explore(request), request);
-    if (!changeable_) history_.push_back(request);
+    translate_batch(request, reader.pid());
+    surprised_ = true;
   }
   return graph_.find_block(request.source);
+}
+
+void Unit::translate_batch(const Request& request, Pid pid) {
+  Emitter(*this, pid).emit(Explorer(*this, pid).explore(request), request);
+  if (!changeable_) history_.push_back(request);
+}
+
+void Unit::take_hint(const process::Task& reader) {
+  const Request hint = hints_[next_hint_++];
+  if (!holds(hint.source) || is_satisfied(hint)) return;
+  source_.read_from(reader.memory());
+  // The reader is running, and its memory may be gone.
+  if (style_.decode(source_.at(hint.source)).op == Op::undecodable) return;
+  const uint64_t before = block_count_;
+  translate_batch(hint, reader.pid());
+  blocks_from_hints_ += block_count_ - before;
+}
+
+// A thread has overtaken the hints. It gets a stretch of them, so that it does not stop again at once.
+void Unit::catch_up_with(const Request& request, const process::Task& reader) {
+  constexpr size_t window = 256;
+  constexpr size_t lead = 32;
+  const auto coming = std::span(hints_).subspan(next_hint_).first(std::min(window, hints_.size() - next_hint_));
+  const auto found = std::ranges::find(coming, request);
+  if (found == coming.end()) return;
+  for (size_t left = found - coming.begin() + lead; left > 0 && has_hints(); --left) take_hint(reader);
+}
+
+std::vector<Request> Unit::better_hints() const {
+  if (!surprised_) return {};
+  std::vector<Request> hints = history_;
+  std::ranges::copy(std::span(hints_).subspan(next_hint_), std::back_inserter(hints));
+  return hints;
 }
 
 bool Unit::add_probe(uint32_t source) {

@@ -20,6 +20,8 @@ struct Request {
   Way way = Way::jump;
   // `link` is a way in for the branches that wait at a stub. A pad includes an entry, and all include the block.
   enum Need : uint8_t { block, link, entry, pad } need = block;
+
+  bool operator==(const Request&) const = default;
 };
 
 class Unit {
@@ -46,9 +48,16 @@ class Unit {
   // Makes what is requested, and more of the code around it, unless it is there. Needs has_room().
   // Returns the block's first node, or no_node if there is no code to read.
   NodeId translate(const Request& request, const process::Task& reader);
-  // The requests that led to translation, in order.
-  const std::vector<Request>& history() const { return history_; }
   uint64_t block_count() const { return block_count_; }
+
+  // Hints are what earlier runs requested, in order. They are translated ahead of need.
+  void set_hints(std::vector<Request> hints) { hints_ = std::move(hints); }
+  // Half of the arena is kept for what this run needs, so that an overgrown list cannot fill every one that is made.
+  bool has_hints() const { return next_hint_ < hints_.size() && arena_.room() > arena_.range().size() / 2; }
+  void take_hint(const process::Task& reader);
+  uint64_t blocks_from_hints() const { return blocks_from_hints_; }
+  // For later runs. Empty if the hints foresaw everything.
+  std::vector<Request> better_hints() const;
 
   // False if that instruction is translated already, without a probe.
   bool add_probe(uint32_t source);
@@ -88,6 +97,8 @@ class Unit {
            source_.kind_at(static_cast<uint32_t>(source)) != PageKind::no_code;
   }
   bool is_satisfied(const Request& request) const;
+  void catch_up_with(const Request& request, const process::Task& reader);
+  void translate_batch(const Request& request, Pid pid);
 
   AddressRange range_;
   bool changeable_;
@@ -102,7 +113,11 @@ class Unit {
   std::unordered_map<NodeId, uint32_t> door_traps_;
   std::unordered_map<uint32_t, NodeId> first_doors_;
   std::unordered_map<uint64_t, uint32_t> prefixes_;
-  std::vector<Request> history_;
+  std::vector<Request> hints_;
+  size_t next_hint_ = 0;
+  std::vector<Request> history_;  // the requests that led to translation
+  bool surprised_ = false;
+  uint64_t blocks_from_hints_ = 0;
   uint64_t block_count_ = 0;
 };
 
