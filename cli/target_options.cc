@@ -91,7 +91,7 @@ void Schedule::start() {
       if (recorder_ != nullptr) recorder_->resume();
       return duration_ ? std::optional(time_after(*duration_)) : std::nullopt;
     }
-    if (recorder_ != nullptr) recorder_->pause();
+    if (recorder_ != nullptr) recorder_->stop();
     expired_ = true;
     process::request_stop();
     return std::nullopt;

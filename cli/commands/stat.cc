@@ -33,6 +33,8 @@ class StatCommand final : public Command {
     options.flag("--per-thread", view_.all_threads, "List every thread, however many there are");
     options.flag("--per-cpu", view_.per_cpu, "Break the counts down by CPU");
     options.flag("--per-socket", view_.per_socket, "Break the counts down by socket");
+    options.choice("--trace-threads", "WHEN", trace_threads_, {"auto", "always", "never"},
+                   "Whether the perf engine uses ptrace to count by thread");
     options.duration("-I,--interval", interval_, "Print the counts of each interval as it ends");
     target_.declare(options);
   }
@@ -60,6 +62,7 @@ class StatCommand final : public Command {
   pmu::Job make_job() {
     if (interval_ && *interval_ < shortest_interval) throw Error("--interval is too short", "give 1ms or more");
     settings_.per_cpu = view_.per_cpu || view_.per_socket;
+    if (trace_threads_ != "auto") settings_.trace_threads = trace_threads_ == "always";
     settings_.interval = interval_.value_or(0);
     if (settings_.per_cpu) view_.topology = pmu::perf::read_topology();
     pmu::Job job{.target = target_.target(), .perf = &settings_};
@@ -97,6 +100,7 @@ class StatCommand final : public Command {
   EngineOptions engines_;
   TargetOptions target_;
   std::string json_path_;
+  std::string trace_threads_ = "auto";
   StatView view_;
   std::optional<uint64_t> interval_;
   pmu::perf::Settings settings_;

@@ -60,16 +60,12 @@ Descriptor open_planned(const PlannedCounter& counter, int tid, const Descriptor
 }
 
 std::vector<const CounterSet::Member*> CounterSet::open_on_thread(int tid) {
-  const size_t first = members_.size();
-  std::vector<const Member*> opened;
+  std::vector<Descriptor> descriptors;
   for (const PlannedCounter& counter : plan_) {
-    const Descriptor* leader = counter.leader ? &members_[first + *counter.leader].descriptor : nullptr;
+    const Descriptor* leader = counter.leader ? &descriptors[*counter.leader] : nullptr;
     Descriptor descriptor = open_planned(counter, tid, leader);
     const int error = descriptor.error_number();
-    if (error == ESRCH) {
-      members_.resize(first);
-      return {};
-    }
+    if (error == ESRCH) return {};
     if (error != 0) {
       OpenFailure failure = explain_open_failure(error, counter.attr, {tid, counter.cpu});
       if (leader != nullptr && error == EINVAL) {
@@ -79,7 +75,13 @@ std::vector<const CounterSet::Member*> CounterSet::open_on_thread(int tid) {
       throw Error(fmt::format("cannot count {}: {}", job_.events[counter.event].name, failure.cause), failure.remedy,
                   error);
     }
-    opened.push_back(&members_.emplace_back(Member{&counter, tid, std::move(descriptor)}));
+    descriptors.push_back(std::move(descriptor));
+  }
+  const size_t opening = rows_.size();
+  std::vector<const Member*> opened;
+  for (size_t i = 0; i < plan_.size(); ++i) {
+    opened.push_back(&members_.emplace_back(Member{&plan_[i], tid, std::move(descriptors[i]), rows_.size()}));
+    rows_.push_back({&plan_[i], tid, std::nullopt, opening});
   }
   return opened;
 }
@@ -115,6 +117,7 @@ bool CounterSet::open_on_attach(std::optional<Pid> pid) {
   // A thread that starts meanwhile may or may not have inherited counters, so the only safe course is to start again.
   for (int attempt = 0; attempt < attach_attempts; ++attempt) {
     members_.clear();
+    rows_.clear();
     const std::vector<int> before = list_threads(*pid);
     for (const int tid : before) open_on_thread(tid);
     if (members_.empty()) throw Error(fmt::format("there is no process {}", *pid), "check the id");
@@ -123,9 +126,15 @@ bool CounterSet::open_on_attach(std::optional<Pid> pid) {
   return false;
 }
 
+void CounterSet::enable_thread(int tid) const {
+  for (const Member& member : members_) {
+    if (member.tid == tid && !member.counter->leader) member.descriptor.enable();
+  }
+}
+
 void CounterSet::close_thread(int tid) {
   for (const Member& member : members_) {
-    if (member.tid == tid) closed_.push_back({member.counter, tid, member.descriptor.read()});
+    if (member.tid == tid) rows_[member.row].reading = member.descriptor.read();
   }
   std::erase_if(members_, [tid](const Member& member) { return member.tid == tid; });
 }
@@ -143,8 +152,8 @@ void CounterSet::disable() const {
 }
 
 std::vector<CounterReading> CounterSet::read() const {
-  std::vector<CounterReading> readings = closed_;
-  for (const Member& member : members_) readings.push_back({member.counter, member.tid, member.descriptor.read()});
+  std::vector<CounterReading> readings = rows_;
+  for (const Member& member : members_) readings[member.row].reading = member.descriptor.read();
   return readings;
 }
 

@@ -23,6 +23,7 @@ class CounterSet {
     const PlannedCounter* counter;
     int tid;  // as in Scope
     Descriptor descriptor;
+    size_t row;  // in what read() returns
   };
 
   CounterSet(const Job& job, Plan plan) : job_(job), plan_(std::move(plan)) {}
@@ -34,12 +35,13 @@ class CounterSet {
   bool open_on_attach(std::optional<Pid> pid);
   // For one thread alone. Returns its counters, which are none if it has gone.
   std::vector<const Member*> open_on_thread(int tid);
+  void enable_thread(int tid) const;
   // Keeps the last readings of a thread's counters.
   void close_thread(int tid);
 
   void enable() const;
   void disable() const;
-  // In the same order each time, unless threads were opened or closed.
+  // Of every counter that was ever opened, in that order.
   std::vector<CounterReading> read() const;
   const Plan& plan() const { return plan_; }
   const std::deque<Member>& members() const { return members_; }
@@ -50,7 +52,7 @@ class CounterSet {
   const Job& job_;
   Plan plan_;
   std::deque<Member> members_;
-  std::vector<CounterReading> closed_;
+  std::vector<CounterReading> rows_;  // with readings for those that are closed
   std::vector<Descriptor> anchors_;
 };
 

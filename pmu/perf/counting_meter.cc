@@ -1,12 +1,15 @@
 #include <algorithm>
+#include <mutex>
 
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "pmu/alarm.h"
 #include "pmu/perf/meters.h"
 #include "pmu/perf/open_failure.h"
+#include "pmu/perf/thread_follower.h"
 #include "pmu/perf/thread_ledger.h"
 
 namespace tally::pmu::perf {
@@ -22,12 +25,35 @@ std::vector<CounterReading> readings_since(std::vector<CounterReading> now, cons
   return now;
 }
 
+// A tracer's stops are context switches, and work for the kernel.
+bool sees_tracer(const events::Event& event) { return std::ranges::any_of(event.encodings, &events::Encoding::kernel); }
+
+bool needs_follower(const Order& order) {
+  const Target& target = order.job.target;
+  if (target.whole_system) return false;
+  if (order.settings.trace_threads) return *order.settings.trace_threads;
+  const auto disturbed = [&](size_t index) { return sees_tracer(order.job.events[index]); };
+  if (target.pid || std::ranges::any_of(order.indices, disturbed)) return false;
+  if (kernel_reports_final_counts() || !may_trace()) return false;
+  explain("this kernel does not report the counts of threads that end, so the program is traced");
+  return true;
+}
+
 class CountingMeter final : public Meter {
  public:
   explicit CountingMeter(Order order)
-      : order_(std::move(order)), topology_(read_topology()), counters_(order_.job, make_plan()) {}
+      : order_(std::move(order)),
+        traces_(needs_follower(order_)),
+        topology_(read_topology()),
+        counters_(order_.job, make_plan()) {}
+
+  Interest interest() const override { return {.threads = traces_}; }
+  void thread_started(Thread& thread, Thread* /*parent*/) override { follow(&ThreadFollower::begin, thread); }
+  void program_loaded(Thread& thread) override { follow(&ThreadFollower::begin, thread); }
+  void thread_ending(Thread& thread) override { follow(&ThreadFollower::end, thread); }
 
   void launched(Pid pid) override {
+    if (traces_) return start_intervals();
     counters_.open_on_launch(pid);
     if (std::ranges::any_of(order_.indices, [&](size_t index) { return order_.job.events[index].pinned; })) {
       perf_event_attr attr = make_dummy_attr();
@@ -43,6 +69,7 @@ class CountingMeter final : public Meter {
   }
 
   void attached(std::optional<Pid> pid) override {
+    if (traces_) return start_intervals();
     if (!counters_.open_on_attach(pid)) complaint_ = missed_threads_complaint;
     for (const CounterSet::Member& member : counters_.members()) {
       if (!pid || names_.contains(member.tid)) continue;
@@ -58,6 +85,7 @@ class CountingMeter final : public Meter {
     if (alarm_) alarm_->cancel();
     counters_.disable();
     if (alarm_) end_interval();
+    if (traces_) complaint_ = follower_.complaint();
     if (!ledger_) return;
     ledger_->finish();
     complaint_ = ledger_->complaint();
@@ -74,6 +102,7 @@ class CountingMeter final : public Meter {
         degrade(count, Quality::incomplete, "it is pinned, and some threads found no free counter on the PMU");
       }
       if (order_.settings.per_cpu) add_cpus(index, sum, measurement.cpus);
+      follower_.share_out(index, sum, measurement);
       if (ledger_) ledger_->share_out(index, sum, measurement);
       for (const auto& [tid, name] : names_) {
         ThreadCounts& row = measurement.thread(*order_.job.target.pid, Tid{tid});
@@ -85,12 +114,17 @@ class CountingMeter final : public Meter {
   }
 
  private:
+  void follow(void (ThreadFollower::*step)(process::Task&), Thread& thread) {
+    const std::scoped_lock lock(mutex_);
+    if (traces_) (follower_.*step)(thread.task());
+  }
+
   Plan make_plan() const {
     const Target& target = order_.job.target;
-    const bool launches = !target.pid && !target.whole_system;
-    const PlanContext context{topology_, launches || order_.settings.per_cpu, may_watch_kernel()};
+    const bool has_ledger = !target.pid && !target.whole_system && !traces_;
+    const PlanContext context{topology_, has_ledger || order_.settings.per_cpu, may_watch_kernel()};
     Plan plan = plan_counters(order_.job, order_.indices, context);
-    if (launches) ThreadLedger::prepare(plan);
+    if (has_ledger) ThreadLedger::prepare(plan);
     // Precision is a matter of samples.
     for (PlannedCounter& counter : plan) counter.attr.precise_ip = counter.least_precise = 0;
     return plan;
@@ -101,6 +135,9 @@ class CountingMeter final : public Meter {
     const Count& promised = order_.promised.at(index);
     sum.count.engine = promised.engine;
     degrade(sum.count, promised.quality, promised.note);
+    if (traces_ && sees_tracer(order_.job.events[index])) {
+      degrade(sum.count, Quality::estimated, "it includes the stops of --trace-threads");
+    }
     return sum;
   }
 
@@ -126,7 +163,9 @@ class CountingMeter final : public Meter {
   }
 
   void end_interval() {
+    std::unique_lock lock(mutex_);
     const std::vector<CounterReading> now = counters_.read();
+    lock.unlock();
     const std::vector<CounterReading> readings = readings_since(now, previous_);
     previous_ = now;
     Interval interval{.end = monotonic_now() - start_, .counts = std::vector<Count>(order_.job.events.size())};
@@ -139,8 +178,11 @@ class CountingMeter final : public Meter {
   }
 
   Order order_;
+  bool traces_;
   Topology topology_;
+  std::mutex mutex_;  // for counters_, which the alarm reads while threads come and go
   CounterSet counters_;
+  ThreadFollower follower_{counters_};
   Descriptor stopwatch_;
   std::optional<ThreadLedger> ledger_;
   std::map<int, std::string> names_;  // of the threads that were attached to

@@ -7,6 +7,10 @@
 
 namespace tally::pmu::perf {
 
+inline std::string hidden_program_complaint(std::string_view name) {
+  return fmt::format("the kernel hid '{}', which is set-user-id or unreadable; run tally as its owner", name);
+}
+
 // The kernel takes all counters off a process that execs a set-user-id or unreadable program, and gives no error. The
 // only sign is that the process seems to exit between its exec and its first mapping.
 class ExecWatch {
@@ -22,10 +26,7 @@ class ExecWatch {
   }
 
   // Empty if no program got away.
-  std::string complaint() const {
-    if (escaped_.empty()) return {};
-    return fmt::format("the kernel hid '{}', which is set-user-id or unreadable; run tally as its owner", escaped_);
-  }
+  std::string complaint() const { return escaped_.empty() ? "" : hidden_program_complaint(escaped_); }
 
  private:
   std::map<Tid, std::string> loading_;

@@ -179,11 +179,11 @@ void degrade(Count& count, Quality quality, std::string_view reason) {
 EventSum sum_readings(size_t event, std::span<const CounterReading> readings) {
   EventSum result;
   // By role first, so that what is subtracted comes last.
-  std::map<std::tuple<PlannedCounter::Role, int, const PlannedCounter*>, Relay> relays;
+  std::map<std::tuple<PlannedCounter::Role, size_t, const PlannedCounter*>, Relay> relays;
   for (const CounterReading& one : readings) {
     if (one.counter->event != event || one.counter->role == PlannedCounter::assists) continue;
     if (one.reading) {
-      relays[{one.counter->role, one.tid, one.tid == -1 ? one.counter : nullptr}].add(one);
+      relays[{one.counter->role, one.opening, one.tid == -1 ? one.counter : nullptr}].add(one);
     } else {
       degrade(result.count, Quality::incomplete, "it is pinned, and found no free counter on the PMU");
     }

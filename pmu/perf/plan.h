@@ -43,6 +43,7 @@ struct CounterReading {
   const PlannedCounter* counter = nullptr;
   int tid = -1;                    // as in Scope
   std::optional<Reading> reading;  // none if it was pinned, and lost its place
+  size_t opening = 0;              // the same for counters that were opened on a thread together
 };
 
 struct EventSum {

@@ -81,11 +81,9 @@ class SamplingMeter final : public Meter {
 
   void thread_started(Thread& thread, Thread* /*parent*/) override {
     if (!follows_threads()) return;
-    const std::vector<const CounterSet::Member*> members = samplers_->open_on_thread(raw(thread.task().tid()));
-    for (const CounterSet::Member* member : members) connect(*member);
-    for (const CounterSet::Member* member : members) {
-      if (!member->counter->leader) member->descriptor.enable();
-    }
+    const int tid = raw(thread.task().tid());
+    for (const CounterSet::Member* member : samplers_->open_on_thread(tid)) connect(*member);
+    samplers_->enable_thread(tid);
   }
 
   void thread_ending(Thread& thread) override {

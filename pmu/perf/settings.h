@@ -17,7 +17,8 @@ struct Interval {
 
 struct Settings {
   // Counting.
-  bool per_cpu = false;  // fill in Measurement::cpus
+  bool per_cpu = false;               // fill in Measurement::cpus
+  std::optional<bool> trace_threads;  // by default, where only a tracer can give counts by thread
   uint64_t interval = 0;
   std::function<void(const Interval&)> on_interval;  // called on another thread, and once more at the end
 

@@ -84,9 +84,14 @@ void ThreadLedger::take(const Record& record) {
 
 std::string ThreadLedger::gap() const {
   if (collector_.overflowed()) return "threads came and went too fast to list them all; the totals include every one";
-  const auto running = std::count_if(rows_.begin() + 1, rows_.end(), [](const Row& thread) { return thread.running; });
-  if (running == 0) return {};
-  return fmt::format("{} of the program's threads outlived it; the totals include their work up to its exit", running);
+  const auto others = std::ranges::subrange(rows_.begin() + 1, rows_.end());
+  if (const auto running = std::ranges::count_if(others, &Row::running); running != 0) {
+    return fmt::format("{} of the program's threads outlived it; the totals include their work up to its exit",
+                       running);
+  }
+  if (std::ranges::none_of(others, [](const Row& thread) { return thread.values.empty(); })) return {};
+  return "this kernel gives counts by thread only to a tracer (--trace-threads always); the totals include every "
+         "thread";
 }
 
 void ThreadLedger::share_out(size_t event, const EventSum& sum, Measurement& measurement) const {

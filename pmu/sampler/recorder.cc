@@ -39,6 +39,7 @@ struct ThreadRow {
 struct EventWeights {
   uint64_t recorded = 0;
   uint64_t paused = 0;
+  uint64_t late = 0;  // the part of `paused` from after stop()
 };
 
 std::string thread_name_from_proc(Pid pid, Tid tid) {
@@ -155,9 +156,14 @@ struct Recorder::State {
   }
 
   bool skipped(const trace::Sample& sample) {
-    if (!pauses.covers(sample.time)) return false;
-    weights.at(sample.event).paused += sample.weight;
-    for (const trace::CounterValue& counter : sample.counters) weights.at(counter.event).paused += counter.value;
+    const bool late = sample.time >= stop_time;
+    if (!late && !pauses.covers(sample.time)) return false;
+    const auto leave_out = [&](size_t event, uint64_t weight) {
+      weights.at(event).paused += weight;
+      if (late) weights[event].late += weight;
+    };
+    leave_out(sample.event, sample.weight);
+    for (const trace::CounterValue& counter : sample.counters) leave_out(counter.event, counter.value);
     return true;
   }
 
@@ -180,6 +186,7 @@ struct Recorder::State {
   ProcessTable captured;
   std::map<std::pair<Pid, Tid>, ThreadRow> threads;
   Pauses pauses;
+  uint64_t stop_time = UINT64_MAX;
   std::vector<EventWeights> weights;
   uint64_t samples = 0;
   uint64_t truncated_samples = 0;
@@ -301,6 +308,11 @@ void Recorder::resume() {
   state_->pauses.set_paused(false, monotonic_now());
 }
 
+void Recorder::stop() {
+  const std::scoped_lock lock(state_->mutex);
+  state_->stop_time = monotonic_now();
+}
+
 bool Recorder::paused() const {
   const std::scoped_lock lock(state_->mutex);
   return state_->pauses.paused();
@@ -317,9 +329,11 @@ trace::Summary Recorder::finish(const Measurement& measurement) {
   for (size_t i = 0; i < measurement.counts.size(); ++i) {
     const bool every = header.content == trace::Content::samples && header.events.at(i).period == 1;
     summary.totals.push_back(total_of(measurement.counts[i], state_->weights.at(i), every));
-    if (state_->weights[i].paused == 0) continue;
-    summary.notes.push_back(fmt::format("{}: {} more came while recording was paused, and are left out",
-                                        header.events[i].name, group_digits(state_->weights[i].paused)));
+    const uint64_t paused = state_->weights[i].paused - state_->weights[i].late;
+    if (paused == 0) continue;
+    const bool is_time = header.events[i].unit == trace::Unit::nanoseconds;
+    summary.notes.push_back(fmt::format("{}: {}{} more came while recording was paused, and are left out",
+                                        header.events[i].name, group_digits(paused), is_time ? " ns" : ""));
   }
   for (const RegionCounts& region : measurement.regions) {
     summary.regions.push_back({region.name, region.entries, region.values});

@@ -92,6 +92,8 @@ class Recorder final : public Observer {
   void pause();
   void resume();
   bool paused() const;
+  // Leaves out, in the same way, all that happens from now on.
+  void stop();
 
   // Completes the trace. An exact count of period 1 that differs from what was recorded is marked incomplete.
   // Returns what was written.

@@ -31,6 +31,7 @@ count default -e instructions ./loop_aarch64
 count forms -e 'INST_RETIRED,r8,armv8_pmuv3/inst_retired/,{{cycles,instructions}}:D' ./loop_aarch64
 count twice -e instructions sh -c './loop_aarch64; ./loop_aarch64'
 count threads -e instructions ./turns_aarch64 {N} thread
+count untraced -e instructions --trace-threads never ./turns_aarch64 {N} thread
 count multiplexed -e {EIGHT} ./turns_aarch64 {10 * N}
 count oversized -e '{{{EIGHT}}}' ./loop_aarch64
 count branches --engine perf -e branches ./loop_aarch64
@@ -55,14 +56,14 @@ su nobody -c 'tally record -a -o /tmp/t true' 2>out/unprivileged.err || true
 TWO_SOCKETS = """
 echo 1 >socket; mount --bind socket /sys/devices/system/cpu/cpu1/topology/physical_package_id
 echo 0 >first; mount --bind first /sys/devices/system/cpu/cpu0/topology/physical_package_id
-record second --cpu 1 -- sh -c 'taskset -c 0 ./shares shallow 50; taskset -c 1 ./shares split 50'
+record second -e cpu-clock:u --cpu 1 -- sh -c 'taskset -c 0 ./shares shallow 10; taskset -c 1 ./shares split 10'
 for box in pmus/uncore_box_0 pmus/uncore_box_1; do
   mkdir -p $box/events $box/format
   echo 1 >$box/type; echo 0-1 >$box/cpumask; echo config:0-7 >$box/format/event; echo event=5 >$box/events/faults
   echo 0.25 >$box/events/faults.scale; echo Pages >$box/events/faults.unit
 done
 mount --bind pmus /sys/bus/event_source/devices
-count sockets -a --per-socket --per-cpu -I 50ms -e uncore_box/faults/,minor-faults taskset -c 1 ./shares faults 0
+count sockets -a --per-socket --per-cpu -I 5ms -e uncore_box/faults/,minor-faults taskset -c 1 ./rare 2000
 count thread -e uncore_box/faults/ true
 """
 
@@ -70,7 +71,7 @@ count thread -e uncore_box/faults/ true
 class Results:
     def __init__(self, directory, script, options=()):
         files = [lab.build("sampling/loop_aarch64.S", f"-DN={N}"), lab.build("sampling/turns_aarch64.c"),
-                 lab.build("sampling/shares.c")]
+                 lab.build("sampling/shares.c"), lab.build("rare.c")]
         with contextlib.chdir(directory):
             lab.shell(f"{PRELUDE}{script}tar -cf out.tar -C out .", programs="tally", files=files, fetch=["out.tar"],
                       options=options)
@@ -98,7 +99,7 @@ def guest(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def two_sockets(tmp_path_factory):
-    return Results(tmp_path_factory.mktemp("guest"), TWO_SOCKETS, ["--cpus=2", "--no-icount"])
+    return Results(tmp_path_factory.mktemp("guest"), TWO_SOCKETS, ["--cpus=2"])
 
 
 def test_the_hardware_counts_exactly_however_the_event_is_spelt(guest):
@@ -115,6 +116,13 @@ def test_threads_and_children_have_their_own_counts(guest):
     assert LOOP <= rows[1] < LOOP + 100_000 and 2 * LOOP < sum(rows) < 3 * LOOP
     first, second = (thread["counts"]["instructions"] for thread in guest.stat("threads")["threads"])
     assert 0 < first - 8 * N < 200_000 and 0 < second - 4 * N < 2000
+
+
+def test_with_no_tracer_a_thread_has_its_own_count_or_none(guest):
+    document = guest.stat("untraced")
+    assert 0 < document["counts"]["instructions"]["value"] - 12 * N < 200_000
+    rows = [thread["counts"].get("instructions") for thread in document["threads"]]
+    assert rows == ([None, None] if document["notes"] else pytest.approx([8 * N, 4 * N], abs=200_000))
 
 
 def test_eight_events_on_six_counters_are_estimated(guest):
@@ -159,7 +167,7 @@ def test_the_whole_system_has_old_and_new_processes_and_the_kernel(guest):
 def test_the_whole_system_shows_threads_that_wait(guest):
     rows = [row for row in samples(guest.trace("waits")) if row["thread"] == "waiter"]
     assert {row["state"] for row in rows} == {"blocked"} and all("wait_for_input" in row["stack"] for row in rows)
-    assert sum(row["weight"] for row in rows) >= 36 * MS
+    assert sum(row["weight"] for row in rows) >= 36 * MS and "paused" not in guest.errors("waits")
 
 
 def test_denials_name_the_sysctl(guest):
@@ -178,8 +186,8 @@ def test_uncore_boxes_add_up_by_socket_and_interval(two_sockets):
     document = two_sockets.stat("sockets")
     event = "uncore_box/faults/"
     first, second = (row["counts"] for row in document["sockets"])
-    assert first["minor-faults"] < 1000 and 0 < second["minor-faults"] - 20_000 < 1000
-    assert 0 < second[event] - 2 * 20_000 < 2000
+    assert first["minor-faults"] < 1000 and 0 < second["minor-faults"] - 2000 < 1000
+    assert 0 < second[event] - 2 * 2000 < 2000
     assert sum(one["sockets"][1]["counts"][event] for one in document["intervals"]) == second[event]
     assert f"{second[event] / 4:.2f} Pages" in two_sockets.errors("sockets")
     assert "add -a" in two_sockets.errors("thread", 125)

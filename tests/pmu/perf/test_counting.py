@@ -23,11 +23,13 @@ def family():
     return program, *(f"mem:0x{addresses[name].lstrip('0')}/8:w" for name in ("once", "thrice"))
 
 
-def test_every_thread_and_child_has_its_own_count():
+@pytest.mark.parametrize("tracing", ["auto", "always"])
+def test_every_thread_and_child_has_its_own_count(tracing):
     program, once, thrice = family()
     # On one CPU, and with events of several PMUs, the kernel is apt to mix up the values of inherited counters.
     cpu = min(os.sched_getaffinity(0))
-    result = stat("-e", f"{thrice},task-clock,page-faults,{once}", "--", "taskset", "-c", cpu, program)
+    result = stat("-e", f"{thrice},task-clock,page-faults,{once}", "--trace-threads", tracing, "--",
+                  "taskset", "-c", cpu, program)
     validated(result.json, "stat")
     assert result.json["counts"][once] == {"value": FAMILY_STORES, "quality": "exact", "engine": "perf"}
     assert result.counts[thrice] == 3 * FAMILY_STORES
@@ -48,11 +50,12 @@ def test_a_shell_and_its_programs_count_once(script, runs):
     assert 0 < faults["page-faults"] - runs * 20_000 < 1000
 
 
-def test_cpus_sockets_and_intervals_add_up_to_the_total():
+@pytest.mark.parametrize("tracing", ["never", "always"])
+def test_cpus_sockets_and_intervals_add_up_to_the_total(tracing):
     program, once, _ = family()
     cpu = max(os.sched_getaffinity(0))
-    result = stat("-e", f"{{{once},page-faults}}:D", "--per-cpu", "--per-socket", "-I", "1ms", "--",
-                  "taskset", "-c", cpu, program)
+    result = stat("-e", f"{{{once},page-faults}}:D", "--per-cpu", "--per-socket", "-I", "1ms",
+                  "--trace-threads", tracing, "--", "taskset", "-c", cpu, program)
     once += ":D"
     document = validated(result.json, "stat")
     assert document["counts"][once] == {"value": FAMILY_STORES, "quality": "exact", "engine": "perf"}
@@ -72,7 +75,8 @@ def test_a_running_process_is_counted_and_left_running():
         document = validated(stat("-p", server.pid, "--", "sh", "-c", script, server.pid).json, "stat")
         times = {thread["name"]: thread["counts"]["task-clock"] for thread in document["threads"]}
         assert times["shares"] > 10_000_000 > times["waiter"] and document["pid"] == server.pid
-        tally("stat", "-p", server.pid, "--duration", "10ms")
+        traced = stat("-p", server.pid, "--duration", "10ms", "-e", "task-clock", "--trace-threads", "always").json
+        assert {thread["name"] for thread in traced["threads"] if thread["counts"]} == {"shares", "waiter"}
         server.stdin.close()
         assert server.wait() == 7
 
@@ -80,7 +84,7 @@ def test_a_running_process_is_counted_and_left_running():
 def test_a_child_that_outlives_the_program_is_not_hidden():
     reading, writing = os.pipe()
     script = f"cat /dev/fd/{reading} >/dev/null 2>&1 &"
-    result = stat("-e", "page-faults", "--", "sh", "-c", script, pass_fds=[reading])
+    result = stat("-e", "page-faults", "--trace-threads", "never", "--", "sh", "-c", script, pass_fds=[reading])
     os.close(writing)
     os.close(reading)
     assert "1 of the program's threads outlived it" in result.json["notes"][0]
@@ -117,6 +121,7 @@ def test_names_stay_text():
 @with_kernel
 def test_context_switches_are_counted_in_the_kernel():
     assert stat("-e", "cs", "--", "sh", "-c", "sleep 0.01; sleep 0.01; true").counts["cs"] >= 2
+    assert stat("-e", "cs", "--trace-threads", "always", "true").json["counts"]["cs"]["quality"] == "estimated"
 
 
 @without_pmu
@@ -142,7 +147,9 @@ def test_a_program_that_the_kernel_hides_is_incomplete():
     with tempfile.TemporaryDirectory() as directory:
         words = unprivileged(directory, build("rare.c"))
         os.chmod(f"{directory}/rare", 0o111)
-        output = run(*words, "stat", "-e", "page-faults", "--json", "-", "--", "./rare", "100", cwd=directory).stdout
+        words += ["stat", "-e", "page-faults", "--json", "-", "--trace-threads"]
+        assert "readable" in run(*words, "always", "./rare", cwd=directory, status=125).stderr
+        output = run(*words, "never", "./rare", "100", cwd=directory).stdout
     count = json.loads(output)["counts"]["page-faults"]
     assert count["quality"] == "incomplete" and "'rare'" in count["note"]
 

@@ -89,6 +89,38 @@ def test_frame_pointers_can_stand_in_for_copied_stacks():
     assert weight_in(folded("t.tally"), "main;" + "descend;" * 21 + "busy") >= 20 * MS
 
 
+@pytest.mark.parametrize("flags", [["-static"], ["-static-pie"], ["-fuse-ld=lld"]], ids=" ".join)
+def test_every_way_of_linking_gives_the_whole_stack(flags):
+    record("--", build("sampling/shares.c", *flags), "shallow", 30)
+    stacks = [stack for stack in folded("t.tally") if "busy" in stack]
+    assert stacks and all(stack.startswith("_start;") and "main;" + "descend;" * 21 in stack for stack in stacks)
+
+
+def test_a_program_that_is_deleted_or_rebuilt_keeps_its_names():
+    shutil.copy(shares(), "program")
+    with started(TALLY, "record", "-o", "t.tally", "./program", "server", 10, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout.readline() == "ready\n"
+        os.remove("program")
+        shutil.copy(build("rare.c"), "program")
+        wait_until(lambda: "main;busy" in tally("report", "t.tally", "--format", "folded", status=None).stdout)
+        process.stdin.close()
+        assert process.wait() == 7
+
+
+def test_every_fault_of_200_short_lived_threads_is_there():
+    record("--engine", "perf", "-e", "minor-faults", "--stack-bytes", "1k", "--", build("sampling/family.c"))
+    (event,) = report("t.tally")["events"]
+    assert event["quality"] == "exact" and event["samples"] == event["total"] > 200
+    assert len({row["pid"] for row in samples("t.tally")}) == 10
+
+
+def test_a_size_budget_thins_the_samples_and_keeps_the_shares():
+    errors = record("-c", "100us", "--stack-bytes", "1k", "--max-size", "10k", "--", shares(), "split", 1200).stderr
+    (event,) = report("t.tally")["events"]
+    assert "the period grew" in errors and event["samples"] < 0.9 * event["recorded"] / 100_000
+    assert weight_in(folded("t.tally"), "three_parts") / event["recorded"] == pytest.approx(0.75, abs=0.05)
+
+
 def test_children_are_followed_through_fork_and_exec():
     record("--", "sh", "-c", "$0 split 40 & $0 shallow 40; wait", shares())
     rows = samples("t.tally")
