@@ -162,6 +162,11 @@ export function themeValue(name) {
  * @param {() => void} draw
  */
 export function whenSized(element, draw) {
-  const observer = new ResizeObserver(() => (element.isConnected ? draw() : observer.disconnect()));
+  let wasShown = false;
+  const observer = new ResizeObserver(() => {
+    if (element.isConnected) draw();
+    else if (wasShown) observer.disconnect();
+    wasShown ||= element.isConnected;
+  });
   observer.observe(element);
 }

@@ -2,6 +2,7 @@
 
 import { el, fill } from './dom.js';
 import { baseName } from './format.js';
+import { shortName } from './model/names.js';
 import { functionItems } from './model/tables.js';
 import { Label, Mark, hasMark, moduleName, moduleOf } from './model/profile.js';
 import { go, remember } from './state.js';
@@ -77,7 +78,7 @@ export function nameColumns({ profile }, isFound = () => false) {
           'span',
           { class: 'name', title: names[label] },
           swatch(profile, label),
-          el(isFound(label) ? 'mark' : 'span', {}, names[label]),
+          el(isFound(label) ? 'mark' : 'span', {}, shortName(names[label])),
           hasMark(profile, label, Mark.inlined) && el('span', 'tag', 'inlined'),
         ),
     },

@@ -60,6 +60,18 @@ def test_an_empty_trace_and_a_deep_one(browser):
     assert browser.call("getAttribute", "[aria-selected=true]", "aria-level") == "12002"
 
 
+def test_long_names_lose_only_their_template_arguments(browser):
+    text = "std::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+    names = {f"std::vector<{text} >::at(int)": "std::vector<…>::at(int)", "Box<int>::get()": "Box<int>::get()",
+             f"operator<({text}, Box<int>)": "operator<(std::basic_string<…>, Box<…>)",
+             f"Box<{text} >::operator->()": "Box<…>::operator->()"}
+    trace = Trace("call:f")
+    trace.sample(list(names))
+    browser.open(export(trace.write()), view="tree")
+    assert [row["Function"] for row in browser.rows("Call tree")] == list(names.values())
+    assert browser.call("getAttribute", ".row .name", "title") == next(iter(names))
+
+
 @pytest.mark.parametrize("is_offline", [True, False], ids=["html", "view"])
 def test_names_appear_as_text(browser, is_offline):
     name, shown = f"{MARKUP}\udcff", f"{MARKUP}\\xff"

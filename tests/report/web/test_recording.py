@@ -30,7 +30,7 @@ def test_a_process_is_recorded_by_button_and_by_hot_key(browser):
         browser.call("fill", "[aria-label=Events]", "syscall:getppid")
         browser.call("fill", "[aria-label='Find a process']", f"/^{puppet.pid} /")
         for number, toggle in ((1, lambda: browser.call("click", "button.big")), (2, lambda: browser.press("r"))):
-            browser.act("click", "[aria-label=Processes] .rows-window .row")
+            browser.act("click", f"[aria-label=Processes] .row > :first-child:text-is('{puppet.pid}')")
             toggle()
             browser.call("waitForSelector", f".progress:has-text('Recording pid {puppet.pid}')")
             wait_until(lambda: is_traced(puppet))

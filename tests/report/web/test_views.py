@@ -204,7 +204,8 @@ def test_events_have_their_stacks(browser, url):
     browser.open(url, view="events")
     rows = browser.rows("Events")
     assert [row["Function"] for row in rows] == ["f"] * 85 + ["g"] * 5 + ["inner"] * 10
-    assert [rows[70][key] for key in ("Time", "Thread", "CPU")] == ["70.000000 ms", "worker (101)", "2"]
+    assert [rows[70][key] for key in ("Time", "Thread", "CPU", "Caller")] == [
+        "70.000000 ms", "worker (101)", "2", "msort"]
     assert browser.texts("[aria-label=Stack] button") == ["f", "a", "main"]
     browser.press("End")
     assert browser.texts("[aria-label=Stack] button") == ["inner", "late", "main"]

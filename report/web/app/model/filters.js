@@ -2,6 +2,7 @@
 
 import { Failure } from '../backend.js';
 import { baseName } from '../format.js';
+import { withoutParameters } from './names.js';
 import { Paths, noNode, rootNode } from './paths.js';
 import { Label, Mark, hasMark, moduleOf } from './profile.js';
 
@@ -50,20 +51,6 @@ function matchesPattern(pattern, text) {
     }
   }
   return /^\**$/.test(pattern.slice(at));
-}
-
-/**
- * The parameters are the last parentheses, unless a scope follows them.
- * @param {string} name
- */
-export function withoutParameters(name) {
-  const close = name.lastIndexOf(')');
-  if (close < 0 || /[:.]/.test(name.slice(close))) return name;
-  for (let i = close, depth = 0; i >= 0; i--) {
-    if (name[i] === ')') depth++;
-    if (name[i] === '(' && --depth === 0) return name.slice(0, i);
-  }
-  return name;
 }
 
 /**

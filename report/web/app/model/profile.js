@@ -148,7 +148,7 @@ export function moduleName(profile, label) {
  * @param {string} path
  */
 export function spellModule({ modules }, path) {
-  const plain = (/** @type {string} */ text) => text.replace(/\\(x\w\w|u\w{4}|[nrt])|[^ -~]/g, '');
+  const plain = (/** @type {string} */ text) => text.replace(/\\x\w\w|[^ -~]/g, '');
   const paths = modules.map((module) => module.path);
   return paths.includes(path) ? path : (paths.find((each) => plain(each) === plain(path)) ?? path);
 }

@@ -11,6 +11,7 @@ import {
   selectFunction,
   showCode,
 } from '../functions.js';
+import { shortName } from '../model/names.js';
 import { functionItems, neighbourItems } from '../model/tables.js';
 import { go } from '../state.js';
 import { Table } from '../widgets/table.js';
@@ -60,7 +61,7 @@ function wings(context, centre) {
       el(
         'div',
         'centre-title',
-        el('h2', { title: profile.names[centre.label] }, profile.names[centre.label]),
+        el('h2', { title: profile.names[centre.label] }, shortName(profile.names[centre.label])),
         button('Source and assembly', () => showCode(context, centre.label)),
       ),
       el('div', 'faint', placeOf(profile, centre.label)),

@@ -4,7 +4,8 @@ import { button, el, fill, placeholder } from '../dom.js';
 import { formatWeight } from '../figures.js';
 import { baseName, counted, formatCount, formatTime } from '../format.js';
 import { showCode } from '../functions.js';
-import { noNode } from '../model/paths.js';
+import { shortName } from '../model/names.js';
+import { noNode, rootNode } from '../model/paths.js';
 import { framesOf, threadName } from '../model/profile.js';
 import { matcher, searchPaths } from '../model/search.js';
 import { firstAtOrAfter } from '../model/selection.js';
@@ -69,7 +70,7 @@ function stackPane({ profile, state }, { index, series }) {
           'li',
           {},
           button(
-            el(state.search && matches(name) ? 'mark' : 'span', {}, name || address),
+            el(state.search && matches(name) ? 'mark' : 'span', { title: name }, shortName(name) || address),
             () => go({ view: 'code', module, symbol: address, at: address }),
             { class: 'link name' },
           ),
@@ -96,8 +97,16 @@ export function eventsView(context) {
   const { rows, rest } = earliestEvents(context);
   if (rows.length === 0) return placeholder('No event matches the selection.');
 
-  const labelOf = (/** @type {Row} */ { index }) => analysis.paths.label[analysis.paths.ofPlace[place[index]]];
+  const { label, parent, ofPlace } = analysis.paths;
+  const nodeOf = (/** @type {Row} */ { index }) => ofPlace[place[index]];
+  const nameOf = (/** @type {number} */ node) => (node === rootNode ? '' : profile.names[label[node]]);
   const stack = el('div', 'stack', stackPane(context, rows[0]));
+  const cpuColumn = numberColumn(
+    'CPU',
+    '52px',
+    (/** @type {Row} */ { index }) => cpu[index],
+    (value) => (value < 0 ? '' : String(value)),
+  );
   /** @type {import('../widgets/table.js').Column<Row>[]} */
   const columns = [
     numberColumn(
@@ -111,19 +120,15 @@ export function eventsView(context) {
       '160px',
       ({ series }) => threadName(profile, series.thread) + (series.blocked ? ', blocked' : ''),
     ),
-    numberColumn(
-      'CPU',
-      '52px',
-      ({ index }) => cpu[index],
-      (value) => (value < 0 ? '' : String(value)),
-    ),
+    ...(rows.some(({ index }) => cpu[index] >= 0) ? [cpuColumn] : []),
     numberColumn(
       'Weight',
       '88px',
       ({ index }) => weight[index],
       (value) => formatWeight(analysis.event, value),
     ),
-    textColumn('Function', 'minmax(140px, 1fr)', (row) => profile.names[labelOf(row)], 'name'),
+    textColumn('Function', 'minmax(120px, 1fr)', (row) => nameOf(nodeOf(row)), 'name'),
+    textColumn('Caller', 'minmax(120px, 1fr)', (row) => nameOf(parent[nodeOf(row)]), 'name'),
   ];
   if (detail.length > 0) columns.push(textColumn('Data', '1fr', ({ index }) => profile.details[detail[index]], 'name'));
   const table = new Table({
@@ -133,7 +138,7 @@ export function eventsView(context) {
     sort: 'time',
     isSelected: (row) => row === rows[0],
     select: (row) => fill(stack, stackPane(context, row)),
-    open: (row) => showCode(context, labelOf(row)),
+    open: (row) => showCode(context, label[nodeOf(row)]),
   });
   const later = () => go({ range: `${rest}-${analysis.selection.range?.[1] ?? profile.duration}` });
   return el(

@@ -5,7 +5,7 @@ import { inFull, inUnit } from '../figures.js';
 import { formatPercent } from '../format.js';
 import { choosing, colourOf, openFunctionMenu, placeOf, selectFunction } from '../functions.js';
 import { rootBranch } from '../model/branches.js';
-import { withoutParameters } from '../model/filters.js';
+import { fittedName } from '../model/names.js';
 import { searchPaths } from '../model/search.js';
 import { go } from '../state.js';
 import { hideTooltip, showTooltip } from '../widgets/tooltip.js';
@@ -119,15 +119,9 @@ class FlameGraph {
         pen.fillRect(x, y, width > 2 ? width - 1 : width * 0.7, boxHeight - 1);
         const room = Math.floor((width - 2 * textPadding) / letterWidth);
         if (room < 3) continue;
-        const whole = profile.names[label];
-        const name = whole.length > room ? withoutParameters(whole) : whole;
+        const name = fittedName(profile.names[label], room);
         pen.fillStyle = ink;
-        pen.fillText(
-          name.length > room ? `${name.slice(0, room - 1)}…` : name,
-          x + textPadding,
-          y + boxHeight / 2,
-          width - 2 * textPadding,
-        );
+        pen.fillText(name, x + textPadding, y + boxHeight / 2, width - 2 * textPadding);
         const figure = room > name.length + 8 ? inUnit(unit, analysis.event, weight, analysis.costs.whole) : '';
         if (!figure || room < name.length + figure.length + 2) continue;
         pen.globalAlpha *= 0.65;

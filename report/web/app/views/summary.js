@@ -4,6 +4,7 @@ import { button, card, el, facts, notice, plainTable, qualityBadge } from '../do
 import { barCell, formatWeight, inUnit } from '../figures.js';
 import { baseName, formatCount, formatDate, formatTime } from '../format.js';
 import { choosing, swatch } from '../functions.js';
+import { shortName } from '../model/names.js';
 import { moduleName, threadName } from '../model/profile.js';
 import { functionItems, moduleItems } from '../model/tables.js';
 import { go } from '../state.js';
@@ -78,7 +79,7 @@ function topCards(context) {
       'Functions, by their own cost',
       functions.map(({ label, weight }) => ({
         weight,
-        name: [swatch(profile, label), profile.names[label]],
+        name: [swatch(profile, label), shortName(profile.names[label])],
         open: { ...choosing(label), view: 'butterfly' },
       })),
     ),

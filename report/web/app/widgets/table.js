@@ -1,6 +1,7 @@
 // A table that sorts, and whose rows may open into further rows. It works by keyboard as a tree control does.
 
 import { button, el, fill } from '../dom.js';
+import { shortName } from '../model/names.js';
 import { currentState, remember } from '../state.js';
 import { pointBelow } from './menu.js';
 import { Rows } from './rows.js';
@@ -275,11 +276,12 @@ export class Table {
  * @param {string} title
  * @param {string} width
  * @param {(row: Row) => string} text
- * @param {string} [style] a class
+ * @param {string} [style] classes; "name" alone is for a function's, which is shortened if it is long
  * @returns {Column<Row>}
  */
 export function textColumn(title, width, text, style = '') {
-  const cell = (/** @type {Row} */ row) => el('span', { class: style, title: text(row) }, text(row));
+  const cell = (/** @type {Row} */ row) =>
+    el('span', { class: style, title: text(row) }, style === 'name' ? shortName(text(row)) : text(row));
   return { key: title.toLowerCase(), title, width, cell, order: text };
 }
 

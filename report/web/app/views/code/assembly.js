@@ -2,6 +2,7 @@
 
 import { el } from '../../dom.js';
 import { formatCount } from '../../format.js';
+import { shortName } from '../../model/names.js';
 import { branchArrows } from './arrows.js';
 import { heatColumns } from './heat.js';
 import { codePane } from './pane.js';
@@ -14,8 +15,12 @@ export function linesOf({ frames }) {
   return frames.map(({ file, line }) => lineKey(file, line));
 }
 
-/** @param {Instruction} instruction */
-function instructionText({ mnemonic, operands, target, symbol, hints, hot, kind }) {
+/**
+ * @param {Instruction} instruction
+ * @param {boolean} staysInside its target is in the same function, whose name it need not repeat
+ */
+function instructionText({ mnemonic, operands, target, symbol = '', hints, hot, kind }, staysInside) {
+  symbol = shortName(staysInside ? symbol.replace(/^.*(?=\+0x)/, '') : symbol);
   return el(
     'div',
     'text',
@@ -38,7 +43,7 @@ export function assemblyPane({ instructions }, heat, choose, follow) {
   const arrows = branchArrows(targets.map((target, i) => (instructions[i].kind === 'call' ? -1 : target)));
   const columns = heatColumns(instructions, heat);
   const hasTaken = instructions.some(({ taken }) => taken !== undefined);
-  const addressWidth = `${(instructions.at(-1)?.address.length ?? 0) * 7.5 + 20}px`;
+  const addressWidth = `${Math.max(8, instructions.at(-1)?.address.length ?? 0) * 7.5 + 20}px`;
   let line = '';
 
   /** @param {Instruction} instruction */
@@ -76,7 +81,7 @@ export function assemblyPane({ instructions }, heat, choose, follow) {
         hasTaken && el('div', 'number', kind === 'branch' && taken !== undefined && formatCount(taken)),
         el('div', 'number faint', address),
         arrows.cell(index, rows.selected),
-        instructionText(instruction),
+        instructionText(instruction, targets[index] >= 0),
       );
     },
     select,

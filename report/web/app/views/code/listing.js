@@ -2,6 +2,7 @@
 
 import { button, el, fill, notice, segments } from '../../dom.js';
 import { baseName, counted, formatCount, formatPercent } from '../../format.js';
+import { fittedName, shortName } from '../../model/names.js';
 import { go, remember } from '../../state.js';
 import { openMenu, pointBelow } from '../../widgets/menu.js';
 import { assemblyPane, linesOf } from './assembly.js';
@@ -13,6 +14,7 @@ import { sourcePane } from './source.js';
  */
 
 const neighbourLimit = 4;
+const chipLetters = 27;
 
 /**
  * @param {string} title
@@ -33,7 +35,7 @@ function neighbourLinks(title, all, heat) {
     () =>
       openMenu(
         pointBelow(more),
-        items.map(({ name, figures, action }) => ({ label: `${name}  ${figures}`, action })),
+        items.map(({ name, figures, action }) => ({ label: `${shortName(name)}  ${figures}`, action })),
       ),
     { class: 'link' },
   );
@@ -44,7 +46,7 @@ function neighbourLinks(title, all, heat) {
       { class: 'neighbours', role: 'group', 'aria-label': title },
       el('span', 'faint', title),
       items.slice(0, neighbourLimit).map(({ name, figures, action }) =>
-        button([el('span', 'name', name), figures && el('span', 'faint', figures)], action, {
+        button([el('span', 'name', fittedName(name, chipLetters)), figures && el('span', 'faint', figures)], action, {
           class: 'chip',
           title: name,
         }),
@@ -64,7 +66,9 @@ function instructionDetails({ address, frames, executions, taken, kind, reads, w
       el(
         'span',
         {},
-        frames.map((place) => `${place.function} ${baseName(place.file)}:${place.line}`).join(' inlined in '),
+        frames
+          .map((place) => `${shortName(place.function)} ${baseName(place.file)}:${place.line}`)
+          .join(' inlined in '),
       ),
       executions !== undefined && el('span', {}, `executed ${counted(executions, 'time')}`),
       kind === 'branch' &&
@@ -129,7 +133,7 @@ export function listingPanel(listing, state, { notes, module, heat, tools }) {
       el(
         'div',
         'centre-title',
-        el('h2', { title: listing.name }, listing.name),
+        el('h2', { title: listing.name }, shortName(listing.name)),
         el('span', 'faint', `${baseName(listing.module)} · ${counted(listing.size, 'byte')}`),
         heat && self && el('span', {}, el('b', {}, 'Self '), heat.format(self[heat.event])),
         heat && total && el('span', {}, el('b', {}, 'Total '), heat.format(total[heat.event])),

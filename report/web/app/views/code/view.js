@@ -4,6 +4,7 @@ import { Failure, embedded, fetchDocument, isOffline } from '../../backend.js';
 import { button, placeholder } from '../../dom.js';
 import { inUnit } from '../../figures.js';
 import { choosing, chosenFunction } from '../../functions.js';
+import { shortName } from '../../model/names.js';
 import { Mark, hasMark, moduleOf, spellModule } from '../../model/profile.js';
 import { functionItems } from '../../model/tables.js';
 import { go } from '../../state.js';
@@ -60,7 +61,7 @@ function functionMenuButton({ analysis, profile, unit }, others) {
         pointBelow(opener),
         [
           ...others.map(({ name, module, address }) => ({
-            label: `Also in ${name}`,
+            label: `Also in ${shortName(name)}`,
             action: () => go({ module, symbol: address, at: '' }),
           })),
           ...functionItems(analysis)
@@ -68,7 +69,7 @@ function functionMenuButton({ analysis, profile, unit }, others) {
             .sort((a, b) => b.self(costs) - a.self(costs))
             .slice(0, menuLimit)
             .map(({ label, self }) => ({
-              label: `${inUnit(unit, event, self(costs), costs.whole)}  ${profile.names[label]}`,
+              label: `${inUnit(unit, event, self(costs), costs.whole)}  ${shortName(profile.names[label])}`,
               action: () => go(choosing(label)),
             })),
         ],
