@@ -50,9 +50,11 @@ def run_unit_program(program: str, outcome: Outcome) -> None:
 def run_pytest(arguments: list[str], outcome: Outcome) -> None:
     report = BUILD / "pytest.xml"
     report.unlink(missing_ok=True)
+    # A module stays with one worker, so that its fixtures, which may boot a guest or a browser, are made once.
     status = subprocess.run([sys.executable, "-m", "pytest", "-c", TESTS / "pytest.ini", "--rootdir", TESTS,
-                             f"--numprocesses={len(os.sched_getaffinity(0))}", "--tb=short", "-rN", "--durations=5",
-                             f"--junitxml={report}", *arguments], stdin=subprocess.DEVNULL).returncode
+                             f"--numprocesses={len(os.sched_getaffinity(0))}", "--dist=loadfile", "--tb=short", "-rN",
+                             "--durations=5", f"--junitxml={report}", *arguments],
+                            stdin=subprocess.DEVNULL).returncode
     failed_before = outcome.failed
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
         if case.find("failure") is not None or case.find("error") is not None:
