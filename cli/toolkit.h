@@ -16,6 +16,7 @@ class EngineOptions {
   // The engine that measure() would use for each event. Throws if there is none, before anything is run or written.
   std::vector<std::string> check(pmu::Job job) const;
   pmu::Measurement measure(pmu::Job job) const;
+  bool allows_translation() const { return engine_ == "auto" || engine_ == "translate"; }
 
  private:
   void apply(pmu::Job& job) const;

@@ -2,6 +2,7 @@
 #include "cli/pause_signal.h"
 #include "cli/recording.h"
 #include "cli/remote/remote_options.h"
+#include "cli/replaying.h"
 #include "cli/stat_output.h"
 #include "cli/target_options.h"
 #include "cli/toolkit.h"
@@ -23,7 +24,8 @@ class RecordCommand final : public Command {
                 "the program cannot be executed, and 127 if it is not found.",
             .examples = {"tally record -- ./server", "tally record -e call:malloc -o malloc.tally -- sqlite3 db .dump",
                          "tally record --exact -- lua5.4 work.lua",
- "tally record --config thread-time --duration 10s -p 1234", "tally record -a --duration 5s"},
+                         "tally record --replayable --until-failure -o bad.tally -- ./test",
+                         "tally record --config thread-time --duration 10s -p 1234", "tally record -a --duration 5s"},
             .error_status = status_error_beside_program};
   }
 
@@ -31,6 +33,8 @@ class RecordCommand final : public Command {
     sampling_.declare(options);
     sampling_.declare_exact(options);
     engines_.declare(options);
+    pins_.declare(options);
+    replayable_.declare(options);
     options.text("-o,--output", "FILE", path_, "The trace to write (default: the next profile_NNNN.tally)");
     options.duration("--delay", delay_, "Start recording after this long");
     options.flag("--start-paused", start_paused_, "Record nothing until tally gets SIGUSR2, which pauses and resumes");
@@ -40,6 +44,10 @@ class RecordCommand final : public Command {
   }
 
   int run() override {
+    if (remote_.given() && (pins_.given() || replayable_.given())) {
+      throw Error("a remote recording cannot be pinned or made replayable", "run tally on that machine");
+    }
+    if (replayable_.given()) return record_for_replay();
     if (remote_.given()) return remote_.record(path_);
     if (delay_ && start_paused_) throw Error("--delay cannot be combined with --start-paused", "choose one");
     if (sampling_.exact() && (delay_ || start_paused_ || allow_control_)) {
@@ -47,6 +55,7 @@ class RecordCommand final : public Command {
     }
     pmu::Job job{.target = target_.target()};
     sampling_.apply(job);
+    pins_.apply(job);
     protect_attached_process(job);
     const trace::Header header = make_trace_header(job, recording_engines(engines_, job));
     std::optional<ControlSocket> socket;
@@ -68,8 +77,18 @@ class RecordCommand final : public Command {
   }
 
  private:
+  int record_for_replay() const {
+    if (sampling_.given() || delay_ || start_paused_ || allow_control_) {
+      throw Error("--replayable records a whole run, and takes no samples",
+                  "ask afterwards, with 'tally replay FILE -e EVENTS' or 'tally replay FILE --exact'");
+    }
+    return replayable_.record(target_.target(), target_.duration, path_, engines_, pins_);
+  }
+
   SamplingOptions sampling_;
   EngineOptions engines_;
+  PinOptions pins_;
+  ReplayableOptions replayable_;
   TargetOptions target_;
   remote::RemoteOptions remote_;
   std::string path_;

@@ -1,3 +1,4 @@
+#include "cli/repeat.h"
 #include "cli/stat_output.h"
 #include "cli/target_options.h"
 #include "cli/toolkit.h"
@@ -20,6 +21,7 @@ class StatCommand final : public Command {
                 "The exit status is the program's own (128+N for a signal), 125 for an error of Tally's, 126 if "
                 "the program cannot be executed, and 127 if it is not found.",
             .examples = {"tally stat -- ls", "tally stat -e instructions,call:malloc --json out.json -- ./server",
+                         "tally stat --deterministic --repeat 5 -- python3 work.py",
                          "tally stat -e task-clock,page-faults --interval 1s -p 1234",
                          "tally stat -a --per-socket -e uncore_imc/cas_count_read/ --duration 5s"},
             .error_status = status_error_beside_program};
@@ -29,6 +31,8 @@ class StatCommand final : public Command {
     options.list("-e,--event", "EVENTS", event_lists_,
                  "What to count, as a comma list (default: instructions,branches)");
     engines_.declare(options);
+    pins_.declare(options);
+    options.count("--repeat", "N", runs_, "Run N times; show the spread, and the functions and inputs behind it", 1);
     options.text("--json", "FILE", json_path_, "Write the result as JSON too; - is standard output");
     options.flag("--per-thread", view_.all_threads, "List every thread, however many there are");
     options.flag("--per-cpu", view_.per_cpu, "Break the counts down by CPU");
@@ -43,6 +47,8 @@ class StatCommand final : public Command {
     if (!json_path_.empty()) check_writable(json_path_);
     view_.palette = Palette::for_descriptor(STDERR_FILENO);
     pmu::Job job = make_job();
+    if (runs_) return run_repeatedly(job);
+    pins_.apply(job);
     protect_attached_process(job);
     Schedule schedule(0, target_.duration);
     job.observers.push_back(&schedule);
@@ -59,6 +65,20 @@ class StatCommand final : public Command {
   }
 
  private:
+  int run_repeatedly(const pmu::Job& job) {
+    if (job.target.pid || job.target.whole_system || target_.duration || interval_) {
+      throw Error("--repeat runs a command to its end each time", "leave out -p, -a, --duration and --interval");
+    }
+    const Repetition repetition = repeat_job(job, engines_, pins_, *runs_);
+    print_beside_program(format_measurement(job, repetition.first, view_) + format_repetition(job, repetition));
+    if (!json_path_.empty()) {
+      Json document = stat_json(job, repetition.first, view_);
+      document["repeat"] = repetition_json(job, repetition);
+      write_json(json_path_, document);
+    }
+    return repetition.first.exit_status;
+  }
+
   pmu::Job make_job() {
     if (interval_ && *interval_ < shortest_interval) throw Error("--interval is too short", "give 1ms or more");
     settings_.per_cpu = view_.per_cpu || view_.per_socket;
@@ -98,6 +118,8 @@ class StatCommand final : public Command {
 
   std::vector<std::string> event_lists_;
   EngineOptions engines_;
+  PinOptions pins_;
+  std::optional<uint64_t> runs_;
   TargetOptions target_;
   std::string json_path_;
   std::string trace_threads_ = "auto";

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/process/startup_table.h"
 #include "core/text.h"
 #include "pmu/ptrace/machine_code.h"
 
@@ -12,9 +13,13 @@ namespace tally::pmu::ptrace {
 void Program::load(Thread& thread, bool running) {
   const Tid tid = thread.task().tid();
   space_.read(tid);
-  start_ = {process::read_auxiliary_value(tid, AT_ENTRY).value_or(0)};
+  // In a replay, only the stack describes the recorded program.
+  const auto auxiliary = [&](uint64_t type) {
+    return running ? process::read_auxiliary_value(tid, type) : process::StartupTable(thread.task()).auxiliary(type);
+  };
+  start_ = {auxiliary(AT_ENTRY).value_or(0)};
   program_ = owner_of(start_);
-  if (const Address base{process::read_auxiliary_value(tid, AT_BASE).value_or(0)}) loader_ = owner_of(base);
+  if (const Address base{auxiliary(AT_BASE).value_or(0)}) loader_ = owner_of(base);
   for (const Subject& subject : search_->subjects()) {
     if (subject.is_watch() && !subject.needs_search()) add_watch(subject, {}, {subject.offset}, *subject.length);
   }

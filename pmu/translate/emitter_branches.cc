@@ -34,6 +34,7 @@ void Emitter::emit_last(NodeId body, const Decoded& instruction, Bytes code) {
       return emit_return(code[instruction.opcode_at] == 0xc2 ? load<uint16_t>(&code[instruction.opcode_at + 1]) : 0);
     case Op::system_call:
     case Op::legacy_system_call:
+      if (instruction.op == Op::legacy_system_call && style_.refuses_legacy_calls) return emit_trap(body);
       out_.bytes(code);
       if (instruction.op == Op::system_call) out_.move_constant(Reg::rcx, next.value);
       return fall_through(body, end);
@@ -48,6 +49,8 @@ void Emitter::emit_last(NodeId body, const Decoded& instruction, Bytes code) {
 
 void Emitter::emit_conditional(NodeId body, const Decoded& instruction, Bytes code, int64_t target) {
   const uint8_t first = code[instruction.opcode_at];
+  const uint32_t end = graph_[body].source_end();
+  emit_path_step(end - 1);
   if (instruction.op == Op::conditional_jump) {
     pad_for_patching(target, Way::jump, 2);
     out_.code(0x0f, 0x80 | ((first == 0x0f ? code[instruction.opcode_at + 1] : first) & 0x0f));
@@ -61,7 +64,8 @@ void Emitter::emit_conditional(NodeId body, const Decoded& instruction, Bytes co
     link_field(target, Way::jump, body);
     out_.land(not_taken);
   }
-  emit_fall_counter(graph_[body].source_end());
+  emit_path_step(end);
+  emit_fall_counter(end);
 }
 
 // For an indirect call the target is in rcx.

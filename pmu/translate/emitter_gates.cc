@@ -166,6 +166,16 @@ void Emitter::emit_unless_equal(uint32_t target) {
   out_.land(equal);
 }
 
+void Emitter::emit_path_step(uint32_t place) {
+  if (!style_.hashes_path) return;
+  out_.store(TALLY_SPILL_RCX, Reg::rcx);
+  out_.fetch(Reg::rcx, TALLY_PATH_HASH);
+  out_.code(0x48, 0x8d, 0x8c, 0x89);  // lea N(%rcx,%rcx,4), %rcx
+  out_.value<uint32_t>((place + 1) * TALLY_TARGET_HASH);
+  out_.store(TALLY_PATH_HASH, Reg::rcx);
+  out_.fetch(Reg::rcx, TALLY_SPILL_RCX);
+}
+
 void Emitter::emit_pad(uint32_t source, Way way) {
   const NodeId id = add_node({.source = source, .kind = NodeKind::pad, .detail = static_cast<uint8_t>(way)});
   graph_.index(id);
@@ -175,6 +185,7 @@ void Emitter::emit_pad(uint32_t source, Way way) {
   out_.move_constant(Reg::r11, ~unit_.address_of(source).value);
   emit_unless_equal(on_mismatch);
   out_.restore_both();
+  emit_path_step(source);
   if (way == Way::jump) emit_log(source, way);
 }
 

@@ -26,6 +26,8 @@ class GuestThread final : public Thread {
   Machine& machine() const { return machine_; }
   // 0 for the first thread of the run, and then in order of creation.
   size_t number() const { return number_; }
+  // False while they are lazy.
+  bool has_clocks() const { return !clock_origins_.empty(); }
   // Its line in the result. The counts there lag; Machine::counts() brings them up to date.
   SoftwareThread& row() { return row_; }
 

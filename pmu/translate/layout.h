@@ -20,6 +20,7 @@
 #define TALLY_MISS_TARGET 0x20
 #define TALLY_MISS_WAY 0x28
 #define TALLY_MISS_SCRATCH 0x30
+#define TALLY_PATH_HASH 0x70
 #define TALLY_LOG_POSITION 0x78
 #define TALLY_CLOCKS 0x80
 // By the low 16 bits of a return address: its complement and, in the next slot, its translation.

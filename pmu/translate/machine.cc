@@ -143,6 +143,7 @@ void Machine::start_program(GuestThread& thread, bool first) {
   thread.halt_ = Halt::plain;
   thread.announced_.clear();
   if (!process::finish_syscall(tracer_, thread.task_)) return;
+  if (options_.replace_program) options_.replace_program(tracer_, thread.task_);
   const bool has_deadline = std::ranges::any_of(thread.deadlines_, &std::optional<uint64_t>::has_value);
   const Style& style = options_.lazy_clocks && !has_deadline ? clockless_ : options_.style;
   join(thread, std::make_shared<Space>(style, translations_, tracer_, thread.task_));

@@ -26,6 +26,8 @@ struct MachineOptions {
   // The system calls to report as events.
   bool all_syscalls = false;
   std::vector<process::SyscallRule> syscalls;
+  // May rebuild the address space after each exec, before anything else has looked at it.
+  std::function<void(process::Tracer&, process::Task&)> replace_program;
 
   // Returns the clock's number.
   size_t add_clock(events::Portable event, bool has_deadlines = true);
@@ -99,6 +101,9 @@ class Machine {
   // Makes a signal pending for the thread, which takes it once resumed, unless it is blocked. It gives no `signal`
   // event, but observers see it and `delivered` follows.
   void send(GuestThread& thread, const siginfo_t& info);
+  // For a pilot that does the kernel's part in a signal: observers see it, and then the registers are a handler's.
+  void show_signal(GuestThread& thread, const siginfo_t& info) { observer_.signal_arrived(thread, info); }
+  void enter_handler(GuestThread& thread);
   // To be called after writing to the program's memory, if that may hold code which the program itself cannot write.
   void code_written(GuestThread& thread, AddressRange range);
 
@@ -109,6 +114,10 @@ class Machine {
   // Stop the thread when the clock reads `value` and the next instruction would advance it. With an instruction clock,
   // clock() + 1 is a single step.
   void set_deadline(GuestThread& thread, size_t clock, std::optional<uint64_t> value);
+  // Ends the laziness of the clocks in the thread's address space.
+  void start_clocks(GuestThread& thread);
+  // With Style::hashes_path. It may be set, and is arbitrary in a new thread and after exec.
+  static uint64_t& path_hash(GuestThread& thread) { return thread.area_->word(TALLY_PATH_HASH); }
 
   // The memory of the thread's address space that is Tally's and not the program's.
   static std::vector<AddressRange> own_memory(GuestThread& thread) { return thread.space_->own_memory(); }
@@ -162,7 +171,6 @@ class Machine {
   void take_back_instruction(GuestThread& thread, Address address);
   void drain(GuestThread& thread, const Unit& unit);
   void drain_log(GuestThread& thread);
-  void start_clocks(GuestThread& thread);
   void set_clocks(GuestThread& thread);
 
   // machine_traps.cc
@@ -211,6 +219,7 @@ class Machine {
   const GuestThread* last_entered_ = nullptr;
   std::deque<Event> events_;
   uint64_t stops_ = 0;
+  uint64_t idle_probe_stops_ = 0;
   std::set<std::string> notes_;
 };
 

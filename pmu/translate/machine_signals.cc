@@ -135,7 +135,6 @@ void Machine::after_delivery(GuestThread& thread, const process::Registers& befo
     hide_wakeup(task);
     return report(Event::delivered, thread);
   }
-  thread.call_to_repeat_ = {};
   if (before.syscall_number() >= 0 && process::awaits_restart(before.result())) {
     // A restarted call counts once: when the handler has returned to it.
     const Address saved_pc =
@@ -143,9 +142,14 @@ void Machine::after_delivery(GuestThread& thread, const process::Registers& befo
     const Address call = before.pc() - process::syscall_instruction().size();
     if (task.memory().read_value<Address>(saved_pc) == call) take_back_instruction(thread, call);
   }
+  enter_handler(thread);
+  report(Event::delivered, thread);
+}
+
+void Machine::enter_handler(GuestThread& thread) {
+  thread.call_to_repeat_ = {};
   drain_log(thread);
   for (Instrument* instrument : instruments_) instrument->handler_entered(thread);
-  report(Event::delivered, thread);
 }
 
 }  // namespace tally::pmu::translate

@@ -110,6 +110,14 @@ void Machine::on_probe(GuestThread& thread, const Position& position) {
     observer_.probe_hit(thread, moment.first);
     return report(Event::probe, thread);
   }
+  // A probe that was removed stays in the code, until its stops have cost as much as translating anew.
+  constexpr uint64_t most_idle_stops = 1000;
+  const bool is_idle = !thread.space_->probes().contains(moment.first);
+  if (is_idle) thread.announced_.erase(moment);
+  if (is_idle && unit_lives && ++idle_probe_stops_ % most_idle_stops == 0) {
+    retire(*thread.space_, *position.unit, false);
+    return enter(thread);
+  }
   if (!unit_lives) return enter(thread);
   thread.announced_.erase(moment);
   ++thread.ledgers_[position.unit][{position.node + 1, 0}];

@@ -22,6 +22,10 @@ Error refuse_instruction(process::Task& task, Address address, Op op) {
   }
   std::string_view what = "has an unknown or unreadable instruction";
   if (op == Op::uses_gs) what = "uses the gs register";
+  if (op == Op::legacy_system_call) {
+    return Error(fmt::format("cannot record: {} makes a 32-bit system call with int 0x80 (at {})", task.name(), place),
+                 "have it use the syscall instruction");
+  }
   if (op == Op::far_transfer) what = "has a far or 16-bit branch";
   return refuse(task, fmt::format("{} (at {})", what, place));
 }

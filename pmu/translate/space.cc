@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "core/process/startup_table.h"
 #include "pmu/translate/placement.h"
 
 namespace tally::pmu::translate {
@@ -69,7 +70,7 @@ void mark_code_pages(Unit& unit, std::span<const MapEntry> maps) {
 Space::Space(const Style& style, Translations& translations, process::Tracer& tracer, process::Task& task)
     : style_(&style), translations_(&translations), tracer_(&tracer) {
   const std::vector<MapEntry> maps = process::read_maps(task.tid());
-  const MapEntry* text = entry_at(maps, {process::read_auxiliary_value(task.tid(), AT_ENTRY).value_or(0)});
+  const MapEntry* text = entry_at(maps, {process::StartupTable(task).auxiliary(AT_ENTRY).value_or(0)});
   if (text != nullptr) program_ = Translations::fingerprint(maps, *text, task.memory());
 
   process::RemoteSyscalls remote(tracer, task);

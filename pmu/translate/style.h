@@ -33,6 +33,10 @@ struct Style {
   bool pairs_calls = true;
   // Stop at Op::varying instructions, so that a client can supply their results.
   bool traps_varying = false;
+  // Refuse int 0x80, whose calls are never reported.
+  bool refuses_legacy_calls = false;
+  // Keep a hash of the way that each conditional and indirect branch has gone. It needs unpaired calls.
+  bool hashes_path = false;
   std::vector<ClockStyle> clocks;
   // If set, every call, return and jump between functions is logged as an Arrival.
   FunctionMap* functions = nullptr;

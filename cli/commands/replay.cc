@@ -1,0 +1,159 @@
+#include <cstdio>
+#include <filesystem>
+
+#include "cli/recording.h"
+#include "cli/replaying.h"
+#include "cli/stat_output.h"
+#include "cli/target_options.h"
+#include "core/escape.h"
+#include "core/json.h"
+#include "virt-checks/trust.h"
+
+namespace tally::cli {
+namespace {
+
+class ReplayCommand final : public Command {
+ public:
+  Description describe() const override {
+    return {.name = "replay",
+            .summary = "Run a recording again, and ask questions of it",
+            .details =
+                "Repeats a run that 'tally record --replayable' has recorded, with the same output, exit status and "
+                "counts, and with no other effect. With -e or --exact it writes a trace of that same run. With "
+                "--to-tick or --to-event it stops at that moment, and shows it. With --gdb it lets gdb run the "
+                "program forwards and backwards.\n\n"
+                "The exit status of a whole replay is the recorded program's own, and otherwise 0. It is 125 for an "
+                "error of Tally's, and if the replay departs from the recording.",
+            .examples = {"tally replay run.tally", "tally replay run.tally -e write:balance -o writes.tally",
+                         "tally replay run.tally --to-tick 150000",
+                         "gdb -ex 'target remote | tally replay run.tally --gdb'"},
+            .error_status = status_error_beside_program};
+  }
+
+  void declare(Options& options) override {
+    options.positional("FILE", path_, "The recording").required = true;
+    sampling_.declare(options);
+    sampling_.declare_exact(options);
+    engines_.declare(options);
+    options.text("-o,--output", "FILE", trace_path_, "The trace to write (default: the next profile_NNNN.tally)");
+    options.text("--json", "FILE", json_path_, "Write the counts as 'tally stat --json' does");
+    options.flag("--list", lists_, "List the recording's events, and run nothing");
+    options.count("--to-tick", "N", destination_.tick, "Stop just after the Nth conditional branch");
+    options.count("--to-event", "N", destination_.event, "Stop just before event N of --list");
+    options.flag("--gdb", serves_gdb_, "Serve gdb from there, on standard input and output or on --port");
+    options.count("--port", "N", port_, "With --gdb, listen on this port of 127.0.0.1; 0 takes a free one");
+    options.text("--simulate", "NAME", simulation_,
+                 "Take ticks from a simulated hardware counter: see 'pmucheck --list-simulations'");
+    options.flag("--force", forces_, "Use that counter even if it fails pmucheck");
+  }
+
+  int run() override {
+    check_options();
+    return showing_divergence([&] {
+      const auto print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); };
+      if (lists_) {
+        replay::list_events(path_, print);
+      } else if (serves_gdb_) {
+        serve_gdb();
+      } else if (seeks()) {
+        print(replay::describe_destination(path_, destination_));
+      } else {
+        return replay_all();
+      }
+      return 0;
+    });
+  }
+
+ private:
+  bool seeks() const { return destination_.tick || destination_.event; }
+
+  void check_options() const {
+    const bool measures = sampling_.given() || !json_path_.empty() || !simulation_.empty();
+    if (destination_.tick && destination_.event)
+      throw Error("--to-tick cannot be combined with --to-event", "choose one");
+    if ((measures ? 1 : 0) + (seeks() || serves_gdb_ ? 1 : 0) + (lists_ ? 1 : 0) > 1) {
+      throw Error(
+          "a replay can measure (-e, --exact, --json, --simulate), stop (--to-tick, --to-event, --gdb) or --list, "
+          "but only one of these",
+          "replay it once for each");
+    }
+    if (!trace_path_.empty() && !sampling_.given())
+      throw Error("-o needs something to record", "add -e EVENTS or --exact");
+    if (port_ && !serves_gdb_) throw Error("--port needs --gdb", "add that");
+    if (port_ > UINT16_MAX) throw Error("--port cannot be above 65535", "0 takes a free port");
+    if (forces_ && simulation_.empty())
+      throw Error("--force needs --simulate", "the engine's own ticks are always exact");
+    if (serves_gdb_ && !port_ && ::isatty(STDIN_FILENO) != 0) {
+      throw Error(
+          "--gdb needs gdb on its standard input, or a --port",
+          fmt::format("run: gdb -ex {}", quote_shell("target remote | tally replay --gdb " + quote_shell(path_))));
+    }
+    for (const std::string& output : {trace_path_, json_path_}) {
+      std::error_code ignored;
+      if (!std::filesystem::equivalent(path_, output, ignored)) continue;
+      throw Error(fmt::format("{} is the recording itself", output), "write to another file");
+    }
+  }
+
+  void serve_gdb() const {
+    const auto port = port_ ? std::optional(static_cast<uint16_t>(*port_)) : std::nullopt;
+    replay::serve_gdb(path_, destination_, port, [](uint16_t bound) {
+      print_beside_program(fmt::format("Connect with: gdb -ex 'target remote 127.0.0.1:{}'\n", bound));
+    });
+  }
+
+  void check_counter() const {
+    if (simulation_.empty() || forces_) return;
+    if (const std::optional<std::string> fault = checks::why_ticks_are_unfit(simulation_)) {
+      throw Error(fmt::format("the simulated counter {} cannot drive a replay: {}", simulation_, *fault),
+                  "leave out --simulate, or see it fail with --force");
+    }
+  }
+
+  // The time and the page faults of a replay are its own.
+  static void check_events(const pmu::Job& job) {
+    for (const events::Event& event : job.events) {
+      if (event.portable || (event.program && event.program->kind != events::ProgramEvent::page_fault)) continue;
+      throw Error(fmt::format("a recording does not hold {}", event.name),
+                  "ask with -e for instructions, branches, calls, lines, writes, system calls or signals");
+    }
+  }
+
+  int replay_all() {
+    if (!json_path_.empty()) check_writable(json_path_);
+    const replay::Replay replay = replay::open_replay(path_, simulation_);
+    check_counter();
+    pmu::Job job{.target = {.command = {.arguments = replay.command}}, .events = replay_events()};
+    job.software.pilot = replay.pilot.get();
+    std::optional<Recording> trace;
+    if (sampling_.given()) {
+      sampling_.apply(job);
+      check_events(job);
+      trace.emplace(trace_path_, make_trace_header(job, recording_engines(engines_, job)), job,
+                    sampling_.recorder_options());
+    }
+    const pmu::Measurement measurement = engines_.measure(job);
+    const StatView view{.palette = Palette::for_descriptor(STDERR_FILENO)};
+    print_beside_program(trace ? trace->finish(measurement) : format_measurement(job, measurement, view));
+    if (!json_path_.empty()) write_json(json_path_, stat_json(job, measurement));
+    return measurement.exit_status;
+  }
+
+  std::string path_;
+  SamplingOptions sampling_;
+  EngineOptions engines_;
+  std::string trace_path_;
+  std::string json_path_;
+  bool lists_ = false;
+  replay::Destination destination_;
+  bool serves_gdb_ = false;
+  std::optional<uint64_t> port_;
+  std::string simulation_;
+  bool forces_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> replay_command() { return std::make_unique<ReplayCommand>(); }
+
+}  // namespace tally::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cli/command.h"
+#include "pmu/engine.h"
+#include "replay/pinning.h"
+
+namespace tally::cli {
+
+// --deterministic, --cpu-profile and --env.
+class PinOptions {
+ public:
+  void declare(Options& options);
+
+  bool given() const { return pins_.deterministic || pins_.cpu_profile != "native" || !pins_.environment.empty(); }
+  // Throws if the options contradict each other.
+  const replay::Pins& pins() const;
+  // Gives the job a pilot for one run, if anything is to be pinned or watched. This object must outlive that run.
+  void apply(pmu::Job& job, std::vector<std::string>* unpinned_inputs = nullptr);
+
+ private:
+  replay::Pins pins_;
+  std::shared_ptr<pmu::translate::Pilot> pilot_;
+};
+
+}  // namespace tally::cli

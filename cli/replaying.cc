@@ -1,0 +1,109 @@
+#include "cli/replaying.h"
+
+#include <csignal>
+#include <random>
+
+#include "cli/recording.h"
+#include "cli/repeat.h"
+#include "cli/stat_output.h"
+#include "cli/target_options.h"
+#include "core/escape.h"
+#include "core/text.h"
+
+namespace tally::cli {
+namespace {
+
+// One run. Unless it is kept, the file goes and any that it replaced comes back.
+class RecordedRun {
+ public:
+  RecordedRun(const std::string& path, const trace::Header& header) : writer_(path, header) {}
+  RecordedRun(const RecordedRun&) = delete;
+  RecordedRun& operator=(const RecordedRun&) = delete;
+  ~RecordedRun() {
+    if (!kept_) writer_.discard();
+  }
+
+  pmu::Measurement measure(pmu::Job job, std::optional<uint64_t> duration, const EngineOptions& engines,
+                           const replay::RecordingOptions& options) {
+    const auto pilot = replay::make_recording_pilot(writer_, options);
+    Schedule schedule(0, duration);
+    job.software.pilot = pilot.get();
+    job.observers.push_back(&schedule);
+    pmu::Measurement measurement = engines.measure(job);
+    schedule.amend(measurement);
+    return measurement;
+  }
+
+  // Returns the text for the user.
+  std::string keep(const pmu::Job& job, const pmu::Measurement& measurement) {
+    pmu::Recorder(writer_).finish(measurement);
+    kept_ = true;
+    const Palette palette = Palette::for_descriptor(STDERR_FILENO);
+    return fmt::format(
+        "\nWrote a recording of {} events to {} ({} bytes):\n\n{}\n{}Run it again with: tally replay {}\n",
+        group_digits(measurement.statistics.at("recorded_events")), palette(Style::bold, printable(writer_.path())),
+        group_digits(writer_.bytes_written()), format_counts(job.events, measurement.counts, palette),
+        format_notes(measurement.notes, palette), printable(quote_shell(writer_.path())));
+  }
+
+ private:
+  trace::Writer writer_;
+  bool kept_ = false;
+};
+
+}  // namespace
+
+void ReplayableOptions::declare(Options& options) {
+  options.flag("--replayable", replayable_, "Log every input of the program, for 'tally replay'");
+  options.flag("--until-failure", until_failure_,
+               "With --replayable, run under ever other schedules until the exit status is not 0, and keep that run");
+  options.count("--max-runs", "N", most_runs_, "Give up --until-failure after this many runs", 1);
+  options.count("--seed", "N", seed_, "With --replayable, choose the schedule (default: at random)");
+}
+
+int ReplayableOptions::record(const pmu::Target& target, std::optional<uint64_t> duration, const std::string& path,
+                              const EngineOptions& engines, const PinOptions& pins) const {
+  if (!replayable_) throw Error("--until-failure, --max-runs and --seed need --replayable", "add that");
+  if (most_runs_ && !until_failure_) throw Error("--max-runs needs --until-failure", "add that");
+  if (pins.pins().deterministic) {
+    throw Error("--replayable cannot be combined with --deterministic", "every replay is the same without it");
+  }
+  if (target.pid || target.whole_system) {
+    throw Error("--replayable must see the program from its start", "give a command in place of -p or -a");
+  }
+  pmu::Job job{.target = target, .events = replay_events()};
+  job.periods.assign(job.events.size(), 0);
+  trace::Header header = make_trace_header(job, std::vector<std::string>(job.events.size(), "translate"));
+  header.notes.emplace_back(
+      "this is a recording, with no samples; 'tally replay' makes traces of it, with -e or --exact");
+
+  const InputMark input;
+  replay::RecordingOptions options{pins.pins().cpu_profile, seed_.value_or(std::random_device()()), until_failure_};
+  for (uint64_t run = 1; run <= most_runs_.value_or(UINT64_MAX); ++run, ++options.seed) {
+    input.rewind();
+    RecordedRun recorded(path, header);
+    const pmu::Measurement measurement = recorded.measure(job, duration, engines, options);
+    const int status = measurement.exit_status;
+    if (until_failure_ && status == 0) continue;
+    if (until_failure_) {
+      print_beside_program(fmt::format("\nRun {}, with --seed {}, ended with status {}.\n", run, options.seed, status));
+    }
+    print_beside_program(recorded.keep(job, measurement));
+    return status;
+  }
+  print_beside_program(fmt::format("\nNone of {} runs failed, so no recording was kept.\n", group_digits(*most_runs_)));
+  return 0;
+}
+
+std::vector<events::Event> replay_events() { return resolve_events({{"instructions,ticks"}}); }
+
+int showing_divergence(const std::function<int()>& work) {
+  try {
+    return work();
+  } catch (const replay::Divergence& divergence) {
+    print_beside_program("\n" + divergence.evidence() + "\n");
+    throw;
+  }
+}
+
+}  // namespace tally::cli

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "replay/play/screening.h"
+
+namespace tally::replay {
+
+// Moves through the life of one address space of a recording, in either direction. To go back is to return to a
+// checkpoint and run forward again.
+class Debugger {
+ public:
+  struct Stop {
+    enum Kind : uint8_t { step, breakpoint, watchpoint, signal, beginning, end } kind = step;
+    uint32_t thread = 0;
+    int signal_number = SIGTRAP;
+    Watch watch;
+  };
+
+  // The address space is that of the thread at `destination`. `output` is as in PlayerOptions.
+  Debugger(Recording& recording, const Destination& destination, std::array<int, 2> output);
+
+  Traps& traps() { return traps_; }
+  const Stop& last_stop() const { return last_stop_; }
+  // With a `stepper`, by one of its instructions. If it is `alone`, traps in other threads are passed over.
+  void go_forward(std::optional<uint32_t> stepper, bool alone);
+  void go_back(std::optional<uint32_t> stepper);
+
+  std::vector<Actor*> threads();
+  Actor& current_thread() { return *player_.find(last_stop_.thread); }
+  const Stage& stage() { return player_.cast().stages.at(traps_.space); }
+  FileStore& files() { return player_.files(); }
+  std::string describe_now();
+
+ private:
+  Moment now();
+  Halt advance(Moment to, const Traps& traps);
+  void seek(Moment to);
+  void return_to(Moment checkpoint);
+  void keep_checkpoint();
+  std::optional<Halt> last_trap(Moment from, Moment until);
+  void step_back(uint32_t thread);
+  void report(Stop stop);
+  void report(const Halt& halt);
+
+  Recording& recording_;
+  Timeline timeline_;
+  Screening screening_;
+  Player& player_;
+  std::map<Moment, Checkpoint> checkpoints_;
+  uint64_t checkpoint_interval_;
+  Traps traps_;
+  Moment beginning_;
+  Moment end_;
+  std::set<uint64_t> faults_;  // events
+  Stop last_stop_;
+};
+
+}  // namespace tally::replay

@@ -1,0 +1,124 @@
+#include "replay/debug/link.h"
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+#include <numeric>
+
+#include "core/error.h"
+#include "core/process/stop_request.h"
+#include "core/text.h"
+
+namespace tally::replay {
+namespace {
+
+uint8_t packet_checksum(std::string_view payload) {
+  return static_cast<uint8_t>(std::accumulate(payload.begin(), payload.end(), 0U));
+}
+
+// Repeats a call that a signal interrupts, unless the user wants Tally to end.
+template <typename Wait>
+auto wait_patiently(const Wait& wait) {
+  for (;;) {
+    if (process::stop_requested()) throw Error("the gdb server was interrupted").with_exit_status(128 + SIGINT);
+    if (const auto result = wait(); result >= 0 || errno != EINTR) return result;
+  }
+}
+
+}  // namespace
+
+GdbLink::GdbLink(uint16_t port, const std::function<void(uint16_t)>& on_listening) {
+  constexpr int yes = 1;
+  const Fd listener(check_os(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket"));
+  ::setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  if (::bind(listener.get(), generic, size) != 0 || ::listen(listener.get(), 1) != 0) {
+    throw os_error(errno, fmt::format("listen on 127.0.0.1:{}", port), "choose another --port; 0 takes a free one");
+  }
+  ::getsockname(listener.get(), generic, &size);
+  on_listening(ntohs(address.sin_port));
+  socket_ = Fd(check_os(wait_patiently([&] { return ::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC); }),
+                        "accept gdb's connection"));
+  ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+}
+
+bool GdbLink::fill() {
+  std::array<char, 4096> bytes{};
+  const ssize_t size = wait_patiently([&] { return ::read(input(), bytes.data(), bytes.size()); });
+  if (size > 0) buffer_.append(bytes.data(), size);
+  return size > 0;
+}
+
+std::optional<std::string> GdbLink::receive() {
+  constexpr size_t checksum_digits = 2;
+  for (;;) {
+    buffer_.erase(0, buffer_.find('$'));
+    const size_t end = buffer_.find('#');
+    if (end == std::string::npos || buffer_.size() <= end + checksum_digits) {
+      if (buffer_.size() > 2 * packet_limit) throw Error("the client sent a packet that is too long", "connect gdb");
+      if (!fill()) return std::nullopt;
+      continue;
+    }
+    std::string payload = buffer_.substr(1, end - 1);
+    const bool intact = parse_unsigned(buffer_.substr(end + 1, checksum_digits), 16) == packet_checksum(payload);
+    buffer_.erase(0, end + 1 + checksum_digits);
+    if (acknowledges_) put(intact ? "+" : "-");
+    if (intact) return payload;
+  }
+}
+
+void GdbLink::send(std::string_view payload) const {
+  put(fmt::format("${}#{:02x}", payload, packet_checksum(payload)));
+}
+
+// If gdb has gone, the next receive() says so.
+void GdbLink::put(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = wait_patiently([&] {
+      return socket_ ? ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL)
+                     : ::write(STDOUT_FILENO, bytes.data(), bytes.size());
+    });
+    if (written < 0) return;
+    bytes.remove_prefix(written);
+  }
+}
+
+bool GdbLink::is_interrupted() {
+  pollfd ready{input(), POLLIN};
+  return (::poll(&ready, 1, 0) > 0 && !fill()) || std::erase(buffer_, '\x03') != 0;
+}
+
+std::string to_hex_digits(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string text;
+  for (const char byte : bytes) text += {digits[byte >> 4 & 15], digits[byte & 15]};
+  return text;
+}
+
+std::string from_hex_digits(std::string_view digits) {
+  std::string bytes;
+  for (; digits.size() >= 2; digits.remove_prefix(2)) {
+    const std::optional<uint64_t> byte = parse_unsigned(digits.substr(0, 2), 16);
+    if (!byte) break;
+    bytes += static_cast<char>(*byte);
+  }
+  return bytes;
+}
+
+std::string escape_binary(std::string_view bytes) {
+  std::string escaped;
+  for (const char byte : bytes) {
+    const bool special = byte == '#' || byte == '$' || byte == '}' || byte == '*';
+    if (special) escaped += '}';
+    escaped += special ? static_cast<char>(byte ^ 0x20) : byte;
+  }
+  return escaped;
+}
+
+}  // namespace tally::replay

@@ -1,0 +1,43 @@
+// The packet layer of the GDB remote protocol.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "core/fd.h"
+
+namespace tally::replay {
+
+class GdbLink {
+ public:
+  static constexpr size_t packet_limit = 0x20000;
+
+  // On standard input and output.
+  GdbLink() = default;
+  // Waits for one client on 127.0.0.1.
+  GdbLink(uint16_t port, const std::function<void(uint16_t)>& on_listening);
+
+  // Nothing once gdb has gone. Throws if a packet is longer than the limit.
+  std::optional<std::string> receive();
+  void send(std::string_view payload) const;
+  void stop_acknowledging() { acknowledges_ = false; }
+  // Whether gdb has sent an interrupt, or gone. It does not wait.
+  bool is_interrupted();
+
+ private:
+  int input() const { return socket_ ? socket_.get() : STDIN_FILENO; }
+  bool fill();
+  void put(std::string_view bytes) const;
+
+  Fd socket_;
+  std::string buffer_;
+  bool acknowledges_ = true;
+};
+
+std::string to_hex_digits(std::string_view bytes);
+// It ends at the first pair that is not hexadecimal.
+std::string from_hex_digits(std::string_view digits);
+std::string escape_binary(std::string_view bytes);
+
+}  // namespace tally::replay

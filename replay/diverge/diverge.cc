@@ -1,0 +1,59 @@
+#include "core/escape.h"
+#include "core/text.h"
+#include "replay/diverge/inputs.h"
+
+namespace tally::replay {
+namespace {
+
+constexpr size_t listed_inputs = 3;
+
+std::string describe_side(char letter, const Fork& fork) {
+  return fmt::format("\nIn {}, {} {}at tick {}, from this stack:\n{}", letter, fork.name,
+                     fork.next_source.empty() ? "ends " : "goes on to\n" + fork.next_source, fork.tick, fork.stack);
+}
+
+std::string describe_inputs(std::span<const std::string> inputs) {
+  if (inputs.empty()) return "\nNo input of this thread differed.\n";
+  std::string text = fmt::format("\nThe last input that differed:\n  {}\n", inputs.front());
+  if (inputs.size() > 1) text += "Before that:\n  " + join(inputs.subspan(1), "\n  ") + "\n";
+  return text;
+}
+
+// What a thread reads from memory that it shares is no input, but depends on the schedule.
+std::string describe_schedules(const Timeline& one, const Timeline& other, const std::array<Fork, 2>& forks) {
+  for (uint64_t event = 0; event < std::min(forks[0].event, forks[1].event); ++event) {
+    if (one[event].thread == other[event].thread && one[event].last == other[event].last) continue;
+    return fmt::format("The threads had also taken turns differently, from event {} on.\n", event);
+  }
+  return {};
+}
+
+}  // namespace
+
+Comparison find_divergence(const std::string& first, const std::string& second) {
+  std::array both = {IndexedRecording(first), IndexedRecording(second)};
+  const std::string heading = fmt::format("A is {}, and B is {}.\n", printable(first), printable(second));
+  const std::array programs = {both[0].recording.event(0).file, both[1].recording.event(0).file};
+  if (!is_same_file(both, programs[0], programs[1])) {
+    return {Comparison::not_comparable,
+            fmt::format("{}They are not comparable: they ran different programs, or different builds ({} and {}).\n",
+                        heading, printable(both[0].recording.file(programs[0]).path),
+                        printable(both[1].recording.file(programs[1]).path))};
+  }
+  const std::optional<std::array<Fork, 2>> forks = find_fork(both);
+  if (!forks) {
+    const std::array statuses = {both[0].recording.end().exit_status, both[1].recording.end().exit_status};
+    const std::string text = fmt::format("{}Every thread takes the same path in both, for {} ticks in all.\n", heading,
+                                         group_digits(both[0].recording.end().ticks));
+    if (statuses[0] == statuses[1]) return {Comparison::same, text};
+    return {Comparison::different,
+            text + fmt::format("But the exit status is {} in A, and {} in B.\n", statuses[0], statuses[1])};
+  }
+  const auto& [one, other] = *forks;
+  return {Comparison::different, fmt::format("{}They part ways at tick {}, at\n{}{}{}{}{}", heading, one.tick,
+                                             one.source, describe_side('A', one), describe_side('B', other),
+                                             describe_inputs(differing_inputs(both, *forks, listed_inputs)),
+                                             describe_schedules(both[0].timeline, both[1].timeline, *forks))};
+}
+
+}  // namespace tally::replay

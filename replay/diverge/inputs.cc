@@ -1,0 +1,121 @@
+#include "replay/diverge/inputs.h"
+
+#include <algorithm>
+
+#include "core/escape.h"
+#include "core/text.h"
+
+namespace tally::replay {
+namespace {
+
+size_t digest_of(Recording& recording, FileId file) {
+  size_t digest = recording.file(file).size;
+  recording.read_file(file, [&](uint64_t offset, Bytes part) {
+    digest = digest * 31 + offset + std::hash<std::string_view>()(as_text(part));
+  });
+  return digest;
+}
+
+// Oldest first: the events that brought something into the thread, or into an ancestor before its birth.
+std::vector<uint64_t> input_events(const Timeline& timeline, const Fork& fork, std::span<const EventKind> kinds) {
+  std::vector<uint64_t> events;
+  const Timeline::Life* life = &timeline.threads().at(fork.thread);
+  for (uint64_t end = fork.event;; life = &timeline.threads().at(timeline[end].thread)) {
+    std::ranges::copy_if(life->events, std::back_inserter(events), [&](uint64_t event) {
+      return event < end && std::ranges::count(kinds, timeline[event].kind) != 0;
+    });
+    if (!life->birth) break;
+    end = *life->birth;
+  }
+  std::ranges::sort(events);
+  return events;
+}
+
+std::string quote_input(std::string_view bytes, size_t differs_at) {
+  constexpr size_t shown = 24;
+  const size_t start = std::min(differs_at - differs_at % (shown / 2), bytes.size());
+  const std::string_view part = bytes.substr(start, shown);
+  const bool is_text =
+      std::ranges::all_of(part, [](char c) { return c == '\n' || c == '\t' || (c >= ' ' && c <= '~'); });
+  std::string text = is_text ? '"' + printable(part) + '"' : "";
+  for (const char byte : is_text ? "" : part.substr(0, shown / 2)) {
+    text += fmt::format("{}{:02x}", text.empty() ? "" : " ", static_cast<uint8_t>(byte));
+  }
+  return (start != 0 ? "... " : "") + text + (start + part.size() < bytes.size() ? " ..." : "");
+}
+
+std::string written_bytes(const Event& event) {
+  std::string bytes;
+  for (const MemoryWrite& write : event.writes) bytes += write.bytes;
+  for (const FileUpdate& update : event.updates) bytes += update.bytes;
+  return bytes;
+}
+
+// How they differ, or nothing.
+std::optional<std::string> compare_inputs(std::span<IndexedRecording, 2> both, const Event& one, const Event& other) {
+  const auto versus = [](std::string_view what, const auto& first, const auto& second) {
+    return fmt::format("{} {} in A, and {} in B", what, first, second);
+  };
+  if (describe(one) != describe(other)) return "is " + describe(other) + " in B";
+  if (one.kind == EventKind::handler) {
+    if (one.instructions == other.instructions) return std::nullopt;
+    return versus("came after instruction", group_digits(one.instructions), group_digits(other.instructions));
+  }
+  if (one.kind == EventKind::varying) {
+    for (const auto& [name, member] : general_registers()) {
+      const std::array values = {one.after->raw.*member, other.after->raw.*member};
+      const bool is_result = values[0] != one.before->raw.*member || values[1] != other.before->raw.*member;
+      if (is_result && values[0] != values[1]) return versus("gave", hex({values[0]}), hex({values[1]}));
+    }
+    return std::nullopt;
+  }
+  if (one.file != FileId::none && other.file != FileId::none && !is_same_file(both, one.file, other.file)) {
+    return fmt::format("mapped {}, which is not the same in both", printable(both[0].recording.file(one.file).path));
+  }
+  const std::array bytes = {written_bytes(one), written_bytes(other)};
+  if (bytes[0] != bytes[1] && one.kind == EventKind::exec) return "had other arguments, environment or random bytes";
+  if (bytes[0] != bytes[1]) {
+    const size_t at = std::ranges::mismatch(bytes[0], bytes[1]).in1 - bytes[0].begin();
+    return versus("gave", quote_input(bytes[0], at), quote_input(bytes[1], at));
+  }
+  return one.result != other.result ? std::optional(versus("returned", one.result, other.result)) : std::nullopt;
+}
+
+}  // namespace
+
+bool is_same_file(std::span<IndexedRecording, 2> both, FileId first, FileId second) {
+  return digest_of(both[0].recording, first) == digest_of(both[1].recording, second);
+}
+
+std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, const std::array<Fork, 2>& forks,
+                                          size_t limit) {
+  using enum EventKind;
+  std::map<uint64_t, std::string, std::greater<>> found;
+  // Up to the fork both make the same calls, but signals come as they please.
+  for (const std::vector<EventKind>& kinds : {std::vector{exec, syscall, varying}, std::vector{handler}}) {
+    const std::array events = {input_events(both[0].timeline, forks[0], kinds),
+                               input_events(both[1].timeline, forks[1], kinds)};
+    const size_t paired = std::min(events[0].size(), events[1].size());
+    for (size_t which = 0; which < events.size(); ++which) {
+      if (events.at(which).size() == paired) continue;
+      const uint64_t number = events.at(which).back();
+      found[forks[0].event] =
+          fmt::format("{} (event {}) came in {} only", describe(both[which].recording.event(number)), number,
+                      which == 0 ? 'A' : 'B');
+    }
+    for (size_t i = paired, wanted = limit; i-- != 0 && wanted != 0;) {
+      const Event& one = both[0].recording.event(events[0][i]);
+      const std::optional<std::string> how = compare_inputs(both, one, both[1].recording.event(events[1][i]));
+      if (!how) continue;
+      found[events[0][i]] = fmt::format("{} (event {} of A) {}", describe(one), events[0][i], *how);
+      --wanted;
+    }
+  }
+  std::vector<std::string> inputs;
+  for (auto& [event, text] : found) {
+    if (inputs.size() < limit) inputs.push_back(std::move(text));
+  }
+  return inputs;
+}
+
+}  // namespace tally::replay

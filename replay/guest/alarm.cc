@@ -1,0 +1,35 @@
+#include "replay/guest/alarm.h"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "core/error.h"
+
+namespace tally::replay {
+
+Alarm::Alarm() {
+  // Its default action is to do nothing, so the handler may stay, and a later child inherits nothing.
+  constexpr int signal = SIGURG;
+  struct sigaction action{};
+  action.sa_handler = [](int) {};
+  ::sigaction(signal, &action, nullptr);
+  sigset_t set{};
+  ::sigaddset(&set, signal);
+  ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signal;
+  event._sigev_un._tid = ::gettid();
+  check_os(::timer_create(CLOCK_MONOTONIC, &event, &timer_), "create a timer");
+}
+
+Alarm::~Alarm() { ::timer_delete(timer_); }
+
+void Alarm::ring(uint64_t first, uint64_t every) const {
+  const itimerspec times{to_timespec(every), to_timespec(first)};
+  ::timer_settime(timer_, 0, &times, nullptr);
+}
+
+}  // namespace tally::replay

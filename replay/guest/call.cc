@@ -1,0 +1,92 @@
+#include "replay/guest/call.h"
+
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <climits>
+
+namespace tally::replay {
+
+Call Call::of(const process::Registers& registers) {
+  Call call{registers.syscall_number()};
+  for (size_t i = 0; i < call.arguments.size(); ++i) call.arguments[i] = registers.syscall_argument(i);
+  return call;
+}
+
+void Call::store(process::Registers& registers) const {
+  registers.raw.orig_rax = number;
+  for (size_t i = 0; i < arguments.size(); ++i) registers.set_syscall_argument(i, arguments[i]);
+}
+
+bool Call::spawns() const {
+  return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
+}
+
+bool Call::reads() const {
+  constexpr std::array numbers = {SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_preadv2, SYS_recvfrom, SYS_recvmsg};
+  return std::ranges::count(numbers, number) != 0;
+}
+
+bool Call::writes() const {
+  constexpr std::array numbers = {SYS_write,    SYS_pwrite64, SYS_writev, SYS_pwritev,
+                                  SYS_pwritev2, SYS_sendto,   SYS_sendmsg};
+  return std::ranges::count(numbers, number) != 0;
+}
+
+std::vector<AddressRange> read_iovecs(const process::Memory& memory, Address array, uint64_t count, uint64_t limit) {
+  std::vector<iovec> pieces(std::min<uint64_t>(count, IOV_MAX));
+  memory.read(array, {reinterpret_cast<uint8_t*>(pieces.data()), pieces.size() * sizeof(iovec)});
+  std::vector<AddressRange> ranges;
+  for (const iovec& piece : pieces) {
+    const Address begin{reinterpret_cast<uint64_t>(piece.iov_base)};
+    const uint64_t size = std::min(piece.iov_len, limit);
+    if (size != 0) ranges.push_back({begin, begin + size});
+    limit -= size;
+  }
+  return ranges;
+}
+
+std::vector<AddressRange> buffers_of(const Call& call, const process::Memory& memory, uint64_t limit) {
+  switch (call.number) {
+    case SYS_readv:
+    case SYS_preadv:
+    case SYS_preadv2:
+    case SYS_writev:
+    case SYS_pwritev:
+    case SYS_pwritev2: return read_iovecs(memory, call.pointer(1), call[2], limit);
+    case SYS_recvmsg:
+    case SYS_sendmsg: {
+      const auto header = memory.read_value<msghdr>(call.pointer(1)).value_or(msghdr{});
+      return read_iovecs(memory, {reinterpret_cast<uint64_t>(header.msg_iov)}, header.msg_iovlen, limit);
+    }
+    default: return {{call.pointer(1), call.pointer(1) + std::min(call[2], limit)}};
+  }
+}
+
+SpawnWords spawn_words(const Call& call, const process::Memory& memory) {
+  struct Request {
+    uint64_t flags, descriptor, child_tid, parent_tid;
+  } request{};
+  if (call.number == SYS_clone) request = {call[0], call[2], call[3], call[2]};
+  if (call.number == SYS_clone3) request = memory.read_value<Request>(call.pointer(0)).value_or(Request{});
+  const auto if_set = [&](uint64_t flag, uint64_t address) {
+    return Address{(request.flags & flag) != 0 ? address : 0};
+  };
+  return {if_set(CLONE_PARENT_SETTID, request.parent_tid), if_set(CLONE_CHILD_SETTID, request.child_tid),
+          if_set(CLONE_PIDFD, request.descriptor), if_set(CLONE_CHILD_CLEARTID, request.child_tid)};
+}
+
+std::string read_range(const process::Memory& memory, AddressRange range) {
+  std::string bytes(range.size(), '\0');
+  bytes.resize(memory.read(range.begin, {reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()}));
+  return bytes;
+}
+
+void hide_saved_flags(process::Registers& registers) {
+  constexpr uint64_t usual_flags = 0x246;
+  registers.raw.r11 = usual_flags;
+}
+
+}  // namespace tally::replay

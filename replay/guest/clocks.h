@@ -1,0 +1,34 @@
+#pragma once
+
+#include "replay/guest/roster.h"
+
+namespace tally::replay {
+
+// A Machine's lazy clocks. Without them the program runs faster, and each reading is slow; so they are started for a
+// thread once it has been read too often. The readings are the same either way.
+class Clocks {
+ public:
+  // Returns the clock's number.
+  size_t add(pmu::translate::MachineOptions& options, events::Portable event, bool has_deadlines = true);
+  // Only the events that were added are sure to be filled in.
+  pmu::SoftwareCounts read(GuestThread& thread);
+
+ private:
+  struct Expense {
+    uint64_t since = 0;
+    uint64_t spent = 0;
+  };
+
+  std::vector<std::pair<events::Portable, size_t>> clocks_;
+  std::map<size_t, Expense> expenses_;  // by thread
+};
+
+// What recording and replay both ask of a Machine, so that both see the same memory and the same stops.
+struct ReplayClocks : Clocks {
+  size_t instructions = 0;
+  size_t ticks = 0;
+
+  void prepare(pmu::translate::MachineOptions& options, bool stops_at_ticks);
+};
+
+}  // namespace tally::replay

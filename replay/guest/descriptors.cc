@@ -1,0 +1,50 @@
+#include "replay/guest/descriptors.h"
+
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include <climits>
+
+namespace tally::replay {
+
+std::string descriptor_path(Tid tid, int descriptor) { return fmt::format("/proc/{}/fd/{}", tid, descriptor); }
+
+std::optional<struct stat> descriptor_status(Tid tid, int descriptor) {
+  struct stat status{};
+  if (::stat(descriptor_path(tid, descriptor).c_str(), &status) != 0) return std::nullopt;
+  return status;
+}
+
+std::string link_target(const std::string& path) {
+  std::string target(PATH_MAX, '\0');
+  const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
+  target.resize(size < 0 ? 0 : size);
+  return target;
+}
+
+bool is_our_stream(const struct stat& file, int our_descriptor) {
+  struct stat ours{};
+  return ::fstat(our_descriptor, &ours) == 0 && ours.st_dev == file.st_dev && ours.st_ino == file.st_ino;
+}
+
+int output_stream(Tid tid, int descriptor, const struct stat& file) {
+  const int likelier = descriptor == STDERR_FILENO ? STDERR_FILENO : STDOUT_FILENO;
+  for (const int stream : {likelier, STDOUT_FILENO + STDERR_FILENO - likelier}) {
+    if (!is_our_stream(file, stream)) continue;
+    // If our output goes to /dev/null, what the program sends there of its own accord is still not output.
+    if (!is_memory_device(file)) return stream;
+    const long order = ::syscall(SYS_kcmp, ::getpid(), raw(tid), KCMP_FILE, stream, descriptor);
+    if (order == 0 || (order < 0 && descriptor == stream)) return stream;
+  }
+  return 0;
+}
+
+bool is_memory_device(const struct stat& file) { return S_ISCHR(file.st_mode) && major(file.st_rdev) == 1; }
+
+bool is_random_device(const struct stat& file) {
+  return is_memory_device(file) && (minor(file.st_rdev) == 8 || minor(file.st_rdev) == 9);
+}
+
+}  // namespace tally::replay

@@ -1,0 +1,36 @@
+#include "replay/log/event.h"
+
+#include <sys/syscall.h>
+
+#include <cstring>
+
+#include "core/process/names.h"
+#include "core/process/syscall_result.h"
+#include "replay/guest/varying.h"
+
+namespace tally::replay {
+
+std::string describe(const Event& event) {
+  const auto signal = [&] { return process::signal_name(static_cast<int>(event.result)); };
+  switch (event.kind) {
+    case EventKind::varying: return fmt::format("instruction {}", to_string(identify_varying(as_bytes(event.detail))));
+    case EventKind::preempted: return "the end of a turn";
+    case EventKind::fault:
+    case EventKind::handler: return "signal " + signal();
+    case EventKind::killed:
+    case EventKind::death: return "death by " + signal();
+    default: return event.before ? "system call " + process::syscall_name(event.before->syscall_number()) : "the start";
+  }
+}
+
+std::string describe_outcome(const Event& event) {
+  const auto result = static_cast<uint64_t>(event.result);
+  if (event.kind == EventKind::blocked) return " waits";
+  if (event.kind == EventKind::spawn) return fmt::format(" starts thread {}", event.tid);
+  if (event.kind != EventKind::syscall || event.before->syscall_number() == SYS_rt_sigreturn) return {};
+  if (process::awaits_restart(result)) return " is interrupted";
+  if (!process::is_failure(result)) return " returns " + (result > INT32_MAX ? hex({result}) : std::to_string(result));
+  return fmt::format(" fails: {}", std::strerror(static_cast<int>(-event.result)));
+}
+
+}  // namespace tally::replay

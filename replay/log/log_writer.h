@@ -1,0 +1,56 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "core/trace/writer.h"
+#include "replay/log/event.h"
+
+namespace tally::replay {
+
+// Adds a recording to a trace. A thread of its own compresses and writes, so that the program need not wait; an error
+// there is thrown by a later call.
+class LogWriter {
+ public:
+  LogWriter(trace::Writer& trace, const RecordingStart& start);
+  LogWriter(const LogWriter&) = delete;
+  LogWriter& operator=(const LogWriter&) = delete;
+  ~LogWriter();
+
+  FileId add_file(const StoredFile& file);
+  void add_chunk(FileId file, uint64_t offset, std::string_view bytes);
+  void add(Event event);
+  uint64_t events() const { return events_; }
+  // Returns once everything is in the trace.
+  void finish(const RecordingEnd& end);
+
+ private:
+  struct Message {
+    trace::MessageKind kind;
+    std::string bytes;
+  };
+
+  FileId spill(std::string_view bytes);
+  void flush_events();
+  void post(Message message);
+  void write_messages();
+  void stop();
+
+  trace::Writer& trace_;
+  uint32_t files_ = 0;
+  uint64_t events_ = 0;
+  std::vector<Event> batch_;
+  uint64_t batch_bytes_ = 0;
+
+  std::mutex mutex_;  // for the members below
+  std::condition_variable changed_;
+  std::deque<Message> queue_;
+  uint64_t queued_bytes_ = 0;
+  bool stopping_ = false;
+  std::exception_ptr failure_;
+  std::thread thread_;
+};
+
+}  // namespace tally::replay

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "core/trace/container.h"
+#include "replay/log/event.h"
+
+namespace tally::replay {
+
+// A recording on disk. Memory holds an index and one batch of events.
+class Recording {
+ public:
+  // Reads it through once. Throws if it is not a recording, or is cut short, corrupt or newer.
+  explicit Recording(const std::string& path);
+
+  const std::string& path() const { return file_.path(); }
+  const RecordingStart& start() const { return start_; }
+  const RecordingEnd& end() const { return end_; }
+  // As in pmu::Measurement.
+  const std::map<std::string, std::string>& conditions() const { return conditions_; }
+  // Throws if the recorded program may use instructions that this CPU lacks.
+  void check_processor() const;
+
+  // Events count from 0 to below end().events. The reference lasts until the next call.
+  const Event& event(uint64_t number);
+
+  // Ids count from 1 up to this.
+  size_t files() const { return files_.size(); }
+  const StoredFile& file(FileId id) const;
+  // Passes on each part of a file that is not all zero.
+  void read_file(FileId id, const std::function<void(uint64_t offset, Bytes bytes)>& take);
+
+  // Throws the error for a recording whose checksums are right, and whose content is not.
+  [[noreturn]] void fail_invalid(std::string_view fault) const;
+
+ private:
+  struct Batch {
+    uint64_t first_event;
+    uint64_t position;
+  };
+  struct IndexedFile {
+    StoredFile file;
+    std::vector<uint64_t> chunk_positions;
+  };
+
+  void index(const trace::Message& message, uint64_t position);
+  Bytes message_at(uint64_t position);
+  void load(const Batch& batch);
+
+  trace::ContainerReader file_;
+  RecordingStart start_;
+  RecordingEnd end_;
+  std::map<std::string, std::string> conditions_;
+  bool has_start_ = false;
+  bool has_end_ = false;
+  uint64_t indexed_events_ = 0;
+  std::vector<Batch> batches_;
+  std::vector<IndexedFile> files_;
+  uint64_t first_loaded_ = 0;
+  std::vector<Event> loaded_;
+};
+
+}  // namespace tally::replay

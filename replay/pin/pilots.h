@@ -1,0 +1,18 @@
+#pragma once
+
+#include "replay/guest/startup.h"
+#include "replay/pin/inputs.h"
+#include "replay/pinning.h"
+
+namespace tally::replay {
+
+using pmu::translate::MachineOptions;
+using pmu::translate::Pilot;
+
+// Pins everything, and has threads take turns.
+std::unique_ptr<Pilot> make_deterministic_pilot(const Pins& pins, std::vector<std::string>* unpinned_inputs);
+
+// Makes the entries that describe the processor agree with the profile.
+void pin_processor(StartupTable& table, CpuProfile& cpu);
+
+}  // namespace tally::replay

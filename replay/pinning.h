@@ -1,0 +1,32 @@
+// Running a program so that it does the same work every time. docs/determinism.md has what is pinned, and how.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tally::pmu::translate {
+class Pilot;
+}
+
+namespace tally::replay {
+
+// Pinning and replay stand on the translate engine.
+#if defined(__x86_64__)
+inline constexpr bool is_supported = true;
+#else
+inline constexpr bool is_supported = false;
+#endif
+
+struct Pins {
+  bool deterministic = false;
+  std::string cpu_profile = "native";
+  std::vector<std::string> environment;  // NAME to pass a variable through, or NAME=VALUE
+};
+
+// A pilot for one run. Where `pins` pin nothing, it only watches. When the run is over, `unpinned_inputs` gets those
+// that the program read.
+std::shared_ptr<pmu::translate::Pilot> make_pinning_pilot(const Pins& pins,
+                                                          std::vector<std::string>* unpinned_inputs = nullptr);
+
+}  // namespace tally::replay

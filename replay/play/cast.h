@@ -1,0 +1,64 @@
+// All that a replay knows of the program at one moment, besides its memory and registers. The kernel holds nothing else
+// of it: a replayed process has no files, no signal handlers and no children.
+#pragma once
+
+#include <map>
+
+#include "replay/guest/cpu_state.h"
+#include "replay/guest/roster.h"
+#include "replay/log/event.h"
+
+namespace tally::replay {
+
+// The events before `event` have happened, and that one's thread stands before its next instruction.
+struct Moment {
+  uint64_t event = 0;
+  uint64_t instructions = 0;  // of that thread
+
+  auto operator<=>(const Moment&) const = default;
+};
+
+// A recorded thread.
+struct Actor {
+  uint32_t number = 0;
+  Pid pid{};  // as recorded
+  Tid tid{};
+  uint64_t space = 0;
+  Address clear_tid;  // the word to clear when it exits
+
+  GuestThread* thread = nullptr;
+  // Its counts, and what they were before `thread` began to play it.
+  uint64_t ticks = 0;
+  uint64_t instructions = 0;
+  uint64_t earlier_ticks = 0;
+  uint64_t earlier_instructions = 0;
+  bool has_deadline = false;
+  std::vector<Watch> watches;  // in its debug registers
+
+  bool in_call = false;  // a system call has been counted, and has yet to return
+  bool faulted = false;  // observers have seen the signal that it is about to take
+  // It has stood at this count since an earlier event, so a breakpoint there has been reached already.
+  std::optional<uint64_t> rests_at;
+
+  process::Task& task() const { return thread->task(); }
+  uint64_t completed() const { return instructions - (in_call ? 1 : 0); }
+};
+
+// A recorded address space.
+struct Stage {
+  FileId program{};
+  std::string auxiliary_vector;
+  Address heap_end;
+  // The file that it mapped last stays open, since a library takes several calls.
+  FileId open_file{};
+  uint64_t descriptor = 0;
+  bool survives_fork = true;  // not so after MADV_DONTFORK or MADV_WIPEONFORK
+};
+
+struct Cast {
+  uint64_t next_event = 0;
+  std::map<uint32_t, Actor> actors;  // the living
+  std::map<uint64_t, Stage> stages;  // by the number of the event that made each
+};
+
+}  // namespace tally::replay

@@ -1,0 +1,22 @@
+// A replay never runs the recorded program's file, or its loader's. It execs Tally's own, and before the first
+// instruction replaces the whole address space with the recorded one.
+#pragma once
+
+#include "core/process/tracer.h"
+#include "replay/guest/call.h"
+#include "replay/play/file_store.h"
+
+namespace tally::replay {
+
+inline constexpr const char* stand_in_program = "/proc/self/exe";
+
+void load_image(process::Tracer& tracer, process::Task& task, const Event& exec, FileStore& files);
+
+// Calls for a replayed process to make. Their strings go into memory that load_image() set aside.
+Call stand_in_exec(const process::Memory& memory);
+Call open_call(const process::Memory& memory, FileId file, FileStore& files);
+
+// Throws unless a call that rebuilds the program's memory has succeeded.
+uint64_t check_rebuilt(int64_t result, const Call& call);
+
+}  // namespace tally::replay

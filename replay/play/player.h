@@ -1,0 +1,151 @@
+// Runs a recording again, one event at a time: takes the event's thread there, checks it, and does what the kernel did.
+//
+// player.cc has the way to an event, player_events.cc what happens there, player_calls.cc the few system calls that
+// are really made, and player_checkpoints.cc the way back.
+#pragma once
+
+#include <set>
+
+#include "replay/guest/alarm.h"
+#include "replay/guest/call.h"
+#include "replay/guest/clocks.h"
+#include "replay/play/file_store.h"
+#include "replay/play/ticks.h"
+
+namespace tally::replay {
+
+struct PlayerOptions {
+  std::array<int, 2> output = {-1, -1};  // where the program's standard output and error go, if anywhere
+  std::string simulation;                // the scenario that supplies ticks
+  bool stops_at_ticks = false;
+  bool stops_often = false;  // so clocks should run from the start
+  bool hashes_paths = false;
+};
+
+// Where to stop: when a thread stands at a count, or has died.
+struct Goal {
+  std::optional<uint64_t> event = UINT64_MAX;  // if set, on the way to this event and at the latest just after it
+  uint32_t thread = 0;
+  uint64_t count = UINT64_MAX;
+  bool in_ticks = false;  // before the branch that would pass `count`
+};
+
+// Other reasons to stop, in one address space.
+struct Traps {
+  uint64_t space = 0;
+  std::set<Address> breakpoints;
+  std::vector<Watch> watches;
+  std::optional<Moment> passed;          // no breakpoint stops this moment
+  std::function<bool()> is_interrupted;  // asked now and then
+};
+
+struct Halt {
+  enum Kind : uint8_t { goal, breakpoint, watchpoint, interrupted, end } kind = goal;
+  uint32_t thread = 0;
+  Moment cause;  // where the breakpoint is, or just before the watched access
+  Watch watch;
+};
+
+// A moment to which a Player can return.
+struct Checkpoint {
+  struct Processor {
+    process::Registers registers;
+    std::string vector_state;
+  };
+
+  Cast cast;
+  std::map<uint64_t, GuestThread*> copies;  // of each address space: a process that never runs
+  std::map<uint32_t, Processor> processors;
+  std::map<uint64_t, std::vector<MemoryWrite>> shared_memory;
+  FileStore::Snapshot shared_files;
+};
+
+class Player {
+ public:
+  Player(Recording& recording, PlayerOptions options);
+
+  void prepare(pmu::translate::MachineOptions& options, process::Command& command);
+  // After the launch. The program then stands before its first instruction.
+  void start(Machine& machine);
+  // Throws if the program departs from the recording. Afterwards no thread is inside a system call.
+  Halt run(const Goal& goal = {}, const Traps& traps = {});
+
+  const Cast& cast() const { return cast_; }
+  Moment now();
+  // Null if it is not alive.
+  Actor* find(uint32_t thread);
+  FileStore& files() { return files_; }
+
+  // Nothing if this moment cannot be kept, or not at a fair price.
+  std::optional<Checkpoint> save();
+  void restore(const Checkpoint& checkpoint);
+  void discard(const Checkpoint& checkpoint);
+
+ private:
+  // player.cc
+  std::optional<Halt> take_stride(const Goal& goal);
+  bool has_reached(const Goal& goal);
+  bool is_at_breakpoint(const Actor& actor);
+  TickSource::Leg approach(const Actor& actor, const Event& event);
+  void set_deadlines(Actor& actor, std::optional<uint64_t> instructions, std::optional<uint64_t> ticks);
+  void set_traps(Actor& actor);
+  std::optional<Halt> on_stop(Actor& actor, const Event& event, const MachineEvent& stop, const Goal& goal);
+  void on_watch(Actor& actor);
+  MachineEvent resume(Actor& actor);
+  void read_clocks(Actor& actor);
+  void check(Actor& actor, const Event& event, bool with_registers);
+  [[noreturn]] void diverge(Actor& actor, const Event& event, std::string_view found);
+  Actor& actor_of(const Event& event);
+  void leave_call(Actor& actor);
+
+  // player_events.cc
+  void apply(Actor& actor, const Event& event);
+  void write_memory(Actor& actor, const Event& event);
+  void play_exec(Actor& actor, const Event& event);
+  void begin_program(Actor& actor, const Event& event);
+  void play_spawn(Actor& parent, const Event& event);
+  GuestThread& spawn(Actor& parent, const Call& call);
+  void play_exit(Actor& actor, const Event& event);
+  void play_handler(Actor& actor, const Event& event);
+  void play_death(Actor& actor, const Event& event);
+  void show_signal(Actor& actor, const Event& event);
+  void kill(GuestThread& thread);
+  void forget(const std::function<bool(const Actor&)>& is_dead);
+
+  // player_calls.cc
+  void play_call(Actor& actor, const Event& event);
+  void redo_call(Actor& actor, const Call& call, const Event& event);
+  void redo_mmap(Actor& actor, Call call, const Event& event);
+  void redo_mremap(Actor& actor, Call call, Address result);
+  void redo_brk(Actor& actor, Address end);
+  void redo_sigreturn(Actor& actor);
+  void repeat_output(Actor& actor, const Call& call, const Event& event);
+  uint64_t make_call(Actor& actor, const Call& call);
+  void skip_call(Actor& actor);
+
+  // player_checkpoints.cc
+  GuestThread& copy_thread(GuestThread& origin, uint64_t flags);
+
+  Recording& recording_;
+  PlayerOptions options_;
+  FileStore files_;
+  ReplayClocks clocks_;
+  std::unique_ptr<TickSource> ticks_;
+  Machine* machine_ = nullptr;
+  std::optional<Roster> roster_;
+  Alarm alarm_;
+  Cast cast_;
+  uint64_t events_heard_ = 0;  // whose output has been written
+  bool at_entry_ = false;      // of the call that is being played, so one real call can take its place
+
+  // Of the current run().
+  const Traps* traps_ = nullptr;
+  std::optional<Halt> pending_;  // a watchpoint, to be reported once the instruction has completed
+  std::set<Address> probes_;
+};
+
+// The clone flags for a replayed process that shares another's memory, and for a thread. With CLONE_PARENT every
+// process is Tally's own child, so none gets a SIGCHLD or is left as a zombie.
+uint64_t replay_clone_flags(bool shares_memory, bool is_thread);
+
+}  // namespace tally::replay

@@ -1,0 +1,92 @@
+// A checkpoint is a fork of each address space, with a copy of what a fork leaves out: other threads and shared memory.
+#include <algorithm>
+
+#include "core/error.h"
+#include "replay/play/player.h"
+#include "replay/record/effects.h"
+
+namespace tally::replay {
+namespace {
+
+constexpr uint64_t most_shared_bytes = 64 << 20;
+
+std::vector<AddressRange> shared_anonymous_memory(GuestThread& thread) {
+  std::vector<AddressRange> ranges;
+  for (const process::MapEntry& entry : program_mappings(thread)) {
+    if (entry.shared && entry.deleted) ranges.push_back(entry.range);
+  }
+  return ranges;
+}
+
+}  // namespace
+
+std::optional<Checkpoint> Player::save() {
+  if (!std::ranges::all_of(cast_.stages, [](const auto& stage) { return stage.second.survives_fork; })) return {};
+  std::map<uint64_t, GuestThread*> originals;
+  for (const auto& [number, actor] : cast_.actors) originals.try_emplace(actor.space, actor.thread);
+
+  Checkpoint checkpoint{cast_};
+  uint64_t shared_bytes = files_.shared_bytes();
+  for (const auto& [space, thread] : originals) {
+    for (const AddressRange& range : shared_anonymous_memory(*thread)) {
+      if ((shared_bytes += range.size()) > most_shared_bytes) break;
+      checkpoint.shared_memory[space].push_back({range.begin, read_range(thread->task().memory(), range)});
+    }
+  }
+  if (shared_bytes > most_shared_bytes) return {};
+  checkpoint.shared_files = files_.snapshot();
+  for (const auto& [number, actor] : cast_.actors) {
+    checkpoint.processors[number] = {actor.task().registers(), read_vector_state(actor.task().tid())};
+  }
+  for (const auto& [space, thread] : originals) {
+    checkpoint.copies[space] = &copy_thread(*thread, replay_clone_flags(false, false));
+  }
+  return checkpoint;
+}
+
+void Player::restore(const Checkpoint& checkpoint) {
+  while (!cast_.actors.empty()) {
+    const Actor& actor = cast_.actors.begin()->second;
+    kill(*actor.thread);
+    forget([pid = actor.pid](const Actor& other) { return other.pid == pid; });
+  }
+  cast_ = checkpoint.cast;
+  pending_.reset();
+  std::map<Pid, GuestThread*> processes;
+  std::map<uint64_t, GuestThread*> spaces;
+  for (auto& [number, actor] : cast_.actors) {
+    GuestThread*& process = processes[actor.pid];
+    GuestThread*& space = spaces[actor.space];
+    GuestThread* const relative = process != nullptr ? process : space;
+    const uint64_t flags = replay_clone_flags(relative != nullptr, process != nullptr);
+    process = space = actor.thread =
+        &copy_thread(relative != nullptr ? *relative : *checkpoint.copies.at(actor.space), flags);
+
+    const Checkpoint::Processor& processor = checkpoint.processors.at(number);
+    copy_registers(processor.registers, actor.task().change_registers());
+    write_vector_state(actor.task().tid(), processor.vector_state);
+    const pmu::SoftwareCounts inherited = clocks_.read(*actor.thread);
+    actor.earlier_ticks = actor.ticks - inherited[events::Portable::ticks];
+    actor.earlier_instructions = actor.instructions - inherited[events::Portable::instructions];
+    actor.has_deadline = false;
+    actor.watches.clear();
+  }
+  files_.restore(checkpoint.shared_files);
+  for (const auto& [space, writes] : checkpoint.shared_memory) {
+    for (const MemoryWrite& write : writes)
+      spaces.at(space)->task().memory().write(write.address, as_bytes(write.bytes));
+  }
+}
+
+void Player::discard(const Checkpoint& checkpoint) {
+  for (const auto& [space, copy] : checkpoint.copies) kill(*copy);
+}
+
+GuestThread& Player::copy_thread(GuestThread& origin, uint64_t flags) {
+  GuestThread* const copy = machine_->clone(origin, flags);
+  if (copy == nullptr) throw Error("cannot copy a replayed process", "free some memory, or raise ulimit -u");
+  roster_->add(*copy);
+  return *copy;
+}
+
+}  // namespace tally::replay

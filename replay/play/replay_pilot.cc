@@ -1,0 +1,48 @@
+#include "pmu/measurement.h"
+#include "replay/play/player.h"
+#include "replay/replaying.h"
+
+namespace tally::replay {
+namespace {
+
+class ReplayPilot final : public pmu::translate::Pilot {
+ public:
+  ReplayPilot(const std::string& path, const std::string& simulation)
+      : simulation_(simulation),
+        recording_(path),
+        player_(recording_, {.output = {STDOUT_FILENO, STDERR_FILENO}, .simulation = simulation}) {}
+
+  const std::vector<std::string>& command() const { return recording_.start().command; }
+
+  void prepare(pmu::translate::MachineOptions& options, process::Command& command) override {
+    player_.prepare(options, command);
+  }
+
+  int steer(Machine& machine) override {
+    player_.start(machine);
+    player_.run();
+    return recording_.end().exit_status;
+  }
+
+  void describe(pmu::Measurement& measurement) override {
+    // What shaped the run is the recording's, and not this machine's.
+    for (const auto& [name, value] : recording_.conditions()) measurement.conditions[name] = value;
+    measurement.statistics["replayed_events"] = recording_.end().events;
+    if (simulation_.empty()) return;
+    measurement.notes.push_back(fmt::format("SIMULATED: the ticks came from the scenario {}", simulation_));
+  }
+
+ private:
+  std::string simulation_;
+  Recording recording_;
+  Player player_;
+};
+
+}  // namespace
+
+Replay open_replay(const std::string& path, const std::string& simulation) {
+  const auto pilot = std::make_shared<ReplayPilot>(path, simulation);
+  return {pilot->command(), pilot};
+}
+
+}  // namespace tally::replay

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "replay/play/timeline.h"
+#include "replay/replaying.h"
+
+namespace tally::replay {
+
+// A Player with a Machine of its own, for the commands that measure nothing. Only one can exist at a time.
+class Screening {
+ public:
+  Screening(Recording& recording, const Timeline& timeline, PlayerOptions options);
+
+  Player& player() { return player_; }
+  // Returns the thread that is there. Throws if the recording has no such moment.
+  Actor& go_to(const Destination& destination);
+  // Returns the thread, unless it has died.
+  Actor* step(uint32_t thread);
+
+ private:
+  Recording& recording_;
+  const Timeline& timeline_;
+  Player player_;
+  pmu::Observer nobody_;
+  std::optional<Machine> machine_;
+};
+
+// Of all threads.
+uint64_t ticks_so_far(Player& player, const Timeline& timeline);
+// "Tick 1200, before event 14 (system call read), in thread 4711 (sort)"
+std::string describe_moment(Player& player, Recording& recording, const Timeline& timeline, const Actor& actor);
+// The function, file and line at a thread's pc, and the text of that line if the file is at hand.
+std::string describe_source(pmu::Thread& thread);
+
+}  // namespace tally::replay

@@ -1,0 +1,147 @@
+#include "replay/record/mapped_files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "core/clock.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/text.h"
+#include "replay/guest/alarm.h"
+#include "replay/guest/descriptors.h"
+#include "replay/log/wire.h"
+
+namespace tally::replay {
+namespace {
+
+constexpr uint64_t sharing_check_period = 200 * one_millisecond;
+
+struct stat status_of(const Fd& descriptor, const std::string& path) {
+  struct stat status{};
+  check_os(::fstat(descriptor.get(), &status), "read {}", path);
+  if (static_cast<uint64_t>(status.st_size) > wire::file_size_limit) {
+    throw Error(fmt::format("cannot record: the program maps {}, which is larger than 4 GiB", path),
+                "have it read the file instead");
+  }
+  return status;
+}
+
+std::string read_part(const Fd& descriptor, uint64_t offset, uint64_t size, const std::string& path) {
+  std::string bytes(size, '\0');
+  for (uint64_t done = 0; done < size;) {
+    const ssize_t got = retry_interrupted(
+        [&] { return ::pread(descriptor.get(), bytes.data() + done, size - done, static_cast<off_t>(offset + done)); });
+    if (check_os(got, "read {}", path) == 0) break;
+    done += got;
+  }
+  return bytes;
+}
+
+// Half the programs on a machine share the C library's caches, and nobody writes to those.
+bool is_installed(std::string_view path) {
+  constexpr std::array<std::string_view, 6> folders = {"/usr/", "/lib", "/etc/", "/opt/", "/nix/store/", "/var/cache/"};
+  return std::ranges::any_of(folders, [&](std::string_view folder) { return path.starts_with(folder); });
+}
+
+}  // namespace
+
+FileId MappedFiles::store(const std::string& link) {
+  const Fd descriptor = open_file(link, O_RDONLY);
+  const std::string path = link_target(descriptor_path(Tid{::gettid()}, descriptor.get()));
+  const struct stat status = status_of(descriptor, path);
+  const auto size = static_cast<uint64_t>(status.st_size);
+  Version& version = versions_[{status.st_dev, status.st_ino}];
+  if (version.identity == wire::identity_of(status)) return version.id;
+
+  version = {{}, wire::identity_of(status), path};
+  // A file that has only just changed could change again and keep its times, so a replay must not trust those.
+  const bool settled = status.st_ctim.tv_sec + 1 < ::time(nullptr);
+  version.id = log_.add_file({path, size, settled ? version.identity : ""});
+  for (uint64_t at = 0; at < size; at += wire::chunk_size) {
+    log_.add_chunk(version.id, at, read_part(descriptor, at, std::min(wire::chunk_size, size - at), path));
+  }
+  return version.id;
+}
+
+void MappedFiles::on_mmap(process::Task& task, const Call& call, Event& event) {
+  if ((call[3] & MAP_ANONYMOUS) != 0) return;
+  const std::string link = descriptor_path(task.tid(), call.integer(4));
+  const std::optional<struct stat> file = descriptor_status(task.tid(), call.integer(4));
+  if (!file || is_memory_device(*file)) return;
+  if (!S_ISREG(file->st_mode)) {
+    throw Error(fmt::format("cannot record: the program maps {}, whose memory it shares with a device or the kernel",
+                            link_target(link)),
+                "turn that off in the program");
+  }
+  // The link has the permissions with which the descriptor was opened.
+  struct stat access{};
+  const bool can_write = ::lstat(link.c_str(), &access) == 0 && (access.st_mode & S_IWUSR) != 0;
+  const bool is_shared = (call[3] & MAP_TYPE) != MAP_PRIVATE && (can_write || !is_installed(link_target(link)));
+  event.file =
+      is_shared || shared_.contains({file->st_dev, file->st_ino}) ? share(task, link, *file, event) : store(link);
+}
+
+FileId MappedFiles::share(process::Task& task, const std::string& link, const struct stat& file, Event& event) {
+  const auto [place, is_new] = shared_.try_emplace({file.st_dev, file.st_ino});
+  SharedFile& shared = place->second;
+  if (is_new) {
+    shared.descriptor = open_file(link, O_RDONLY);
+    shared.version.path = link_target(link);
+    shared.version.id = log_.add_file({.path = shared.version.path, .shared = true});
+    for (const process::MapEntry& entry : process::read_maps(task.tid())) {
+      if (entry.range.contains({static_cast<uint64_t>(event.result)})) shared.in_maps = {entry.device, entry.inode};
+    }
+  }
+  check_sharing(is_new);
+  if (shared.version.identity != wire::identity_of(file)) update(shared, std::nullopt, event);
+  return shared.version.id;
+}
+
+void MappedFiles::update(SharedFile& shared, std::optional<AddressRange> part, Event& event) {
+  const struct stat status = status_of(shared.descriptor, shared.version.path);
+  const auto size = static_cast<uint64_t>(status.st_size);
+  const AddressRange range = part.value_or(AddressRange{{0}, {size}});
+  shared.version.identity = wire::identity_of(status);
+  event.updates.push_back({shared.version.id, size, range.begin.value,
+                           read_part(shared.descriptor, range.begin.value, range.size(), shared.version.path)});
+}
+
+void MappedFiles::on_change(const struct stat& file, std::optional<AddressRange> part, Event& event) {
+  const Inode inode{file.st_dev, file.st_ino};
+  if (const auto version = versions_.extract(inode)) check_not_mapped(version.mapped());
+  if (const auto shared = shared_.find(inode); shared != shared_.end()) update(shared->second, part, event);
+}
+
+// Whether a private mapping shows a later change to its file depends on which pages have been written.
+void MappedFiles::check_not_mapped(const Version& version) const {
+  for (const Pid pid : processes_) {
+    for (const process::MapEntry& entry : process::read_maps(main_thread(pid))) {
+      if (entry.path != version.path || entry.deleted) continue;
+      throw Error(
+          fmt::format("cannot record: the program changes {} while it has that file mapped privately", entry.path),
+          "have it unmap the file first, or map it shared");
+    }
+  }
+}
+
+void MappedFiles::check_sharing(bool now) {
+  if (shared_.empty() || (!now && monotonic_now() < next_check_)) return;
+  for (const std::string& name : list_directory("/proc")) {
+    const Pid pid{static_cast<int>(parse_unsigned(name, 10).value_or(0))};
+    if (raw(pid) == 0 || raw(pid) == ::getpid() || processes_.contains(pid)) continue;
+    for (const process::MapEntry& entry : process::read_maps(main_thread(pid))) {
+      const auto is_it = [&](const auto& file) { return file.second.in_maps == Inode{entry.device, entry.inode}; };
+      if (!entry.shared || std::ranges::none_of(shared_, is_it)) continue;
+      throw Error(
+          fmt::format("cannot record: the program shares the memory of {} with process {}, which is outside the "
+                      "recording",
+                      entry.path, pid),
+          "end that process, or start both under one recorded command");
+    }
+  }
+  next_check_ = monotonic_now() + sharing_check_period;
+}
+
+}  // namespace tally::replay

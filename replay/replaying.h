@@ -1,0 +1,78 @@
+// Recording a run, and all that can be done with the recording. docs/replay.md is the manual.
+//
+//   guest/     what the other folders need to know of the program: its calls, signals, clocks and processor
+//   schedule/  runs threads one at a time, for pin/ and record/
+//   syscalls/  what each system call writes
+//   log/       the format
+//   play/      runs a recording again, to any moment
+//   debug/     moves backwards too, and serves gdb
+//   diverge/   compares two recordings
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/error.h"
+#include "core/trace/writer.h"
+#include "replay/pinning.h"
+
+namespace tally::replay {
+
+struct RecordingOptions {
+  std::string cpu_profile = "native";
+  uint64_t seed = 0;  // chooses the lengths of turns
+  // Make turns far shorter, by a factor that the seed chooses, to bring out races.
+  bool hunts_races = false;
+};
+
+// A pilot that logs every input of the program to a trace, which the caller then finishes.
+std::shared_ptr<pmu::translate::Pilot> make_recording_pilot(trace::Writer& trace, const RecordingOptions& options);
+
+// The replayed program has not done what the recorded one did.
+class Divergence : public Error {
+ public:
+  Divergence(const std::string& cause, std::string remedy, std::string evidence)
+      : Error(cause, std::move(remedy)), evidence_(std::move(evidence)) {}
+
+  // Lines of expected and observed values, and the stack. They are safe to print.
+  const std::string& evidence() const { return evidence_; }
+
+ private:
+  std::string evidence_;
+};
+
+// Each of the rest throws that, or an Error if the recording is damaged or needs another CPU.
+
+struct Replay {
+  std::vector<std::string> command;  // as it was recorded
+  std::shared_ptr<pmu::translate::Pilot> pilot;
+};
+
+// A whole replay, for pmu::measure(). With a `simulation`, ticks come from that scenario's hardware counter.
+Replay open_replay(const std::string& path, const std::string& simulation = {});
+
+// A moment of a recording, by either count. With neither, it is the program's first instruction.
+struct Destination {
+  std::optional<uint64_t> tick;   // just after this conditional branch, of all threads together, from 1
+  std::optional<uint64_t> event;  // just before this event, from 0
+};
+
+// Replays up to there, and returns the thread's registers, source line and stack as text.
+std::string describe_destination(const std::string& path, const Destination& destination);
+
+// Replays up to there, and serves one gdb: on this port of 127.0.0.1 or, with none, on standard input and output.
+// `on_listening` gets the port, which for 0 is a free one.
+void serve_gdb(const std::string& path, const Destination& destination, std::optional<uint16_t> port,
+               const std::function<void(uint16_t)>& on_listening);
+
+// Passes on a heading, and then a line for each event.
+void list_events(const std::string& path, const std::function<void(std::string_view)>& print);
+
+struct Comparison {
+  enum Verdict { same, different, not_comparable } verdict = same;
+  std::string text;
+};
+
+Comparison find_divergence(const std::string& first, const std::string& second);
+
+}  // namespace tally::replay

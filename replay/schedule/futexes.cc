@@ -1,0 +1,140 @@
+#include "replay/schedule/futexes.h"
+
+#include <linux/futex.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+#include "core/process/maps.h"
+
+namespace tally::replay {
+namespace {
+
+int futex_operation(const Call& call) { return call.integer(1) & FUTEX_CMD_MASK; }
+
+}  // namespace
+
+bool Futexes::takes_lock(const Call& call) {
+  return futex_operation(call) == FUTEX_LOCK_PI || futex_operation(call) == FUTEX_LOCK_PI2;
+}
+
+bool Futexes::can_wait(const Call& call) {
+  return takes_lock(call) || futex_operation(call) == FUTEX_WAIT || futex_operation(call) == FUTEX_WAIT_BITSET;
+}
+
+Futexes::Key Futexes::key_of(process::Task& task, const Call& call, size_t argument) {
+  const Address word = call.pointer(argument);
+  if ((call[1] & FUTEX_PRIVATE_FLAG) == 0) {
+    for (const process::MapEntry& entry : process::read_maps(task.tid())) {
+      if (!entry.shared || !entry.range.contains(word)) continue;
+      return {entry.inode ^ entry.device << 40, entry.file_offset + (word - entry.range.begin), true};
+    }
+  }
+  return {reinterpret_cast<uint64_t>(&task.memory()), word.value};
+}
+
+Futexes::Outcome Futexes::perform(size_t thread, process::Task& task, uint32_t id, const Call& call) {
+  const auto finished = [](int64_t result) { return Outcome{Outcome::finished, result}; };
+  const int operation = futex_operation(call);
+  const bool has_bits = operation == FUTEX_WAIT_BITSET || operation == FUTEX_WAKE_BITSET;
+  const uint32_t bits = has_bits ? static_cast<uint32_t>(call[5]) : FUTEX_BITSET_MATCH_ANY;
+  if (call[0] % sizeof(uint32_t) != 0 || bits == 0) return finished(-EINVAL);
+  const Key key = key_of(task, call, 0);
+  if (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET) {
+    const int woken = wake(key, std::max(call.integer(2), 1), bits);
+    return woken == 0 && key.shared ? Outcome{Outcome::for_kernel} : finished(woken);
+  }
+
+  const std::optional<uint32_t> value = task.memory().read_value<uint32_t>(call.pointer(0));
+  if (!value) return finished(-EFAULT);
+  const Waiter waiter{thread, key, bits, &task.memory(), call.pointer(0), *value};
+  switch (operation) {
+    case FUTEX_WAIT:
+    case FUTEX_WAIT_BITSET:
+      if (*value != static_cast<uint32_t>(call[2])) return finished(-EAGAIN);
+      waiters_.push_back(waiter);
+      return {Outcome::waits};
+    case FUTEX_CMP_REQUEUE: return finished(*value == static_cast<uint32_t>(call[5]) ? requeue(task, call) : -EAGAIN);
+    case FUTEX_REQUEUE: return finished(requeue(task, call));
+    case FUTEX_WAKE_OP: return finished(wake_with_operation(task, call));
+    case FUTEX_LOCK_PI:
+    case FUTEX_LOCK_PI2:
+    case FUTEX_TRYLOCK_PI: return lock(waiter, id, operation == FUTEX_TRYLOCK_PI);
+    case FUTEX_UNLOCK_PI:
+      if ((*value & FUTEX_TID_MASK) != id) return finished(-EPERM);
+      task.memory().write_value<uint32_t>(waiter.word, 0);
+      wake(key, INT_MAX, bits);
+      return finished(0);
+    default: return finished(-ENOSYS);
+  }
+}
+
+// Unlocking wakes every waiter, and those that lose set FUTEX_WAITERS again.
+Futexes::Outcome Futexes::lock(Waiter waiter, uint32_t id, bool only_try) {
+  const uint32_t owner = waiter.value & FUTEX_TID_MASK;
+  if (owner == id) return {Outcome::finished, -EDEADLK};
+  if (owner != 0 && only_try) return {Outcome::finished, -EAGAIN};
+  waiter.value |= owner == 0 ? id : FUTEX_WAITERS;
+  waiter.memory->write_value(waiter.word, waiter.value);
+  if (owner == 0) return {};
+  waiters_.push_back(waiter);
+  return {Outcome::waits};
+}
+
+int Futexes::wake(const Key& key, int most, uint32_t bits) {
+  int woken = 0;
+  waiters_.remove_if([&](const Waiter& waiter) {
+    const bool wakes = woken < most && waiter.key == key && (waiter.bits & bits) != 0;
+    if (wakes) ++woken;
+    return wakes;
+  });
+  return woken;
+}
+
+int Futexes::requeue(process::Task& task, const Call& call) {
+  const Key from = key_of(task, call, 0);
+  const Key to = key_of(task, call, 4);
+  const int woken = wake(from, call.integer(2), FUTEX_BITSET_MATCH_ANY);
+  int moved = 0;
+  for (Waiter& waiter : waiters_) {
+    if (waiter.key != from || moved >= call.integer(3)) continue;
+    waiter.key = to;
+    ++moved;
+  }
+  return woken + moved;
+}
+
+int64_t Futexes::wake_with_operation(process::Task& task, const Call& call) {
+  const std::optional<int32_t> found = task.memory().read_value<int32_t>(call.pointer(4));
+  if (!found) return -EFAULT;
+  const auto code = static_cast<uint32_t>(call[5]);
+  const auto signed_field = [&](int shift) { return static_cast<int32_t>(code << (20 - shift)) >> 20; };
+  const auto old = static_cast<uint32_t>(*found);
+  const uint32_t operand = (code >> 28 & FUTEX_OP_OPARG_SHIFT) != 0 ? 1U << (signed_field(12) & 31) : signed_field(12);
+  const int32_t reference = signed_field(0);
+  // In the order of FUTEX_OP_SET and on, and of FUTEX_OP_CMP_EQ and on.
+  const std::array updates = {operand, old + operand, old | operand, old & ~operand, old ^ operand};
+  const std::array tests = {*found == reference, *found != reference,  (*found < reference),
+                            *found <= reference, (*found > reference), *found >= reference};
+  const size_t update = code >> 28 & 7;
+  const size_t test = code >> 24 & 15;
+  if (update >= updates.size() || test >= tests.size()) return -ENOSYS;
+  task.memory().write_value(call.pointer(4), updates[update]);
+  const int woken = wake(key_of(task, call, 0), call.integer(2), FUTEX_BITSET_MATCH_ANY);
+  return woken + (tests[test] ? wake(key_of(task, call, 4), call.integer(3), FUTEX_BITSET_MATCH_ANY) : 0);
+}
+
+bool Futexes::is_waiting(size_t thread) const { return std::ranges::count(waiters_, thread, &Waiter::thread) != 0; }
+
+void Futexes::cancel(size_t thread) {
+  waiters_.remove_if([&](const Waiter& waiter) { return waiter.thread == thread; });
+}
+
+bool Futexes::wake_changed(bool only_shared) {
+  return waiters_.remove_if([&](const Waiter& waiter) {
+    return (waiter.key.shared || !only_shared) && waiter.memory->read_value<uint32_t>(waiter.word) != waiter.value;
+  }) != 0;
+}
+
+}  // namespace tally::replay

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "replay/guest/call.h"
+#include "replay/guest/roster.h"
+
+namespace tally::replay {
+
+// What a Scheduler leaves to its user: the length of turns, the time, and what to make of each event. No other thread
+// runs the program's code during any of these calls.
+class Policy {
+ public:
+  virtual ~Policy() = default;
+
+  // On the scheduler's clock.
+  virtual uint64_t turn_length() = 0;
+  // The time that the program sees, in nanoseconds.
+  virtual uint64_t now(clockid_t clock) = 0;
+  // Every thread has waited, and nothing has happened, until this time on CLOCK_MONOTONIC.
+  virtual void idled_until(uint64_t /*time*/) {}
+  // For timers that the policy keeps itself: when the next is due, and whether any has just sent a signal.
+  virtual std::optional<uint64_t> next_timer() { return std::nullopt; }
+  virtual bool fire_timers() { return false; }
+  // The id by which the program knows a thread.
+  virtual int visible_id(Tid tid) { return raw(tid); }
+
+  virtual void program_loaded(GuestThread& thread) = 0;
+  virtual void spawned(GuestThread& parent, GuestThread& child, const Call& call) = 0;
+  virtual void varying(GuestThread& thread, Bytes instruction) = 0;
+
+  // May answer the call, or change what the kernel is asked.
+  virtual std::optional<int64_t> call_entered(GuestThread& thread, Call& call) = 0;
+  // Other threads will run before the call finishes. It is at its entry.
+  virtual void call_blocked(GuestThread& /*thread*/, const Call& /*call*/) {}
+  // `call` is as the program made it. The result is in the registers, and may be changed.
+  virtual void call_finished(GuestThread& thread, const Call& call) = 0;
+
+  virtual void turn_began(GuestThread& /*thread*/) {}
+  // The thread still lives. It stands at a call or, if `preempted`, anywhere.
+  virtual void turn_ended(GuestThread& /*thread*/, bool /*preempted*/) {}
+
+  // A signal has reached a thread, though another may get it.
+  virtual void signal_arrived(GuestThread& /*thread*/, siginfo_t& /*info*/) {}
+  // The thread will get this signal before its next instruction.
+  virtual void signal_due(GuestThread& /*thread*/, const siginfo_t& /*info*/) {}
+  virtual void handler_entered(GuestThread& /*thread*/, AddressRange /*frame*/) {}
+
+  virtual void thread_exiting(GuestThread& /*thread*/, int /*status*/) {}
+  virtual void process_gone(Pid /*pid*/, int /*status*/) {}
+};
+
+}  // namespace tally::replay

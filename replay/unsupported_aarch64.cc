@@ -1,0 +1,40 @@
+#include "core/error.h"
+#include "replay/replaying.h"
+
+namespace tally::replay {
+namespace {
+
+Error no_replay() {
+  return Error("recording for replay, and replaying, need the translate engine, which is for x86-64 only",
+               "use an x86-64 machine");
+}
+
+}  // namespace
+
+std::shared_ptr<pmu::translate::Pilot> make_pinning_pilot(const Pins& /*pins*/,
+                                                          std::vector<std::string>* /*unpinned_inputs*/) {
+  throw Error("--deterministic and --cpu-profile need the translate engine, which is for x86-64 only",
+              "leave them out; --repeat still shows the spread");
+}
+
+std::shared_ptr<pmu::translate::Pilot> make_recording_pilot(trace::Writer& /*trace*/,
+                                                            const RecordingOptions& /*options*/) {
+  throw no_replay();
+}
+
+Replay open_replay(const std::string& /*path*/, const std::string& /*simulation*/) { throw no_replay(); }
+
+std::string describe_destination(const std::string& /*path*/, const Destination& /*destination*/) { throw no_replay(); }
+
+void serve_gdb(const std::string& /*path*/, const Destination& /*destination*/, std::optional<uint16_t> /*port*/,
+               const std::function<void(uint16_t)>& /*on_listening*/) {
+  throw no_replay();
+}
+
+void list_events(const std::string& /*path*/, const std::function<void(std::string_view)>& /*print*/) {
+  throw no_replay();
+}
+
+Comparison find_divergence(const std::string& /*first*/, const std::string& /*second*/) { throw no_replay(); }
+
+}  // namespace tally::replay
