@@ -195,8 +195,9 @@ bool Scheduler::has_expired(const Runner& runner) {
 }
 
 bool Scheduler::answer(Runner& runner, int64_t result) {
-  machine_.skip_syscall(*runner.thread, result);
   finish_call(runner, result);
+  // Last, since the kernel would make the call if its number were put back after this.
+  machine_.skip_syscall(*runner.thread, static_cast<int64_t>(runner.thread->task().registers().result()));
   return true;
 }
 
