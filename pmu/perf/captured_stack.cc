@@ -72,6 +72,14 @@ void CapturedStack::take(const SampleRecord& sample, const Layout& layout, symbo
   if (!registers && user_chain.empty() && !sample.in_kernel) user_chain.push_back(sample.ip.value);
 }
 
+void CapturedStack::deepen(CapturedStack peeked) {
+  if (!registers || !peeked.registers || peeked.memory.size() <= memory.size()) return;
+  for (const size_t number : {dwarf_sp(symbols::host_architecture), dwarf_pc(symbols::host_architecture)}) {
+    if ((*registers)[number] != (*peeked.registers)[number]) return;
+  }
+  memory = std::move(peeked.memory);
+}
+
 CapturedSample CapturedStack::sample(Pid pid, Tid tid, const trace::Sample& columns) const {
   return {.pid = pid,
           .tid = tid,

@@ -22,6 +22,9 @@ struct CapturedStack {
   // Replaces everything with what a record holds.
   void take(const SampleRecord& sample, const Layout& layout,
             symbols::Architecture architecture = symbols::host_architecture);
+  // Takes the memory of a later peek, if the thread has not moved. The kernel's copy ends at 60 KB, or at the first
+  // page that was never touched: often in the very buffer that the thread waits to fill.
+  void deepen(CapturedStack peeked);
   // The result refers to this object.
   CapturedSample sample(Pid pid, Tid tid, const trace::Sample& columns) const;
 };

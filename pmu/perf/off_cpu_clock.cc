@@ -48,6 +48,7 @@ void OffCpuClock::switched(const Origin& origin, const SwitchRecord& record) {
   }
   thread.away_since = origin.time;
   thread.blocked = !record.preempted;
+  thread.peeked = false;
   thread.stack_is_current = thread.parting_stack.has_value();
   if (thread.parting_stack) {
     (thread.blocked ? thread.waits : thread.preemptions).stack = std::exchange(thread.parting_stack, std::nullopt);
@@ -64,7 +65,10 @@ void OffCpuClock::forget(Tid tid, uint64_t time) {
 
 void OffCpuClock::advance(uint64_t time) {
   for (auto& [tid, thread] : threads_) {
-    if (thread.away_since && thread.blocked && !thread.stack_is_current) peek(tid, thread);
+    if (thread.away_since && thread.blocked && !thread.peeked) {
+      const bool sample_is_due = time >= *thread.away_since + thread.to_next_sample;
+      if (sample_is_due || !thread.stack_is_current) peek(tid, thread);
+    }
     charge(tid, thread, time);
   }
 }
@@ -76,8 +80,12 @@ void OffCpuClock::finish(uint64_t time) {
 void OffCpuClock::peek(Tid tid, Watched& thread) {
   std::optional<CapturedStack> stack = peek_(tid);
   if (!stack) return;
-  thread.waits.stack = std::move(stack);
-  thread.stack_is_current = true;
+  if (thread.stack_is_current && thread.waits.stack) {
+    thread.waits.stack->deepen(std::move(*stack));
+  } else {
+    thread.waits.stack = std::move(stack);
+  }
+  thread.stack_is_current = thread.peeked = true;
 }
 
 void OffCpuClock::charge(Tid tid, Watched& thread, uint64_t time) {

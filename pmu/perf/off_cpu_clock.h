@@ -48,6 +48,7 @@ class OffCpuClock {
     std::optional<uint64_t> away_since;
     bool blocked = false;
     bool stack_is_current = false;
+    bool peeked = false;  // in this absence
     std::optional<CapturedStack> parting_stack;
     Absences waits;
     Absences preemptions;

@@ -1,6 +1,7 @@
 #include "pmu/perf/plan.h"
 
 #include <algorithm>
+#include <array>
 #include <ctime>
 
 #include "core/error.h"
@@ -114,6 +115,44 @@ struct Relay {
   }
 };
 
+using Relays = std::map<std::tuple<PlannedCounter::Role, size_t, const PlannedCounter*>, Relay>;
+
+// A short thread may end before its turn on the PMU. It is then taken to have counted at the rate of all the threads.
+Reading all_threads(const Relays& relays, PlannedCounter::Role role) {
+  Reading all;
+  for (const auto& [key, relay] : relays) {
+    if (std::get<0>(key) != role || relay.legs.front()->tid == -1) continue;
+    all.value += relay.sum.value;
+    all.time_enabled += relay.sum.time_enabled;
+    all.time_running += relay.sum.time_running;
+  }
+  return all;
+}
+
+double running_share(const Reading& reading) {
+  return static_cast<double>(reading.time_running) / static_cast<double>(reading.time_enabled);
+}
+
+uint64_t scaled_value(const Relay& relay, const CounterReading* leg, const Reading& all) {
+  if (relay.sum.time_running != 0) {
+    return Reading{leg->reading->value, relay.sum.time_enabled, relay.sum.time_running}.scaled().value_or(0);
+  }
+  if (leg != relay.legs.front() || all.time_running == 0) return 0;
+  return static_cast<uint64_t>(static_cast<__uint128_t>(all.value) * relay.sum.time_enabled / all.time_running);
+}
+
+void explain_missed_time(double share, bool partial, Count& count) {
+  if (partial) {
+    degrade(count, Quality::incomplete,
+            fmt::format("only some cores have this event, and it counted for {:.1f}% of the time", share * 100));
+  } else if (share == 0) {
+    degrade(count, Quality::incomplete,
+            "it never got a counter: its group is too large for the PMU, or others hold the counters");
+  } else {
+    degrade(count, Quality::estimated, fmt::format("multiplexed: scaled up from {:.1f}% of the time", share * 100));
+  }
+}
+
 void add_signed(uint64_t& total, uint64_t value, PlannedCounter::Role role) {
   total = role == PlannedCounter::adds ? total + value : total - std::min(total, value);
 }
@@ -179,7 +218,7 @@ void degrade(Count& count, Quality quality, std::string_view reason) {
 EventSum sum_readings(size_t event, std::span<const CounterReading> readings) {
   EventSum result;
   // By role first, so that what is subtracted comes last.
-  std::map<std::tuple<PlannedCounter::Role, size_t, const PlannedCounter*>, Relay> relays;
+  Relays relays;
   for (const CounterReading& one : readings) {
     if (one.counter->event != event || one.counter->role == PlannedCounter::assists) continue;
     if (one.reading) {
@@ -188,38 +227,26 @@ EventSum sum_readings(size_t event, std::span<const CounterReading> readings) {
       degrade(result.count, Quality::incomplete, "it is pinned, and found no free counter on the PMU");
     }
   }
-  double least_share = 1;
+  const std::array by_role = {all_threads(relays, PlannedCounter::adds),
+                              all_threads(relays, PlannedCounter::subtracts)};
+  std::optional<double> least_share;
   bool partial = false;
   for (const auto& [key, relay] : relays) {
     const PlannedCounter::Role role = std::get<0>(key);
+    const Reading& all = by_role.at(role);
     const bool missed = relay.missed_time();
     partial = relay.legs.front()->counter->partial;
-    if (missed) {
-      const double share = static_cast<double>(relay.sum.time_running) / static_cast<double>(relay.sum.time_enabled);
-      least_share = std::min(least_share, share);
-    }
+    if (missed) least_share = std::min(least_share.value_or(1), running_share(all.time_enabled != 0 ? all : relay.sum));
     if (role == PlannedCounter::adds) result.time_enabled += relay.sum.time_enabled;
     for (const CounterReading* leg : relay.legs) {
-      Reading reading = relay.sum;
-      reading.value = leg->reading->value;
-      const uint64_t value = missed && !partial ? reading.scaled().value_or(0) : reading.value;
-      add_signed(result.raw, reading.value, role);
+      const uint64_t value = missed && !partial ? scaled_value(relay, leg, all) : leg->reading->value;
+      add_signed(result.raw, leg->reading->value, role);
       add_signed(result.count.value, value, role);
       if (leg->counter->cpu != -1) add_signed(result.by_cpu[leg->counter->cpu], value, role);
       if (leg->tid != -1) add_signed(result.by_thread[leg->tid], value, role);
     }
   }
-  if (least_share == 1) return result;
-  if (partial) {
-    degrade(result.count, Quality::incomplete,
-            fmt::format("only some cores have this event, and it counted for {:.1f}% of the time", least_share * 100));
-  } else if (least_share == 0) {
-    degrade(result.count, Quality::incomplete,
-            "it never got a counter: its group is too large for the PMU, or others hold the counters");
-  } else {
-    degrade(result.count, Quality::estimated,
-            fmt::format("multiplexed: scaled up from {:.1f}% of the time", least_share * 100));
-  }
+  if (least_share) explain_missed_time(*least_share, partial, result.count);
   return result;
 }
 

@@ -38,13 +38,13 @@ count branches --engine perf -e branches ./loop_aarch64
 count tracepoint -e syscalls:sys_enter_getppid ./turns_aarch64 1
 record cycles -e cycles -c 100k --counters instructions ./turns_aarch64 {N}
 record late --config instructions ./turns_aarch64 {10 * N}
-record throttled -e cycles -c 500 --stack-bytes 0 ./turns_aarch64 {N}
+record throttled -e cycles -c 500 --stack-bytes 0 ./turns_aarch64 {N // 4}
 record tracepoint -e syscalls:sys_enter_getppid ./turns_aarch64 1
 record memory --config memory true
 mkfifo input
 ./shares server 10 <>input >ready &
 while [ ! -s ready ]; do usleep 1000; done
-record system -a -- ./turns_aarch64 {4 * N}
+record system -a -- sh -c './turns_aarch64 {2 * N}; ./rare 5000'
 record waits -a -e thread-time -c 2ms --duration 40ms
 kill $!
 su nobody -c 'tally stat -e cycles true' 2>out/paranoid.err || true
@@ -159,9 +159,9 @@ def test_missing_interrupts_are_not_hidden(guest, name, cause):
 def test_the_whole_system_has_old_and_new_processes_and_the_kernel(guest):
     stacks = folded(guest.trace("system"))
     # An instruction takes a nanosecond.
-    assert weight_in(stacks, "main;three_parts") == pytest.approx(24 * MS, abs=4 * MS)
+    assert weight_in(stacks, "main;three_parts") == pytest.approx(12 * MS, abs=3 * MS)
     assert weight_in(stacks, "main;busy") > 0
-    assert any(re.match(r"_start;.*;el0_svc;", stack) for stack in stacks)
+    assert any(re.match(r"_start;.*;main;touch;.*;do_page_fault;", stack) for stack in stacks)
 
 
 def test_the_whole_system_shows_threads_that_wait(guest):

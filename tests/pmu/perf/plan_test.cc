@@ -63,6 +63,15 @@ TEST_CASE("a multiplexed count is scaled and labelled, and one that never ran is
   CHECK(Reading{uint64_t{1} << 62, uint64_t{3} << 40, uint64_t{1} << 40}.scaled() == uint64_t{3} << 62);
 }
 
+TEST_CASE("a thread that ends before its turn on the PMU is estimated from the others") {
+  const Plan plan = DescribedJob("skylake_server", "cycles").counters();
+  const std::vector<CounterReading> readings = {{plan.data(), 7, Reading{500, 100, 50}, 0},
+                                                {plan.data(), 8, Reading{0, 3, 0}, 1}};
+  const EventSum sum = sum_readings(0, readings);
+  CHECK(sum.by_thread == std::map<int, uint64_t>{{7, 1000}, {8, 30}});
+  CHECK(sum.count.quality == Quality::estimated);
+}
+
 TEST_CASE("on a hybrid CPU, time on the other kind of core is not multiplexing") {
   const Count both = sum_of(DescribedJob("alder_lake", "rc0").counters(), 7, {{{30, 100, 40}}, {{5, 100, 60}}}).count;
   CHECK(std::pair(both.value, both.quality) == std::pair(uint64_t{35}, Quality::exact));

@@ -57,6 +57,11 @@ def test_thread_time_shows_a_sleep_with_its_kernel_stack():
     assert all(row["place"]["module"] == "[kernel]" for row in check_half_asleep("t.tally"))
 
 
+def test_a_wait_under_an_untouched_buffer_has_its_callers():
+    record("--config", "thread-time", "--", shares(), "buffered-sleep", 1500)
+    assert weight_in(folded("t.tally"), "main;rest_under_buffer;rest") >= 1000 * MS
+
+
 def test_thread_time_needs_no_privilege():
     with tempfile.TemporaryDirectory() as directory:
         words = unprivileged(directory, shares())

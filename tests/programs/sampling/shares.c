@@ -19,6 +19,14 @@ KEEP static void rest(void) {
   STAY();
 }
 
+// The kernel's copy of the stack ends in this buffer, whose pages are never touched.
+KEEP static void rest_under_buffer(void) {
+  volatile char buffer[49152];
+  buffer[0] = 0;
+  rest();
+  buffer[1] = buffer[0];
+}
+
 KEEP static void descend(int depth) {
   volatile char frame[240];
   frame[0] = 0;
@@ -64,6 +72,8 @@ int main(int argc, char** argv) {
   } else if (strcmp(mode, "half-asleep") == 0) {
     busy();
     rest();
+  } else if (strcmp(mode, "buffered-sleep") == 0) {
+    rest_under_buffer();
   } else if (strcmp(mode, "deep") == 0) {
     descend(1000);
   } else if (strcmp(mode, "shallow") == 0) {
