@@ -1,7 +1,7 @@
 // bench_make_trace FILE SAMPLES STACKS: a trace of a made-up program, for sizes that would take hours to record.
 //
 // The program has 5,000 functions of 16 addresses each, a quarter of them in inlined code, and 8 threads. Its stacks
-// are 5 to 40 frames deep. Half the samples fall evenly on all the stacks, and half on a hot few.
+// are mostly 10 to 25 frames deep. Half the samples fall evenly on all the stacks, and half on a hot few.
 #include <fmt/core.h>
 
 #include <random>
@@ -28,8 +28,8 @@ std::vector<FrameId> add_frames(Writer& writer) {
     for (unsigned i = 0; i < addresses_per_function; ++i) {
       const std::vector<SourceLocation> locations = {{helper, "/src/demo/helpers.h", function % 200 + 1},
                                                      {name, file, function % 20 * 50 + i + 1}};
-      frames.push_back(
-          writer.add_frame({module, start + uint64_t{i} * 16, start}, std::span(locations).subspan(i % 4 == 0 ? 0 : 1)));
+      frames.push_back(writer.add_frame({module, start + uint64_t{i} * 16, start},
+                                        std::span(locations).subspan(i % 4 == 0 ? 0 : 1)));
     }
   }
   return frames;
@@ -64,7 +64,8 @@ void make_trace(const std::string& path, uint64_t samples, uint64_t stack_count)
                       .weight = period,
                       .cpu = static_cast<int>(thread)});
   }
-  writer.finish({.wall_time = time - writer.header().start_time, .totals = {{"perf", Quality::sampled, samples * period}}});
+  writer.finish(
+      {.wall_time = time - writer.header().start_time, .totals = {{"perf", Quality::sampled, samples * period}}});
 }
 
 }  // namespace

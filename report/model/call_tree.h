@@ -64,6 +64,10 @@ class CallTree {
 
   CallTree(const Profile& profile, std::shared_ptr<Labels> labels) : profile_(&profile), labels_(std::move(labels)) {}
 
+  NodeId group_node(Builder& builder, const Context& context);
+  void add_rows(Builder& builder, const Paths& paths);
+  void add_flat_calls(Builder& builder, const Paths& paths);
+
   const Profile* profile_;
   std::shared_ptr<Labels> labels_;
   std::vector<Node> nodes_;

@@ -19,11 +19,13 @@ class Trie {
  public:
   NodeId child(NodeId parent, LabelId label) {
     NodeId& id = ids_[IntegerMap::pair(parent, label)];
-    if (id == 0) {
-      id = static_cast<NodeId>(nodes_.size());
-      nodes_.push_back({parent, label});
-    }
+    if (id == 0) id = add_unique(parent, label);
     return id;
+  }
+  // For a child that the caller knows to be new, and will never ask child() for.
+  NodeId add_unique(NodeId parent, LabelId label) {
+    nodes_.push_back({parent, label});
+    return static_cast<NodeId>(nodes_.size() - 1);
   }
 
   const Node& operator[](NodeId id) const { return nodes_[id]; }

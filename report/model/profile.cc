@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "core/error.h"
 #include "core/integer_map.h"
@@ -41,7 +42,10 @@ class RowCollector final : public trace::Visitor {
 
   void samples(std::span<const trace::Sample> batch) override {
     if (profile_.is_exact()) return;
-    for (const trace::Sample& sample : batch) {
+    first_rows_.resize(profile_.catalog->stacks.size());
+    for (size_t i = 0; i < batch.size(); ++i) {
+      prefetch(batch.subspan(i));
+      const trace::Sample& sample = batch[i];
       const bool wanted = profile_.is_in_range(sample);
       add_weight(sample, wanted, sample.event, sample.weight);
       for (const trace::CounterValue& counter : sample.counters) {
@@ -77,6 +81,18 @@ class RowCollector final : public trace::Visitor {
   }
 
  private:
+  // With many stacks, a sample would wait for memory twice: for its row's number, and then for the row.
+  [[gnu::always_inline]] void prefetch(std::span<const trace::Sample> coming) const {
+    constexpr size_t distance = 12;
+    if (coming.size() <= 2 * distance) return;
+    __builtin_prefetch(&first_rows_[row(coming[2 * distance].stack)]);
+    const uint32_t number = first_rows_[row(coming[distance].stack)].number;
+    if (number == 0) return;
+    const std::span<const Figure> figures = std::as_const(profile_.figures)[number - 1];
+    __builtin_prefetch(figures.data());
+    __builtin_prefetch(&figures.back().squares);
+  }
+
   void add_weight(const trace::Sample& sample, bool wanted, size_t event, uint64_t weight) {
     const size_t column = columns_[event];
     if (column == no_column) return;

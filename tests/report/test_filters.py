@@ -61,7 +61,7 @@ def forest(tmp_path_factory):
     stacks = [(generator.choices(FRAMES, k=generator.randint(1, 8)), generator.randint(1, 1000)) for _ in range(150)]
     trace = Trace("e")
     for stack, weight in stacks:
-        trace.sample(stack, weight=weight)
+        trace.sample(stack, weight=weight, thread=trace.thread(pid=weight % 2 + 1, tid=weight % 6 + 1))
     return trace.write(tmp_path_factory.mktemp("forest") / "forest.tally"), stacks
 
 
@@ -88,6 +88,12 @@ def test_filters_stack_in_order(forest, chain):
     assert folded(path, *options) == summed(stacks, lambda stack: [";".join(stack)])
     assert folded(path, "--invert", *options) == summed(stacks, lambda stack: [";".join(reversed(stack))])
     assert table(path, *options, column="total") == summed(stacks, set)
+
+
+def test_groups_that_share_stacks_keep_their_own_figures(forest):
+    path, stacks = forest
+    stacks = [([f"app ({weight % 2 + 1})", *stack], weight) for stack, weight in expected(stacks, ["--hide emit"])]
+    assert folded(path, "--by", "process", "--hide", "emit") == summed(stacks, lambda stack: [";".join(stack)])
 
 
 def test_butterflies_count_each_stack_once(forest):
