@@ -1,27 +1,29 @@
 #include "pmu/translate/call_tracker.h"
 
 #include <algorithm>
+#include <array>
 
 namespace tally::pmu::translate {
 namespace {
 
 constexpr uint64_t above_all_stacks = UINT64_MAX;
 constexpr uint64_t word = 8;
+constexpr size_t most_recent_calls = 1 << 16;
+constexpr size_t prefetch_distance = 512;
+constexpr uint64_t spread = 0x9e3779b97f4a7c15;
 // A jump that lowers the stack pointer by more than this has gone to another stack.
 constexpr uint64_t largest_jump_frame = 4096;
 
 }  // namespace
 
 CallTree::Path CallTree::child(Path parent, uint32_t function) {
-  const Path last = nodes_[parent].last_child;
-  if (last != root && nodes_[last].function == function) return last;
   Path& found = children_[IntegerMap::pair(parent, function)];
   if (found == root) {
     found = size();
     nodes_.push_back({parent, function});
     costs_.resize(costs_.size() + clocks_);
   }
-  return nodes_[parent].last_child = found;
+  return found;
 }
 
 CallTracker::CallTracker(const FunctionTable& functions, std::span<const size_t> clocks, bool regions_only)
@@ -34,31 +36,64 @@ void CallTracker::start(uint32_t function, std::span<const uint64_t> now) {
 
 void CallTracker::continue_from(CallTracker& parent, std::span<const uint64_t> now) {
   last_.assign(now.begin(), now.end());
-  for (const Frame& frame : parent.frames_) push(frame, false, frames_.empty() ? CallTree::root : frames_.back().path);
+  for (size_t i = 0; i < parent.frames_.size(); ++i)
+    push(parent.frames_[i], false, i == 0 ? CallTree::root : frames_.back().path);
 }
 
-void CallTracker::push(Frame frame, bool is_call, CallTree::Path parent) {
-  const bool shown = !regions_only_ || !functions_[frame.function].regions.empty();
-  frame.path = shown ? tree_.child(parent, frame.function) : parent;
-  frames_.push_back(frame);
-  if (is_call && shown) ++tree_[frame.path].calls;
-  if (is_call && !regions_only_) count_edge(frame.return_address, frame.function);
+CallTree::Path CallTracker::path_below(CallTree::Path parent, uint32_t function) {
+  return !regions_only_ || !functions_[function].regions.empty() ? tree_.child(parent, function) : parent;
 }
 
-void CallTracker::count_edge(uint64_t return_address, uint32_t callee) {
+uint32_t CallTracker::edge_number(uint64_t return_address, uint32_t callee) {
   // An address has 47 bits, so keys can collide. The next key is tried then.
-  constexpr uint64_t spread = 0x9e3779b97f4a7c15;
   for (uint64_t key = return_address ^ callee * spread;; ++key) {
     uint32_t number = edge_numbers_.find(key);
     if (number == 0) {
       edges_.push_back({return_address, callee});
       number = edge_numbers_[key] = static_cast<uint32_t>(edges_.size());
     }
-    Edge& edge = edges_[number - 1];
-    if (edge.return_address != return_address || edge.callee != callee) continue;
-    ++edge.count;
-    return;
+    if (edges_[number - 1].return_address == return_address && edges_[number - 1].callee == callee) return number - 1;
   }
+}
+
+void CallTracker::hand_in(RecentCall& call) {
+  if (call.count == 0) return;
+  if (call.path != call.parent) tree_[call.path].calls += call.count;
+  if (!regions_only_) edges_[call.edge].count += call.count;
+  call.count = 0;
+}
+
+void CallTracker::finish() {
+  for (RecentCall& call : recent_) hand_in(call);
+}
+
+[[gnu::noinline]] void CallTracker::replace(RecentCall& call, CallTree::Path parent, uint32_t function,
+                                            uint64_t return_address) {
+  hand_in(call);
+  call = {.return_address = return_address,
+          .parent = parent,
+          .function = function,
+          .path = path_below(parent, function),
+          .edge = regions_only_ ? 0 : edge_number(return_address, function),
+          .is_stub = functions_[function].is_stub};
+}
+
+[[gnu::always_inline]] inline CallTracker::RecentCall& CallTracker::count_call(CallTree::Path parent, uint32_t function,
+                                                                               uint64_t return_address) {
+  const uint64_t mixed = (return_address ^ uint64_t{function} << 20) * spread >> 40;
+  RecentCall& call = recent_[(mixed + parent) & (recent_.size() - 1)];
+  if (call.return_address != return_address || call.parent != parent || call.function != function ||
+      call.count == UINT32_MAX) {
+    replace(call, parent, function, return_address);
+  }
+  ++call.count;
+  return call;
+}
+
+void CallTracker::push(Frame frame, bool is_call, CallTree::Path parent) {
+  frame.path =
+      is_call ? count_call(parent, frame.function, frame.return_address).path : path_below(parent, frame.function);
+  frames_.push_back(frame);
 }
 
 void CallTracker::advance(std::span<const uint64_t> now) {
@@ -67,15 +102,79 @@ void CallTracker::advance(std::span<const uint64_t> now) {
 }
 
 void CallTracker::read(const ArrivalLog& log) {
-  for (size_t at = 0; at < log.records.size(); at += log.record_size) {
-    const uint8_t* const record = &log.records[at];
-    const std::span<uint64_t> costs = tree_.costs(frames_.back().path);
-    for (size_t i = 0; i < costs.size(); ++i) {
-      const uint64_t now = log.clock(record, clocks_[i]);
-      costs[i] += now - std::exchange(last_[i], now);
-    }
-    arrive(load<Arrival>(record));
+  if (recent_.size() < std::min<size_t>(tree_.size() * 4, most_recent_calls)) {
+    finish();
+    recent_.assign(recent_.size() * 4, {});
   }
+  if (log.clock_origins.size() == 1 && clocks_.size() == 1) return read_records<true>(log);
+  read_records<false>(log);
+}
+
+// Follows a call, a return, a tail call or a jump within a function. Returns the new top frame, or null if it is none
+// of those. There is room above `top`.
+[[gnu::always_inline]] inline CallTracker::Frame* CallTracker::follow(Frame* top, Arrival arrival,
+                                                                      uint64_t return_address) {
+  const uint32_t function = arrival.function();
+  if (arrival.way() != Way::call) {
+    if (arrival.sp == top->sp + word) {
+      Frame* caller = top - 1;
+      while (caller->sp == top->sp) --caller;
+      return caller->function == function ? caller : nullptr;
+    }
+    if (arrival.way() != Way::jump || !set_aside_.empty()) return nullptr;
+    if (function == top->function) return arrival.sp <= top->sp ? top : nullptr;
+    if (arrival.sp != top->sp || !arrival.at_start()) return nullptr;
+    for (const Frame* jumper = top - 1; jumper->sp == top->sp; --jumper) {
+      if (jumper->function == function) return nullptr;
+    }
+    return_address = top->transient ? top->return_address : 0;
+    if (top->transient) --top;
+  }
+  const RecentCall& call = count_call(top->path, function, return_address);
+  *++top = {arrival.sp, return_address, function, call.path, call.is_stub};
+  return top;
+}
+
+// This loop sets the speed of an exact profile, so it keeps its state in registers.
+template <bool one_clock>
+void CallTracker::read_records(const ArrivalLog& log) {
+  const size_t logged_clocks = one_clock ? 1 : log.clock_origins.size();
+  const size_t charged_clocks = one_clock ? 1 : clocks_.size();
+  const auto number = [&](size_t i) { return one_clock ? 0 : clocks_[i]; };
+  std::array<uint64_t, one_clock ? 1 : Style::most_clocks> slots{};
+  for (size_t i = 0; i < charged_clocks; ++i) slots[i] = log.clock_origins[number(i)] - last_[i];
+
+  Frame* top = &frames_.back();
+  const uint8_t* const end = log.records.data() + log.records.size();
+  for (const uint8_t* record = log.records.data(); record < end;) {
+    __builtin_prefetch(record + prefetch_distance);
+    uint64_t* const costs = tree_.costs(CallTree::root).data() + top->path * charged_clocks;
+    for (size_t i = 0; i < charged_clocks; ++i) {
+      const uint64_t spent =
+          (slots[i] - load<uint64_t>(record + ArrivalLog::clock_at(number(i)))) & ArrivalLog::cut_mask;
+      costs[i] += spent;
+      slots[i] -= spent;
+    }
+    const Arrival arrival = ArrivalLog::arrival(record);
+    const auto return_address = load<uint64_t>(record + ArrivalLog::return_address_at(logged_clocks));
+    // With a branch, the next record's place is predicted and need not wait for this one's kind.
+    record += ArrivalLog::record_size(logged_clocks, Way::jump);
+    Frame* next = nullptr;
+    if (arrival.way() == Way::call) {
+      record += sizeof return_address;
+      if (frames_.has_room_above(top)) next = follow(top, arrival, return_address);
+    } else if (frames_.has_room_above(top)) {
+      next = follow(top, arrival, 0);
+    }
+    if (next == nullptr) {
+      frames_.end_at(top);
+      arrive(arrival, return_address);
+      next = &frames_.back();
+    }
+    top = next;
+  }
+  frames_.end_at(top);
+  for (size_t i = 0; i < charged_clocks; ++i) last_[i] = log.clock_origins[number(i)] - slots[i];
 }
 
 size_t CallTracker::top_run() const {
@@ -84,21 +183,15 @@ size_t CallTracker::top_run() const {
   return first;
 }
 
-void CallTracker::arrive(const Arrival& arrival) {
-  const uint32_t function = arrival.function();
-  if (arrival.way() == Way::call) {
-    return push({arrival.sp, arrival.return_address, function, {}, functions_[function].is_stub}, true);
-  }
+void CallTracker::arrive(Arrival arrival, uint64_t return_address) {
+  frames_.make_room();
+  if (const Frame* top = follow(&frames_.back(), arrival, return_address)) return frames_.end_at(top);
   const Frame& top = frames_.back();
-  if (arrival.sp == top.sp + word && top.sp != above_all_stacks) {
-    const size_t first = top_run();
-    if (frames_[first - 1].function == function) return frames_.resize(first);
-  }
-  const bool stays = arrival.way() == Way::jump && arrival.sp <= top.sp && top.function == function;
-  if (!stays || (!set_aside_.empty() && set_aside_.contains(arrival.sp))) arrive_elsewhere(arrival);
+  const bool stays = arrival.way() == Way::jump && arrival.sp <= top.sp && top.function == arrival.function();
+  if (!stays || set_aside_.contains(arrival.sp)) arrive_elsewhere(arrival);
 }
 
-void CallTracker::arrive_elsewhere(const Arrival& arrival) {
+void CallTracker::arrive_elsewhere(Arrival arrival) {
   const uint32_t function = arrival.function();
   const uint64_t sp = arrival.sp;
   if (auto resumed = set_aside_.extract(sp); resumed && resumed.mapped().back().function == function) {
@@ -124,15 +217,14 @@ void CallTracker::arrive_elsewhere(const Arrival& arrival) {
   jump_within_frame(arrival);
 }
 
-void CallTracker::jump_within_frame(const Arrival& arrival) {
+void CallTracker::jump_within_frame(Arrival arrival) {
   const uint32_t function = arrival.function();
   // Functions that jump to each other in a ring do not nest for ever.
   for (size_t i = top_run(); i < frames_.size(); ++i) {
     if (frames_[i].function != function) continue;
     const bool again = arrival.at_start() && i + 1 != frames_.size();
     frames_.resize(i + 1);
-    if (again && (!regions_only_ || !functions_[function].regions.empty())) ++tree_[frames_.back().path].calls;
-    if (again && !regions_only_) count_edge(0, function);
+    if (again) count_call(i == 0 ? CallTree::root : frames_[i - 1].path, function, 0);
     return;
   }
   const Frame top = frames_.back();
@@ -147,7 +239,7 @@ void CallTracker::jump_within_frame(const Arrival& arrival) {
   push(frame, arrival.at_start());
 }
 
-void CallTracker::switch_stack(std::vector<Frame> frames) {
+void CallTracker::switch_stack(Frames frames) {
   // It would resume as if the function that switched had returned.
   if (const size_t first = top_run(); first > 0) {
     const uint64_t resumes_at = frames_[first].sp + word;

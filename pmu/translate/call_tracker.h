@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "core/integer_map.h"
+#include "pmu/translate/arrival_log.h"
 #include "pmu/translate/function_table.h"
 
 namespace tally::pmu::translate {
@@ -20,7 +21,6 @@ class CallTree {
   struct Node {
     Path parent = root;
     uint32_t function = 0;
-    Path last_child = root;  // the one that was looked up last
     uint64_t calls = 0;
   };
 
@@ -63,26 +63,71 @@ class CallTracker {
   void enter_handler(uint32_t restorer, uint32_t handler, uint64_t sp);
   void leave_handler();
 
+  // Brings the numbers of calls in the tree and the edges up to date.
+  void finish();
+
   CallTree& tree() { return tree_; }
   std::vector<Edge>& edges() { return edges_; }
 
  private:
   struct Frame {
-    uint64_t sp;  // at the function's entry, where its return address is
+    uint64_t sp = 0;  // at the function's entry, where its return address is
     uint64_t return_address = 0;
-    uint32_t function;
+    uint32_t function = 0;
     CallTree::Path path = CallTree::root;
     bool transient = false;  // on the way from a PLT stub to its target
     bool marks_signal = false;
   };
 
+  // A stack whose top can be moved by pointer, which a vector does not allow.
+  class Frames {
+   public:
+    size_t size() const { return size_; }
+    Frame& operator[](size_t index) { return room_[index]; }
+    const Frame& operator[](size_t index) const { return room_[index]; }
+    Frame& back() { return room_[size_ - 1]; }
+    void resize(size_t smaller) { size_ = smaller; }
+    void pop_back() { --size_; }
+    void push_back(const Frame& frame) {
+      make_room();
+      room_[size_++] = frame;
+    }
+    void make_room() {
+      if (size_ == room_.size()) room_.resize(2 * size_ + 1);
+    }
+    bool has_room_above(const Frame* top) const { return top != &room_.back(); }
+    void end_at(const Frame* top) { size_ = top + 1 - room_.data(); }
+
+   private:
+    std::vector<Frame> room_;
+    size_t size_ = 0;
+  };
+
+  // A call that was made lately, so that the next one like it needs a single look-up.
+  struct RecentCall {
+    uint64_t return_address = 0;
+    CallTree::Path parent = CallTree::root;
+    uint32_t function = UINT32_MAX;
+    CallTree::Path path = CallTree::root;
+    uint32_t edge = 0;
+    uint32_t count = 0;
+    bool is_stub = false;
+  };
+
+  template <bool one_clock>
+  void read_records(const ArrivalLog& log);
+  RecentCall& count_call(CallTree::Path parent, uint32_t function, uint64_t return_address);
+  void replace(RecentCall& call, CallTree::Path parent, uint32_t function, uint64_t return_address);
+  void hand_in(RecentCall& call);
+  CallTree::Path path_below(CallTree::Path parent, uint32_t function);
+  uint32_t edge_number(uint64_t return_address, uint32_t callee);
   void push(Frame frame, bool is_call, CallTree::Path parent);
   void push(const Frame& frame, bool is_call) { push(frame, is_call, frames_.back().path); }
-  void count_edge(uint64_t return_address, uint32_t callee);
-  void arrive(const Arrival& arrival);
-  void arrive_elsewhere(const Arrival& arrival);
-  void jump_within_frame(const Arrival& arrival);
-  void switch_stack(std::vector<Frame> frames);
+  Frame* follow(Frame* top, Arrival arrival, uint64_t return_address);
+  void arrive(Arrival arrival, uint64_t return_address);
+  void arrive_elsewhere(Arrival arrival);
+  void jump_within_frame(Arrival arrival);
+  void switch_stack(Frames frames);
   // The index of the outermost of the frames on top that share one stack pointer.
   size_t top_run() const;
 
@@ -91,10 +136,11 @@ class CallTracker {
   std::vector<uint64_t> last_;
   bool regions_only_;
   CallTree tree_;
-  std::vector<Frame> frames_;                                   // the first is never left
-  std::unordered_map<uint64_t, std::vector<Frame>> set_aside_;  // by the stack pointer at which each would resume
+  Frames frames_;                                   // the first is never left
+  std::unordered_map<uint64_t, Frames> set_aside_;  // by the stack pointer at which each would resume
   std::vector<Edge> edges_;
   IntegerMap edge_numbers_;
+  std::vector<RecentCall> recent_ = std::vector<RecentCall>(256);  // a power of two
 };
 
 }  // namespace tally::pmu::translate

@@ -74,6 +74,7 @@ class Emitter {
   NodeId emit_landing(uint32_t source);
   NodeId emit_entry(uint32_t source, Way way);
   void emit_log(uint32_t source, Way way);
+  void emit_log_and_restore(uint32_t source, Way way);
   void emit_path_step(uint32_t place);
   void emit_pad(uint32_t source, Way way);
   NodeId emit_bridge(uint32_t source);

@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "pmu/translate/arrival_log.h"
 #include "pmu/translate/emitter.h"
 
 namespace tally::pmu::translate {
@@ -102,40 +103,45 @@ NodeId Emitter::emit_entry(uint32_t source, Way way) {
   return id;
 }
 
-// The log's position counts up to zero, and is an offset from its end.
 void Emitter::emit_log(uint32_t source, Way way) {
   if (style_.functions == nullptr) return;
-  const auto store_field = [&](std::initializer_list<uint8_t> opcode, size_t field) {
-    out_.code(0x65);
-    out_.bytes({opcode.begin(), opcode.size()});
-    out_.value(static_cast<uint32_t>(TALLY_LOG_END + field));
-  };
-  const std::initializer_list<uint8_t> store_r11 = {0x4c, 0x89, 0x99};
   out_.spill_both();
+  emit_log_and_restore(source, way);
+}
+
+void Emitter::emit_log_and_restore(uint32_t source, Way way) {
+  // The position is in rcx, and is an offset from gs.
+  const auto store_r11 = [&](size_t field) { out_.code(0x65, 0x4c, 0x89, 0x59, field); };
+  const size_t clocks = style_.clocks.size();
+  const FunctionMap::Function& function = bounds_.function(source);
+  out_.fetch(Reg::r11, clock_slot(0));
+  for (size_t part = 1; part < style_.slots_per_clock(); ++part) {
+    out_.fetch(Reg::rcx, clock_slot(part));
+    out_.code(0x4d, 0x8d, 0x1c, 0x0b);  // lea (%r11,%rcx), %r11
+  }
   out_.fetch(Reg::rcx, TALLY_LOG_POSITION);
-  store_field({0x48, 0x89, 0xa1}, offsetof(Arrival, sp));
+  out_.code(0x65, 0x48, 0x89, 0x21);  // mov %rsp, %gs:(%rcx)
+  out_.code(0x65, 0xc7, 0x41, ArrivalLog::packed_at);
+  out_.value(Arrival::pack(function.id, function.is_callable && function.range.begin == unit_.address_of(source), way));
+  for (size_t clock = 0; clock < clocks; ++clock) {
+    if (clock != 0) out_.fetch(Reg::r11, clock_slot(clock));
+    store_r11(ArrivalLog::clock_at(clock));
+  }
   if (way == Way::call) {
     out_.code(0x4c, 0x8b, 0x1c, 0x24);  // mov (%rsp), %r11
-    store_field(store_r11, offsetof(Arrival, return_address));
+    store_r11(ArrivalLog::return_address_at(clocks));
   }
-  store_field({0xc7, 0x81}, offsetof(Arrival, packed));
-  const FunctionMap::Function& function = bounds_.function(source);
-  out_.value(Arrival::pack(function.id, function.is_callable && function.range.begin == unit_.address_of(source), way));
-  for (size_t clock = 0; clock < style_.clocks.size(); ++clock) {
-    out_.fetch(Reg::r11, clock_slot(clock));
-    store_field(store_r11, sizeof(Arrival) + clock * sizeof(uint64_t));
-  }
+  out_.add_quietly(Reg::rcx, static_cast<int8_t>(ArrivalLog::record_size(clocks, way)));
+  out_.store(TALLY_LOG_POSITION, Reg::rcx);
 
-  const auto size = static_cast<int8_t>(arrival_size(style_));
   constexpr uint32_t rel32_size = 4;
   if (scratch_at(source).flags == DeadFlags::all) {
+    out_.code(0xf7, 0xc1, 0, 0, 0xff, 0);  // test $0xff0000, %ecx
     out_.restore_both();
-    out_.subtract(TALLY_LOG_POSITION, static_cast<int8_t>(-size));
     out_.code(0x0f, jz);
     return emit_cold_branch(no_node, out_.offset() + rel32_size);
   }
-  out_.add_quietly(Reg::rcx, size);
-  out_.store(TALLY_LOG_POSITION, Reg::rcx);
+  out_.code(0x0f, 0xc9, 0x0f, 0xb6, 0xcd);  // bswap %ecx; movzbl %ch, %ecx
   const uint32_t full = out_.short_branch(Assembler::jrcxz);
   out_.restore_both();
   const uint32_t done = out_.short_branch(Assembler::short_jump);
@@ -184,9 +190,12 @@ void Emitter::emit_pad(uint32_t source, Way way) {
   graph_[id].size = static_cast<uint16_t>(out_.offset() - graph_[id].cache);
   out_.move_constant(Reg::r11, ~unit_.address_of(source).value);
   emit_unless_equal(on_mismatch);
-  out_.restore_both();
+  if (way == Way::jump && style_.functions != nullptr) {
+    emit_log_and_restore(source, way);
+  } else {
+    out_.restore_both();
+  }
   emit_path_step(source);
-  if (way == Way::jump) emit_log(source, way);
 }
 
 NodeId Emitter::emit_bridge(uint32_t source) {
@@ -250,7 +259,7 @@ void Emitter::emit_clock(uint8_t clock, uint32_t source, int8_t weight, Scratch 
   const NodeId id = add_node({.source = source, .kind = NodeKind::clock, .detail = clock});
   const auto amount = static_cast<int8_t>(-weight);
   if (!style_.clocks[clock].has_deadlines) {
-    emit_addition(clock_slot(clock), amount, scratch);
+    emit_addition(clock_slot(clock + unit_.block_count_ % style_.slots_per_clock()), amount, scratch);
   } else if (flags_allow(amount, scratch)) {
     emit_addition(clock_slot(clock), amount, scratch);
     out_.code(0x0f, js);

@@ -38,7 +38,7 @@ uint32_t CounterPages::take() {
     free_.pop_back();
     return offset;
   }
-  if (end_ == TALLY_AREA_SIZE) {
+  if (end_ == TALLY_COUNTERS_END) {
     throw Error("the program has more live code than the translate engine's 8 million counters can cover",
                 "count a smaller part of it, or use a hardware counter");
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pmu/region_markers.h"
+#include "pmu/translate/arrival_log.h"
 #include "pmu/translate/flow.h"
 
 namespace tally::pmu::translate {

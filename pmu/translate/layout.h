@@ -26,9 +26,14 @@
 // By the low 16 bits of a return address: its complement and, in the next slot, its translation.
 #define TALLY_RETURN_TABLE 0x1000
 #define TALLY_RETURN_TABLE_END 0x82000
-#define TALLY_LOG_END 0x200000
-#define TALLY_COUNTERS 0x200000
-#define TALLY_AREA_SIZE 0x4000000
+#define TALLY_COUNTERS 0x90000
+#define TALLY_COUNTERS_END 0x4000000
+// The thread writes one log while the supervisor reads the other. A log is full when the third byte of the position in
+// it is zero, which can be tested without flags.
+#define TALLY_FIRST_LOG_END 0x5000000
+#define TALLY_SECOND_LOG_END 0x6000000
+#define TALLY_LOG_SIZE 0x200000
+#define TALLY_AREA_SIZE 0x6200000
 
 // The first word of an arena holds the offset of its table of targets and, above that, the table's index mask.
 // A slot of that table holds (offset in the unit * 4 + way + 1) and, above that, the offset of the translation.

@@ -200,7 +200,7 @@ void Machine::join(GuestThread& thread, std::shared_ptr<Space> space) {
   if (!thread.area_) return;
   thread.space_ = std::move(space);
   thread.space_->threads().push_back(&thread);
-  thread.area_->word(TALLY_LOG_POSITION) = empty_log_position(options_.style);
+  thread.area_->start_log();
   set_clocks(thread);
 }
 

@@ -171,6 +171,7 @@ class Machine {
   void take_back_instruction(GuestThread& thread, Address address);
   void drain(GuestThread& thread, const Unit& unit);
   void drain_log(GuestThread& thread);
+  void read_log(GuestThread& thread, Bytes records);
   void set_clocks(GuestThread& thread);
 
   // machine_traps.cc
@@ -178,6 +179,7 @@ class Machine {
   void on_trap(GuestThread& thread, Position position);
   void on_stub(GuestThread& thread, const Position& position);
   void on_missing_code(GuestThread& thread, Address target, Way way);
+  void on_full_log(GuestThread& thread, const Position& position);
   void on_door(GuestThread& thread, Unit& unit, NodeId door);
   void on_probe(GuestThread& thread, const Position& position);
   void on_clock(GuestThread& thread, const Position& position);

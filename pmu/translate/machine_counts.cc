@@ -32,16 +32,18 @@ void Machine::drain(GuestThread& thread, const Unit& unit) {
 
 void Machine::drain_log(GuestThread& thread) {
   if (options_.style.functions == nullptr) return;
-  const uint64_t begin = empty_log_position(options_.style);
-  const uint64_t end = std::exchange(thread.area_->word(TALLY_LOG_POSITION), begin);
-  const ArrivalLog log{
-      {thread.area_->place(TALLY_LOG_END + begin), end - begin}, arrival_size(options_.style), thread.clock_origins_};
-  for (Instrument* instrument : instruments_) instrument->arrivals(thread, log);
+  read_log(thread, thread.area_->take_log(false));
+}
+
+void Machine::read_log(GuestThread& thread, Bytes records) {
+  for (Instrument* instrument : instruments_) instrument->arrivals(thread, {records, thread.clock_origins_});
 }
 
 uint64_t Machine::clock(GuestThread& thread, size_t clock) {
   if (thread.clock_origins_.empty()) return counts(thread)[options_.style.clocks.at(clock).event];
-  return thread.clock_origins_.at(clock) - thread.area_->clock_slot(clock);
+  uint64_t now = thread.clock_origins_.at(clock);
+  for (size_t i = 0; i < options_.style.slots_per_clock(); ++i) now -= thread.area_->clock_slot(clock + i);
+  return now;
 }
 
 void Machine::set_deadline(GuestThread& thread, size_t clock, std::optional<uint64_t> value) {
@@ -73,6 +75,7 @@ void Machine::set_clocks(GuestThread& thread) {
   for (size_t clock = 0; clock < clocks.size(); ++clock) {
     // Nothing is left in its counters: it is new here, or every unit that it has run in is retired.
     const uint64_t now = thread.row_.counts[clocks[clock].event];
+    std::fill_n(&thread.area_->clock_slot(clock), options_.style.slots_per_clock(), 0);
     thread.area_->clock_slot(clock) = budget_until(thread.deadlines_[clock], now);
     thread.clock_origins_.push_back(now + thread.area_->clock_slot(clock));
   }

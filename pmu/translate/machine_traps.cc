@@ -87,9 +87,15 @@ void Machine::on_trap(GuestThread& thread, Position position) {
     case NodeKind::probe: return on_probe(thread, position);
     case NodeKind::clock: return on_clock(thread, position);
     case NodeKind::prefix: return on_prefix_end(thread, position);
-    case NodeKind::log_full: drain_log(thread); return run_at(thread, unit, position->next);
+    case NodeKind::log_full: return on_full_log(thread, position);
     default: return on_special(thread, position);
   }
+}
+
+void Machine::on_full_log(GuestThread& thread, const Position& position) {
+  const Bytes records = thread.area_->take_log(true);
+  run_at(thread, *position.unit, position->next);
+  read_log(thread, records);
 }
 
 // The block's bytes have changed, or may have.

@@ -69,6 +69,7 @@ void PathProfile::ends(GuestThread& thread) {
   totals.reserve(indices_.size());
   for (const size_t index : indices_) totals.push_back(thread.row().counts[*job_.events[index].portable]);
   entry.mapped().advance(totals);
+  entry.mapped().finish();
   if (recorder_ != nullptr) write_paths(thread, entry.mapped());
   if (!job_.software.regions.empty()) add_regions(entry.mapped().tree());
 }

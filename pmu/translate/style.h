@@ -44,45 +44,12 @@ struct Style {
 
   static constexpr size_t most_clocks = 10;
 
+  // Each addition to a slot waits for the one before. So a lone clock with no deadlines is the sum of several slots.
+  size_t slots_per_clock() const { return clocks.size() == 1 && !clocks.front().has_deadlines ? 3 : 1; }
+
   Decoded decode(Bytes code) const {
     const Decoded decoded = decode_by_table(code);
     return decoded.op != Op::undecodable || decode_rare == nullptr ? decoded : decode_rare(code);
-  }
-};
-
-// One record of a thread's log. A value for each clock follows it.
-struct Arrival {
-  uint64_t sp;
-  uint64_t return_address;  // for Way::call only
-  uint32_t packed;
-  uint32_t unused;
-
-  static uint32_t pack(uint32_t function, bool at_start, Way way) {
-    return function << 3 | (at_start ? 4U : 0U) | static_cast<uint32_t>(way);
-  }
-  uint32_t function() const { return packed >> 3; }
-  bool at_start() const { return (packed & 4) != 0; }
-  Way way() const { return static_cast<Way>(packed & 3); }
-};
-
-inline uint32_t arrival_size(const Style& style) {
-  return static_cast<uint32_t>(sizeof(Arrival) + sizeof(uint64_t) * style.clocks.size());
-}
-
-// Of TALLY_LOG_POSITION: minus the size of as many records as fit.
-inline uint64_t empty_log_position(const Style& style) {
-  constexpr uint64_t room = TALLY_LOG_END - TALLY_RETURN_TABLE_END;
-  return -(room - room % arrival_size(style));
-}
-
-// A stretch of a thread's log.
-struct ArrivalLog {
-  Bytes records;
-  size_t record_size = 0;
-  std::span<const uint64_t> clock_origins;
-
-  uint64_t clock(const uint8_t* record, size_t number) const {
-    return clock_origins[number] - load<uint64_t>(record + sizeof(Arrival) + number * sizeof(uint64_t));
   }
 };
 
