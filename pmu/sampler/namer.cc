@@ -8,11 +8,16 @@ namespace tally::pmu {
 
 trace::FrameId Namer::frame(ProcessView& process, Address address) {
   if (const auto known = process.frames.find(address); known != process.frames.end()) return known->second;
-  const Region* region = process.space.region_at(address);
-  if (region != nullptr && region->loaded.module != nullptr) {
-    return process.frames[address] = elf_frame(*region, address);
-  }
+  const trace::FrameId id = frame_once(process, address);
   // A JIT puts new functions at old addresses, so its frames are not cached by address alone.
+  const Region* region = process.space.region_at(address);
+  if (region != nullptr && region->loaded.module != nullptr) process.frames[address] = id;
+  return id;
+}
+
+trace::FrameId Namer::frame_once(ProcessView& process, Address address) {
+  const Region* region = process.space.region_at(address);
+  if (region != nullptr && region->loaded.module != nullptr) return elf_frame(*region, address);
   if (const symbols::RuntimeSymbol* symbol = process.jit ? process.jit->find(address) : nullptr) {
     return runtime_frame(*symbol, address, {.jit = true, .no_debug_info = true});
   }

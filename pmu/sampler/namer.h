@@ -27,6 +27,8 @@ class Namer {
   Namer(trace::Writer& writer, bool name_kernel) : writer_(writer), name_kernel_(name_kernel) {}
 
   trace::FrameId frame(ProcessView& process, Address address);
+  // The same, for an address that is unlikely to be asked for again.
+  trace::FrameId frame_once(ProcessView& process, Address address);
   trace::FrameId kernel_frame(Address address);
   trace::DataId data(const ProcessView& process, Address address);
   // What went wrong in reading the symbols of the modules that were used.

@@ -235,7 +235,7 @@ trace::ThreadId Recorder::thread_id(Thread& thread) {
 
 trace::FrameId Recorder::frame_at(Pid pid, Address address) {
   const std::scoped_lock lock(state_->mutex);
-  return state_->namer.frame(state_->view_of(state_->stopped, pid, main_thread(pid)), address);
+  return state_->namer.frame_once(state_->view_of(state_->stopped, pid, main_thread(pid)), address);
 }
 
 std::optional<Address> Recorder::function_start(Pid pid, Address address) {

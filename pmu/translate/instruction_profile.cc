@@ -19,6 +19,7 @@ trace::FrameId InstructionProfile::frame_at(const Unit& unit, uint32_t source) c
 
 InstructionProfile::Row& InstructionProfile::row_at(const Unit& unit, uint32_t source) {
   const trace::FrameId frame = frame_at(unit, source);
+  if (current_->numbers.size() <= trace::row(frame)) current_->numbers.resize(trace::row(frame) + 1);
   uint32_t& number = current_->numbers[trace::row(frame)];
   if (number == 0) {
     current_->rows.push_back({frame});

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/integer_map.h"
+#include <deque>
+
 #include "pmu/sampler/recorder.h"
 #include "pmu/translate/machine.h"
 
@@ -20,8 +21,8 @@ class InstructionProfile final : public Instrument, private FlowSink {
     SoftwareCounts counts;
   };
   struct ThreadRows {
-    std::vector<Row> rows;
-    IntegerMap numbers;  // by frame: the row's, plus 1
+    std::deque<Row> rows;
+    std::vector<uint32_t> numbers;  // by frame: the row's, plus 1
     // By site and callee. Only those of direct calls have a site; the rest is what is left of each callee's count.
     std::map<std::pair<trace::FrameId, trace::FrameId>, uint64_t> edges;
   };
