@@ -1,3 +1,4 @@
+import json
 import os
 import re
 from pathlib import Path
@@ -52,3 +53,16 @@ def test_the_action_gates(limit, status):
     outputs, summary = run_action(status, suite="my suite.toml", **{"fail-above": limit})
     assert outputs["gate-status"] == str(status) and "pmucheck-status" not in outputs
     assert Path(outputs["junit"]).exists() and "loops.S:11 in varied" in summary
+
+
+def test_the_baseline_of_our_own_gate_follows_from_arithmetic():
+    limit = 10**6
+    composite, primes, strikes = bytearray(limit), 0, 0
+    for number in range(2, limit):
+        if not composite[number]:
+            multiples = len(range(number * number, limit, number))
+            composite[number * number::number] = b"\1" * multiples
+            primes, strikes = primes + 1, strikes + multiples
+    counts = json.loads((ROOT / ".ci/gate.baseline.json").read_text())["benchmarks"]["sieve"]["counts"]
+    assert counts["instructions"]["value"] == 5 + 5 * (limit - 2) + 8 * primes + 4 * strikes
+    assert counts["branches"]["value"] == 2 * (limit - 2) + 4 * primes + strikes
