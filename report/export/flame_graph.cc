@@ -39,10 +39,10 @@ void write_box(Output& out, const CallTree& tree, NodeId node, double x, int y, 
   const Figure& figure = tree.total(node)[0];
   const std::string error =
       event.sampled && node != root_node ? fmt::format(" ±{:.2f}", sampling_error(figure, tree.whole()[0])) : "";
-  out.print(R"(<g><title>{} ({}, {}{})</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" rx="2" fill="{}"/>)",
-            escape_markup(tree.label(node).name), format_amount(figure.value, event.unit),
-            format_percent(figure.value, tree.whole()[0].value), error, x, y, width, row_height - 1,
-            box_colour(tree.label(node)));
+  const std::string title = fmt::format("{} ({}, {}{})", tree.label(node).name, format_amount(figure.value, event.unit),
+                                        format_percent(figure.value, tree.whole()[0].value), error);
+  out.print(R"(<g><title>{}</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" rx="2" fill="{}"/>)",
+            escape_markup(title), x, y, width, row_height - 1, box_colour(tree.label(node)));
   const std::string text = caption(tree.label(node).name, width);
   if (!text.empty()) out.print(R"(<text x="{:.2f}" y="{}">{}</text>)", x + 3, y + 12, escape_markup(text));
   out << "</g>\n";

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from xml.etree import ElementTree
 
 import pytest
 
@@ -76,6 +77,14 @@ def test_a_track_for_each_thread_and_event(sampled):
         "app (100), cycles: engine perf, sampled": 900, "worker (101), cycles: engine perf, sampled": 1600,
         "app (100), page-faults: engine perf, exact": 7}
     assert consumers.firefox(sampled).self["main"] == 7
+
+
+def test_the_flame_graph_escapes_a_share_that_rounds_to_nothing():
+    trace = Trace("e")
+    trace.sample("large", weight=9998)
+    trace.sample("small", weight=2)
+    titles = ElementTree.parse(export(trace.write(), "svg")).iter(f"{consumers.SVG}title")
+    assert [title.text.partition(" ±")[0] for title in titles][1:] == ["large (9,998, >99.9%", "small (2, <0.1%"]
 
 
 def test_a_csv_tree_can_be_rebuilt(sampled):
