@@ -8,10 +8,9 @@ from typing import Any
 
 import harness
 
-RUNS = 5
+RUNS = 3
 WORKLOADS: dict[str, harness.Command] = {
     "sqlite3": ["sqlite3", ":memory:", f".read {harness.WORKLOADS / 'index.sql'}"],
-    "lua": ["lua5.4", harness.WORKLOADS / "sort.lua"],
     "python3": ["/usr/bin/python3", harness.WORKLOADS / "round_trip.py"],
     "g++": ["g++", "-std=c++20", "-O2", "-c", harness.WORKLOADS / "rank.cc"],
 }
@@ -45,7 +44,7 @@ def outputs() -> list[object]:
     """Compares the two recordings that slowdowns() has left."""
     (event,) = leaf_report()["events"]
     ours, theirs = os.path.getsize("t.tally"), os.path.getsize("perf.data")
-    reports = harness.compare({"tally": [harness.tally(), "report", "t.tally"], "perf": PERF_REPORT}, runs=3)
+    reports = harness.compare({"tally": [harness.tally(), "report", "t.tally"], "perf": PERF_REPORT}, runs=2)
     return [event["samples"], f"{event['truncated'] / event['recorded']:.1%}", ours, harness.ratio(theirs, ours),
             harness.seconds(reports["tally"].wall), harness.ratio(reports["perf"].wall, reports["tally"].wall)]
 
@@ -60,6 +59,17 @@ def cost() -> None:
     print("The result; the targets are a trace 100 times smaller than perf's, and a report 5 times faster.\n")
     harness.print_table(["Program", "Samples", "Truncated", "Bytes", "perf.data is", "Report", "perf report takes"],
                         sizes)
+
+
+def interruptions() -> None:
+    program = harness.compile_program(harness.WORKLOADS / "interruptions.c")
+    recorders: dict[str, harness.Command] = {"none": [], "tally": record("--"), "perf": PERF_RECORD}
+    rounds = [[float(harness.run([*recorder, program]).stdout) for recorder in recorders.values()] for _ in range(RUNS)]
+    shares = [statistics.median(runs) for runs in zip(*rounds)]
+    print("The time that a loop loses to interrupts, which varies far less than a program's run time.\n")
+    harness.print_table(["Recorder", "Interrupted", "Slowdown"],
+                        [[name, f"{share:.2%}", f"{(1 + share) / (1 + shares[0]) - 1:+.2%}"]
+                         for name, share in zip(recorders, shares)])
 
 
 def accuracy() -> None:
@@ -81,6 +91,7 @@ def accuracy() -> None:
 def main() -> None:
     with harness.scratch_directory():
         cost()
+        interruptions()
         accuracy()
 
 

@@ -41,9 +41,9 @@ def test_three_to_one_reads_75_and_25_within_the_stated_error():
 def check_half_asleep(trace):
     blocked = [row for row in samples(trace) if row["state"] == "blocked" and "rest" in row["stack"]]
     assert all(row["stack"][0] == "_start" and "main" in row["stack"] for row in blocked)
-    # A sleep may overrun a little; the wait for a CPU after it has the same stack.
-    assert 280 * MS <= sum(row["weight"] for row in blocked)
-    assert weight_in(folded(trace), "busy") >= 220 * MS
+    # The program sleeps for as long as its work took. The wait for a CPU after the sleep has the same stack.
+    asleep, working = sum(row["weight"] for row in blocked), weight_in(folded(trace), "busy")
+    assert asleep >= 280 * MS and asleep / (asleep + working) == pytest.approx(0.5, abs=0.12)
     document = report(trace)
     (event,) = document["events"]
     assert event["period"] == 20 * MS and 600 * MS <= event["total"] <= document["wall_time"]

@@ -70,7 +70,9 @@ int main(int argc, char** argv) {
     three_parts();
     one_part();
   } else if (strcmp(mode, "half-asleep") == 0) {
+    const int64_t start = microseconds(CLOCK_MONOTONIC);
     busy();
+    milliseconds = (int)((microseconds(CLOCK_MONOTONIC) - start) / 1000);
     rest();
   } else if (strcmp(mode, "buffered-sleep") == 0) {
     rest_under_buffer();
