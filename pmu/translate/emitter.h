@@ -66,6 +66,8 @@ class Emitter {
   void finish();
 
   // emitter_gates.cc
+  // `loop` lets a match fall through where jrcxz would have to branch, but it is slow on Intel's cores.
+  static bool loop_is_fast();
   Scratch scratch_at(uint32_t source);
   Scratch scratch_at(const Block& block);
   uint32_t emit_addition(uint32_t slot, int8_t amount, Scratch scratch);
@@ -114,9 +116,6 @@ class Emitter {
   std::vector<ColdTrap> cold_traps_;
   std::vector<NodeId> due_stubs_;
   std::vector<std::pair<uint32_t, NodeId>> old_branches_;  // fields of earlier batches, and where they are to lead
-
-  // `loop` lets a match fall through where jrcxz would have to branch, but it is slow on Intel's cores.
-  static const bool loop_is_fast;
 };
 
 }  // namespace tally::pmu::translate

@@ -148,7 +148,7 @@ void Emitter::emit_return(int32_t extra_bytes) {
   out_.value<uint32_t>(TALLY_RETURN_TABLE);
   const uint32_t on_mismatch = unit_.arena_.mismatch(Way::function_return);
   uint32_t differs = 0;
-  if (loop_is_fast) {
+  if (loop_is_fast()) {
     emit_difference();
     differs = out_.short_branch(Assembler::loop);
   } else {

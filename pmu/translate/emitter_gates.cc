@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "core/files.h"
 #include "pmu/translate/arrival_log.h"
 #include "pmu/translate/emitter.h"
 
@@ -17,7 +18,11 @@ bool flags_allow(int8_t amount, Scratch scratch) {
 
 }  // namespace
 
-const bool Emitter::loop_is_fast = (__builtin_cpu_init(), __builtin_cpu_is("amd") != 0);
+bool Emitter::loop_is_fast() {
+  static const bool for_amd =
+      environment_value("TALLY_TRANSLATE_FOR").value_or(__builtin_cpu_is("amd") != 0 ? "amd" : "intel") == "amd";
+  return for_amd;
+}
 
 Scratch Emitter::scratch_at(uint32_t source) {
   Scratch scratch;
@@ -154,12 +159,14 @@ void Emitter::emit_log_and_restore(uint32_t source, Way way) {
 
 // With a value in rcx and the complement of another in r11, readies rcx for emit_unless_equal() or its like. After
 // that, rcx is their difference.
-void Emitter::emit_difference() { out_.code(0x4a, 0x8d, 0x4c, 0x19, loop_is_fast ? 2 : 1); }  // lea N(%rcx,%r11), %rcx
+void Emitter::emit_difference() {
+  out_.code(0x4a, 0x8d, 0x4c, 0x19, loop_is_fast() ? 2 : 1);
+}  // lea N(%rcx,%r11), %rcx
 
 // `target` has been emitted already.
 void Emitter::emit_unless_equal(uint32_t target) {
   emit_difference();
-  if (!loop_is_fast) {
+  if (!loop_is_fast()) {
     const uint32_t equal = out_.short_branch(Assembler::jrcxz);
     out_.jump(target);
     return out_.land(equal);
@@ -186,7 +193,7 @@ void Emitter::emit_pad(uint32_t source, Way way) {
   const NodeId id = add_node({.source = source, .kind = NodeKind::pad, .detail = static_cast<uint8_t>(way)});
   graph_.index(id);
   uint32_t on_mismatch = unit_.arena_.mismatch(way);
-  if (loop_is_fast) out_.jump(std::exchange(on_mismatch, out_.offset()));
+  if (loop_is_fast()) out_.jump(std::exchange(on_mismatch, out_.offset()));
   graph_[id].size = static_cast<uint16_t>(out_.offset() - graph_[id].cache);
   out_.move_constant(Reg::r11, ~unit_.address_of(source).value);
   emit_unless_equal(on_mismatch);

@@ -22,7 +22,9 @@ struct Reference {
   bool decode(const Code& code) {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &instruction, operands.data()));
+    // The Xeon Phi coprocessor's encodings are invalid everywhere else.
+    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &instruction, operands.data())) &&
+           !std::string_view(ZydisISAExtGetString(instruction.meta.isa_ext)).starts_with("KNC");
   }
 
   bool any_operand(auto&& holds) const {

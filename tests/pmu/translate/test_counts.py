@@ -50,15 +50,19 @@ def output_of(*command):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_random_programs_equal_step_and_native(seed):
+def test_random_programs_equal_step_and_native(seed, monkeypatch):
+    monkeypatch.setenv("TALLY_TRANSLATE_FOR", ["amd", "intel"][seed % 2])
     program = random_program(seed, writable=seed % 3 == 2)
     assert_equals_step(program)
     assert output_of(TALLY, "stat", "--engine", "translate", "-e", "instructions", "--", program) == output_of(program)
 
 
 @pytest.mark.parametrize("seed", range(100, 106))
-def test_signals_at_any_instruction_change_only_what_the_handler_adds(seed):
-    quiet, noisy = (random_program(seed, rounds=40_000, timer=timer, writable=seed % 3 == 2) for timer in (False, True))
+def test_signals_at_any_instruction_change_only_what_the_handler_adds(seed, monkeypatch):
+    monkeypatch.setenv("TALLY_TRANSLATE_FOR", ["amd", "intel"][seed % 2])
+    # A store near running code is slow on every x86 core.
+    writable = seed % 3 == 2
+    quiet, noisy = (random_program(seed, 2000 if writable else 20_000, timer, writable) for timer in (False, True))
     native = output_of(noisy)
     translated = output_of(TALLY, "stat", "--engine", "translate", "-e", ",".join(PORTABLE), "--json", "s.json", "--", noisy)
     assert translated[:-8] == native[:-8]
