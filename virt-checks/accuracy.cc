@@ -70,6 +70,7 @@ Accuracy measure_accuracy(const Site& site) {
     if (gauge.refusal() != 0) continue;
     const bool alive = gauge.counts_at_all();
     for (const Probe* probe : all_probes()) {
+      if (probe == &probes::migrations && !site.other_cpu()) continue;
       // One row is enough to show a dead counter.
       if (probe->available() && (alive || probe == &probes::taken)) {
         accuracy.rows.push_back(measure_row(site, subject, *probe));

@@ -5,7 +5,8 @@
 namespace tally::checks {
 
 std::optional<double> AccuracyRow::error_per_interrupt() const {
-  if (interrupts.value_or(0) == 0) return std::nullopt;
+  // A dead counter's error has nothing to do with interrupts.
+  if (interrupts.value_or(0) == 0 || greatest == 0) return std::nullopt;
   return static_cast<double>(total_error) / static_cast<double>(*interrupts);
 }
 

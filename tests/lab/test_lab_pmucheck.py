@@ -27,8 +27,8 @@ def guest():
     return in_one_boot({
         "settings": settings,
         "default": check(),
-        "cycles": check(CYCLES),
         "settings after": settings,
+        "cycles": "sysctl -qw kernel.perf_user_access=1; " + check(CYCLES),
         "nobody": f"su nobody -c '{check()}'",
         "contended": "./hold_counters_aarch64 " + check("--event=instructions"),
         "chroot": f"mkdir jail; cp $(which pmucheck) jail; chroot jail /{check(CYCLES)}",
@@ -55,6 +55,11 @@ def test_a_healthy_event_passes_up_to_the_rehearsal(guest, run):
     assert result.verdicts[:2] == ("pass", "pass")
     assert result.figures("rehearsal") == ("pass", 50_000, 50_000)
     assert result["throttling"]["status"] == result["period-change"]["status"] == "pass"
+
+
+def test_the_register_agrees_with_read(guest):
+    # The two loops differ by 100,000 rounds of two instructions.
+    assert Result(guest["cycles"]).figures("direct-read") == ("pass", 200_000, 200_000)
 
 
 def test_a_group_of_seven_is_oversized(guest):

@@ -64,6 +64,12 @@ def test_accuracy_recovers_the_error_per_interrupt_and_per_fault():
     assert faults["error_per_fault"] == pytest.approx(1, abs=0.02)
 
 
+def test_a_dead_counter_has_one_row_and_no_error_per_interrupt():
+    rows = simulate("no-branch-counter", "--thorough", "--cpu=0").json["accuracy"]["rows"]
+    (row,) = (row for row in rows if row["event"].startswith("ticks"))
+    assert (row["expected"], row["observed"], row["error_per_interrupt"]) == (1_000_000, 0, None)
+
+
 def test_the_skid_histogram_accounts_for_every_overflow():
     skid = simulate("lost-interrupt", "--thorough", "--cpu=0").json["accuracy"]["skids"][0]
     assert skid["lost"] + sum(bucket["interrupts"] for bucket in skid["buckets"]) == 500
