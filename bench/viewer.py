@@ -40,23 +40,27 @@ def load(browser: Any, address: str) -> float:
     return seconds
 
 
-def react(browser: Any, times: dict[str, list[float]]) -> None:
-    def note(name: str) -> None:
-        times[name].append(browser.evaluate("() => window.took") / 1000)
+def react(browser: Any, times: dict[str, list[tuple[float, float]]]) -> None:
+    def measure(name: str, *call: object) -> None:
+        before = browser.call("cpuSeconds")
+        browser.call(*call)
+        times[name].append((browser.evaluate("() => window.took") / 1000, browser.call("cpuSeconds") - before))
 
     def press(name: str, key: str) -> None:
-        browser.call("keyboard.press", key)
-        note(name)
+        measure(name, "keyboard.press", key)
 
-    def click(name: str, selector: str, **options: object) -> None:
-        browser.call("click", selector, options)
-        note(name)
+    def click(name: str, selector: str, fraction: float = 0.5, y: int = 5) -> None:
+        browser.point("move", selector, fraction, y)
+        browser.call("mouse.down")
+        measure(name, "mouse.up")
 
-    click("zoom the flame graph", ".flame canvas", position={"x": 5, "y": 70})
+    click("zoom the flame graph", ".flame canvas", 0.005, 70)
     press("invert it", "i")
     press("turn it back", "i")
-    browser.drag(".track-area", 0.1, 0.9)
-    note("select a range")
+    browser.point("move", ".track-area", 0.1)
+    browser.call("mouse.down")
+    browser.point("move", ".track-area", 0.9)
+    measure("select a range", "mouse.up")
     press("clear the range", "Escape")
     click("select a thread", ".track-titles button >> nth=1")
     click("select all threads", ".track-titles button >> nth=0")
@@ -83,9 +87,9 @@ def main() -> None:
     harness.run([harness.bench_program("viewer_trace"), "large.tally", str(SAMPLES), str(STACKS)])
     commands = harness.compare({
         "tally report": [tally, "report", "large.tally"],
-        "tally report --format html": [tally, "report", "large.tally", "--format", "html", "-o", "large.html"]}, RUNS)
+        "tally report --format html": [tally, "report", "large.tally", "--format", "html", "-o", "large.html"]}, 1)
     loads = {name: [timing.wall] for name, timing in commands.items()}
-    reactions: dict[str, list[float]] = defaultdict(list)
+    reactions: dict[str, list[tuple[float, float]]] = defaultdict(list)
     with support.serving("view", "large.tally") as server, contextlib.closing(support.Browser()) as browser:
         for _ in range(RUNS):
             loads.setdefault("open the HTML file", []).append(load(browser, Path("large.html").resolve().as_uri()))
@@ -100,8 +104,11 @@ def main() -> None:
         [name, harness.seconds(statistics.median(each)), harness.ratio(statistics.median(each), text)]
         for name, each in loads.items()])
     print("From the input to the finished frame, in a page just loaded, with no GPU; the target is 100 ms.\n")
-    harness.print_table(["Action", "Median", "Slowest"], [
-        [name, harness.seconds(statistics.median(each)), harness.seconds(max(each))] for name, each in reactions.items()])
+    rows = []
+    for name, each in reactions.items():
+        wall, cpu = zip(*each)
+        rows.append([name, *map(harness.seconds, (statistics.median(wall), max(wall), statistics.median(cpu)))])
+    harness.print_table(["Action", "Median", "Slowest", "CPU of the page's thread"], rows)
 
 
 if __name__ == "__main__":

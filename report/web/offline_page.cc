@@ -27,7 +27,7 @@ constexpr size_t compressed_limit = 350'000'000;
 std::string zlib_compressed(std::string_view data) {
   uLongf size = compressBound(data.size());
   std::string packed(size, '\0');
-  const int level = 3;
+  const int level = 1;
   if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size, as_bytes(data).data(), data.size(), level) != Z_OK) {
     throw Error("cannot compress the page's data: out of memory");
   }
@@ -52,7 +52,8 @@ std::string to_base64(std::string_view data) {
 std::string document_element(std::string_view name, std::string_view data) {
   const std::string packed = zlib_compressed(data);
   if (packed.size() > compressed_limit) {
-    throw Error("the page would be too large for a browser", "export one event, thread or time range, or use `tally view`");
+    throw Error("the page would be too large for a browser",
+                "export one event, thread or time range, or use `tally view`");
   }
   return fmt::format("<script type=\"application/octet-stream\" id=\"document-{}\">{}</script>\n", name,
                      to_base64(packed));

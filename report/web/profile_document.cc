@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "core/escape.h"
 #include "core/json.h"
@@ -48,6 +49,13 @@ class ColumnLayout {
         for (const SeriesEntry& entry : entries) put(entry.*field);
       }
     });
+  }
+
+  void add_bytes(const char* name, std::string bytes) {
+    places_[name] = {size_, bytes.size()};
+    const size_t offset = std::exchange(size_, size_ + align_up(bytes.size(), column_alignment));
+    writers_.emplace_back(
+        [offset, kept = std::move(bytes)](char* columns) { kept.copy(columns + offset, kept.size()); });
   }
 
   std::string finish(Json head) const {
@@ -124,7 +132,7 @@ Json describe_run(const report::Profile& profile) {
           {"exitStatus", catalog.summary.exit_status},
           {"complete", catalog.complete},
           {"selection", printable(report::describe_query(profile.selection, {}))},
-{"warnings", printable_list(report::warnings_for(profile))},
+          {"warnings", printable_list(report::warnings_for(profile))},
           {"host", printable_pairs(catalog.summary.host)},
           {"conditions", printable_pairs(catalog.summary.conditions)},
           {"notes", printable_list(catalog.summary.notes)},
@@ -192,9 +200,29 @@ void add_stack_columns(ColumnLayout& columns, const trace::Catalog& catalog) {
   columns.add_field<int32_t>("locationLine", catalog.all_locations, &trace::Location::line);
 }
 
+void append_leb128(std::string& bytes, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  bytes += static_cast<char>(value);
+}
+
+// For each entry, twice the time since the last of its series, plus one if a new weight follows.
+std::string times_and_weights(const AllSeries& all) {
+  std::string bytes;
+  bytes.reserve(4 * all.size);
+  for (const auto& [key, entries] : all.entries) {
+    SeriesEntry last;
+    for (const SeriesEntry& entry : entries) {
+      const bool has_weight = entry.weight != last.weight;
+      append_leb128(bytes, 2 * (entry.time - last.time) + (has_weight ? 1 : 0));
+      if (has_weight) append_leb128(bytes, entry.weight);
+      last = entry;
+    }
+  }
+  return bytes;
+}
+
 void add_sample_columns(ColumnLayout& columns, const AllSeries& all) {
-  columns.add_field<double>("time", all, &SeriesEntry::time);
-  columns.add_field<double>("weight", all, &SeriesEntry::weight);
+  columns.add_bytes("timesAndWeights", times_and_weights(all));
   columns.add_field<int32_t>("place", all, &SeriesEntry::place);
   columns.add_field<int16_t>("cpu", all, &SeriesEntry::cpu);
   if (all.details.size() > 1) columns.add_field<int32_t>("detail", all, &SeriesEntry::detail);

@@ -116,7 +116,7 @@ class Browser:
 
     def point(self, action, selector, fraction, y=5):
         """Moves to, or clicks at, a fraction of an element's width."""
-        box = self.evaluate("(selector) => document.querySelector(selector).getBoundingClientRect().toJSON()", selector)
+        box = self.call("boxOf", selector)
         self.act(f"mouse.{action}", box["x"] + fraction * box["width"], box["y"] + y)
 
     def drag(self, selector, start, end):

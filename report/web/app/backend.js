@@ -1,6 +1,7 @@
 // Where documents come from: the server that sent this page or, in an exported file, the page itself.
 
 import { el, notice } from './dom.js';
+import { once } from './model/cache.js';
 
 /**
  * @typedef {{ name: string, kind: 'trace' | 'elf', size: number, modified: number }} FileEntry
@@ -54,13 +55,23 @@ export async function request(route, query = {}, options = {}) {
 }
 
 /**
+ * @param {string} text
+ * @returns {Uint8Array<ArrayBuffer>}
+ */
+function fromBase64(text) {
+  if ('fromBase64' in Uint8Array) return /** @type {any} */ (Uint8Array).fromBase64(text);
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);
+  return bytes;
+}
+
+/**
  * One of the documents of an exported file, which are compressed and in base 64.
  * @param {string} name
  */
 export function embedded(name) {
-  const text = atob(document.getElementById(`document-${name}`)?.textContent ?? '');
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const bytes = fromBase64(document.getElementById(`document-${name}`)?.textContent ?? '');
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('deflate')));
 }
 
@@ -87,14 +98,9 @@ const recentLimit = 32;
  */
 export function fetchDocument(route, file, query, parse = JSON.parse) {
   const key = JSON.stringify([route, file, query]);
-  const result =
-    recent.get(key) ??
-    request(route, { file: file.name, ...query })
-      .then((response) => response.text())
-      .then(parse);
+  const load = async () => parse(await (await request(route, { file: file.name, ...query })).text());
+  const result = once(recent, key, load, recentLimit);
   result.catch(() => recent.delete(key));
-  recent.set(key, result);
-  if (recent.size > recentLimit) recent.delete([...recent.keys()][0]);
   return result;
 }
 

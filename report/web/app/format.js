@@ -1,10 +1,8 @@
 // Numbers as text.
 
-const grouping = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
-
-/** @param {number | bigint} value */
+/** @param {number | bigint} value an integer */
 export function formatCount(value) {
-  return grouping.format(value);
+  return String(BigInt(value)).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
 /**

@@ -8,6 +8,7 @@
 import { Failure, failureNotice, fetchCatalog, fetchProfile, isOffline } from './backend.js';
 import { traceContext } from './context.js';
 import { el, fill, placeholder } from './dom.js';
+import { once } from './model/cache.js';
 import { decodeProfile } from './model/profile.js';
 import { applyTheme, fileBar, searchBox, showHelp, viewTabs } from './panels/header.js';
 import { statusBar } from './panels/status.js';
@@ -40,17 +41,14 @@ let recordPage;
 let views = [];
 /** Counts the redraws, so that one which had to wait can see that it is out of date. */
 let generation = 0;
-/** @type {Map<string, Promise<import('./model/profile.js').Profile>>} the one last used is last */
+/** @type {Map<string, Promise<import('./model/profile.js').Profile>>} */
 const profiles = new Map();
 
 /** @param {import('./backend.js').FileEntry} file */
 function loadProfile(file) {
   const key = JSON.stringify(file);
-  const profile = profiles.get(key) ?? fetchProfile(file.name).then(decodeProfile);
+  const profile = once(profiles, key, () => fetchProfile(file.name).then(decodeProfile), openProfileLimit);
   profile.catch(() => profiles.delete(key));
-  profiles.delete(key);
-  profiles.set(key, profile);
-  if (profiles.size > openProfileLimit) profiles.delete([...profiles.keys()][0]);
   return profile;
 }
 

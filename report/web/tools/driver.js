@@ -15,10 +15,16 @@ const args = ['--disable-gpu', '--no-proxy-server', '--host-resolver-rules=MAP *
 const browser = await chromium.launch({ executablePath: process.argv[2], args });
 const page = await browser.newPage({ viewport: { width: 1360, height: 820 } });
 page.setDefaultTimeout(patience);
+page.boxOf = (selector) => page.locator(selector).boundingBox();
 page.download = async (selector) => {
   const [download] = await Promise.all([page.waitForEvent('download'), page.click(selector)]);
   return download.path();
 };
+
+const devtools = await page.context().newCDPSession(page);
+await devtools.send('Performance.enable', { timeDomain: 'threadTicks' });
+page.cpuSeconds = async () =>
+  (await devtools.send('Performance.getMetrics')).metrics.find(({ name }) => name === 'TaskDuration').value;
 
 const complaints = [];
 page.on('pageerror', (error) => complaints.push(error.stack));

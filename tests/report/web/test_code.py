@@ -81,7 +81,7 @@ def test_an_elf_file_is_inspected_with_no_trace(browser, url):
     browser.open(url, file="rare", section="imports")
     assert "mmap" in [row["Name"] for row in browser.rows("Symbols")]
     browser.open(url, file="rare.tally", view="inspect", section="data", symbol="_IO_stdin_used")
-    assert "_IO_stdin_used" in browser.text("[aria-label=Symbols]")
+    assert "_IO_stdin_used" in browser.text("[role=grid][aria-label=Symbols]")
     assert browser.text("[aria-label=Bytes]").split()[1:5] == ["01", "00", "02", "00"]
 
 

@@ -26,8 +26,10 @@ def random_traces():
     threads = [samples.thread(), samples.thread(100, 101, "worker"), samples.thread(200, 200, "child")]
     stacks = [path() for _ in range(24)]
     for _ in range(400):
-        samples.sample(chance.choice(stacks), event=int(chance.random() < 0.3), thread=chance.choice(threads),
-                       weight=chance.randrange(1, 5000))
+        # The weights of cycles vary. Those of misses are all alike, which the page sums in another way.
+        event = int(chance.random() < 0.3)
+        samples.sample(chance.choice(stacks), event=event, thread=chance.choice(threads),
+                       weight=10 if event else chance.choice([1000, 1000, chance.randrange(1, 2**36)]))
     paths = Trace("cycles", content="exactPaths")
     for stack in stacks:
         paths.path(stack, chance.randrange(1, 10**12), calls=chance.randrange(1, 99))

@@ -1,8 +1,9 @@
 // The selected samples, summed over the filtered call paths. Each sum is made when it is first asked for.
 
+import { once } from './cache.js';
 import { filteredPaths, minimumPercent } from './filters.js';
 import { noNode, rootNode } from './paths.js';
-import { Label, callsEvent } from './profile.js';
+import { callsEvent } from './profile.js';
 import { Selection } from './selection.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
@@ -17,25 +18,17 @@ import { Selection } from './selection.js';
  * @typedef {{ label: number, self: (costs: Costs) => number, total: (costs: Costs) => number }} Item
  */
 
-/**
- * @template Key, Value
- * @param {Map<Key, Value>} known
- * @param {Key} key
- * @param {() => Value} compute
- */
-export function once(known, key, compute) {
-  if (!known.has(key)) known.set(key, compute());
-  return /** @type {Value} */ (known.get(key));
-}
+const recentLimit = 4;
 
 export class Analysis {
   /**
    * @param {Profile} profile
    * @param {import('../state.js').State} state
+   * @param {Selection} selection
    */
-  constructor(profile, state) {
+  constructor(profile, state, selection) {
     this.profile = profile;
-    this.selection = new Selection(profile, state);
+    this.selection = selection;
     this.event = profile.events[this.selection.event];
     this.paths = filteredPaths(profile, state.filters);
     /** @type {Map<string, any>} */
@@ -47,6 +40,15 @@ export class Analysis {
 
   get samples() {
     return this.measure(this.selection.event, 0);
+  }
+
+  /** The same as `samples.whole`, which takes much longer. */
+  get sampleCount() {
+    const counts = this.selection.countByPlace(this.selection.event);
+    const { ofPlace } = this.paths;
+    let sum = 0;
+    for (let place = 0; place < counts.length; place++) if (ofPlace[place] !== noNode) sum += counts[place];
+    return sum;
   }
 
   get squares() {
@@ -64,17 +66,10 @@ export class Analysis {
    */
   measure(event, power) {
     return once(this.known, `${event}^${power}`, () => {
-      const { parent, label, ofPlace, isMerged, size } = this.paths;
+      const { paths } = this;
       const sums = this.selection.sumByPlace(event, power);
-      const self = new Float64Array(size);
-      for (let place = 0; place < sums.length; place++) {
-        const node = ofPlace[place];
-        if (sums[place] === 0 || node === noNode) continue;
-        if (event === callsEvent && (isMerged[place] || label[node] === Label.noFrames)) continue;
-        self[node] += sums[place];
-      }
-      const total = self.slice();
-      for (let node = size - 1; node > 0; node--) total[parent[node]] += total[node];
+      const self = paths.sumByNode(event === callsEvent ? paths.ownCalls(sums) : sums);
+      const total = paths.totals(self);
       return { self, total, whole: total[rootNode] };
     });
   }
@@ -99,29 +94,30 @@ export class Analysis {
   get threadWeights() {
     return once(this.known, 'threads', () => {
       const { weight, place } = this.profile.samples;
-      const { ofPlace } = this.paths;
       const sums = new Map();
       for (const { thread, begin, end } of this.selection.series(this.selection.event)) {
-        let sum = sums.get(thread) ?? 0;
-        for (let i = begin; i < end; i++) if (ofPlace[place[i]] !== noNode) sum += weight[i];
-        if (sum > 0) sums.set(thread, sum);
+        const sum = this.paths.keptWeight(place.subarray(begin, end), weight.subarray(begin, end));
+        if (sum > 0) sums.set(thread, (sums.get(thread) ?? 0) + sum);
       }
       return sums;
     });
   }
 }
 
-/** @type {{ key: string, analysis: Analysis } | undefined} */
-let latest;
+/**
+ * Of the profile last shown. A change of filters keeps the selection's sums, and a step back needs none at all.
+ * @type {{ profile: Profile, selections: Map<string, Selection>, analyses: Map<string, Analysis> } | undefined}
+ */
+let recent;
 
 /**
- * The last analysis again, if nothing that it depends on has changed.
  * @param {Profile} profile
  * @param {import('../state.js').State} state
  */
 export function analyse(profile, state) {
-  const key = JSON.stringify([state.event, state.process, state.thread, state.range, state.filters]);
-  if (latest?.key !== key || latest.analysis.profile !== profile)
-    latest = { key, analysis: new Analysis(profile, state) };
-  return latest.analysis;
+  if (recent?.profile !== profile) recent = { profile, selections: new Map(), analyses: new Map() };
+  const key = JSON.stringify([state.event, state.process, state.thread, state.range]);
+  const selection = once(recent.selections, key, () => new Selection(profile, state), recentLimit);
+  const create = () => new Analysis(profile, state, selection);
+  return once(recent.analyses, key + JSON.stringify(state.filters), create, recentLimit);
 }

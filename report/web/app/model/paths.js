@@ -60,6 +60,7 @@ export class Paths {
     this.ofPlace = ofPlace;
     this.isMerged = isMerged;
     this.size = parent.length;
+    this.dropsPlaces = ofPlace.includes(noNode);
     /** @type {{ order: Int32Array, position: Int32Array, extent: Int32Array } | undefined} */
     this.knownLayout = undefined;
   }
@@ -80,6 +81,44 @@ export class Paths {
       order[position[node]] = node;
     }
     return (this.knownLayout = { order, position, extent });
+  }
+
+  /** @param {Float64Array} byPlace */
+  sumByNode(byPlace) {
+    const { ofPlace } = this;
+    const sums = new Float64Array(this.size);
+    for (let place = 0; place < ofPlace.length; place++) {
+      if (ofPlace[place] !== noNode) sums[ofPlace[place]] += byPlace[place];
+    }
+    return sums;
+  }
+
+  /** @param {Float64Array} self for each node */
+  totals(self) {
+    const { parent } = this;
+    const total = self.slice();
+    for (let node = total.length - 1; node > 0; node--) total[parent[node]] += total[node];
+    return total;
+  }
+
+  /**
+   * Leaves out the calls to functions that the filters took out.
+   * @param {Float64Array} calls for each place
+   */
+  ownCalls(calls) {
+    const { isMerged, label, ofPlace } = this;
+    return calls.map((count, place) => (isMerged[place] || label[ofPlace[place]] === Label.noFrames ? 0 : count));
+  }
+
+  /**
+   * @param {Int32Array} places of some samples
+   * @param {Float64Array} weights
+   */
+  keptWeight(places, weights) {
+    const { ofPlace, dropsPlaces } = this;
+    let sum = 0;
+    for (let i = 0; i < places.length; i++) if (!dropsPlaces || ofPlace[places[i]] !== noNode) sum += weights[i];
+    return sum;
   }
 
   /** @param {number} node */

@@ -35,7 +35,8 @@ import { baseName } from '../format.js';
 
 /**
  * The samples of one event in one thread, in time order: a stretch of the columns `time`, `weight`, `place` and so on.
- * @typedef {{ event: number, thread: number, blocked: boolean, begin: number, end: number }} Series
+ * @typedef {{ event: number, thread: number, blocked: boolean, begin: number, end: number,
+ *   evenWeight?: number }} Series
  */
 
 /**
@@ -60,6 +61,42 @@ export const Mark = { code: 1, kernel: 2, noDebugInfo: 4, inlined: 8 };
 /** The event of the series whose weights are an exact profile's numbers of calls. */
 export const callsEvent = -1;
 
+/** Reads what times_and_weights() in profile_document.cc wrote. */
+class SampleReader {
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+    this.offset = 0;
+  }
+
+  number() {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = this.bytes[this.offset++];
+      value += (byte & 127) * scale;
+      if ((byte & 128) === 0) return value;
+    }
+  }
+
+  /**
+   * @param {Float64Array} times of one series
+   * @param {Float64Array} weights
+   * @returns {number | undefined} the weight that they all have, if they have one
+   */
+  fill(times, weights) {
+    let isEven = true;
+    for (let i = 0, time = 0, weight = 0; i < times.length; i++) {
+      const hasWeight = this.bytes[this.offset] & 1;
+      time += (this.number() - hasWeight) / 2;
+      if (hasWeight) weight = this.number();
+      if (hasWeight && i > 0) isEven = false;
+      times[i] = time;
+      weights[i] = weight;
+    }
+    return isEven ? weights[0] : undefined;
+  }
+}
+
 /** @param {ArrayBuffer} buffer */
 export function decodeProfile(buffer) {
   const headSize = new DataView(buffer).getUint32(0, true);
@@ -75,7 +112,12 @@ export function decodeProfile(buffer) {
     return new Type(buffer, 4 + headSize + offset, length);
   };
   const integers = (/** @type {string} */ name) => column(Int32Array, name);
-  const time = column(Float64Array, 'time');
+  const place = integers('place');
+  const [time, weight] = [new Float64Array(place.length), new Float64Array(place.length)];
+  const reader = new SampleReader(column(Uint8Array, 'timesAndWeights'));
+  for (const series of head.series) {
+    series.evenWeight = reader.fill(time.subarray(series.begin, series.end), weight.subarray(series.begin, series.end));
+  }
   return {
     ...head,
     duration: head.series.reduce((end, series) => Math.max(end, time[series.end - 1] + 1), head.run.wallTime || 1),
@@ -101,8 +143,8 @@ export function decodeProfile(buffer) {
     },
     samples: {
       time,
-      weight: column(Float64Array, 'weight'),
-      place: integers('place'),
+      weight,
+      place,
       cpu: column(Int16Array, 'cpu'),
       detail: integers('detail'),
     },

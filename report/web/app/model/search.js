@@ -29,11 +29,11 @@ export function searchPaths({ profile, paths, costs }, search) {
   const { parent, label, size } = paths;
   // For each node, the weight of its stacks that have a match, above or below it.
   const isBelowMatch = new Uint8Array(size);
-  const weights = new Float64Array(size);
+  const own = new Float64Array(size);
   for (let node = 1; node < size; node++) {
     isBelowMatch[node] = isBelowMatch[parent[node]] | labels[label[node]];
-    if (isBelowMatch[node]) weights[node] = costs.self[node];
+    if (isBelowMatch[node]) own[node] = costs.self[node];
   }
-  for (let node = size - 1; node > 0; node--) weights[parent[node]] += weights[node];
+  const weights = paths.totals(own);
   return { labels, isBelowMatch, weights, whole: weights[0] };
 }

@@ -2,6 +2,7 @@
 
 import { Failure } from '../backend.js';
 import { parseRange } from '../state.js';
+import { once } from './cache.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
 
@@ -19,6 +20,24 @@ export function firstAtOrAfter(times, begin, end, limit) {
     else end = middle;
   }
   return begin;
+}
+
+/**
+ * @param {Uint32Array} counts
+ * @param {Int32Array} places
+ */
+function countSamples(counts, places) {
+  for (let i = 0; i < places.length; i++) counts[places[i]]++;
+}
+
+/**
+ * @param {Float64Array} sums
+ * @param {Int32Array} places
+ * @param {Float64Array} weights
+ * @param {boolean} squared
+ */
+function addWeights(sums, places, weights, squared) {
+  for (let i = 0; i < places.length; i++) sums[places[i]] += squared ? weights[i] * weights[i] : weights[i];
 }
 
 export class Selection {
@@ -42,6 +61,8 @@ export class Selection {
       ({ pid }, index) => (!process || String(pid) === process) && (!thread || String(index) === thread),
     );
     this.isWhole = !this.range && !process && !thread;
+    /** @type {Map<string, any>} */
+    this.sums = new Map();
   }
 
   /**
@@ -61,17 +82,39 @@ export class Selection {
   }
 
   /**
+   * @param {number} event
+   * @returns {Uint32Array}
+   */
+  countByPlace(event) {
+    const { place } = this.profile.samples;
+    return once(this.sums, `${event}`, () => {
+      const counts = new Uint32Array(this.profile.paths.ofPlace.length);
+      for (const { begin, end } of this.series(event)) countSamples(counts, place.subarray(begin, end));
+      return counts;
+    });
+  }
+
+  /**
    * For each place, the sum of a power of the selected weights: 0 counts the samples, and 2 gives their squares.
    * @param {number} event
    * @param {0 | 1 | 2} power
+   * @returns {Float64Array}
    */
   sumByPlace(event, power) {
     const { weight, place } = this.profile.samples;
-    const sums = new Float64Array(this.profile.paths.ofPlace.length);
-    for (const { begin, end } of this.series(event)) {
-      for (let i = begin; i < end; i++)
-        sums[place[i]] += power === 0 ? 1 : power === 1 ? weight[i] : weight[i] * weight[i];
-    }
-    return sums;
+    return once(this.sums, `${event}^${power}`, () => {
+      const all = this.series(event);
+      const sums = new Float64Array(this.profile.paths.ofPlace.length);
+      // Most traces have one period throughout, and then one pass over the samples serves every power.
+      const even = power === 0 ? 1 : all[0]?.evenWeight;
+      if (even !== undefined && (power === 0 || all.every(({ evenWeight }) => evenWeight === even))) {
+        const [counts, factor] = [this.countByPlace(event), even ** power];
+        for (let i = 0; i < sums.length; i++) sums[i] = counts[i] * factor;
+        return sums;
+      }
+      for (const { begin, end } of all)
+        addWeights(sums, place.subarray(begin, end), weight.subarray(begin, end), power === 2);
+      return sums;
+    });
   }
 }

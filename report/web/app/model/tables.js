@@ -1,6 +1,6 @@
 // Sums by function, by module, and by caller or callee. A total counts each stack once, however it recurses.
 
-import { once } from './analysis.js';
+import { once } from './cache.js';
 import { noNode, rootNode } from './paths.js';
 import { Mark, hasMark } from './profile.js';
 
@@ -58,9 +58,10 @@ export function functionItems(analysis) {
 export function moduleItems(analysis) {
   return once(analysis.known, 'modules', () => {
     const { profile, paths } = analysis;
-    const firstLabels = new Map();
+    /** @type {number[]} */
+    const firstLabels = [];
     const keyOfLabel = profile.labels.module.map((module, label) =>
-      hasMark(profile, label, Mark.code) ? once(firstLabels, module, () => label) : label,
+      hasMark(profile, label, Mark.code) ? (firstLabels[module] ??= label) : label,
     );
     const keys = new Int32Array(paths.size);
     for (let node = 0; node < keys.length; node++) keys[node] = keyOfLabel[paths.label[node]];

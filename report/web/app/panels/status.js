@@ -12,7 +12,7 @@ export function statusBar({ analysis, profile }) {
   return [
     qualityBadge(event.quality),
     el('span', 'whole', el('b', {}, formatWeight(event, costs.whole)), ` ${event.name}`),
-    event.sampled && el('span', {}, counted(analysis.samples.whole, 'sample')),
+    event.sampled && el('span', {}, counted(analysis.sampleCount, 'sample')),
     costs.whole !== event.recorded && el('span', {}, `${formatPercent(costs.whole, event.recorded)} of the trace`),
     el('span', {}, `${event.engine || 'unknown'} engine`),
     event.lost > 0 && el('span', 'alarm', `${counted(event.lost, 'record')} lost`),

@@ -50,34 +50,48 @@ function findTracks({ profile, analysis, state }) {
 }
 
 /**
- * The weight in each of `count` stretches of time: running, blocked, and dropped by the filters.
+ * The weight of a series in each of `count` stretches of time: what the filters keep, and what they drop.
  * @param {Context} context
- * @param {Track} track
+ * @param {import('../model/profile.js').Series} series
  * @param {[number, number]} span
  * @param {number} count
  */
-function histogram({ profile, analysis }, track, [from, to], count) {
+function histogram({ profile, analysis }, { begin, end }, [from, to], count) {
   const { time, weight, place } = profile.samples;
-  const { ofPlace } = analysis.paths;
-  const layers = [0, 1, 2].map(() => new Float64Array(count));
-  for (const series of track.series) {
-    const [kept, dropped] = [layers[series.blocked ? 1 : 0], layers[2]];
-    let i = firstAtOrAfter(time, series.begin, series.end, from);
-    for (let bar = 0; bar < count && i < series.end; bar++) {
-      const limit = from + ((to - from) * (bar + 1)) / count;
-      let [keptSum, droppedSum] = [0, 0];
-      for (; i < series.end && time[i] < limit; i++) {
-        if (ofPlace[place[i]] === noNode) droppedSum += weight[i];
-        else keptSum += weight[i];
-      }
-      kept[bar] += keptSum;
-      dropped[bar] += droppedSum;
-    }
+  const { ofPlace, dropsPlaces } = analysis.paths;
+  const [kept, dropped] = [new Float64Array(count), new Float64Array(count)];
+  const barsPerTime = count / (to - from);
+  const last = firstAtOrAfter(time, begin, end, to);
+  for (let i = firstAtOrAfter(time, begin, end, from); i < last; i++) {
+    const bar = Math.min(count - 1, Math.floor((time[i] - from) * barsPerTime));
+    (dropsPlaces && ofPlace[place[i]] === noNode ? dropped : kept)[bar] += weight[i];
   }
-  return layers;
+  return [kept, dropped];
 }
 
-/** @type {{ key: string, paths: unknown, histograms: Float64Array[][] } | undefined} */
+/**
+ * For each track, three layers: running, blocked, and dropped by the filters.
+ * @param {Context} context
+ * @param {Track[]} tracks the first has every series
+ * @param {[number, number]} span
+ * @param {number} count
+ */
+function histograms(context, tracks, span, count) {
+  const all = tracks.map(() => [0, 1, 2].map(() => new Float64Array(count)));
+  const rowOfThread = new Map(tracks.map(({ thread }, row) => [thread, row]));
+  for (const series of tracks[0].series) {
+    const [kept, dropped] = histogram(context, series, span, count);
+    for (const row of new Set([0, rowOfThread.get(String(series.thread)) ?? 0])) {
+      for (let bar = 0; bar < count; bar++) {
+        all[row][series.blocked ? 1 : 0][bar] += kept[bar];
+        all[row][2][bar] += dropped[bar];
+      }
+    }
+  }
+  return all;
+}
+
+/** @type {{ key: string, source: unknown, histograms: Float64Array[][] } | undefined} */
 let latest;
 
 /**
@@ -95,9 +109,9 @@ function drawTracks(context, canvas, tracks, span, width) {
   const barTime = Math.ceil((span[1] - span[0]) / finest / period) * period;
   const count = Math.ceil((span[1] - span[0]) / barTime);
   const key = JSON.stringify([selection.event, context.state.process, span, count]);
-  if (latest?.key !== key || latest.paths !== paths) {
-    const histograms = tracks.map((track) => histogram(context, track, [span[0], span[0] + count * barTime], count));
-    latest = { key, paths, histograms };
+  const source = paths.dropsPlaces ? paths : context.profile;
+  if (latest?.key !== key || latest.source !== source) {
+    latest = { key, source, histograms: histograms(context, tracks, [span[0], span[0] + count * barTime], count) };
   }
   const peaks = latest.histograms.map(([a, b, c]) =>
     a.reduce((peak, value, i) => Math.max(peak, value + b[i] + c[i]), 0),

@@ -3,8 +3,8 @@
 import { button, el, placeholder } from '../dom.js';
 import { costColumns } from '../figures.js';
 import { functionBehaviour, nameColumns } from '../functions.js';
-import { once } from '../model/analysis.js';
 import { rootBranch } from '../model/branches.js';
+import { once } from '../model/cache.js';
 import { searchPaths } from '../model/search.js';
 import { Table, openRow } from '../widgets/table.js';
 import { directionSwitch } from './direction.js';

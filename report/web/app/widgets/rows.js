@@ -3,7 +3,7 @@
 import { el, fill, whenSized } from '../dom.js';
 
 export const rowHeight = 22;
-const spareRows = 6;
+const spareRows = 3;
 
 export class Rows {
   /**
@@ -19,10 +19,11 @@ export class Rows {
     this.body = el('div', 'rows-body', this.window);
     this.element = el('div', { class: 'rows', tabindex: 0 }, header, this.body);
     this.first = 0;
+    this.drawnAt = 0;
     this.isPlaced = false;
-    this.element.addEventListener('scroll', () => this.draw());
+    this.element.addEventListener('scroll', () => this.element.scrollTop !== this.drawnAt && this.draw());
     whenSized(this.element, () => {
-      if (!this.isPlaced) this.reveal(this.selected, true);
+      if (!this.isPlaced) this.scrollTo(this.selected, true);
       this.isPlaced = true;
       this.draw();
     });
@@ -41,7 +42,8 @@ export class Rows {
 
   draw() {
     if (!this.element.isConnected) return;
-    const top = Math.floor(this.element.scrollTop / rowHeight);
+    this.drawnAt = this.element.scrollTop;
+    const top = Math.floor(this.drawnAt / rowHeight);
     this.first = Math.min(this.count, Math.max(0, top - spareRows));
     const rows = this.build(this.first, Math.min(this.count, top + this.pageSize + spareRows));
     this.window.style.top = `${this.first * rowHeight}px`;
@@ -70,11 +72,20 @@ export class Rows {
    * @param {boolean} centre
    */
   reveal(index, centre) {
+    if (this.scrollTo(index, centre)) this.draw();
+  }
+
+  /**
+   * @param {number} index
+   * @param {boolean} centre
+   * @returns {boolean} whether it was out of view
+   */
+  scrollTo(index, centre) {
     const top = this.element.scrollTop / rowHeight;
-    if (index < 0 || (index >= top && index + 1 <= top + this.pageSize)) return;
+    if (index < 0 || (index >= top && index + 1 <= top + this.pageSize)) return false;
     const nearest = index < top ? index : index + 1 - this.pageSize;
     this.element.scrollTop = (centre ? index - this.pageSize / 2 : nearest) * rowHeight;
-    this.draw();
+    return true;
   }
 
   /**
