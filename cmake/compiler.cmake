@@ -25,6 +25,8 @@ if(CMAKE_UNITY_BUILD)
   # A unity file names its sources in full. Without this, assertions would put the checkout's path into the programs,
   # and ccache could not share objects between checkouts.
   add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  # There each source looks like a header, and sees the private names of those before it.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage;-Wno-shadow;-Wshadow=local>")
 endif()
 if(TALLY_WERROR)
   add_compile_options(-Werror)
