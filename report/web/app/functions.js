@@ -174,7 +174,7 @@ export function openFunctionMenu(context, label, point) {
       'separator',
       ...moduleActions(context, label),
     ],
-    name,
+    shortName(name),
   );
 }
 

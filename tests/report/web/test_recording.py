@@ -18,8 +18,8 @@ def recording_page(browser, *options):
         browser.call("goto", "about:blank")
 
 
-def is_traced(process):
-    return not re.search(r"TracerPid:\s0\n", Path(f"/proc/{process.pid}/status").read_text())
+def field(process, name):
+    return re.search(rf"^{name}:\s(\w+)", Path(f"/proc/{process.pid}/status").read_text(), re.M)[1]
 
 
 def test_a_process_is_recorded_by_button_and_by_hot_key(browser):
@@ -31,9 +31,12 @@ def test_a_process_is_recorded_by_button_and_by_hot_key(browser):
         browser.call("fill", "[aria-label='Find a process']", f"/^{puppet.pid} /")
         for number, toggle in ((1, lambda: browser.call("click", "button.big")), (2, lambda: browser.press("r"))):
             browser.act("click", f"[aria-label=Processes] .row > :first-child:text-is('{puppet.pid}')")
+            wait_until(lambda: field(puppet, "State") == "S")
+            sleeps = field(puppet, "voluntary_ctxt_switches")
             toggle()
             browser.call("waitForSelector", f".progress:has-text('Recording pid {puppet.pid}')")
-            wait_until(lambda: is_traced(puppet))
+            # Once the recorder has stopped it, it goes on only with its probes in place.
+            wait_until(lambda: field(puppet, "voluntary_ctxt_switches") != sleeps)
             pull_strings(puppet, 7 * number)
             toggle()
             browser.call("waitForSelector", f".outcome:has-text('profile_000{number}.tally')")

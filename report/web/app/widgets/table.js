@@ -241,7 +241,10 @@ export class Table {
     } else if (entry && key === 'Enter') {
       this.options.open?.(entry.row);
     } else if (entry && (key === 'm' || key === 'ContextMenu')) {
-      this.options.menu?.(entry.row, pointBelow(this.element.querySelector('[aria-selected=true]') ?? this.element));
+      this.options.menu?.(
+        entry.row,
+        pointBelow(this.element.querySelector('[aria-selected=true] .name') ?? this.element),
+      );
     } else {
       return false;
     }
