@@ -26,8 +26,8 @@ def main() -> None:
         "pmucheck --simulate ideal --thorough": [program, "--simulate=ideal", "--thorough"],
     }, runs=9, status=None)
     print(f"The file has {harness.megabytes(program.stat().st_size)}. The targets are 5 MB, and 1 s by default.\n")
-    harness.print_table(["Command", "Time", "CPU time"],
-                        [[name, harness.seconds(each.wall), harness.seconds(each.cpu)] for name, each in results.items()])
+    rows = [[name, harness.seconds(each.wall), harness.seconds(each.cpu)] for name, each in results.items()]
+    harness.print_table(["Command", "Time", "CPU time"], rows)
     if "--lab" in sys.argv[1:]:
         time_in_lab()
 

@@ -106,7 +106,7 @@ def test_xen_is_recognised_although_cpuid_says_qemu():
 @pytest.fixture(scope="module")
 def counts():
     def stat(event="instructions"):
-        return f"tally stat --verbose -e {event} --json /tmp/out.json ./calls; echo; cat /tmp/out.json; rm /tmp/out.json"
+        return f"tally stat --verbose -e {event} --json out.json ./calls; echo; cat out.json; rm out.json"
     hold = "./hold_counters_aarch64 "
     return in_one_boot({
         "contended": hold + stat(),

@@ -83,8 +83,8 @@ TEST_CASE("the page-fault probe faults once in each round") {
 
 TEST_CASE("a rival preempts a probe that runs for long enough") {
   CHECK(on_this_machine([](pmu::counters::Machine& machine) {
-          for (uint64_t rounds = 100'000; machine.disturbances(false).preemptions == 0; rounds *= 2) {
-            machine.run(probes::taken.program(rounds), {.rival = true});
+          while (machine.disturbances(false).preemptions == 0) {
+            machine.run(probes::taken.program(50'000'000), {.rival = true});
           }
           return "preempted";
         }) == "preempted");
@@ -92,14 +92,15 @@ TEST_CASE("a rival preempts a probe that runs for long enough") {
 
 TEST_CASE("an overflow stops a traced probe, which can then be stepped") {
   const events::Encoding rounds = round_counter(probes::taken);
-  CHECK(on_this_machine([&](pmu::counters::Machine& machine) {
-          const auto tracee = machine.spawn(probes::taken.program(50));
-          const auto opened = tracee->open({rounds, 30});
-          std::string answer = std::to_string(tracee->run_to_interrupt() ? tracee->rounds_left() : 0);
-          for (int step = 0; step < 6; ++step) tracee->step();
-          answer += " " + std::to_string(tracee->rounds_left());
-          return answer + " " + std::to_string(tracee->run_to_interrupt() ? 0 : opened.counter->read().value().value);
-        }) == "21 18 50");  // the 30th round is about to start, and a round is two instructions
+  const std::string outcome = on_this_machine([&](pmu::counters::Machine& machine) {
+    const auto tracee = machine.spawn(probes::taken.program(50));
+    const auto opened = tracee->open({rounds, 30});
+    std::string answer = std::to_string(tracee->run_to_interrupt() ? tracee->rounds_left() : 0);
+    for (int step = 0; step < 6; ++step) tracee->step();
+    answer += " " + std::to_string(tracee->rounds_left());
+    return answer + " " + std::to_string(tracee->run_to_interrupt() ? 0 : opened.counter->read().value().value);
+  });
+  CHECK(outcome == "21 18 50");  // the 30th round is about to start, and a round is two instructions
 }
 
 TEST_CASE("interrupts are summed for one CPU") {

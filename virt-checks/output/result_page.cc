@@ -109,6 +109,20 @@ void add_problems(const Result& result, Page& page) {
   }
 }
 
+std::string check_details(const Result& result, const Finding& finding) {
+  std::string details = finding.evidence;
+  if (finding.events != 0) {
+    const bool stood_in = !finding.event.starts_with("ticks") && finding.event != result.event;
+    details += fmt::format("; saw {} {}", group_digits(finding.events), stood_in ? finding.event : "events");
+    if (finding.interrupts) {
+      details +=
+          fmt::format(" and {} interrupt{}", group_digits(*finding.interrupts), finding.interrupts == 1U ? "" : "s");
+    }
+  }
+  if (!finding.cpus.empty() && finding.cpus.size() != result.cpus.size()) details += "; " + cpus_phrase(finding.cpus);
+  return details;
+}
+
 void add_checks(const Result& result, Page& page) {
   Page::Table table;
   std::vector<std::string> skipped;
@@ -119,17 +133,7 @@ void add_checks(const Result& result, Page& page) {
       if (!finding.blocked) skipped.push_back(finding.id);
       continue;
     }
-    std::string details = finding.evidence;
-    if (finding.events != 0) {
-      const bool stood_in = !finding.event.starts_with("ticks") && finding.event != result.event;
-      details += fmt::format("; saw {} {}", group_digits(finding.events), stood_in ? finding.event : "events");
-      if (finding.interrupts) {
-        details +=
-            fmt::format(" and {} interrupt{}", group_digits(*finding.interrupts), finding.interrupts == 1U ? "" : "s");
-      }
-    }
-    if (!finding.cpus.empty() && finding.cpus.size() != result.cpus.size()) details += "; " + cpus_phrase(finding.cpus);
-    table.rows.push_back({std::string(to_string(finding.status)), finding.id, details});
+    table.rows.push_back({std::string(to_string(finding.status)), finding.id, check_details(result, finding)});
   }
   const auto add_skips = [&](size_t count, const std::string& why) {
     if (count != 0) table.rows.push_back({"skip", fmt::format("{} check{}", count, count == 1 ? "" : "s"), why});
@@ -137,6 +141,7 @@ void add_checks(const Result& result, Page& page) {
   add_skips(blocked, "they build on a check that did not pass");
   add_skips(skipped.size(), join(skipped, ", ") + "; --verbose says why");
   std::vector<int> cpus;
+  cpus.reserve(result.cpus.size());
   for (const CpuVerdicts& each : result.cpus) cpus.push_back(each.cpu);
   page.blocks.emplace_back(Page::Heading{"Checks on " + cpus_phrase(cpus) +
                                          (cpus.size() == 1 ? "" : ": the worst CPU's figures, and what all saw")});
