@@ -62,6 +62,7 @@ int main(int argc, char** argv) {
   Writer writer(argv[1], {.command = {"./program"}, .events = {{"cpu-clock", "", period, Unit::nanoseconds, "perf"}}});
   const std::vector<StackId> stacks = add_stacks(writer, std::stoul(argv[3]), random);
   std::vector<ThreadId> threads;
+  threads.reserve(thread_count);
   for (int i = 0; i < static_cast<int>(thread_count); ++i) {
     threads.push_back(writer.add_thread({Pid{100}, Tid{100 + i}, fmt::format("worker-{}", i)}));
   }

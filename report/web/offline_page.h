@@ -8,7 +8,7 @@ namespace tally::web {
 struct PageOptions {
   report::Shaping shaping;  // the filters become breadcrumbs, which the reader can undo
   std::optional<double> minimum_percent;
-  bool with_code = true;                     // include the source and assembly of the costliest functions
+  bool with_code = true;  // include the source and assembly of the costliest functions
 };
 
 // The page holds only the samples in the selection of `profile`, which was collected from `reader` with no grouping.

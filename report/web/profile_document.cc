@@ -124,6 +124,7 @@ Json describe_regions(const report::Profile& profile) {
 Json describe_run(const report::Profile& profile) {
   const trace::Catalog& catalog = *profile.catalog;
   std::vector<std::string> words;
+  words.reserve(catalog.header.command.size());
   for (const std::string& word : catalog.header.command) words.push_back(quote_shell(word));
   return {{"command", printable(join(words, " "))},
           {"version", printable(catalog.header.tool_version)},

@@ -35,7 +35,9 @@ class ViewerRoutes {
  public:
   ViewerRoutes(Library library, ViewerOptions options) : library_(std::move(library)), options_(std::move(options)) {}
 
-  Response files(const Request& /*request*/) { return json_response(describe_files(library_.list(), options_.can_record)); }
+  Response files(const Request& /*request*/) {
+    return json_response(describe_files(library_.list(), options_.can_record));
+  }
 
   Response profile(const Request& request) {
     trace::Reader reader(find_trace(request.parameter("file")).path);

@@ -184,7 +184,8 @@ class Server::State : SavedPipeSignal, httplib::Server {
   void accept_until(const std::function<bool()>& should_stop) {
     std::list<std::future<void>> running;
     while (!should_stop()) {
-      running.remove_if([](const auto& task) { return task.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
+      running.remove_if(
+          [](const auto& task) { return task.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
       pollfd wanted{listener_.get(), POLLIN, 0};
       if (poll(&wanted, running.size() < connection_limit ? 1 : 0, poll_milliseconds) <= 0) continue;
       Fd client(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
@@ -196,7 +197,7 @@ class Server::State : SavedPipeSignal, httplib::Server {
   Access access;
   std::map<std::string, web::Handler> getters;    // by path
   std::map<std::string, web::Handler> delegates;  // by prefix
-  std::string host;  // numeric
+  std::string host;                               // numeric
   int port = 0;
 
  private:
@@ -246,8 +247,10 @@ class Server::State : SavedPipeSignal, httplib::Server {
   }
 
   web::Response answer(const httplib::Request& message) const {
-    const web::Request request{message.method == "HEAD" ? "GET" : message.method, message.path,
-                               {message.params.begin(), message.params.end()}, message.body};
+    const web::Request request{message.method == "HEAD" ? "GET" : message.method,
+                               message.path,
+                               {message.params.begin(), message.params.end()},
+                               message.body};
     try {
       for (const auto& [prefix, handler] : delegates) {
         if (request.path.starts_with(prefix)) return handler(request);

@@ -87,4 +87,5 @@ def test_an_elf_file_is_inspected_with_no_trace(browser, url):
 
 def test_hints_are_explained(browser, url):
     browser.open(url, file="hints_x86_64", symbol="division")
-    assert browser.texts("[aria-label=Assembly] .advice") == ["division"] and "ivi" in browser.text(".details div >> nth=1")
+    assert browser.texts("[aria-label=Assembly] .advice") == ["division"]
+    assert len(browser.text(".details > div >> nth=1").split()) > 5

@@ -63,7 +63,8 @@ class Comparison:
         def expected(row):
             error = row.get(f"{main}_error", {}).get(self.event)
             return {name: row["name"] + "inlined" * row.get("inlined", False), "level": row.get("depth", 0),
-                    "± 95%": error is not None and f"{error:.2f}", "Calls": f"{row['calls']:,}" if "calls" in row else "",
+                    "± 95%": error is not None and f"{error:.2f}",
+                    "Calls": f"{row['calls']:,}" if "calls" in row else "",
                     **{key.title(): f"{row[key][self.event]:,}" for key in ("self", "total") if key in row}}
 
         keys = [key for key in (name, "level", "Self", "Total", "± 95%", "Calls") if shown and key in shown[0]]
@@ -81,7 +82,8 @@ class Comparison:
 
     def modules(self):
         self.browser.open(self.url, view="leaf", by="module", **self.state)
-        self.check("modules", self.browser.rows("Modules"), self.reported("--view=leaf", "--by=module"), "self", "Module")
+        reported = self.reported("--view=leaf", "--by=module")
+        self.check("modules", self.browser.rows("Modules"), reported, "self", "Module")
 
     def butterfly(self):
         self.browser.open(self.url, view="butterfly", **self.state)

@@ -86,7 +86,7 @@ def test_nothing_outside_the_traces_is_served(server, folder):
                  "./a.tally", "a.tally\0", "a.tally/../private.txt", "", "\udcff"):
         text = name.encode(errors="surrogateescape")
         for route in ("profile", "download", "annotate", "inspect", "diff"):
-            assert refusal(server.request(f"/api/{route}", file=text, base="a.tally", name="main")) == 404, (route, name)
+            assert refusal(server.request(f"/api/{route}", file=text, base="a.tally", name="main")) == 404, name
         assert refusal(server.request("/api/diff", file="a.tally", base=text)) == 404
     for module in (folder.parent / "program", folder / "private.txt", "/opt/demo/app/.."):
         for route in ("annotate", "inspect"):
@@ -103,7 +103,8 @@ def test_requests_are_limited_in_size_and_form(server):
     assert refusal(server.request("/api/profile")) == 400
     head = f"GET /api/files?token={server.token} HTTP/1.1\r\nHost: localhost\r\n".encode()
     assert exchange(server, head + b"\r\n").startswith(b"HTTP/1.1 200")
-    for request in (head + b"X-Filler: 0123456789\r\n" * 2000 + b"\r\n", b"GET /" + b"a" * 100_000, b"\0\xff\r\n\r\n", head):
+    for request in (head + b"X-Filler: 0123456789\r\n" * 2000 + b"\r\n", b"GET /" + b"a" * 100_000, b"\0\xff\r\n\r\n",
+                    head):
         assert not exchange(server, request).startswith(b"HTTP/1.1 200")
     assert server.request("/api/files").status == 200
 
