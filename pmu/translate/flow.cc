@@ -1,6 +1,7 @@
 #include "pmu/translate/flow.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace tally::pmu::translate {
 namespace {
@@ -89,7 +90,10 @@ SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const Ledger
   for (const uint32_t page : unit.graph().counter_pages()) {
     uint64_t* const counters = &area.word(page);
     const size_t used = std::min<size_t>(nodes.size(), CounterPages::counters_per_page);
-    for (size_t i = 0; i < used; ++i) {
+    // A recording drains at every system call, and few counters have moved since the last.
+    static constexpr std::array<uint64_t, CounterPages::counters_per_page> unmoved{};
+    const bool has_moved = std::memcmp(counters, unmoved.data(), sizeof unmoved) != 0;
+    for (size_t i = 0; has_moved && i < used; ++i) {
       if (counters[i] != 0) solver.add_counted(nodes[i], std::exchange(counters[i], 0));
     }
     nodes = nodes.subspan(used);

@@ -11,8 +11,8 @@ size_t Clocks::add(pmu::translate::MachineOptions& options, events::Portable eve
 }
 
 pmu::SoftwareCounts Clocks::read(GuestThread& thread) {
-  // Starting them means translating everything again.
-  constexpr uint64_t price_of_starting = 20 * one_millisecond;
+  // Starting them means translating everything again, and slower code from then on.
+  constexpr uint64_t price_of_starting = 500 * one_millisecond;
   Machine& machine = thread.machine();
   pmu::SoftwareCounts counts;
   if (thread.has_clocks()) {

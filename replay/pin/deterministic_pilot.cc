@@ -10,6 +10,7 @@
 #include "replay/guest/descriptors.h"
 #include "replay/guest/robust_futexes.h"
 #include "replay/guest/signals.h"
+#include "replay/pin/file_statuses.h"
 #include "replay/pin/pilots.h"
 #include "replay/pin/virtual_ids.h"
 #include "replay/pin/virtual_time.h"
@@ -151,6 +152,7 @@ class DeterministicPilot final : public Pilot, private Policy {
     if (result < 0) return;
     time_.after_call(task, call, [&](int id) { return Tid{ids_.real(id)}; });
     if (call.number == SYS_getrandom) fill_randomly(task, {call.pointer(0), call.pointer(0) + result});
+    statuses_.after_call(task, call, inputs_);
     if (!call.reads()) return;
     if (const auto file = descriptor_status(task.tid(), call.integer(0)); file && is_random_device(*file)) {
       for (const AddressRange& buffer : buffers_of(call, task.memory(), result)) fill_randomly(task, buffer);
@@ -196,6 +198,7 @@ class DeterministicPilot final : public Pilot, private Policy {
   std::map<size_t, uint64_t> counted_;  // by thread: the branches that have been turned into time
   VirtualTime time_;
   VirtualIds ids_;
+  FileStatuses statuses_;
   Inputs inputs_{true};
   std::mt19937_64 random_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same numbers in every run
   bool layout_is_pinned_ = true;

@@ -12,6 +12,8 @@ namespace {
 constexpr uint64_t watch_period = 50 * one_millisecond;
 // A thread that polls the kernel in a loop runs few instructions for the time that it takes.
 constexpr uint64_t calls_per_turn = 64;
+// So that turns do not always end at the same place in such a loop.
+constexpr uint64_t calls_per_turn_spread = 7;
 
 }  // namespace
 
@@ -75,7 +77,7 @@ bool Scheduler::take_turn(Runner& runner) {
 
 void Scheduler::run_turn(Runner& runner) {
   turn_end_.reset();
-  calls_left_ = calls_per_turn;
+  calls_left_ = calls_per_turn + turns_++ % calls_per_turn_spread;
   policy_.turn_began(*runner.thread);
   for (bool goes_on = true; goes_on;) {
     const bool held_back = runner.finishing_instruction ||
@@ -99,7 +101,11 @@ bool Scheduler::handle(Runner& runner, const MachineEvent& event) {
     case MachineEvent::syscall_entry: {
       runner.finishing_instruction = false;
       runner.quiet_until = 0;
-      const bool goes_on = on_call(runner) && runner.call.asked.number != SYS_sched_yield && --calls_left_ != 0;
+      bool goes_on = on_call(runner) && runner.call.asked.number != SYS_sched_yield;
+      if (goes_on && --calls_left_ == 0) {
+        goes_on = !has_deaths_ && !is_contended(runner);
+        calls_left_ = calls_per_turn;
+      }
       if (!goes_on && runner.thread != nullptr) policy_.turn_ended(thread, false);
       return goes_on;
     }

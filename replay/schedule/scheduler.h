@@ -97,6 +97,7 @@ class Scheduler {
   std::list<Runner> runners_;
   size_t living_ = 0;
   uint64_t signals_sent_ = 0;  // counts whatever may have made a signal pending
+  uint64_t turns_ = 0;
   bool has_deaths_ = false;
   bool woken_from_outside_ = false;
 

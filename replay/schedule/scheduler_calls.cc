@@ -80,6 +80,8 @@ bool Scheduler::try_futex(Runner& runner, bool first) {
   if (!futexes_.is_waiting(runner.number)) {
     if (!first && !Futexes::takes_lock(call)) return answer(runner, 0);
     const Futexes::Outcome outcome = futexes_.perform(runner.number, task, policy_.visible_id(task.tid()), call);
+    // Otherwise the waker could take its lock back every time, before the woken thread has had a turn.
+    if (outcome.result > 0) calls_left_ = 1;
     if (outcome.kind == Futexes::Outcome::finished) return answer(runner, outcome.result);
     if (outcome.kind == Futexes::Outcome::for_kernel) return try_in_kernel(runner);
   }

@@ -64,7 +64,7 @@ def test_only_the_variables_that_are_asked_for_get_through():
                                           "SET=x=y", "TZ=UTC0", "WANTED=a b"]
 
 
-@pytest.mark.parametrize("mode, printed", [("mutex", 400000), ("spin", 4), ("nap", 4321), ("time-out", 4)])
+@pytest.mark.parametrize("mode, printed", [("mutex", 400000), ("spin", 4), ("nap", 4321), ("time-out", 4), ("hog", 4)])
 def test_threads_that_block_spin_or_sleep_make_progress(mode, printed):
     one, other = (stat("--deterministic", "--", program("threads.c"), mode) for _ in range(2))
     assert (int(one.stdout), one.counts) == (printed, other.counts)
@@ -114,6 +114,7 @@ def test_it_counts_where_the_layout_cannot_be_pinned_and_says_so():
 
 def test_inputs_that_cannot_be_pinned_are_named():
     assert "not pinned: /proc/uptime" in stat("--deterministic", "--", "cat", "/proc/uptime").stderr
+    assert "files that changed during the run" in stat("--deterministic", "--", "sh", "-c", ": > new; test -s new; :").stderr
 
 
 def test_exact_profiles_repeat_too():

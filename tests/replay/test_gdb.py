@@ -3,6 +3,7 @@ import random
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -66,7 +67,7 @@ def test_single_steps_from_a_tick_and_across_a_system_call():
     assert '"version 1"' in answers[7] and "No more reverse-execution history" in answers[11]
 
 
-def test_going_back_over_signals_and_shared_memory():
+def test_going_back_over_signals():
     recorded = record(program("signals.c", "-O0"), "timer")
     answers = gdb("break on_timer if taken == 5", "continue", "print work", "delete", "break printf", "continue",
                   "print work", "print $xmm0.v2_double[0]", "delete", "break on_timer if taken == 5", "reverse-continue",
@@ -74,6 +75,14 @@ def test_going_back_over_signals_and_shared_memory():
     work, _, total = recorded.stdout.split()
     assert value(answers[2]) == value(answers[11]) and value(answers[6]) == int(work)
     assert float(answers[7].split(" = ")[1]) == float(total)
+
+
+def test_going_back_restores_shared_memory():
+    Path("data").write_text("hello")
+    record(program("mappings.c", "-O0"), "shared", "data")
+    answers = gdb(f"break {line_marked('mappings.c', 'the last look')}", "continue", "print text",
+                  f"break {line_marked('mappings.c', 'the first change')}", "reverse-continue", "print text")
+    assert answers[2].endswith('"Jelly"') and answers[5].endswith('"hello"')
 
 
 def test_a_child_process_is_debugged_from_one_of_its_events():

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,6 +30,9 @@ int main(void) {
   show("date", date.tv_sec * 1000000 + date.tv_usec);
   show("rdtsc", __rdtsc());
   show("pid", getpid());
+  int ends[2];
+  struct stat status = {0};
+  show("pipe", pipe(ends) == 0 && fstat(ends[0], &status) == 0 ? status.st_ino + status.st_mtim.tv_nsec : 0);
 
   unsigned a = 0, b = 0, c = 0, d = 0;
   __cpuid(1, a, b, c, d);

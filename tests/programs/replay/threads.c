@@ -35,6 +35,19 @@ static void* spin(void* number) {
   return NULL;
 }
 
+// The first keeps taking the lock back, and makes a system call in every round, until the others have had it.
+static void* hog(void* number) {
+  pthread_mutex_lock(&mutex);
+  while (number == NULL && counter < 3) {
+    getppid();
+    pthread_mutex_unlock(&mutex);
+    pthread_mutex_lock(&mutex);
+  }
+  ++counter;
+  pthread_mutex_unlock(&mutex);
+  return NULL;
+}
+
 // They wake in the reverse of the order in which they started.
 static void* nap(void* number) {
   usleep((4 - (long)number) * 20000);
@@ -60,6 +73,7 @@ int main(int argc, char** argv) {
   void* (*work)(void*) = contend;
   if (!strcmp(argv[1], "race")) work = race;
   if (!strcmp(argv[1], "spin")) work = spin;
+  if (!strcmp(argv[1], "hog")) work = hog;
   if (!strcmp(argv[1], "nap")) work = nap;
   if (!strcmp(argv[1], "time-out")) work = time_out;
   if (argc > 2) rounds = atol(argv[2]);
