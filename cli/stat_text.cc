@@ -56,6 +56,7 @@ StatRow values_row(const pmu::Job& job, const std::map<size_t, uint64_t>& values
 std::string format_thread_counts(const pmu::Job& job, const pmu::Measurement& measurement, const StatView& view) {
   if (measurement.threads.size() < 2 && !view.all_threads) return {};
   std::vector<const pmu::ThreadCounts*> threads;
+  threads.reserve(measurement.threads.size());
   for (const pmu::ThreadCounts& thread : measurement.threads) threads.push_back(&thread);
   const size_t shown = view.all_threads ? threads.size() : std::min(threads.size(), listed_thread_limit);
   if (shown < threads.size()) {

@@ -22,14 +22,14 @@ struct Encoding {
   bool kernel = false;
   unsigned precise = 0;  // the least precise_ip that will do
 
-  bool kernel_if_allowed = false;       // watch the kernel too, where this user may
-  bool most_precise = false;            // take the highest precise_ip that the PMU accepts
-  bool unfiltered = false;              // the PMU cannot tell user from kernel, and refuses to be asked
-  bool per_cpu_only = false;            // an uncore PMU: it counts for a socket, never for a thread
-  bool samples_memory = false;          // its samples carry a data address, a latency and a data source
-  std::optional<uint64_t> led_by;       // the config of an event that the PMU wants as its group's leader
-  std::string pmu;                      // its name in sysfs, where that matters
-  std::vector<int> cpus;                // those that the PMU serves or, for an uncore, is read on; empty for all
+  bool kernel_if_allowed = false;  // watch the kernel too, where this user may
+  bool most_precise = false;       // take the highest precise_ip that the PMU accepts
+  bool unfiltered = false;         // the PMU cannot tell user from kernel, and refuses to be asked
+  bool per_cpu_only = false;       // an uncore PMU: it counts for a socket, never for a thread
+  bool samples_memory = false;     // its samples carry a data address, a latency and a data source
+  std::optional<uint64_t> led_by;  // the config of an event that the PMU wants as its group's leader
+  std::string pmu;                 // its name in sysfs, where that matters
+  std::vector<int> cpus;           // those that the PMU serves or, for an uncore, is read on; empty for all
 
   bool operator==(const Encoding&) const = default;
 };

@@ -160,7 +160,7 @@ std::string user_config_path(std::string_view name) {
 }
 
 SamplingConfig find_sampling_config(const std::string& name) {
-  if (name.ends_with(config_suffix)) return load_config(name);
+  if (to_lower(name).ends_with(config_suffix)) return load_config(name);
   std::vector<std::string> names = user_config_names();
   const bool is_users = std::ranges::count(names, to_lower(name)) != 0;
   for (const SamplingConfig& config : builtin_configs()) {

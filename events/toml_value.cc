@@ -68,7 +68,8 @@ void TomlValue::reject_key(std::span<const std::string> known_keys) const {
 
 TomlValue parse_toml(std::string_view text, const std::string& path) {
   if (text.size() > toml_size_limit || std::ranges::count(text, '.') > dot_limit) {
-    throw Error(fmt::format("{} is too large: the limits are {} KB and {} dots", path, toml_size_limit >> 10, dot_limit));
+    throw Error(
+        fmt::format("{} is too large: the limits are {} KB and {} dots", path, toml_size_limit >> 10, dot_limit));
   }
   if (text.find('\0') != std::string_view::npos) throw Error(path + " is not UTF-8 text", "save it as UTF-8");
   try {

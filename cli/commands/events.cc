@@ -48,6 +48,7 @@ std::string availability_text(const CatalogEntry& entry, std::vector<std::string
 
 std::string catalog_text(std::vector<CatalogEntry> entries, const Palette& palette) {
   std::vector<std::string> sources;
+  sources.reserve(entries.size());
   for (const CatalogEntry& entry : entries) sources.push_back(entry.listing.source);
   std::ranges::stable_sort(entries, {},
                            [&](const CatalogEntry& one) { return std::ranges::find(sources, one.listing.source); });

@@ -76,7 +76,8 @@ OpenFailure unsupported_settings(const perf_event_attr& attr) {
             "watch 1, 2, 4 or 8 bytes at an address that is a multiple of the length"};
   }
   if (attr.precise_ip != 0) {
-    return {OpenFailure::unsupported, "the PMU cannot sample this event that precisely", "ask for fewer 'p' modifiers; on AMD, watch the kernel too, as in cycles:ukp"};
+    return {OpenFailure::unsupported, "the PMU cannot sample this event that precisely",
+            "ask for fewer 'p' modifiers; on AMD, watch the kernel too, as in cycles:ukp"};
   }
   if (attr.sample_period != 0) {
     return {OpenFailure::unsupported, "the PMU cannot sample this event, or not with that period",

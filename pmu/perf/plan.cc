@@ -117,6 +117,20 @@ struct Relay {
 
 using Relays = std::map<std::tuple<PlannedCounter::Role, size_t, const PlannedCounter*>, Relay>;
 
+// By role first, so that what is subtracted comes last.
+Relays relays_of(size_t event, std::span<const CounterReading> readings, Count& count) {
+  Relays relays;
+  for (const CounterReading& one : readings) {
+    if (one.counter->event != event || one.counter->role == PlannedCounter::assists) continue;
+    if (one.reading) {
+      relays[{one.counter->role, one.opening, one.tid == -1 ? one.counter : nullptr}].add(one);
+    } else {
+      degrade(count, Quality::incomplete, "it is pinned, and found no free counter on the PMU");
+    }
+  }
+  return relays;
+}
+
 // A short thread may end before its turn on the PMU. It is then taken to have counted at the rate of all the threads.
 Reading all_threads(const Relays& relays, PlannedCounter::Role role) {
   Reading all;
@@ -217,16 +231,7 @@ void degrade(Count& count, Quality quality, std::string_view reason) {
 
 EventSum sum_readings(size_t event, std::span<const CounterReading> readings) {
   EventSum result;
-  // By role first, so that what is subtracted comes last.
-  Relays relays;
-  for (const CounterReading& one : readings) {
-    if (one.counter->event != event || one.counter->role == PlannedCounter::assists) continue;
-    if (one.reading) {
-      relays[{one.counter->role, one.opening, one.tid == -1 ? one.counter : nullptr}].add(one);
-    } else {
-      degrade(result.count, Quality::incomplete, "it is pinned, and found no free counter on the PMU");
-    }
-  }
+  const Relays relays = relays_of(event, readings, result.count);
   const std::array by_role = {all_threads(relays, PlannedCounter::adds),
                               all_threads(relays, PlannedCounter::subtracts)};
   std::optional<double> least_share;

@@ -49,8 +49,8 @@ def test_a_refused_edit_is_kept_as_a_draft(monkeypatch):
 
 
 def test_a_file_as_people_type_it():
-    Path("my.toml").write_bytes(b'\xef\xbb\xbf# note\r\nevent = " CS "\r\nperiod = "1,000"\r\ncounters = "faults"\r\n')
-    assert shown("my.toml") == {"description": "", "event": "CS", "period": 1000, "counters": ["faults"],
+    Path("MY.TOML").write_bytes(b'\xef\xbb\xbf# note\r\nevent = " CS "\r\nperiod = "1,000"\r\ncounters = "faults"\r\n')
+    assert shown("MY.TOML") == {"description": "", "event": "CS", "period": 1000, "counters": ["faults"],
                                 "mode": "default"}
 
 

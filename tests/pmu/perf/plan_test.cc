@@ -23,6 +23,7 @@ std::string outline(const Plan& plan) {
 EventSum sum_of(const Plan& plan, int tid, const std::vector<std::optional<Reading>>& values) {
   REQUIRE(plan.size() == values.size());
   std::vector<CounterReading> readings;
+  readings.reserve(plan.size());
   for (size_t i = 0; i < plan.size(); ++i) readings.push_back({&plan[i], tid, values[i]});
   return sum_readings(0, readings);
 }

@@ -63,7 +63,8 @@ struct Waits {
       : clock(
             100, whole_system,
             [this](Pid, Tid, uint64_t, trace::ThreadState state, const CapturedStack& stack) {
-              ++(state == trace::ThreadState::blocked ? blocked : preempted)[stack.memory.empty() ? 0 : stack.memory[0]];
+              ++(state == trace::ThreadState::blocked ? blocked
+                                                      : preempted)[stack.memory.empty() ? 0 : stack.memory[0]];
             },
             [](Tid) { return CapturedStack{.memory = {9}}; }) {}
 
@@ -83,8 +84,9 @@ struct Waits {
 TEST_CASE("memory samples keep their address, latency and source, and shared memory matches across processes") {
   for (const char* machine : {"skylake_server", "alder_lake", "zen4"}) {
     DescribedJob described(machine, "mem-samples");
-    const Replayed trace(described, {shared_mapping(10, 0x7000'0000, 0), shared_mapping(20, 0x9000'0000, 0x1000),
-                                     load_sample(10, 100, 0, 0x7000'1040, 35), load_sample(20, 200, 1, 0x9000'0040, 410)});
+    const Replayed trace(described,
+                         {shared_mapping(10, 0x7000'0000, 0), shared_mapping(20, 0x9000'0000, 0x1000),
+                          load_sample(10, 100, 0, 0x7000'1040, 35), load_sample(20, 200, 1, 0x9000'0040, 410)});
     REQUIRE(trace.rows.size() == 2);
     CHECK(std::tuple(trace.rows[1].latency, trace.rows[1].cpu, trace.rows[1].weight) == std::tuple(410U, 1, 1600U));
     for (const trace::Sample& row : trace.rows) {
@@ -111,7 +113,8 @@ TEST_CASE("losses in the ring and in the hardware, and throttling, are all on th
 TEST_CASE("a record that is cut short or damaged gives an Error or a record, and is never read past its end") {
   const Layout layout = Layout::of(DescribedJob("zen4", "mem-samples").samplers({1600}).back().attr);
   const std::vector<uint8_t> sample = load_sample(1, 2, 3, 4, 5).bytes();
-  for (size_t size = 0; size < sample.size(); ++size) CHECK_THROWS_AS(parse_record({sample.data(), size}, layout), Error);
+  for (size_t size = 0; size < sample.size(); ++size)
+    CHECK_THROWS_AS(parse_record({sample.data(), size}, layout), Error);
   std::mt19937 random(3);
   for (int round = 0; round < 2000; ++round) {
     std::vector<uint8_t> bytes = round % 2 == 0 ? sample : shared_mapping(1, 0x1000, 0).bytes();
@@ -165,7 +168,8 @@ TEST_CASE("thinning holds a long run to its budget, and keeps totals and shares"
   }
   CHECK(size < budget * 11 / 10);
   CHECK(samples - std::accumulate(by_thread.begin(), by_thread.end(), uint64_t{0}) < samples / 100);
-  for (const uint64_t share : by_thread) CHECK(static_cast<double>(share) / samples == doctest::Approx(0.25).epsilon(0.05));
+  for (const uint64_t share : by_thread)
+    CHECK(static_cast<double>(share) / samples == doctest::Approx(0.25).epsilon(0.05));
   CHECK(Thinner(0).admit(UINT64_MAX) == 1);
 }
 
