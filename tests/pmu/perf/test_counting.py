@@ -143,6 +143,14 @@ def test_denials_name_the_permission():
             assert f"may not watch process {os.getpid()}" in errors
 
 
+@pytest.mark.parametrize("command", ["stat", "record"])
+def test_a_seccomp_filter_is_named(command):
+    forbid = build("events/forbid.c")
+    errors = run(forbid, "perf_event_open", TALLY, command, "-e", "cpu-clock", "touch", "ran", status=125).stderr
+    assert "a seccomp filter forbids perf_event_open" in errors and os.listdir() == []
+    run(forbid, "ptrace", TALLY, command, "-e", "cpu-clock", "true")
+
+
 def test_a_program_that_the_kernel_hides_is_incomplete():
     with tempfile.TemporaryDirectory() as directory:
         words = unprivileged(directory, build("rare.c"))
