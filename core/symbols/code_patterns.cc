@@ -100,21 +100,21 @@ CallKind x86_call_ending(Bytes code) {
 }
 
 bool branches_to(Architecture architecture, Bytes code, Vaddr address, Vaddr target) {
-  const bool is_arm = architecture == Architecture::aarch64;
-  for (size_t offset = 0; offset + 2 <= code.size(); offset += is_arm ? 4 : 1) {
-    Cursor cursor(code.subspan(offset), "code");
-    const uint64_t distance = target - (address + offset);
-    if (is_arm) {
+  const auto word_at = [&](size_t offset) { return Cursor(code.subspan(offset), "code").read<uint32_t>(); };
+  if (architecture == Architecture::aarch64) {
+    for (size_t offset = 0; offset + 4 <= code.size(); offset += 4) {
       // b and bl differ in the top bit.
-      if (cursor.remaining() >= 4 &&
-          (cursor.read<uint32_t>() & 0x7fffffff) == (0x14000000 | (distance >> 2 & 0x3ffffff)))
-        return true;
-      continue;
+      if ((word_at(offset) & 0x7fffffff) == (0x14000000 | ((target - address - offset) >> 2 & 0x3ffffff))) return true;
     }
-    const auto opcode = cursor.read<uint8_t>();
-    if (opcode == 0xeb && distance == static_cast<uint64_t>(cursor.read<int8_t>() + 2)) return true;
-    const bool is_long = (opcode == 0xe8 || opcode == 0xe9) && cursor.remaining() >= 4;
-    if (is_long && distance == static_cast<uint64_t>(int64_t{cursor.read<int32_t>()} + 5)) return true;
+    return false;
+  }
+  for (size_t offset = 0; offset + 2 <= code.size(); ++offset) {
+    const uint8_t opcode = code[offset];
+    const uint64_t distance = target - (address + offset);
+    if (opcode == 0xeb && distance == static_cast<uint64_t>(static_cast<int8_t>(code[offset + 1]) + 2)) return true;
+    const bool is_conditional = (opcode & 0xf0) == 0x80 && offset > 0 && code[offset - 1] == 0x0f;
+    const bool is_long = (opcode == 0xe8 || opcode == 0xe9 || is_conditional) && offset + 5 <= code.size();
+    if (is_long && word_at(offset + 1) == static_cast<uint32_t>(distance - 5)) return true;
   }
   return false;
 }

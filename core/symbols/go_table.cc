@@ -103,6 +103,15 @@ std::optional<int64_t> GoTable::frame_size(const Function& function, Vaddr addre
   return value_at(function.frame_sizes, function.start, address);
 }
 
+Vaddr GoTable::after_stack_check(const Function& function) const {
+  // The check comes just before the frame is made, and a function with no frame has none.
+  constexpr uint64_t longest_check = 128;
+  for (Vaddr address = function.start; address < std::min(function.end, function.start + longest_check); ++address) {
+    if (frame_size(function, address).value_or(0) != 0) return address;
+  }
+  return function.start;
+}
+
 void GoTable::locate(const Function& function, Vaddr address, Frame& frame) const {
   const int64_t file = value_at(function.files, function.start, address).value_or(-1);
   const int64_t line = value_at(function.lines, function.start, address).value_or(-1);

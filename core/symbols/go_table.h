@@ -28,6 +28,8 @@ class GoTable {
   std::optional<Function> function_at(Vaddr address) const;
   // How far the stack pointer is below its value at the entry.
   std::optional<int64_t> frame_size(const Function& function, Vaddr address) const;
+  // The first address that runs once in each call. The entry does not: it runs again after the stack has grown.
+  Vaddr after_stack_check(const Function& function) const;
   // Sets the file and the line.
   void locate(const Function& function, Vaddr address, Frame& frame) const;
 

@@ -65,7 +65,8 @@ class Module {
 
   // The entries of every function that `name` can mean (see NamePattern), one for each address: overloads, template
   // instances and compiler clones, but no PLT stub and no cold part. A ".part" clone is left out if its function has
-  // an ordinary or inlined entry, since a call that reaches the part has passed that entry already.
+  // an ordinary or inlined entry, since a call that reaches the part has passed that entry already. In Go,
+  // each symbol begins after the stack check, which may run twice in one call.
   std::vector<Symbol> find_functions(std::string_view name);
   // Entries of inlined copies, but for those at an address that find_functions() gives. Reads all of the DWARF.
   std::vector<InlinedEntry> find_inlined(std::string_view name);

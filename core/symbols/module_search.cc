@@ -64,12 +64,31 @@ bool has_entry_of_its_own(const Symbol& part, std::span<const Symbol> functions,
 
 }  // namespace
 
+std::vector<Symbol> Module::State::find_go_functions(std::string_view name) {
+  const auto all = tables.symbols().all();
+  // An assembly wrapper shows its function's name, and passes each call on to it.
+  auto found = one_for_each_address(all, [&](const Symbol& symbol) { return is_callable(symbol) && symbol.name == name; });
+  if (found.empty()) {
+    found = one_for_each_address(all, [&](const Symbol& symbol) { return is_callable(symbol) && display_name(symbol) == name; });
+  }
+  tables.attempt([&] {
+    for (Symbol& symbol : found) {
+      const auto function = tables.go()->function_at(symbol.address);
+      const uint64_t skipped = function ? tables.go()->after_stack_check(*function) - symbol.address : 0;
+      if (skipped >= symbol.size) continue;
+      symbol.address += skipped;
+      symbol.size -= skipped;
+    }
+  });
+  return found;
+}
+
 std::vector<Symbol> Module::find_functions(std::string_view name) {
   const NamePattern pattern(name);
-  const bool is_go = state_->tables.go() != nullptr;
+  if (state_->tables.go() != nullptr) return state_->find_go_functions(name);
   const std::vector<Symbol> matches = one_for_each_address(symbols(), [&](const Symbol& symbol) {
     if (!is_callable(symbol)) return false;
-    if (is_go) return symbol.name == name || state_->display_name(symbol) == name;
+    
     return symbol.name == name || (pattern.matches_symbol(symbol.name) && !is_clone_of_kind(symbol, ".cold"));
   });
   const auto is_part = [&](const Symbol& symbol) { return symbol.name != name && is_clone_of_kind(symbol, ".part"); };

@@ -13,7 +13,9 @@ struct Module::State {
   // The name of code that has none.
   std::string_view place_name(Vaddr address);
 
-  ModuleTables tables;
+  std::vector<Symbol> find_go_functions(std::string_view name);
+
+ModuleTables tables;
   UnwindTable unwind_table;
   std::unordered_map<Vaddr, Symbol> unnamed_functions;
   std::unordered_map<const char*, std::string_view> display_names;

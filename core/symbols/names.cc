@@ -29,6 +29,20 @@ std::optional<std::string> run_demangler(std::string_view name, int options) {
   return std::nullopt;
 }
 
+// Writes the standard strings as people do, and drops ABI tags.
+void shorten(std::string& name) {
+  constexpr std::pair<std::string_view, std::string_view> short_forms[] = {
+      {"std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string"},
+      {"std::basic_string_view<char, std::char_traits<char> >", "std::string_view"},
+      {"[abi:cxx11]", ""}};
+  for (const auto& [from, to] : short_forms) {
+    for (size_t at = name.find(from); at != std::string::npos; at = name.find(from, at)) {
+      const bool has_spacer = name.compare(at + from.size(), 2, " >") == 0;
+      name.replace(at, from.size() + (has_spacer ? 1 : 0), to);
+    }
+  }
+}
+
 // The length of the suffix that `text` begins with, or 0.
 size_t clone_tag_length(std::string_view text) {
   constexpr std::string_view numbered[] = {".part.", ".isra.",   ".constprop.", ".lto_priv.",   ".clone.",
@@ -58,7 +72,8 @@ std::string function_name(std::string_view linkage_name) {
   if (is_stub) name.remove_suffix(plt_suffix.size());
   name.remove_suffix(clone_suffix(name).size());
   std::string result = run_demangler(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP).value_or(std::string(name));
-  if (is_stub) result += plt_suffix;
+  shorten(result);
+if (is_stub) result += plt_suffix;
   return result;
 }
 

@@ -10,7 +10,7 @@ namespace tally::symbols {
 std::string demangle(std::string_view linkage_name);
 
 // The name that profiles show: demangled, with parameters but no return type. Pieces and copies that the compiler
-// made (".cold", ".isra.0") take the name of their function.
+// made (".cold", ".isra.0") take the name of their function, and std::string is not spelt out.
 std::string function_name(std::string_view linkage_name);
 
 // "ns::Box::get" for "ns::Box<int>::get(int) const".

@@ -129,7 +129,8 @@ class Annotator::State {
       std::vector<symbols::Symbol> matches = module->find_functions(name);
       if (const symbols::Symbol* holder = address ? module->function_at(*address) : nullptr) matches.push_back(*holder);
       for (const symbols::Symbol& symbol : matches) {
-        found.push_back({id, symbol.address, std::string(module->frames_at(symbol.address).back().function)});
+        const symbols::Symbol* whole = module->function_at(symbol.address);
+if (whole != nullptr) found.push_back({id, whole->address, std::string(module->frames_at(whole->address).back().function)});
       }
     }
     return found;

@@ -5,7 +5,7 @@
 namespace tally::annotate {
 namespace {
 
-constexpr size_t lane_limit = 6;
+constexpr size_t lane_limit = 8;
 
 }  // namespace
 

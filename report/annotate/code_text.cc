@@ -35,7 +35,7 @@ class CodePrinter {
     for (const ListedInstruction& listed : listing.instructions) {
       show_called_ = show_called_ || (!listed.called.empty() && listed.called[options.lead_event] != 0);
       show_runs_ = show_runs_ || listed.executions;
-      show_taken_ = show_taken_ || listed.taken;
+      show_taken_ = show_taken_ || listed.not_taken();
     }
   }
 
@@ -43,11 +43,11 @@ class CodePrinter {
     if (options_.view == TextOptions::View::source && !listing_.sources.empty()) {
       add_heading({"Line"});
       for (const SourceExcerpt& source : listing_.sources) add_source(source);
-      return columns_.to_string();
+      return rows_.to_string();
     }
     std::vector<std::string> titles;
     if (show_runs_) titles.emplace_back("Runs");
-    if (show_taken_) titles.emplace_back("Taken");
+    if (show_taken_) titles.insert(titles.end(), {"Taken", "Not taken"});
     titles.emplace_back("Address");
     add_heading(titles);
     for (size_t i = 0; i < listing_.instructions.size(); ++i) {
@@ -55,7 +55,7 @@ class CodePrinter {
       add_instruction(i);
       add_hints(i);
     }
-    return columns_.to_string();
+    return rows_.to_string();
   }
 
  private:
@@ -65,7 +65,7 @@ class CodePrinter {
     for (const AnnotatedEvent& event : events_) cells.push_back(printable(event.name));
     if (show_called_) cells.emplace_back("Called");
     cells.insert(cells.end(), titles.begin(), titles.end());
-    columns_.add(std::move(cells), "");
+    rows_.add(std::move(cells), "");
   }
 
   double share(const Costs& self) const {
@@ -99,14 +99,14 @@ class CodePrinter {
   }
 
   void add_source(const SourceExcerpt& source) {
-    columns_.add({}, heat_bar(0) + options_.palette(Style::cyan, printable(source.found.value_or(source.path))));
+    rows_.add({}, heat_bar(0) + options_.palette(Style::cyan, printable(source.found.value_or(source.path))));
     for (size_t i = 0; i < source.lines.size(); ++i) {
       const SourceLine& line = source.lines[i];
-      if (i > 0 && line.number != source.lines[i - 1].number + 1 && source.found) columns_.add({}, heat_bar(0) + "...");
+      if (i > 0 && line.number != source.lines[i - 1].number + 1 && source.found) rows_.add({}, heat_bar(0) + "...");
       std::vector<std::string> cells = cost_cells(line.self, line.called);
       cells.push_back(std::to_string(line.number));
       const double percent = share(line.self);
-      columns_.add(std::move(cells), heat_bar(percent) + heated(percent, source_text(line.text.value_or(""))));
+      rows_.add(std::move(cells), heat_bar(percent) + heated(percent, source_text(line.text.value_or(""))));
     }
   }
 
@@ -132,7 +132,7 @@ class CodePrinter {
       const Place& place = frames[frames.size() - 1 - depth];
       std::string label = fmt::format("{:{}}{}:{}", "", 2 * depth, printable(base_name(place.file)), place.line);
       if (depth > 0) label += fmt::format(" (inlined {})", printable(symbols::plain_name(place.function)));
-      columns_.add({},
+      rows_.add({},
                    heat_bar(0) + arrows_.above(index) + options_.palette(Style::cyan, label) + "  " + text_at(place));
     }
   }
@@ -159,11 +159,15 @@ class CodePrinter {
     const ListedInstruction& listed = listing_.instructions[index];
     std::vector<std::string> cells = cost_cells(listed.self, listed.called);
     if (show_runs_) cells.push_back(listed.executions != 0 ? group_digits(*listed.executions) : "");
-    if (show_taken_) cells.push_back(listed.taken ? group_digits(*listed.taken) : "");
+    if (const auto not_taken = listed.not_taken()) {
+      cells.insert(cells.end(), {group_digits(listed.taken.value_or(0)), group_digits(*not_taken)});
+    } else if (show_taken_) {
+      cells.resize(cells.size() + 2);
+    }
     cells.push_back(address_text(listed.code.address));
     const double percent = share(listed.self);
     const bool under_source = options_.view == TextOptions::View::mixed && !listing_.sources.empty();
-    columns_.add(std::move(cells), heat_bar(percent) + arrows_.beside(index) + (under_source ? "    " : "") +
+    rows_.add(std::move(cells), heat_bar(percent) + arrows_.beside(index) + (under_source ? "    " : "") +
                                        heated(percent, instruction_text(listed)));
   }
 
@@ -172,7 +176,7 @@ class CodePrinter {
     if (options_.hints == TextOptions::Hints::none || (options_.hints == TextOptions::Hints::hot && !listed.hot))
       return;
     for (const Hint& hint : listed.hints) {
-      columns_.add(
+      rows_.add(
           {}, heat_bar(0) + arrows_.above(index + 1) + options_.palette(Style::green, "      ^ hint: " + hint.text));
     }
   }
@@ -181,7 +185,7 @@ class CodePrinter {
   std::span<const AnnotatedEvent> events_;
   const TextOptions& options_;
   Arrows arrows_;
-  Columns columns_;
+  TextRows rows_;
   const std::vector<Place>* shown_places_ = nullptr;
   bool show_called_ = false;
   bool show_runs_ = false;

@@ -29,6 +29,12 @@ struct ListedInstruction {
   std::optional<uint64_t> executions;
   std::optional<uint64_t> taken;
   bool hot = false;
+
+  // Only for a conditional branch. Without the binary, that is one which is known to have fallen through.
+  std::optional<uint64_t> not_taken() const {
+    if (!executions || !taken || (code.flow != Flow::branch && *taken >= *executions)) return std::nullopt;
+    return *executions - std::min(*taken, *executions);
+  }
 };
 
 struct SourceLine {

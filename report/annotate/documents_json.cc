@@ -57,6 +57,7 @@ Json instruction_element(const ListedInstruction& listed, Vaddr function) {
   set_costs(object, listed.self, listed.called);
   set_if_known(object, "executions", listed.executions);
   set_if_known(object, "taken", listed.taken);
+  set_if_known(object, "not_taken", listed.not_taken());
   if (!listed.self.empty()) object["hot"] = listed.hot;
   return object;
 }

@@ -37,9 +37,10 @@ std::vector<Symbol> walk_functions(symbols::Module& module) {
   return functions;
 }
 
-void add_neighbour(std::vector<Neighbour>& neighbours, symbols::Module& module, Vaddr address) {
+void add_neighbour(std::vector<Neighbour>& neighbours, symbols::Module& module, const Symbol& function) {
+const Vaddr address = function.address;
   if (std::ranges::find(neighbours, address, &Neighbour::address) != neighbours.end()) return;
-  neighbours.push_back({std::string(module.frames_at(address).back().function), module.path(), address});
+  neighbours.push_back({symbols::function_name(function.name), module.path(), address});
 }
 
 Variable dump_variable(symbols::Module& module, const Symbol& symbol) {
@@ -120,10 +121,14 @@ class Inspector::State {
     if (const auto address = parse_code_address(name)) return find_at(*address);
     // Unlike a probe, a listing wants every piece: cold parts, clones and stubs too.
     const symbols::NamePattern pattern(name);
-    std::vector<Symbol> found = module_->find_functions(name);
+    std::vector<Symbol> found;
     const auto add = [&](const Symbol& symbol) {
       if (std::ranges::find(found, symbol.address, &Symbol::address) == found.end()) found.push_back(symbol);
     };
+    for (const Symbol& entry : module_->find_functions(name)) {
+      const Symbol* whole = module_->function_at(entry.address);
+      add(whole != nullptr && entry.kind != SymbolKind::label ? *whole : entry);
+    }
     for (const Symbol& symbol : functions()) {
       const bool is_stub = symbol.kind == SymbolKind::plt_stub;
       if (is_stub ? symbol.name == name || symbols::function_name(symbol.name) == name
@@ -164,7 +169,7 @@ class Inspector::State {
       const auto& target = listed.code.target;
       if (!target || (symbol.contains(*target) && listed.code.flow != Flow::call)) continue;
       const Symbol* callee = module_->function_at(*target);
-      if (callee != nullptr && callee->address == *target) add_neighbour(listing.callees, *module_, *target);
+      if (callee != nullptr && callee->address == *target) add_neighbour(listing.callees, *module_, *callee);
     }
     add_callers(listing, symbol.address);
     // A library calls its own exported functions through its PLT.
@@ -176,7 +181,7 @@ class Inspector::State {
     return listing;
   }
 
-  // A search of the bytes finds the few candidates, and decoding confirms them.
+  // Four bytes of distance do not match by chance. One byte may, so code that is near the target is decoded.
   void add_callers(Listing& listing, Vaddr target) {
     const Architecture architecture = module_->architecture();
     for (const Symbol& function : functions()) {
@@ -185,8 +190,10 @@ class Inspector::State {
       const auto is_call = [&](const Instruction& instruction) {
         return instruction.target == target && (instruction.flow == Flow::call || function.address != target);
       };
-      if (std::ranges::any_of(disassemble(architecture, code, function.address, false), is_call)) {
-        add_neighbour(listing.callers, *module_, function.address);
+      constexpr uint64_t short_reach = 128;
+const bool is_far = target + short_reach < function.address || function.address + code.size() + short_reach < target;
+if (is_far || std::ranges::any_of(disassemble(architecture, code, function.address, false), is_call)) {
+        add_neighbour(listing.callers, *module_, function);
       }
     }
   }

@@ -7,6 +7,7 @@
 #include "core/symbols/names.h"
 #include "core/text.h"
 #include "report/model/figures.h"
+#include "report/text/columns.h"
 
 namespace tally::annotate {
 namespace {
@@ -46,7 +47,7 @@ std::string function_costs_text(const Listing& listing, std::span<const Annotate
 std::string neighbours_text(std::string_view title, std::span<const Neighbour> neighbours,
                             std::span<const AnnotatedEvent> events, const TextOptions& options) {
   if (neighbours.empty()) return {};
-  Columns columns;
+  TextRows rows;
   for (const Neighbour& neighbour : neighbours) {
     std::vector<std::string> cells;
     if (neighbour.costs)
@@ -54,9 +55,9 @@ std::string neighbours_text(std::string_view title, std::span<const Neighbour> n
     if (neighbour.calls)
       cells.push_back(group_digits(*neighbour.calls) + (*neighbour.calls == 1 ? " call " : " calls"));
     if (events.empty()) cells.push_back(hex({neighbour.address}));
-    columns.add(std::move(cells), printable(neighbour.name));
+    rows.add(std::move(cells), printable(neighbour.name));
   }
-  return fmt::format("\n{}\n{}", options.palette(Style::bold, title), columns.to_string());
+  return fmt::format("\n{}\n{}", options.palette(Style::bold, title), rows.to_string());
 }
 
 std::string listing_text(const Listing& listing, std::span<const AnnotatedEvent> events, const TextOptions& options) {
@@ -116,41 +117,39 @@ std::string versioned(std::string_view name, std::string_view version) {
 
 std::string symbols_text(std::string_view title, std::span<const ListedSymbol> symbols, const Palette& palette) {
   if (symbols.empty()) return {};
-  Columns columns;
+  TextRows rows;
   for (const auto& [name, symbol, section] : symbols) {
-    columns.add({hex({symbol.address}), group_digits(symbol.size), std::string(to_string(symbol.kind)),
+    rows.add({hex({symbol.address}), group_digits(symbol.size), std::string(to_string(symbol.kind)),
                  std::string(to_string(symbol.binding)), printable(section)},
                 versioned(name, symbol.version));
   }
-  return fmt::format("\n{} ({})\n{}", palette(Style::bold, title), group_digits(symbols.size()), columns.to_string());
+  return fmt::format("\n{} ({})\n{}", palette(Style::bold, title), group_digits(symbols.size()), rows.to_string());
 }
 
 std::string imports_text(std::span<const symbols::Import> imports, const Palette& palette) {
   if (imports.empty()) return {};
-  Columns columns;
+  TextRows rows;
   for (const symbols::Import& import : imports) {
-    columns.add({printable(import.library)},
+    rows.add({printable(import.library)},
                 versioned(symbols::demangle(import.name), import.version) + (import.weak ? " (weak)" : ""));
   }
   return fmt::format("\n{} ({})\n{}", palette(Style::bold, "Imports"), group_digits(imports.size()),
-                     columns.to_string());
+                     rows.to_string());
 }
 
 }  // namespace
 
-std::string Columns::to_string() const {
-  std::vector<size_t> widths;
-  for (const Row& row : rows_) {
-    widths.resize(std::max(widths.size(), row.cells.size()));
-    for (size_t i = 0; i < row.cells.size(); ++i) widths[i] = std::max(widths[i], row.cells[i].size());
-  }
+std::string TextRows::to_string() const {
+  size_t count = 0;
+  for (const Row& row : rows_) count = std::max(count, row.cells.size());
+  report::Columns columns(std::string(count, 'r') + 'l');
+  for (const Row& row : rows_) columns.fit(row.cells);
   std::string text;
   for (const Row& row : rows_) {
-    for (size_t i = 0; i < widths.size(); ++i)
-      text += fmt::format("  {:>{}}", i < row.cells.size() ? row.cells[i] : "", widths[i]);
-    text += "  " + row.text;
-    text.erase(text.find_last_not_of(' ') + 1);
-    text += '\n';
+    std::vector<std::string> cells = row.cells;
+    cells.resize(count);
+    cells.push_back(row.text);
+    text += "  " + columns.format(cells) + "\n";
   }
   return text;
 }

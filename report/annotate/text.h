@@ -28,7 +28,7 @@ std::string code_text(const Listing& listing, std::span<const AnnotatedEvent> ev
 std::string amount_text(uint64_t value, trace::Unit unit);
 
 // Rows of cells that are aligned right, each followed by free text.
-class Columns {
+class TextRows {
  public:
   void add(std::vector<std::string> cells, std::string text) { rows_.push_back({std::move(cells), std::move(text)}); }
   std::string to_string() const;

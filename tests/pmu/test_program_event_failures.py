@@ -91,3 +91,22 @@ def test_a_full_disk():
     result = run("sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh",
                  TALLY, "record", "-e", "page-faults", "-o", "t.tally", "--", build("rare.c"), 5000, status=125)
     assert result.stderr.count("error:") == 1 and "t.tally" in result.stderr
+
+
+def record_without(system_call, events, *command, **options):
+    return run(build("events/forbid.c"), system_call, TALLY, "record", "-e", events, "-o", "t.tally", "--", *command,
+               **options)
+
+
+@pytest.mark.parametrize("system_call, events", [("ptrace", "call:rare"), ("perf_event_open", "write:g")])
+def test_a_denied_system_call_is_named_with_its_cause(system_call, events):
+    result = record_without(system_call, events, build("rare.c"), status=125)
+    assert result.stderr.count("error:") == 1 and system_call in result.stderr and "seccomp" in result.stderr
+    assert not Path("t.tally").exists()
+
+
+@pytest.mark.parametrize("system_call", ["perf_event_open", "seccomp"])
+def test_calls_need_only_ptrace(system_call):
+    record_without(system_call, "call:rare,syscall:exit_group", build("rare.c"))
+    assert totals() == {"call:rare": 1000, "syscall:exit_group": 1}
+    assert total_under(stacks("call:rare"), "main;a;rare") == 700

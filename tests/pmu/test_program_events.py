@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support import lab
 from support.events import line_of, occurrences, record, stacks, totals
 from support.harness import PROGRAMS, TALLY, build, run, stat, total_under
 
@@ -195,3 +196,32 @@ def test_an_ordinary_user_needs_no_privilege():
                                  "--", f"/proc/self/fd/{program.fileno()}"], capture_output=True, text=True, cwd="/",
                                 pass_fds=[tally.fileno(), program.fileno()], **user)
     assert re.findall(r"([\d,]+) +\S+ +exact", result.stderr) == ["1,000", "1,000", "1"], result.stderr
+
+
+def test_each_kind_of_event_on_aarch64():
+    entries = [f"call:{name}" for name in [*FIRST_INSTRUCTIONS, "calls_memory"]] + ["syscall:getppid"]
+    line = f"line:rare.c:{line_of(PROGRAMS / 'rare.c', 'g = value')}"
+    # Source, arguments, totals, and for some events a stack with its count.
+    cases = {
+        "rare": ("rare.c", "", {"call:rare": 1000, "write:g": 1000, line: 1000},
+                 {"call:rare": ("main;a;rare", 700), "write:g": ("main;b;rare", 300)}),
+        "entries": ("events/first_instructions.c", "", dict.fromkeys(entries, 10), {}),
+        "children": ("events/children.c", "", {"call:rare": 31, "write:g": 31}, {}),
+        "signals": ("events/signals.c", "faults", {"call:peek": 20, "signal:SIGSEGV": 20},
+                    {"signal:SIGSEGV": ("peek", 20)}),
+        "chosen": ("events/chosen.c", "", {"call:memcpy": None}, {}),
+        "faults": ("rare.c", "500", {"page-faults": None}, {"page-faults": ("main;touch", 500)}),
+    }
+    script = []
+    for name, (source, arguments, counts, _) in cases.items():
+        shutil.copy(lab.build(source), name)
+        script.append(f"tally record -e {','.join(counts)} -o {name}.tally -- ./{name} {arguments}")
+    lab.shell("\n".join(script), programs="tally", files=list(cases), fetch=[f"{name}.tally" for name in cases])
+    for name, (_, _, counts, expected_stacks) in cases.items():
+        os.replace(f"{name}.tally", "t.tally")
+        found = totals()
+        assert found == {event: count or found[event] for event, count in counts.items()}, name
+        for event, (frames, count) in expected_stacks.items():
+            assert total_under(stacks(event), frames) == count, (name, event)
+        if name == "chosen":
+            assert sum(count for stack, count in stacks("call:memcpy").items() if ";main;copy;" in stack) == 100
