@@ -23,7 +23,8 @@ def main() -> None:
                                   f"--stop-address={start + malloc['size']}", libc],
         "addr2line of one address": ["addr2line", "-fie", libc, malloc["address"]],
     })
-    print_table(["Command", "Time", "CPU time"], [[name, seconds(r.wall), seconds(r.cpu)] for name, r in results.items()])
+    print_table(["Command", "Time", "CPU time"],
+                [[name, seconds(r.wall), seconds(r.cpu)] for name, r in results.items()])
 
 
 if __name__ == "__main__":

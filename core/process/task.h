@@ -43,8 +43,8 @@ class Task {
   // Asks a running task to stop. It reports Stop::interrupted, unless another stop comes first. A stopped task will
   // stop again before its next instruction: after resuming with a signal, that is the first of the handler.
   void interrupt() const;
-  // Lets the next resume() run a task that job control has stopped.
-  void override_group_stop() { in_group_stop_ = false; }
+  // From now on, resume() runs the task even if job control has stopped it. For one that is about to be let go.
+  void override_group_stop() { overrides_group_stop_ = true; }
 
  private:
   friend class Tracer;
@@ -61,6 +61,7 @@ class Task {
   enum class Cached { no, clean, dirty } cached_ = Cached::no;
   bool stopped_ = false;
   bool in_group_stop_ = false;
+  bool overrides_group_stop_ = false;
   bool dead_ = false;
   mutable bool interrupt_wanted_ = false;
 };

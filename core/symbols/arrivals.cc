@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/symbols/dwarf_unit.h"
 
@@ -45,6 +46,56 @@ std::optional<Vaddr> declared_entry(Dwarf_Die& die, const ElfFile& module) {
   return ranges.empty() ? std::nullopt : std::optional(ranges.front().first);
 }
 
+// The line and column of a function's name.
+using Position = std::pair<uint32_t, uint32_t>;
+
+Position position_of(Scope& scope) {
+  return {inherited_number(scope.die, DW_AT_decl_line), inherited_number(scope.die, DW_AT_decl_column)};
+}
+
+// When GCC splits a function and inlines the second half again, it says that the function's own name calls it.
+bool is_second_half(DwarfUnit& unit, Scope& scope) {
+  const Position own = position_of(scope);
+  return own.second != 0 && own == Position(scope.call_line, number_attribute(scope.die, DW_AT_call_column)) &&
+         own == position_of(unit.scopes()[scope.caller]);
+}
+
+// A DIE has room for one entry, but unrolling copies the code. GCC marks each copy with the function's position.
+std::multiset<std::pair<Position, Vaddr>> undeclared_entries(DwarfUnit& unit, std::set<Position> positions,
+                                                             const ElfFile& module) {
+  std::multiset<std::pair<Position, Vaddr>> marks;
+  Position previous;
+  for (const LineRow& row : unit.rows()) {
+    if (!row.is_statement) continue;
+    const Position position(row.line, row.column);
+    // A function that a macro defines has all its statements at that position too.
+    if (std::exchange(previous, position) == position) positions.erase(position);
+    if (row.column != 0 && positions.contains(position)) marks.emplace(position, row.address);
+  }
+  std::erase_if(marks, [&](const auto& mark) { return !positions.contains(mark.first); });
+  for (Scope& scope : unit.scopes()) {
+    const Position position = position_of(scope);
+    const auto entry = positions.contains(position) ? declared_entry(scope.die, module) : std::nullopt;
+    if (entry) marks.extract({position, *entry});
+  }
+  return marks;
+}
+
+// The scope that a mark belongs to. The instruction under the mark may be another's, which was scheduled there.
+Scope* next_scope_of(DwarfUnit& unit, Position position, Vaddr address) {
+  constexpr size_t reach = 32;
+  const auto rows = unit.rows();
+  const auto from_here = rows.subspan(std::ranges::lower_bound(rows, address, {}, &LineRow::address) - rows.begin());
+  const uint32_t function = unit.function_scope_at(address);
+  for (const LineRow& row : from_here.first(std::min(reach, from_here.size()))) {
+    if (unit.function_scope_at(row.address) != function) break;
+    for (uint32_t index = unit.scope_at(row.address); index != Scope::none; index = unit.scopes()[index].caller) {
+      if (position_of(unit.scopes()[index]) == position) return &unit.scopes()[index];
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::vector<Vaddr> line_arrivals(DwarfUnit& unit, std::string_view path, uint32_t line) {
@@ -73,33 +124,25 @@ std::vector<Vaddr> line_arrivals(DwarfUnit& unit, std::string_view path, uint32_
   return addresses;
 }
 
-std::vector<Vaddr> inlined_arrivals(DwarfUnit& unit, uint32_t scope, const ElfFile& module) {
-  Dwarf_Die die = unit.scopes()[scope].die;
-  Dwarf_Die caller = unit.scopes()[unit.scopes()[scope].caller].die;
-  const uint32_t line = inherited_number(die, DW_AT_decl_line);
-  const uint32_t column = inherited_number(die, DW_AT_decl_column);
-  // When GCC splits a function and inlines the second half again, it says that the function's own name calls it.
-  const bool is_second_half = column != 0 && number_attribute(die, DW_AT_call_line) == line &&
-                              number_attribute(die, DW_AT_call_column) == column &&
-                              inherited_number(caller, DW_AT_decl_line) == line &&
-                              inherited_number(caller, DW_AT_decl_column) == column;
-  const auto entry = declared_entry(die, module);
-  if (is_second_half || !entry) return {};
-
-  // The DIE has room for one entry, but unrolling copies the code. GCC marks each copy with the function's position.
-  std::vector<Vaddr> addresses{*entry};
-  if (column == 0) return addresses;
-  const auto rows = unit.rows();
-  for (const auto& [start, end] : code_ranges(die, module)) {
-    auto row =
-        std::partition_point(rows.begin(), rows.end(), [from = start](const LineRow& r) { return r.address < from; });
-    for (; row != rows.end() && row->address < end; ++row) {
-      if (row->is_statement && row->line == line && row->column == column && unit.scope_at(row->address) == scope) {
-        addresses.push_back(row->address);
-      }
-    }
+std::vector<InlinedArrival> inlined_arrivals(DwarfUnit& unit, const ElfFile& module,
+                                             const std::function<bool(Scope&)>& is_wanted) {
+  const std::span<Scope> scopes = unit.scopes();
+  const auto is_copy = [&](Scope& scope) {
+    return scope.caller != Scope::none && is_wanted(scope) && !is_second_half(unit, scope);
+  };
+  std::vector<InlinedArrival> arrivals;
+  std::set<Position> positions;
+  for (Scope& scope : scopes) {
+    if (!is_copy(scope)) continue;
+    if (const auto entry = declared_entry(scope.die, module)) arrivals.push_back({*entry, &scope});
+    positions.insert(position_of(scope));
   }
-  return addresses;
+  if (arrivals.empty() || !unit.marks_statements()) return arrivals;
+  for (const auto& [position, address] : undeclared_entries(unit, positions, module)) {
+    Scope* scope = next_scope_of(unit, position, address);
+    if (scope != nullptr && is_copy(*scope)) arrivals.push_back({address, scope});
+  }
+  return arrivals;
 }
 
 }  // namespace tally::symbols

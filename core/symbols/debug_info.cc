@@ -112,13 +112,17 @@ Scope& DebugInfo::named(Scope& scope) {
   return scope;
 }
 
-void DebugInfo::add_frames(Vaddr address, std::vector<Frame>& frames) {
+DwarfUnit* DebugInfo::unit_at(Vaddr address) {
   const UnitRange* range = range_at(address);
   if (range == nullptr && !all_units_indexed_) {
     index_remaining_units();
     range = range_at(address);
   }
-  DwarfUnit* found = range != nullptr ? unit(range->header) : nullptr;
+  return range != nullptr ? unit(range->header) : nullptr;
+}
+
+void DebugInfo::add_frames(Vaddr address, std::vector<Frame>& frames) {
+  DwarfUnit* found = unit_at(address);
   if (found == nullptr) return;
 
   Frame frame;
@@ -160,19 +164,18 @@ std::vector<InlinedEntry> DebugInfo::find_inlined(const NamePattern& pattern) {
   }
   std::vector<InlinedEntry> entries;
   std::unordered_map<const char*, bool> verdicts;
+  const auto is_wanted = [&](Scope& scope) {
+    const auto [verdict, is_new] = verdicts.try_emplace(named(scope).function.data());
+    if (is_new)
+      verdict->second = pattern.matches_demangled(scope.function) || pattern.matches_symbol(scope.linkage_name);
+    return verdict->second;
+  };
   for (DwarfUnit* found : units_with_code()) {
-    const std::span<Scope> scopes = found->scopes();
-    for (uint32_t i = 0; i < scopes.size(); ++i) {
-      if (scopes[i].caller == Scope::none) continue;
-      const Scope& scope = named(scopes[i]);
-      const auto [verdict, is_new] = verdicts.try_emplace(scope.function.data());
-      if (is_new)
-        verdict->second = pattern.matches_demangled(scope.function) || pattern.matches_symbol(scope.linkage_name);
-      if (!verdict->second) continue;
-      for (const Vaddr address : inlined_arrivals(*found, i, module_)) entries.push_back({address, scope.function});
+    for (const auto& [address, scope] : inlined_arrivals(*found, module_, is_wanted)) {
+      if (unit_at(address) == found) entries.push_back({address, scope->function});
     }
   }
-  sort_by_distinct_address(entries);
+  std::ranges::stable_sort(entries, {}, &InlinedEntry::address);
   return entries;
 }
 

@@ -14,6 +14,8 @@ class DebugInfo {
   // `holder` is the module's own file or its debug file. Throws if the DWARF cannot be opened.
   DebugInfo(ElfFile& holder, const ElfFile& module, StringPool& strings, Notes& notes);
 
+  // The one whose code the linker kept, or null.
+  DwarfUnit* unit_at(Vaddr address);
   // Appends those at an address, innermost first, or none if no unit covers it. The last may have no name.
   void add_frames(Vaddr address, std::vector<Frame>& frames);
   std::vector<InlinedEntry> find_inlined(const NamePattern& pattern);
@@ -51,12 +53,5 @@ class DebugInfo {
   bool all_units_indexed_ = false;
   std::unordered_map<Dwarf_Off, std::unique_ptr<DwarfUnit>> units_;
 };
-
-template <typename T>
-void sort_by_distinct_address(std::vector<T>& items) {
-  std::sort(items.begin(), items.end(), [](const T& a, const T& b) { return a.address < b.address; });
-  const auto same = [](const T& a, const T& b) { return a.address == b.address; };
-  items.erase(std::unique(items.begin(), items.end(), same), items.end());
-}
 
 }  // namespace tally::symbols

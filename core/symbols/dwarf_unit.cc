@@ -17,6 +17,8 @@ std::string_view text_attribute(Dwarf_Die& die, unsigned name) {
   return text != nullptr ? text : "";
 }
 
+bool is_from_gcc(Dwarf_Die unit) { return text_attribute(unit, DW_AT_producer).starts_with("GNU "); }
+
 bool may_hold_code(int tag) {
   return tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_class_type ||
          tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_try_block ||
@@ -85,11 +87,22 @@ const LineRow* DwarfUnit::row_at(Vaddr address) {
   return after != all.begin() && after[-1].line != 0 ? &after[-1] : nullptr;
 }
 
+// Such a mark takes no room, so the row of an instruction follows it at the same address.
 bool DwarfUnit::marks_statements() {
-  Dwarf_Die described = root();
-  const auto all = rows();
-  return text_attribute(described, DW_AT_producer).starts_with("GNU ") &&
-         std::any_of(all.begin(), all.end(), [](const LineRow& row) { return row.line != 0 && !row.is_statement; });
+  const auto is_mark = [](const LineRow& row, const LineRow& next) {
+    return row.is_statement && next.address == row.address && next.line != 0;
+  };
+  return is_from_gcc(root()) && std::ranges::adjacent_find(rows(), is_mark) != rows().end();
+}
+
+// LLVM describes a function's calls only when it optimises.
+bool DwarfUnit::is_optimised_at(Vaddr address) {
+  if (is_from_gcc(root())) return marks_statements();
+  const uint32_t function = function_scope_at(address);
+  if (function == Scope::none) return false;
+  Dwarf_Die& die = scopes()[function].die;
+  return scope_at(address) != function || dwarf_hasattr(&die, DW_AT_call_all_calls) != 0 ||
+         dwarf_hasattr(&die, DW_AT_GNU_all_call_sites) != 0;
 }
 
 uint32_t DwarfUnit::file_count() {

@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -46,6 +47,7 @@ class DwarfUnit {
   std::string_view file_name(uint32_t index);
   // Whether rows mark exactly the starts of statements, once for each copy, as GCC does when it optimises.
   bool marks_statements();
+  bool is_optimised_at(Vaddr address);
 
   std::span<Scope> scopes();
   // The innermost, or Scope::none.
@@ -81,9 +83,16 @@ std::vector<std::pair<Vaddr, Vaddr>> code_ranges(Dwarf_Die& die, const ElfFile& 
 // The attribute of the DIE itself, or 0.
 uint32_t number_attribute(Dwarf_Die& die, unsigned name);
 
-// Where control arrives at a line of the unit.
+// Where control arrives at a line of the unit. In these two, an address is repeated if several copies begin there.
 std::vector<Vaddr> line_arrivals(DwarfUnit& unit, std::string_view path, uint32_t line);
-// Where control enters an inlined copy. Nowhere, if the copy is merely the second half of a split function.
-std::vector<Vaddr> inlined_arrivals(DwarfUnit& unit, uint32_t scope, const ElfFile& module);
+
+struct InlinedArrival {
+  Vaddr address = 0;
+  const Scope* scope = nullptr;
+};
+
+// Where control enters the inlined copies that are wanted, but for the second halves of split functions.
+std::vector<InlinedArrival> inlined_arrivals(DwarfUnit& unit, const ElfFile& module,
+                                             const std::function<bool(Scope&)>& is_wanted);
 
 }  // namespace tally::symbols

@@ -69,6 +69,7 @@ class Module {
   // each symbol begins after the stack check, which may run twice in one call.
   std::vector<Symbol> find_functions(std::string_view name);
   // Entries of inlined copies, but for those at an address that find_functions() gives. Reads all of the DWARF.
+  // Here and in find_line(), an address is repeated if several copies begin there.
   std::vector<InlinedEntry> find_inlined(std::string_view name);
   // Variables, static locals included, one for each address.
   std::vector<Symbol> find_data(std::string_view name);

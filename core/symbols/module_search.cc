@@ -67,9 +67,11 @@ bool has_entry_of_its_own(const Symbol& part, std::span<const Symbol> functions,
 std::vector<Symbol> Module::State::find_go_functions(std::string_view name) {
   const auto all = tables.symbols().all();
   // An assembly wrapper shows its function's name, and passes each call on to it.
-  auto found = one_for_each_address(all, [&](const Symbol& symbol) { return is_callable(symbol) && symbol.name == name; });
+  auto found =
+      one_for_each_address(all, [&](const Symbol& symbol) { return is_callable(symbol) && symbol.name == name; });
   if (found.empty()) {
-    found = one_for_each_address(all, [&](const Symbol& symbol) { return is_callable(symbol) && display_name(symbol) == name; });
+    found = one_for_each_address(
+        all, [&](const Symbol& symbol) { return is_callable(symbol) && display_name(symbol) == name; });
   }
   tables.attempt([&] {
     for (Symbol& symbol : found) {
@@ -88,7 +90,7 @@ std::vector<Symbol> Module::find_functions(std::string_view name) {
   if (state_->tables.go() != nullptr) return state_->find_go_functions(name);
   const std::vector<Symbol> matches = one_for_each_address(symbols(), [&](const Symbol& symbol) {
     if (!is_callable(symbol)) return false;
-    
+
     return symbol.name == name || (pattern.matches_symbol(symbol.name) && !is_clone_of_kind(symbol, ".cold"));
   });
   const auto is_part = [&](const Symbol& symbol) { return symbol.name != name && is_clone_of_kind(symbol, ".part"); };
@@ -111,10 +113,14 @@ std::vector<InlinedEntry> Module::find_inlined(std::string_view name) {
   if (debug == nullptr) return {};
   std::vector<InlinedEntry> entries = debug->find_inlined(NamePattern(name));
   if (entries.empty()) return entries;
+  // The destructor that `delete` calls begins with the ordinary one, and the two are one call.
+  const auto repeats = std::ranges::unique(entries, [](const InlinedEntry& a, const InlinedEntry& b) {
+    return a.address == b.address && a.function == b.function && a.function.find("::~") != std::string_view::npos;
+  });
+  entries.erase(repeats.begin(), repeats.end());
   const std::vector<Symbol> functions = find_functions(name);
   std::erase_if(entries, [&](const InlinedEntry& entry) {
-    return std::any_of(functions.begin(), functions.end(), [&](const Symbol& function) {
-      // The destructor that `delete` calls has the ordinary one inlined, and the two are one call.
+    return std::ranges::any_of(functions, [&](const Symbol& function) {
       return function.address == entry.address ||
              (function.contains(entry.address) && function.name.ends_with("D0Ev") &&
               function_name(function.name) == entry.function);
@@ -135,9 +141,11 @@ std::vector<LineMatch> Module::find_line(std::string_view file, uint32_t line) {
   if (debug == nullptr) return {};
   std::vector<LineMatch> matches;
   debug->visit_source(tidy_path(std::string(file)), [&](DwarfUnit& unit, std::string_view path) {
-    for (const Vaddr address : line_arrivals(unit, path, line)) matches.push_back({address, path, line});
+    for (const Vaddr address : line_arrivals(unit, path, line)) {
+      if (debug->unit_at(address) == &unit) matches.push_back({address, path, line, unit.is_optimised_at(address)});
+    }
   });
-  sort_by_distinct_address(matches);
+  std::ranges::sort(matches, {}, &LineMatch::address);
   return matches;
 }
 

@@ -15,7 +15,7 @@ struct Module::State {
 
   std::vector<Symbol> find_go_functions(std::string_view name);
 
-ModuleTables tables;
+  ModuleTables tables;
   UnwindTable unwind_table;
   std::unordered_map<Vaddr, Symbol> unnamed_functions;
   std::unordered_map<const char*, std::string_view> display_names;

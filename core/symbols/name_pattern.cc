@@ -141,8 +141,9 @@ std::string canonical_types(std::string_view list) {
 }
 
 bool part_matches(const NamePart& typed, const NamePart& actual) {
-  if (typed.base.starts_with("basic_string") && typed.base.substr(std::string_view("basic_").size()) == actual.base) return true;
-if (without_spaces(typed.base) != without_spaces(actual.base)) return false;
+  if (typed.base.starts_with("basic_string") && typed.base.substr(std::string_view("basic_").size()) == actual.base)
+    return true;
+  if (without_spaces(typed.base) != without_spaces(actual.base)) return false;
   if (typed.arguments) {
     // Trailing template arguments are often defaults that nobody writes.
     const std::string given = canonical_types(*typed.arguments) + ",";

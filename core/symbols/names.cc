@@ -73,7 +73,7 @@ std::string function_name(std::string_view linkage_name) {
   name.remove_suffix(clone_suffix(name).size());
   std::string result = run_demangler(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP).value_or(std::string(name));
   shorten(result);
-if (is_stub) result += plt_suffix;
+  if (is_stub) result += plt_suffix;
   return result;
 }
 

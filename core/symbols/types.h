@@ -85,6 +85,7 @@ struct LineMatch {
   Vaddr address = 0;
   std::string_view file;
   uint32_t line = 0;
+  bool optimised = false;
 };
 
 }  // namespace tally::symbols

@@ -78,7 +78,9 @@ void Program::search(Thread& thread, const Owner& owner, const Subject& subject)
   if (has_match && subject.is_watch()) return;
   const Findings& found = search_->find(subject, *module, role_of(owner), has_match);
   if (!found.empty()) matches_.push_back({&subject, owner, found.is_private});
-  for (const symbols::Vaddr place : found.places) add_probe(thread, {place + bias}, {Probe::place, &subject, owner});
+  for (const auto& [place, times] : found.places) {
+    add_probe(thread, {place + bias}, {Probe::place, &subject, owner, times});
+  }
   for (const symbols::Symbol& symbol : found.symbols) {
     if (subject.is_watch()) {
       add_variable(subject, owner, symbol);
@@ -178,9 +180,7 @@ std::vector<const Subject*> Program::hit(Thread& thread, Address address, Excurs
     switch (probe.kind) {
       case Probe::entry:
       case Probe::place:
-        if ((probe.kind == Probe::place || !looped) && std::ranges::count(happened, probe.subject) == 0) {
-          happened.push_back(probe.subject);
-        }
+        if (probe.kind == Probe::place || !looped) happened.insert(happened.end(), probe.times, probe.subject);
         break;
       case Probe::loop_exit: excursions.loops.erase(registers.sp()); break;
       case Probe::loop_back: excursions.loops.insert(registers.sp()); break;

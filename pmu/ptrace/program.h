@@ -48,6 +48,7 @@ class Program {
     Kind kind = entry;
     const Subject* subject = nullptr;
     Owner owner;
+    size_t times = 1;
 
     auto operator<=>(const Probe&) const = default;
   };

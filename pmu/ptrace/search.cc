@@ -28,18 +28,26 @@ Findings look_up(const Subject& subject, Module& module, Role role, bool public_
   if (subject.kind == Subject::Kind::line) {
     if (hide_private) return found;
     for (const symbols::LineMatch& match : module.find_line(subject.name, static_cast<uint32_t>(subject.number))) {
-      found.places.push_back(match.address);
+      ++found.places[match.address];
+      found.optimised |= match.optimised;
     }
   } else if (subject.kind == Subject::Kind::call) {
     found.symbols = module.find_functions(subject.name);
     if (!guarded) {
-      for (const symbols::InlinedEntry& copy : module.find_inlined(subject.name)) found.places.push_back(copy.address);
+      for (const symbols::InlinedEntry& copy : module.find_inlined(subject.name)) ++found.places[copy.address];
+      found.optimised = !found.places.empty();
     }
   } else {
     found.symbols = module.find_data(subject.name);
   }
   found.is_private = guarded && std::ranges::none_of(found.symbols, &Symbol::exported);
   return found.is_private && hide_private ? Findings{} : found;
+}
+
+std::string caveat_of_optimised_code(const Subject& subject) {
+  const bool is_line = subject.kind == Subject::Kind::line;
+  return fmt::format("{} {}, so it relies on the compiler's debug information; build with {} to be sure", subject.label,
+                     is_line ? "is in optimised code" : "has inlined copies", is_line ? "-O0" : "-fno-inline");
 }
 
 std::string file_names(std::span<Module* const> modules) {
@@ -104,6 +112,7 @@ const Findings& Search::find(const Subject& subject, Module& module, Role role, 
   Findings& found = entry->second;
   if (is_new) found = look_up(subject, module, role, public_only);
   if (is_new && !found.empty()) {
+    if (found.optimised) add_note(caveat_of_optimised_code(subject));
     homes_[subject.event].emplace(base_name(module.path()));
     explain("{}: {} symbols and {} other places in {}", subject.label, found.symbols.size(), found.places.size(),
             module.path());

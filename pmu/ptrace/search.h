@@ -17,9 +17,10 @@ enum class Role { program, loader, library };
 
 // Where a subject is in one module.
 struct Findings {
-  std::vector<symbols::Symbol> symbols;  // functions or variables
-  std::vector<symbols::Vaddr> places;    // of lines and inlined copies
-  bool is_private = false;               // to a system library, so that any other match has a better claim
+  std::vector<symbols::Symbol> symbols;     // functions or variables
+  std::map<symbols::Vaddr, size_t> places;  // of lines and inlined copies, with how many begin at each
+  bool optimised = false;                   // the places are only as good as the compiler's account of its work
+  bool is_private = false;                  // to a system library, so that any other match has a better claim
 
   bool empty() const { return symbols.empty() && places.empty(); }
 };

@@ -170,17 +170,15 @@ void Session::on_signal(TracedThread& thread, int signal) {
   if (!task.fetch_registers()) return;  // it has been killed
   const Address pc = task.registers().pc();
   const bool was_stepping = std::exchange(thread.stepping, false);
-  if (signal == SIGTRAP && info.si_code > 0) {
-    const Address site = breakpoint_before(pc);
-    if (was_stepping && info.si_code == TRAP_TRACE) return resume(thread);
-    const Breakpoints& breakpoints = thread.space->breakpoints;
-    if (info.si_code != TRAP_TRACE && (breakpoints.is_set(site) || breakpoints.was_removed(site))) {
-      task.change_registers().set_pc(site);
-      guarded([&] { on_breakpoint(thread, site); });
-      // If the thread died during a system call of ours, that news is still to come.
-      if (task.stopped()) resume(thread);
-      return;
-    }
+  thread.delay.end(task);
+  if (signal == SIGTRAP && info.si_code > 0 && take_own_trap(thread, info.si_code == TRAP_TRACE, was_stepping)) {
+    // If the thread died during a system call of ours, that news is still to come.
+    if (task.stopped()) resume(thread);
+    return;
+  }
+  if (!leaving_ && thread.can_finish_slot() && thread.delay.begin(task, signal)) {
+    thread.stepping = true;
+    return resume(thread, signal);
   }
 
   SignalFate fate = is_trigger_signal(info) ? SignalFate::discard : SignalFate::deliver;
@@ -203,10 +201,23 @@ void Session::on_signal(TracedThread& thread, int signal) {
   resume(thread, signal);
 }
 
+bool Session::take_own_trap(TracedThread& thread, bool is_step, bool was_stepping) {
+  process::Task& task = thread.traced;
+  const Address site = breakpoint_before(task.registers().pc());
+  const Breakpoints& breakpoints = thread.space->breakpoints;
+  const bool is_ours = is_step ? was_stepping : breakpoints.is_set(site) || breakpoints.was_removed(site);
+  if (!is_ours) return false;
+  if (!is_step) task.change_registers().set_pc(site);
+  guarded([&] {
+    thread.trap_action->repair(tracer_, task);
+    if (!is_step) on_breakpoint(thread, site);
+  });
+  return true;
+}
+
 void Session::on_breakpoint(TracedThread& thread, Address site) {
   process::Task& task = thread.traced;
   TracedSpace& space = *thread.space;
-  thread.trap_action->repair(tracer_, task);
   if (!space.breakpoints.is_set(site)) return;
   if (!thread.resumption.has(task.registers(), Resumption::probed)) {
     thread.resumption.begun(task.registers(), Resumption::probed);
@@ -312,6 +323,7 @@ void Session::leave(TracedThread& thread) {
     task.resume();
     return;
   }
+  thread.delay.end(task);
   thread.leave_slot();
   end(thread);
   Breakpoints& breakpoints = thread.space->breakpoints;

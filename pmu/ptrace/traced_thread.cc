@@ -1,5 +1,7 @@
 #include "pmu/ptrace/traced_thread.h"
 
+#include "pmu/step/instruction.h"
+
 namespace tally::pmu::ptrace {
 
 process::Registers TracedThread::registers() {
@@ -23,6 +25,11 @@ void TracedThread::add_probe(Address address) {
 
 void TracedThread::remove_probe(Address address) {
   if (!space->hook || space->hook->function != address) space->breakpoints.remove(traced, address);
+}
+
+bool TracedThread::can_finish_slot() {
+  const auto place = space->breakpoints.place_of(traced.registers().pc());
+  return place && !place->stage.completed && step::next_instruction(traced).special == step::Instruction::Special::none;
 }
 
 void TracedThread::leave_slot() {

@@ -4,6 +4,7 @@
 #include "pmu/ptrace/breakpoints.h"
 #include "pmu/ptrace/loader_hook.h"
 #include "pmu/resumption.h"
+#include "pmu/signal_delay.h"
 #include "pmu/trap_action.h"
 
 namespace tally::pmu::ptrace {
@@ -28,11 +29,14 @@ struct TracedThread final : Thread {
 
   // Moves the thread from a breakpoint's slot to the same point in the program, for a signal handler to see.
   void leave_slot();
+  // Whether it is in a slot, and a step or a few would complete the instruction there.
+  bool can_finish_slot();
 
   process::Task& traced;
   std::shared_ptr<TracedSpace> space;
   std::shared_ptr<TrapAction> trap_action = std::make_shared<TrapAction>();
   Resumption resumption;
+  SignalDelay delay;
   std::optional<long> syscall;  // the one that it is in, if we are to see its exit
   bool at_syscall = false;      // registers() is to point at the system call instruction, and not past it
   bool code_may_change = false;

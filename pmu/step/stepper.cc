@@ -130,6 +130,12 @@ void Stepper::on_signal(SteppedThread& thread, int signal) {
   process::Task& task = thread.task();
   siginfo_t info = task.signal_info();
   if (!task.fetch_registers()) return;  // it has been killed
+  thread.delay.end(task);
+  const bool reported = thread.stepping && thread.resumption.in_progress();
+  if (reported && thread.pending.special == Instruction::Special::none && thread.delay.begin(task, signal)) {
+    task.resume(Resume::step, signal);
+    return;
+  }
   if (signal == SIGTRAP && std::exchange(thread.stepping, false)) {
     // A SIGTRAP from elsewhere can take the place of a step's, so the pc has a say too.
     const bool moved = task.registers().pc() != thread.before.pc();

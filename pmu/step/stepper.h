@@ -8,6 +8,7 @@
 
 #include "pmu/regions.h"
 #include "pmu/resumption.h"
+#include "pmu/signal_delay.h"
 #include "pmu/step/instruction.h"
 #include "pmu/step/trap_mask.h"
 
@@ -45,6 +46,7 @@ class Stepper final : public Driver {
     Resumption resumption;
     StepDisguise disguise;
     TrapMask trap_mask;
+    SignalDelay delay;
     bool looking_back = false;
     bool stepping = false;
     bool in_syscall = false;

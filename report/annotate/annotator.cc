@@ -130,7 +130,8 @@ class Annotator::State {
       if (const symbols::Symbol* holder = address ? module->function_at(*address) : nullptr) matches.push_back(*holder);
       for (const symbols::Symbol& symbol : matches) {
         const symbols::Symbol* whole = module->function_at(symbol.address);
-if (whole != nullptr) found.push_back({id, whole->address, std::string(module->frames_at(whole->address).back().function)});
+        if (whole != nullptr)
+          found.push_back({id, whole->address, std::string(module->frames_at(whole->address).back().function)});
       }
     }
     return found;
@@ -168,7 +169,7 @@ if (whole != nullptr) found.push_back({id, whole->address, std::string(module->f
     listing.name = function.name;
     listing.module = traced.path;
     add_sources(listing, {traced.modified, traced.build_id}, options_, notes);
-    attribute_costs(listing, function, functions_, costs_);
+    attribute_costs(listing, function, functions_, costs_, notes);
     return listing;
   }
 

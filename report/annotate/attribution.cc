@@ -3,18 +3,22 @@
 #include <algorithm>
 #include <set>
 
+#include "report/annotate/listing.h"
+
 namespace tally::annotate {
 namespace {
 
 using trace::FrameId;
 using trace::StackId;
 using StackList = std::vector<StackId>;
+using InstructionSet = std::set<size_t>;
 
 constexpr uint64_t hot_share = 100;  // a hot instruction has one part in this many
 
 struct NeighbourFigures {
   StackList stacks;
   uint64_t calls = 0;
+  InstructionSet sites;  // of a callee, in an exact profile
 };
 
 using NeighbourMap = std::map<const TracedFunction*, NeighbourFigures>;
@@ -23,14 +27,9 @@ class Attribution {
  public:
   Attribution(Listing& listing, const TracedFunction& function, const TracedFunctions& functions,
               const TraceCosts& costs)
-      : listing_(listing),
-        function_(function),
-        functions_(functions),
-        costs_(costs),
-        catalog_(costs.catalog()),
-        called_from_(listing.instructions.size()) {}
+      : listing_(listing), function_(function), functions_(functions), costs_(costs), catalog_(costs.catalog()) {}
 
-  void run() {
+  void run(std::vector<std::string>& notes) {
     add_own_costs();
     mark_hot_instructions();
     count_calls();
@@ -38,6 +37,11 @@ class Attribution {
     add_line_costs();
     listing_.callers = neighbours(callers_);
     listing_.callees = neighbours(callees_);
+    if (std::ranges::any_of(called_from_, [](const auto& entry) { return entry.first.size() > 1; })) {
+      add_note(notes,
+               "an exact profile does not divide a callee's cost among several calls to it: \"Called\" leaves "
+               "that cost out, and \"Calls\" has its sum");
+    }
   }
 
  private:
@@ -83,7 +87,9 @@ class Attribution {
       const TracedFunction* caller = functions_.of(edge.first);
       const TracedFunction* callee = functions_.of(edge.second);
       if (callee == &function_ && caller != nullptr) callers_[caller].calls += count;
-      if (caller == &function_ && callee != nullptr) callees_[callee].calls += count;
+      if (caller != &function_ || callee == nullptr) continue;
+      callees_[callee].calls += count;
+      callees_[callee].sites.insert(instruction_of(edge.first));
     }
   }
 
@@ -100,17 +106,30 @@ class Attribution {
       }
       if (caller == &function_ && callee != nullptr) {
         callees_[callee].stacks.push_back(StackId{i});
-        called_from_[instruction_of(site)].push_back(StackId{i});
+        // The paths of an exact profile are made of functions, so there the call edges tell the sites.
+        called_from_[costs_.is_exact() ? callees_[callee].sites : InstructionSet{instruction_of(site)}].push_back(
+            StackId{i});
       }
     }
     listing_.total = costs_.cost_from(std::move(own));
-    for (size_t i = 0; i < called_from_.size(); ++i)
-      listing_.instructions[i].called = costs_.cost_from(called_from_[i]);
+    for (size_t i = 0; i < listing_.instructions.size(); ++i) listing_.instructions[i].called = cost_of_calls({i});
+  }
+
+  // Of those that are known to come from among `instructions`.
+  Costs cost_of_calls(const InstructionSet& instructions) const {
+    StackList stacks;
+    for (const size_t first : instructions) {
+      for (auto at = called_from_.lower_bound({first}); at != called_from_.end() && *at->first.begin() == first; ++at) {
+        if (std::ranges::includes(instructions, at->first))
+          stacks.insert(stacks.end(), at->second.begin(), at->second.end());
+      }
+    }
+    return costs_.cost_from(std::move(stacks));
   }
 
   // An inlined instruction counts for its own line and for that of each call that it was inlined at.
   void add_line_costs() {
-    std::map<std::pair<std::string_view, uint32_t>, std::set<size_t>> instructions_of_line;
+    std::map<std::pair<std::string_view, uint32_t>, InstructionSet> instructions_of_line;
     for (size_t i = 0; i < listing_.instructions.size(); ++i) {
       for (const Place& place : listing_.instructions[i].frames)
         instructions_of_line[{place.file, place.line}].insert(i);
@@ -118,12 +137,9 @@ class Attribution {
     for (SourceExcerpt& source : listing_.sources) {
       for (SourceLine& line : source.lines) {
         line.self = costs_.zero();
-        StackList called;
-        for (const size_t i : instructions_of_line[{source.path, line.number}]) {
-          add_costs(line.self, listing_.instructions[i].self);
-          called.insert(called.end(), called_from_[i].begin(), called_from_[i].end());
-        }
-        if (costs_.has_stacks()) line.called = costs_.cost_from(std::move(called));
+        const InstructionSet& instructions = instructions_of_line[{source.path, line.number}];
+        for (const size_t i : instructions) add_costs(line.self, listing_.instructions[i].self);
+        if (costs_.has_stacks()) line.called = cost_of_calls(instructions);
       }
     }
   }
@@ -147,7 +163,7 @@ class Attribution {
   const TracedFunctions& functions_;
   const TraceCosts& costs_;
   const trace::Catalog& catalog_;
-  std::vector<StackList> called_from_;  // by instruction
+  std::map<InstructionSet, StackList> called_from_;  // by the instructions that may have made the call
   NeighbourMap callers_;
   NeighbourMap callees_;
 };
@@ -155,8 +171,8 @@ class Attribution {
 }  // namespace
 
 void attribute_costs(Listing& listing, const TracedFunction& function, const TracedFunctions& functions,
-                     const TraceCosts& costs) {
-  Attribution(listing, function, functions, costs).run();
+                     const TraceCosts& costs, std::vector<std::string>& notes) {
+  Attribution(listing, function, functions, costs).run(notes);
 }
 
 }  // namespace tally::annotate

@@ -132,8 +132,7 @@ class CodePrinter {
       const Place& place = frames[frames.size() - 1 - depth];
       std::string label = fmt::format("{:{}}{}:{}", "", 2 * depth, printable(base_name(place.file)), place.line);
       if (depth > 0) label += fmt::format(" (inlined {})", printable(symbols::plain_name(place.function)));
-      rows_.add({},
-                   heat_bar(0) + arrows_.above(index) + options_.palette(Style::cyan, label) + "  " + text_at(place));
+      rows_.add({}, heat_bar(0) + arrows_.above(index) + options_.palette(Style::cyan, label) + "  " + text_at(place));
     }
   }
 
@@ -168,7 +167,7 @@ class CodePrinter {
     const double percent = share(listed.self);
     const bool under_source = options_.view == TextOptions::View::mixed && !listing_.sources.empty();
     rows_.add(std::move(cells), heat_bar(percent) + arrows_.beside(index) + (under_source ? "    " : "") +
-                                       heated(percent, instruction_text(listed)));
+                                    heated(percent, instruction_text(listed)));
   }
 
   void add_hints(size_t index) {
@@ -176,8 +175,8 @@ class CodePrinter {
     if (options_.hints == TextOptions::Hints::none || (options_.hints == TextOptions::Hints::hot && !listed.hot))
       return;
     for (const Hint& hint : listed.hints) {
-      rows_.add(
-          {}, heat_bar(0) + arrows_.above(index + 1) + options_.palette(Style::green, "      ^ hint: " + hint.text));
+      rows_.add({},
+                heat_bar(0) + arrows_.above(index + 1) + options_.palette(Style::green, "      ^ hint: " + hint.text));
     }
   }
 

@@ -38,7 +38,7 @@ std::vector<Symbol> walk_functions(symbols::Module& module) {
 }
 
 void add_neighbour(std::vector<Neighbour>& neighbours, symbols::Module& module, const Symbol& function) {
-const Vaddr address = function.address;
+  const Vaddr address = function.address;
   if (std::ranges::find(neighbours, address, &Neighbour::address) != neighbours.end()) return;
   neighbours.push_back({symbols::function_name(function.name), module.path(), address});
 }
@@ -191,8 +191,9 @@ class Inspector::State {
         return instruction.target == target && (instruction.flow == Flow::call || function.address != target);
       };
       constexpr uint64_t short_reach = 128;
-const bool is_far = target + short_reach < function.address || function.address + code.size() + short_reach < target;
-if (is_far || std::ranges::any_of(disassemble(architecture, code, function.address, false), is_call)) {
+      const bool is_far =
+          target + short_reach < function.address || function.address + code.size() + short_reach < target;
+      if (is_far || std::ranges::any_of(disassemble(architecture, code, function.address, false), is_call)) {
         add_neighbour(listing.callers, *module_, function);
       }
     }

@@ -120,8 +120,8 @@ std::string symbols_text(std::string_view title, std::span<const ListedSymbol> s
   TextRows rows;
   for (const auto& [name, symbol, section] : symbols) {
     rows.add({hex({symbol.address}), group_digits(symbol.size), std::string(to_string(symbol.kind)),
-                 std::string(to_string(symbol.binding)), printable(section)},
-                versioned(name, symbol.version));
+              std::string(to_string(symbol.binding)), printable(section)},
+             versioned(name, symbol.version));
   }
   return fmt::format("\n{} ({})\n{}", palette(Style::bold, title), group_digits(symbols.size()), rows.to_string());
 }
@@ -131,10 +131,9 @@ std::string imports_text(std::span<const symbols::Import> imports, const Palette
   TextRows rows;
   for (const symbols::Import& import : imports) {
     rows.add({printable(import.library)},
-                versioned(symbols::demangle(import.name), import.version) + (import.weak ? " (weak)" : ""));
+             versioned(symbols::demangle(import.name), import.version) + (import.weak ? " (weak)" : ""));
   }
-  return fmt::format("\n{} ({})\n{}", palette(Style::bold, "Imports"), group_digits(imports.size()),
-                     rows.to_string());
+  return fmt::format("\n{} ({})\n{}", palette(Style::bold, "Imports"), group_digits(imports.size()), rows.to_string());
 }
 
 }  // namespace

@@ -58,7 +58,8 @@ class Server:
 @pytest.fixture
 def server():
     shutil.copy(build("events/plugin.c", "-shared", "-fPIC", "-DNAME=first"), "plugin.so")
-    with subprocess.Popen(build("events/server.c"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+    program = build("events/server.c")
+    with subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
         server = Server(process)
         try:
             server.ask("w")
@@ -76,7 +77,7 @@ def server():
 
 def interrupt(tracer):
     tracer.send_signal(signal.SIGINT)
-    assert tracer.wait() == 0
+    assert tracer.wait(60) == 0
 
 
 def test_recording(server):
@@ -124,6 +125,16 @@ def test_a_stopped_process_stays_stopped(server):
     os.kill(server.pid, signal.SIGCONT)
 
 
+def test_leaving_while_the_process_is_being_stopped(server):
+    for _ in range(5):
+        tracer = server.attach("stat", "-e", "call:rare")
+        server.ask("w")
+        os.kill(server.pid, signal.SIGSTOP)
+        interrupt(tracer)
+        wait_until(lambda: server.field("State") == {"T"})
+        os.kill(server.pid, signal.SIGCONT)
+
+
 def test_the_end_of_the_process_ends_the_recording(server):
     tracer = server.attach("record", "-e", "call:rare", "-o", "t.tally")
     server.ask("w")
@@ -133,7 +144,8 @@ def test_the_end_of_the_process_ends_the_recording(server):
 
 
 def test_a_command_sets_the_duration(server):
-    assert "call:rare" in tally("stat", "-e", "call:rare", "-p", server.pid, "--", "sh", "-c", "exit 3", status=3).stderr
+    result = tally("stat", "-e", "call:rare", "-p", server.pid, "--", "sh", "-c", "exit 3", status=3)
+    assert "call:rare" in result.stderr
 
 
 def test_an_unknown_name_lets_the_process_go(server):

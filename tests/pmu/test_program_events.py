@@ -161,7 +161,12 @@ def test_deep_and_wide_stacks_of_a_program_that_deletes_itself():
 
 def test_a_storm_of_signals_repeats_no_call():
     result = record("call:rare,write:g,signal:ALRM", build("events/signals.c"), "storm")
-    assert totals() == {"call:rare": 3000, "write:g": 3000, "signal:ALRM": int(result.stdout)}
+    assert totals() == {"call:rare": 1000, "write:g": 1000, "signal:ALRM": int(result.stdout)}
+
+
+def test_a_storm_of_signals_repeats_no_call_under_the_step_engine():
+    result = stat("--engine", "step", "-e", "call:rare,returns", "--", build("events/signals.c", "-static"), "storm")
+    assert result.counts["call:rare"] == 1000
 
 
 def test_a_first_instruction_that_faults():
@@ -192,7 +197,8 @@ def test_an_ordinary_user_needs_no_privilege():
     # The programs are reached through descriptors, since their folders may be closed to that user.
     with open(TALLY) as tally, open(build("rare.c")) as program:
         user = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
-        result = subprocess.run([f"/proc/self/fd/{tally.fileno()}", "stat", "-e", "call:rare,write:g,syscall:exit_group",
+        events = "call:rare,write:g,syscall:exit_group"
+        result = subprocess.run([f"/proc/self/fd/{tally.fileno()}", "stat", "-e", events,
                                  "--", f"/proc/self/fd/{program.fileno()}"], capture_output=True, text=True, cwd="/",
                                 pass_fds=[tally.fileno(), program.fileno()], **user)
     assert re.findall(r"([\d,]+) +\S+ +exact", result.stderr) == ["1,000", "1,000", "1"], result.stderr
@@ -209,6 +215,7 @@ def test_each_kind_of_event_on_aarch64():
         "children": ("events/children.c", "", {"call:rare": 31, "write:g": 31}, {}),
         "signals": ("events/signals.c", "faults", {"call:peek": 20, "signal:SIGSEGV": 20},
                     {"signal:SIGSEGV": ("peek", 20)}),
+        "storm": ("events/signals.c", "storm", {"call:rare": 1000, "write:g": 1000}, {}),
         "chosen": ("events/chosen.c", "", {"call:memcpy": None}, {}),
         "faults": ("rare.c", "500", {"page-faults": None}, {"page-faults": ("main;touch", 500)}),
     }

@@ -33,7 +33,8 @@ def test_stacks_have_the_depth_and_the_names_that_gdb_gives():
     commands = ["set backtrace past-main", "set debug-file-directory /nonexistent", "handle SIGUSR1 nostop",
                 "break leaf", "run", *["bt", "continue"] * len(CALLERS)]
     text = run("gdb", "-nx", "-batch", *(f"-ex={command}" for command in commands), program).stdout
-    expected = [re.findall(r"^#\d+ +(?:0x\w+ in )?(\S+)", trace, re.M)[::-1] for trace in text.split("Breakpoint 1,")[1:]]
+    traces = text.split("Breakpoint 1,")[1:]
+    expected = [re.findall(r"^#\d+ +(?:0x\w+ in )?(\S+)", trace, re.M)[::-1] for trace in traces]
     tally("record", "-e", "call:leaf", "-o", "bare.tally", "--", program,
           env={**os.environ, "TALLY_DEBUG_DIRS": "/nonexistent"})
 
@@ -54,8 +55,19 @@ def test_any_way_of_linking_gives_the_same_stacks(flags):
 def test_inlined_split_and_unrolled_code_counts_once_for_each_arrival(optimisation):
     lines = {f"line:copies.c:{elf.marked_line(COPIES, mark)}": count
              for mark, count in {"inlined": 134, "guarded": 34, "split": 10, "unrolled": 50}.items()}
-    expected = {"call:inlined": 134, "call:guarded": 100, "call:split": 150, "call:unrolled": 50, **lines}
-    assert stat("-e", ",".join(expected), "--", build("symbols/copies.c", optimisation)).counts == expected
+    expected = {"call:inlined": 134, "call:guarded": 100, "call:split": 150, "call:unrolled": 50,
+                "call:from_macro": 1, **lines}
+    result = stat("-e", ",".join(expected), "--", build("symbols/copies.c", optimisation))
+    assert result.counts == expected
+    for caveat in ("call:unrolled has inlined copies", "is in optimised code"):
+        assert (caveat in result.stderr) == (optimisation != "-O0")
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+def test_inlined_cxx_calls_that_begin_at_one_instruction(optimisation):
+    expected = {"call:store": 20, "call:store(int)": 10, "call:Outer::~Outer": 2}
+    events = [f"--event={event}" for event in expected]
+    assert stat(*events, "--", build("symbols/nested.cc", optimisation)).counts == expected
 
 
 def test_cxx_names_as_events():

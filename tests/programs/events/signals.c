@@ -25,7 +25,19 @@ static void set_timer(long microseconds) {
 
 #define HANDLER(name) static void name(int signal, siginfo_t* info, void* context)
 
-HANDLER(count) { ++handled; }
+#ifdef __x86_64__
+#define PC(context) ((ucontext_t*)(context))->uc_mcontext.gregs[REG_RIP]
+#else
+#define PC(context) ((ucontext_t*)(context))->uc_mcontext.pc
+#endif
+
+OPAQUE void detour(int value) { rare(value); }
+
+// Like Go's scheduler, it sends an interrupted call elsewhere, to come back to the same instruction later.
+HANDLER(divert) {
+  if (PC(context) == (long)rare) PC(context) = (long)detour;
+  ++handled;
+}
 HANDLER(call_rare) { repeat(1), ++handled; }
 HANDLER(mend) { mprotect(page, 1, PROT_READ); }
 HANDLER(flee) { siglongjmp(escape, 1); }
@@ -35,11 +47,13 @@ HANDLER(feed) {
 
 OPAQUE char peek(volatile char* address) { return *address; }
 
-// 3,000 calls of rare() under a fast timer. It prints how often the handler ran.
+// 1,000 calls of rare() amid timer signals. It prints how often the handler ran. A periodic timer could starve it.
 static void storm(void) {
-  handle(SIGALRM, count);
-  set_timer(500);
-  repeat(3000);
+  handle(SIGALRM, divert);
+  for (int round = 0; round < 200; ++round) {
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 10 + 3 * round}}, NULL);
+    repeat(5);
+  }
   set_timer(0);
   printf("%d\n", handled);
 }

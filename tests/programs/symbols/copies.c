@@ -28,6 +28,14 @@ static inline void unrolled(long value) {
   sink = value;  // unrolled
 }
 
+// All the statements of this one have the position of its name.
+#define DEFINE_STEPS(name)              \
+  static inline void name(long value) { \
+    sink = value;                       \
+    sink = value + 1;                   \
+  }
+DEFINE_STEPS(from_macro)
+
 int main(int argc, char** argv) {
   (void)argv;
   for (long i = 0; i < 100L * argc; ++i) {
@@ -38,5 +46,6 @@ int main(int argc, char** argv) {
   }
 #pragma GCC unroll 4
   for (long i = 0; i < 50L * argc; ++i) unrolled(i);
+  from_macro(argc);
   return tallies[0] != 134 || tallies[1] != 100;
 }

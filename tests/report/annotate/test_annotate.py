@@ -53,8 +53,15 @@ def test_an_exact_profile_has_runs_taken_counts_and_calls(exact):
     assert [(each["name"], each["calls"], each["costs"][0]) for each in divide["callers"]] == [
         ("main", 7, cost * 7 // 10), ("other", 3, cost * 3 // 10)]
 
-    [main] = annotate(exact, "main")["functions"]
-    assert line_of(main, elf.marked_line(LOOP, "main"))["called"][0] == cost * 7 // 10
+    # main() calls divide() from one instruction, and other() from three on one line.
+    document = annotate(exact, "main")
+    [main] = document["functions"]
+    assert [(each["symbol"], each["called"][0]) for each in main["instructions"] if each["called"][0]] == [
+        ("divide", cost * 7 // 10)]
+    assert "several calls" in " ".join(document["notes"])
+    line = elf.marked_line(LOOP, "main")
+    assert line_of(main, line)["called"][0] == cost * 7 // 10
+    assert line_of(main, line + 1)["called"] == annotate(exact, "other")["functions"][0]["total"]
 
 
 def test_text_has_heat_hints_and_each_view(exact):
