@@ -41,7 +41,8 @@ export function inFull({ analysis }, part) {
   const share = formatPercent(part(costs), costs.whole);
   if (!event.sampled) return `${formatWeight(event, part(costs))} (${share})`;
   const error = analysis.samplingError(part).toFixed(2);
-  return `${share} ± ${error}, ${formatWeight(event, part(costs))}, ${counted(part(analysis.samples), 'sample')}`;
+  const samples = counted(Math.round(analysis.sumOf(part, 0)), 'sample');
+  return `${share} ± ${error}, ${formatWeight(event, part(costs))}, ${samples}`;
 }
 
 /**

@@ -174,6 +174,9 @@ def test_units_and_events(browser, url):
     for unit, text in (("Time", "75.00 ms"), ("Count", "75,000,000")):
         browser.click(unit)
         assert browser.rows("Functions")[0]["Self"] == text
+    browser.press("5")
+    assert f"Self 75.00% ± {error:.2f}, 75.00 ms, 75 samples" in browser.text(".centre")
+    browser.press("4")
     browser.choose("Event", "page-faults")
     assert pairs(browser.rows("Functions"), "Self")[0] == ("touch", "30")
 

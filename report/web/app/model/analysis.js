@@ -34,25 +34,27 @@ export class Analysis {
     /** @type {Map<string, any>} */
     this.known = new Map();
     this.costs = this.measure(this.selection.event, 1);
+    this.evenWeight = selection.evenWeight(selection.event);
     /** Anything lighter is left out, or joined into "[other]". */
     this.minimum = (minimumPercent(state.filters) * this.costs.whole) / 100;
   }
 
-  get samples() {
-    return this.measure(this.selection.event, 0);
+  /**
+   * The number of samples in a part, or the sum of their squared weights.
+   * @param {(costs: Costs) => number} part
+   * @param {0 | 2} power
+   */
+  sumOf(part, power) {
+    if (!this.evenWeight) return part(this.measure(this.selection.event, power));
+    return (part(this.costs) / this.evenWeight) * this.evenWeight ** power;
   }
 
-  /** The same as `samples.whole`, which takes much longer. */
   get sampleCount() {
     const counts = this.selection.countByPlace(this.selection.event);
     const { ofPlace } = this.paths;
     let sum = 0;
     for (let place = 0; place < counts.length; place++) if (ofPlace[place] !== noNode) sum += counts[place];
     return sum;
-  }
-
-  get squares() {
-    return this.measure(this.selection.event, 2);
   }
 
   get calls() {
@@ -80,13 +82,14 @@ export class Analysis {
    * @param {(costs: Costs) => number} part
    */
   samplingError(part) {
-    const { costs, squares } = this;
+    const { costs } = this;
     if (costs.whole === 0) return 0;
-    const weight = squares.whole / costs.whole;
+    const [squares, allSquares] = [this.sumOf(part, 2), this.sumOf(({ whole }) => whole, 2)];
+    const weight = allSquares / costs.whole;
     const total = costs.whole + 4 * weight;
     const share = (part(costs) + 2 * weight) / total;
-    const inside = part(squares) + 2 * weight ** 2;
-    const outside = Math.max(0, squares.whole - part(squares)) + 2 * weight ** 2;
+    const inside = squares + 2 * weight ** 2;
+    const outside = Math.max(0, allSquares - squares) + 2 * weight ** 2;
     return (196 * Math.sqrt((1 - share) ** 2 * inside + share ** 2 * outside)) / total;
   }
 

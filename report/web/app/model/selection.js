@@ -82,6 +82,15 @@ export class Selection {
   }
 
   /**
+   * The weight of every sample of an event, if they have only one. Most do, and then counting them gives every sum.
+   * @param {number} event
+   */
+  evenWeight(event) {
+    const weights = new Set(this.profile.series.filter((each) => each.event === event).map((each) => each.evenWeight));
+    return weights.size === 1 ? [...weights][0] : undefined;
+  }
+
+  /**
    * @param {number} event
    * @returns {Uint32Array}
    */
@@ -103,16 +112,14 @@ export class Selection {
   sumByPlace(event, power) {
     const { weight, place } = this.profile.samples;
     return once(this.sums, `${event}^${power}`, () => {
-      const all = this.series(event);
       const sums = new Float64Array(this.profile.paths.ofPlace.length);
-      // Most traces have one period throughout, and then one pass over the samples serves every power.
-      const even = power === 0 ? 1 : all[0]?.evenWeight;
-      if (even !== undefined && (power === 0 || all.every(({ evenWeight }) => evenWeight === even))) {
+      const even = power === 0 ? 1 : this.evenWeight(event);
+      if (even !== undefined) {
         const [counts, factor] = [this.countByPlace(event), even ** power];
         for (let i = 0; i < sums.length; i++) sums[i] = counts[i] * factor;
         return sums;
       }
-      for (const { begin, end } of all)
+      for (const { begin, end } of this.series(event))
         addWeights(sums, place.subarray(begin, end), weight.subarray(begin, end), power === 2);
       return sums;
     });
