@@ -50,9 +50,10 @@ std::vector<StackId> add_stacks(Writer& writer, size_t count, std::mt19937_64& r
 
 void make_trace(const std::string& path, uint64_t samples, uint64_t stack_count) {
   Writer writer(path, {.command = {"server"}, .events = {{"cpu-clock", "", period, Unit::nanoseconds, "perf"}}});
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): every run measures the same trace
   const std::vector<StackId> stacks = add_stacks(writer, stack_count, random);
   std::vector<ThreadId> threads;
+  threads.reserve(thread_count);
   for (int i = 0; i < int{thread_count}; ++i) threads.push_back(writer.add_thread({Pid{100}, Tid{100 + i}, "server"}));
   uint64_t time = writer.header().start_time;
   for (uint64_t i = 0; i < samples; ++i) {

@@ -8,7 +8,7 @@ from pathlib import Path
 import harness
 
 RUNS = 3
-VIEWS = {"tree": [], "leaf": ["--view", "leaf"], "by thread": ["--by", "thread"], "folded": ["--format", "folded"]}
+VIEWS = {"tree": "", "leaf": "--view leaf", "by thread": "--by thread", "folded": "--format folded"}
 
 
 def report(trace: str, *options: str) -> harness.Command:
@@ -28,8 +28,8 @@ def large_traces(maker: Path) -> None:
     rows = []
     for samples, stacks in [(10**6, 10**5), (10**7, 10**5), (10**7, 10**6)]:
         harness.run([maker, "large.tally", str(samples), str(stacks)])
-        commands = {name: report("large.tally", "-o", os.devnull, *options) for name, options in VIEWS.items()
-                    if samples < 10**7 or name in ("tree", "by thread")}
+        commands = {name: report("large.tally", "-o", os.devnull, *options.split())
+                    for name, options in VIEWS.items() if samples < 10**7 or name in ("tree", "by thread")}
         results = harness.compare(commands, RUNS if samples < 10**7 else 1)
         rows += [[name, samples, stacks, *figures(timing)] for name, timing in results.items()]
     print("Made-up traces. The targets are 1 s and 200 MB for a million samples, and 5 s and 500 MB for ten million.\n")

@@ -39,9 +39,10 @@ class ImportCommand final : public Command {
       if (total.quality != Quality::incomplete) continue;
       log_line(fmt::format("warning: {} is incomplete: {}", imported.header.events[i].name, total.note));
     }
-    const std::string truncated = imported.truncated_samples == 0
-                                      ? ""
-                                      : fmt::format(", {} with truncated stacks", group_digits(imported.truncated_samples));
+    const std::string truncated =
+        imported.truncated_samples == 0
+            ? ""
+            : fmt::format(", {} with truncated stacks", group_digits(imported.truncated_samples));
     fmt::print(stderr, "Wrote {} samples to {}{}.\nSee it with: tally report {}\n", group_digits(imported.samples),
                printable(imported.path), truncated, printable(quote_shell(imported.path)));
     return 0;

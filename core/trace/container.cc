@@ -174,7 +174,7 @@ void ContainerReader::check_preamble() {
 
 std::optional<Message> ContainerReader::next() {
   frame_start_ = position_;
-  FrameHeader header{};
+  FrameHeader header{.kind = MessageKind::header};
   if (read_at(position_, &header, sizeof header) < sizeof header) return std::nullopt;
   if (header.checksum != checksum_of_fields(header)) fail_corrupt("wrong checksum");
   if (header.message_size > message_limit || header.stored_size > ::ZSTD_compressBound(message_limit)) {

@@ -61,7 +61,7 @@ class ContainerWriter {
 };
 
 struct Message {
-  MessageKind kind{};
+  MessageKind kind = MessageKind::header;
   Bytes bytes;  // aligned to 8, and valid until the next read
 };
 

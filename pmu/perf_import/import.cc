@@ -67,7 +67,8 @@ Survey survey_of(const PerfData& file) {
 
 bool is_from_this_kernel(const Features& features, const Survey& survey) {
   utsname host{};
-  if (::uname(&host) != 0 || features.hostname != host.nodename || features.kernel_release != host.release) return false;
+  if (::uname(&host) != 0 || features.hostname != host.nodename || features.kernel_release != host.release)
+    return false;
   if (survey.kernel_address == 0) return true;
   const std::string symbols = try_read_file("/proc/kallsyms").value_or("");
   const size_t name = symbols.find(fmt::format(" {}\n", survey.kernel_symbol));
@@ -151,12 +152,13 @@ class Converter {
 
   void describe() {
     const Features& features = file_.features();
-    header_ = {.start_time = survey_.first_time,
-               .start_date = written_at_ - std::min(written_at_, duration()),
-               .command = features.command,
-               .host = {{"architecture", features.architecture}, {"cpu", features.cpu}, {"kernel", features.kernel_release}},
-               .conditions = {{"imported_from", std::string(trim("perf " + features.perf_version))}},
-               .cpus = features.cpus};
+    header_ = {
+        .start_time = survey_.first_time,
+        .start_date = written_at_ - std::min(written_at_, duration()),
+        .command = features.command,
+        .host = {{"architecture", features.architecture}, {"cpu", features.cpu}, {"kernel", features.kernel_release}},
+        .conditions = {{"imported_from", std::string(trim("perf " + features.perf_version))}},
+        .cpus = features.cpus};
     std::erase_if(header_.host, [](const auto& fact) { return fact.second.empty(); });
     if (file_.has_hardware_trace()) header_.notes.emplace_back("the recording's hardware trace was not imported");
     for (size_t i = 0; i < file_.events().size(); ++i) {
@@ -164,7 +166,8 @@ class Converter {
       // perf adds this event to hear of mappings and threads.
       if (is_software(recorded.attr, PERF_COUNT_SW_DUMMY)) continue;
       trace::Event event = trace_event_of(recorded, survey_.books[i]);
-      if (std::ranges::count(header_.events, event.name, &trace::Event::name) != 0) event.name += fmt::format("#{}", i + 1);
+      if (std::ranges::count(header_.events, event.name, &trace::Event::name) != 0)
+        event.name += fmt::format("#{}", i + 1);
       const std::string_view note = survey_.books[i].samples == 0 ? "" : note_on_stacks(recorded.attr);
       if (!note.empty()) header_.notes.push_back(fmt::format("{}: {}", event.name, note));
       columns_[i] = static_cast<uint16_t>(header_.events.size());
@@ -181,8 +184,8 @@ class Converter {
     const auto& known = file_.features().build_ids;
     if (const auto found = known.find(map.path); found != known.end()) return found->second;
     // The inode is then all there is to go by, and a rebuilt file often gets the old one's.
-    const bool may_differ = map.path == "[vdso]" ? !options_.same_kernel
-                                                 : modification_time(std::string(map.path)) > written_at_;
+    const bool may_differ =
+        map.path == "[vdso]" ? !options_.same_kernel : modification_time(std::string(map.path)) > written_at_;
     return std::string(may_differ ? impossible_build_id : "");
   }
 
@@ -192,7 +195,8 @@ class Converter {
   }
 
   // With "perf record -e '{a,b}:S'", each event of the group weighs what it has counted since the last sample.
-  void read_counters(size_t event, const perf::Origin& origin, const perf::SampleRecord& sample, trace::Sample& columns) {
+  void read_counters(size_t event, const perf::Origin& origin, const perf::SampleRecord& sample,
+                     trace::Sample& columns) {
     counters_.clear();
     for (const perf::Reading& reading : sample.readings) {
       const std::optional<size_t> owner = file_.event_with_id(reading.id);

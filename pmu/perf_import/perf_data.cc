@@ -153,7 +153,8 @@ void PerfData::read_file_header(Cursor& header) {
   const auto present = header.read<std::array<uint64_t, 4>>();
   for (uint64_t feature = 0; feature < 64 * present.size() && is_complete_; ++feature) {
     if ((present[feature / 64] >> feature % 64 & 1) == 0) continue;
-    const auto section = sections.remaining() < sizeof(FileSection) ? FileSection{UINT64_MAX} : sections.read<FileSection>();
+    const auto section =
+        sections.remaining() < sizeof(FileSection) ? FileSection{UINT64_MAX} : sections.read<FileSection>();
     is_complete_ = section.fits(file);
     if (is_complete_) read_feature(feature, {bytes_of(section, file, path_), path_});
   }

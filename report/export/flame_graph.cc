@@ -27,7 +27,7 @@ std::string box_colour(const Label& label) {
 std::string caption(std::string_view name, double width) {
   const auto room = static_cast<size_t>(std::max(0.0, (width - 6) / character_width));
   if (room < 3) return "";
-  const std::string text = printable(name);
+  std::string text = printable(name);
   if (text.size() <= room) return text;
   size_t end = room - 1;
   while ((text[end] & 0xc0) == 0x80) --end;

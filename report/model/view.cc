@@ -116,6 +116,7 @@ std::vector<std::string> warnings_for(const Profile& profile) {
 
 std::string describe_query(const Selection& selection, const Shaping& shaping) {
   std::vector<std::string> words;
+  words.reserve(selection.processes.size() + selection.threads.size());
   for (const std::string& process : selection.processes) words.push_back("--process " + quote_shell(process));
   for (const std::string& thread : selection.threads) words.push_back("--thread " + quote_shell(thread));
   if (!selection.cpus.empty()) words.push_back("--cpu " + format_cpu_list(selection.cpus));

@@ -75,6 +75,7 @@ class ViewPrinter {
 
   std::string name_title() const {
     std::vector<std::string> names;
+    names.reserve(profile_.grouping.groups.size() + 1);
     for (const Key key : profile_.grouping.groups) names.emplace_back(to_string(key));
     if (view_.kind() != ViewKind::leaf || profile_.grouping.code || names.empty()) {
       names.emplace_back(to_string(profile_.grouping.code_key()));

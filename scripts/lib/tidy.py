@@ -116,4 +116,5 @@ def commands(files: list[Path]) -> list[list[str]]:
     ours = "|".join(re.escape(str(file)) for file in files)
     by_size = sorted(groups.items(), key=lambda group: -sum(file.stat().st_size for file in group[1]))
     return [["clang-tidy-22", str(join(unit.target, members)), "--quiet", f"--header-filter=^({ours})$",
-             f"--config-file={ROOT}/.clang-tidy", "--", "-w", *unit.flags] for unit, members in by_size]
+             f"--config-file={ROOT}/.clang-tidy", "--", "-w", f"-include{ROOT}/scripts/lib/tidy_prelude.h",
+             *unit.flags] for unit, members in by_size]

@@ -39,8 +39,8 @@ def imported(data="perf.data"):
 
 def perf_report(key):
     """The sum of the periods under each name."""
-    listing = run("perf", "report", "-i", "perf.data", "--stdio", "--quiet", "--no-children", "--no-inline", "-g", "none",
-                  "-t", "|", "-F", f"period,{key}").stdout
+    listing = run("perf", "report", "-i", "perf.data", "--stdio", "--quiet", "--no-children", "--no-inline",
+                  "-g", "none", "-t", "|", "-F", f"period,{key}").stdout
     sums = Counter()
     for period, name in re.findall(r"(?m)^ *(\d+) *\|(?:\[.\] )?(.*?) *$", listing):
         sums[name] += int(period)

@@ -172,7 +172,8 @@ def test_exact_figures_have_no_error_and_keep_every_digit():
     assert table(path) == {"main": 2**63 + 1, "rare": 1}
     assert table(path, column="self_error") == {}
     assert text(path, "--view", "leaf", "--min-percent", 0)[-2:] == [
-        "9,223,372,036,854,775,809 >99.9% 9,223,372,036,854,775,810 100.0% 1 main [app]", "1 <0.1% 1 <0.1% 1 rare [app]"]
+        "9,223,372,036,854,775,809 >99.9% 9,223,372,036,854,775,810 100.0% 1 main [app]",
+        "1 <0.1% 1 <0.1% 1 rare [app]"]
     assert "too large for pprof" in refusal(path, "--format", "pprof")
 
 

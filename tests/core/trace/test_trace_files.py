@@ -49,7 +49,8 @@ def test_version_1_exact_profile_still_reads():
     assert table(trace, column="calls")["empty"] == 1000
 
 
-@pytest.mark.parametrize("format", ["text", "json", "csv", "folded", "svg", "pprof", "callgrind", "speedscope", "firefox"])
+@pytest.mark.parametrize("format", [
+    "text", "json", "csv", "folded", "svg", "pprof", "callgrind", "speedscope", "firefox"])
 def test_a_cut_trace_warns_in_every_format(frames, format):
     result = tally("report", saved(preamble(), *frames[:3], frames[3][:-1]), "--format", format)
     assert "warning: the trace is incomplete" in (result.stdout if format == "text" else result.stderr)

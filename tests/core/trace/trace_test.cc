@@ -160,7 +160,8 @@ bool ids_are_sound(const Contents& contents) {
   bool sound = catalog.location_starts.size() == catalog.frames.size() + 1 &&
                catalog.location_starts.back() == catalog.all_locations.size();
   for (const Frame& frame : catalog.frames) sound &= row(frame.module) < catalog.modules.size();
-  for (const Location& at : catalog.all_locations) sound &= std::max(row(at.function), row(at.file)) < catalog.strings.size();
+  for (const Location& at : catalog.all_locations)
+    sound &= std::max(row(at.function), row(at.file)) < catalog.strings.size();
   for (size_t i = 2; i < catalog.stacks.size(); ++i) {
     sound &= row(catalog.stacks[i].parent) < i && row(catalog.stacks[i].frame) < catalog.frames.size();
   }
@@ -247,7 +248,7 @@ TEST_CASE_FIXTURE(TraceFolder, "damaged messages with good checksums are refused
   ContainerReader original(path);
   while (const auto message = original.next()) messages.emplace_back(message->kind, as_text(message->bytes));
 
-  std::mt19937 random(3);
+  std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   size_t refused = 0;
   constexpr size_t trials = 1000;
   for (size_t trial = 0; trial < trials; ++trial) {
