@@ -31,7 +31,7 @@ def measure(command: harness.Command) -> dict[str, float]:
 
 
 def ratios(times: dict[str, float]) -> list[float]:
-    return [times["deterministic"] / times["stat"], times["record"] / times["native"], times["replay"] / times["native"]]
+    return [times["deterministic"] / times["stat"], *(times[way] / times["native"] for way in ("record", "replay"))]
 
 
 def row(name: str, times: dict[str, float]) -> list[str]:

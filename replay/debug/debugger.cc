@@ -126,6 +126,8 @@ Halt Debugger::advance(Moment to, const Traps& traps) {
     if (station >= to || station <= now()) return player_.run(timeline_.goal_at(to), traps);
     if (const Halt halt = player_.run(timeline_.goal_at(station), traps); halt.kind != Halt::goal) return halt;
     keep_checkpoint();
+    // The stretches between stations may be too short for the Player to ask.
+    if (traps.is_interrupted && traps.is_interrupted()) return {Halt::interrupted, timeline_[station.event].thread};
   }
 }
 

@@ -8,8 +8,8 @@ namespace {
 constexpr size_t listed_inputs = 3;
 
 std::string describe_side(char letter, const Fork& fork) {
-  return fmt::format("\nIn {}, {} {}at tick {}, from this stack:\n{}", letter, fork.name,
-                     fork.next_source.empty() ? "ends " : "goes on to\n" + fork.next_source, fork.tick, fork.stack);
+  const std::string next = fork.next_source.empty() ? "ends.\n" : "goes on to\n" + fork.next_source;
+  return fmt::format("\nIn {}, at tick {}, {} {}Its stack was:\n{}", letter, fork.tick, fork.name, next, fork.stack);
 }
 
 std::string describe_inputs(std::span<const std::string> inputs) {

@@ -45,6 +45,7 @@ std::vector<std::string> pinned_environment(const std::vector<std::string>& requ
 
 class DeterministicPilot final : public Pilot, private Policy {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the numbers are to be the same in every run
   DeterministicPilot(const Pins& pins, std::vector<std::string>* unpinned_inputs)
       : pins_(pins), cpu_(pins.cpu_profile), unpinned_inputs_(unpinned_inputs) {}
 
@@ -200,7 +201,7 @@ class DeterministicPilot final : public Pilot, private Policy {
   VirtualIds ids_;
   FileStatuses statuses_;
   Inputs inputs_{true};
-  std::mt19937_64 random_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same numbers in every run
+  std::mt19937_64 random_;
   bool layout_is_pinned_ = true;
 };
 

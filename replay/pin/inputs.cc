@@ -74,7 +74,7 @@ void Inputs::note_read(process::Task& task, int descriptor) {
   }
   const bool is_device = S_ISCHR(file->st_mode) && (is_random_device(*file) ? !pinned_ : !is_memory_device(*file));
   // The kernel's own files take no space.
-  if (!is_device && !(S_ISREG(file->st_mode) && file->st_blocks == 0)) return;
+  if (!is_device && (!S_ISREG(file->st_mode) || file->st_blocks != 0)) return;
   const std::string path = link_target(descriptor_path(task.tid(), descriptor));
   if (is_device || path.starts_with("/proc/") || path.starts_with("/sys/")) add(without_process_id(path));
 }

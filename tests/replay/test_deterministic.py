@@ -59,7 +59,7 @@ def test_every_input_varies_until_it_is_pinned():
 
 def test_only_the_variables_that_are_asked_for_get_through():
     environment = {**os.environ, "WANTED": "a b", "UNWANTED": "1"}
-    result = stat("--deterministic", "--env", "WANTED", "--env=SET=x=y", "--env", "ABSENT", "--", "env", env=environment)
+    result = stat("--deterministic", "--env", "WANTED", "--env=SET=x=y", "--env=ABSENT", "--", "env", env=environment)
     assert result.stdout.splitlines() == ["HOME=/nonexistent", "LANG=C.UTF-8", "PATH=/usr/local/bin:/usr/bin:/bin",
                                           "SET=x=y", "TZ=UTC0", "WANTED=a b"]
 
@@ -114,7 +114,8 @@ def test_it_counts_where_the_layout_cannot_be_pinned_and_says_so():
 
 def test_inputs_that_cannot_be_pinned_are_named():
     assert "not pinned: /proc/uptime" in stat("--deterministic", "--", "cat", "/proc/uptime").stderr
-    assert "files that changed during the run" in stat("--deterministic", "--", "sh", "-c", ": > new; test -s new; :").stderr
+    result = stat("--deterministic", "--", "sh", "-c", ": > new; test -f new")
+    assert "files that changed during the run" in result.stderr
 
 
 def test_exact_profiles_repeat_too():
@@ -157,7 +158,8 @@ def test_repeat_gives_the_spread_of_any_event():
 @pytest.mark.parametrize("options, complaint", [
     (["--env", "A"], "needs --deterministic"), (["--deterministic", "--env", "=1"], "NAME=VALUE"),
     (["--cpu-profile", "v9"], "x86-64-v3"), (["--repeat", "0"], "--repeat"),
-    (["--deterministic", "--engine", "step"], "translate engine"), (["--repeat", "2", "--duration", "1s"], "--duration")])
+    (["--deterministic", "--engine", "step"], "translate engine"),
+    (["--repeat", "2", "--duration", "1s"], "--duration")])
 def test_bad_options_are_refused_before_anything_runs(options, complaint):
     assert complaint in tally("stat", *options, "--", "touch", "ran", status=125).stderr
     assert not os.path.exists("ran")

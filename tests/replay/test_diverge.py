@@ -26,7 +26,8 @@ def test_it_finds_a_branch_that_no_total_shows():
     assert re.search(r'last input that differed:\n  system call read .* gave "LR00" in A, and "RL00" in B', text)
 
     tick = int(headline(text)[1])
-    places = {(name, n): tally("replay", name, "--to-tick", n).stdout.splitlines()[3] for name in "ab" for n in (tick - 1, tick)}
+    places = {(name, n): tally("replay", name, "--to-tick", n).stdout.splitlines()[3]
+              for name in "ab" for n in (tick - 1, tick)}
     assert places["a", tick - 1] == places["b", tick - 1] and places["a", tick] != places["b", tick]
 
 
@@ -46,7 +47,8 @@ def test_inputs_that_change_no_branch_are_no_difference():
 def test_a_race_is_traced_to_the_check_that_it_fails():
     command = [program("threads.c", "-O0"), "race", "2000", "check"]
     record(*command, options=["--until-failure", "--seed", "1"], path="bad", status=1)
-    assert any(record(*command, options=["--seed", seed], path="good", status=None).returncode == 0 for seed in range(20))
+    assert any(record(*command, options=["--seed", seed], path="good", status=None).returncode == 0
+               for seed in range(20))
     assert "taken turns differently" in tally("diverge", "good", "bad", status=1).stdout
     assert "same path" in tally("diverge", "bad", "bad").stdout
 

@@ -61,8 +61,8 @@ def test_breakpoints_threads_and_steps_in_both_directions():
 
 def test_single_steps_from_a_tick_and_across_a_system_call():
     answers = gdb("print $rbx", "stepi 3", "print $rbx", "reverse-stepi 6", "print $rbx", "watch *(char *)($sp - 16)",
-                  "continue", "x/s $rsi", "reverse-stepi", "print *(char *)$rsi + 0", "delete", "continue", "print $rdi",
-                  target=f"| {TALLY} replay {FIXTURE} --gdb --to-tick 700")
+                  "continue", "x/s $rsi", "reverse-stepi", "print *(char *)$rsi + 0", "delete", "continue",
+                  "print $rdi", target=f"| {TALLY} replay {FIXTURE} --gdb --to-tick 700")
     assert [value(answers[n]) for n in (0, 2, 4, 9, 12)] == [700, 701, 699, 0, 9]
     assert '"version 1"' in answers[7] and "No more reverse-execution history" in answers[11]
 
@@ -70,8 +70,8 @@ def test_single_steps_from_a_tick_and_across_a_system_call():
 def test_going_back_over_signals():
     recorded = record(program("signals.c", "-O0"), "timer")
     answers = gdb("break on_timer if taken == 5", "continue", "print work", "delete", "break printf", "continue",
-                  "print work", "print $xmm0.v2_double[0]", "delete", "break on_timer if taken == 5", "reverse-continue",
-                  "print work")
+                  "print work", "print $xmm0.v2_double[0]", "delete", "break on_timer if taken == 5",
+                  "reverse-continue", "print work")
     work, _, total = recorded.stdout.split()
     assert value(answers[2]) == value(answers[11]) and value(answers[6]) == int(work)
     assert float(answers[7].split(" = ")[1]) == float(total)
@@ -107,6 +107,11 @@ def packets(*payloads):
     return re.findall(r"\$([^#]*)#..", run(TALLY, "replay", FIXTURE, "--gdb", input=text).stdout)
 
 
+def test_ctrl_c_stops_a_long_run():
+    record(program("corruption.c", "-O0"), "50000000", status=139)
+    assert "$T02thread:" in tally("replay", "run.tally", "--gdb", input="$c#63\x03").stdout
+
+
 def test_only_recorded_files_are_served():
     with open("private", "w") as file:
         assert packets(f"vFile:open:{os.path.abspath(file.name).encode().hex()},0,0", "vFile:pread:0,9,0") == [
@@ -115,7 +120,8 @@ def test_only_recorded_files_are_served():
 
 def test_every_malformed_packet_gets_an_answer():
     dice = random.Random(1)
-    starts = ["m", "Z", "z", "Z2,", "Hg", "Hc", "T", "qXfer:", "qXfer:auxv:read::", "vFile:", "vFile:open:", "qRcmd,", "X", ""]
+    starts = ["m", "Z", "z", "Z2,", "Hg", "Hc", "T", "qXfer:", "qXfer:auxv:read::", "vFile:", "vFile:open:",
+              "qRcmd,", "X", ""]
     pieces = ["0", "1", "ffffffffffffffff", "-1", ",", ":", ";", "p", ".", "zz"]
     requests = [dice.choice(starts) + "".join(dice.choices(pieces, k=dice.randrange(6))) for _ in range(500)]
     answers = packets(*requests, "?")

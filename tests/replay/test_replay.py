@@ -119,8 +119,9 @@ def test_a_mapped_file_is_kept_by_content_and_left_alone(kind, printed):
 
 def test_a_replay_sends_no_packet():
     with socket.create_server(("127.0.0.1", 0)) as server:
-        command = [TALLY, "record", "--replayable", "-o", "run.tally", program("loopback.c"), str(server.getsockname()[1])]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), server.accept()[0] as peer:
+        port = str(server.getsockname()[1])
+        command = [TALLY, "record", "--replayable", "-o", "run.tally", program("loopback.c"), port]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL), server.accept()[0] as peer:
             peer.recv(100, socket.MSG_WAITALL)
             peer.sendall(b"only once")
         assert replay().stdout == "client got 'only once'\n"
@@ -153,7 +154,7 @@ def test_memory_shared_with_an_outsider_is_refused():
 
 def test_until_failure_keeps_the_run_that_fails_and_the_writes_explain_it():
     rounds = 2000
-    recorded = record(program("threads.c"), "race", rounds, "check", options=["--until-failure", "--seed", "1"], status=1)
+    recorded = record(program("threads.c"), "race", rounds, "check", options=["--until-failure", "--seed=1"], status=1)
     *passes, failure = map(int, recorded.stdout.split())
     assert set(passes) <= {4 * rounds} and failure < 4 * rounds
     assert f"Run {len(passes) + 1}, with --seed {len(passes) + 1}," in recorded.stderr
@@ -251,7 +252,8 @@ def test_bad_replay_options(options, complaint):
     assert complaint in tally("replay", FIXTURE, *options, status=125).stderr
 
 
-@pytest.mark.parametrize("options", [["--until-failure"], ["--replayable", "--exact"], ["--replayable", "--deterministic"]])
+@pytest.mark.parametrize("options", [
+    ["--until-failure"], ["--replayable", "--exact"], ["--replayable", "--deterministic"]])
 def test_bad_record_options(options):
     assert options[0] in tally("record", *options, "--", "touch", "ran", status=125).stderr
     assert not os.path.exists("ran")
