@@ -78,7 +78,9 @@ void Machine::on_interrupt(GuestThread& thread) {
 void Machine::settle(GuestThread& thread) {
   process::Task& task = thread.task_;
   const Position position = position_of(thread, task.registers().pc());
-  if (!is_boundary(position)) {
+  // A handler may move the work to another thread, as Go's does, where it would meet the probe again.
+  const bool can_wait = !thread.held_.empty() && !thread.held_.back().reported && !is_fault(thread.held_.back().info);
+  if (!is_boundary(position) || (can_wait && owes_instruction(position))) {
     if (position.unit == nullptr && !thread.undrained_.empty()) thread.may_have_relinked_ = true;
     if (!thread.mask_before_steps_) {
       thread.mask_before_steps_ = task.blocked_signals();

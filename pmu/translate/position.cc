@@ -58,6 +58,13 @@ bool is_boundary(const Position& position) {
   }
 }
 
+bool owes_instruction(const Position& position) {
+  if (position.offset != 0 || (position->kind != NodeKind::body && position->kind != NodeKind::clock)) return false;
+  const Graph& graph = position.unit->graph();
+  const Node& body = graph[graph.body_after(position.node)];
+  return follows_probe(graph, position.node) && (body.size != 0 || body.op <= Op::function_return);
+}
+
 bool roll_back(Position& position, const ThreadArea& area, process::Registers& registers) {
   if (position.node == no_node || position->kind != NodeKind::body) return false;
   const Node& body = *position;

@@ -25,6 +25,9 @@ Position locate(Unit* unit, const ThreadArea& area, Address pc);
 // Whether the thread is between two of the program's instructions, with none of its registers spilled.
 bool is_boundary(const Position& position);
 
+// Whether the next instruction has been announced by a probe, and can be run without waiting in the kernel.
+bool owes_instruction(const Position& position);
+
 // After a fault in the middle of the template for a body's last instruction, undoes the template. False if the thread
 // is not in one.
 bool roll_back(Position& position, const ThreadArea& area, process::Registers& registers);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PROGRAMS, TALLY, build, run, tally
+from support.harness import PROGRAMS, TALLY, build, run, stat, tally
 from support.translate import assert_equals_step, assert_runs_as_native, count, per_thread, x86_only
 
 pytestmark = x86_only
@@ -111,6 +111,12 @@ def test_go_preempts_a_loop_with_no_calls():
     run("go", "build", "-o", "preemption", PROGRAMS / "translate/preemption.go",
         env={**os.environ, "GOCACHE": str(TALLY.parents[1] / "go-cache")})
     assert assert_runs_as_native("./preemption").stdout == "recovered 50005000\n"
+
+
+@pytest.mark.parametrize("scenario, event, expected", [("storm", "call:rare", 1000), ("faults", "call:peek", 20)])
+def test_signals_repeat_no_probe(scenario, event, expected):
+    result = stat("--engine", "translate", "-e", f"{event},instructions", "--", build("events/signals.c"), scenario)
+    assert result.counts[event] == expected
 
 
 def test_an_unprivileged_user_can_count():
