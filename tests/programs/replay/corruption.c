@@ -28,6 +28,6 @@ int main(int argc, char** argv) {
   pthread_join(thread, NULL);
   puts("filled");
   fflush(stdout);
-  for (long i = argc > 1 ? atol(argv[1]) : 1000; i > 0; --i) sink = i;
+  for (long i = argc > 1 ? strtol(argv[1], NULL, 10) : 1000; i > 0; --i) sink = i;
   return *table.pointer;  // the crash
 }

@@ -15,7 +15,7 @@ static int client(struct sockaddr_in* address) {
 }
 
 int main(int argc, char** argv) {
-  struct sockaddr_in address = {AF_INET, htons(argc > 1 ? atoi(argv[1]) : 0), {htonl(INADDR_LOOPBACK)}};
+  struct sockaddr_in address = {AF_INET, htons(argc > 1 ? strtol(argv[1], NULL, 10) : 0), {htonl(INADDR_LOOPBACK)}};
   if (argc > 1) return client(&address);
   socklen_t size = sizeof address;
   const int listener = socket(AF_INET, SOCK_STREAM, 0);

@@ -70,7 +70,9 @@ static void overflow(void) {
 static void kill_child(void) {
   volatile long* shared = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   const pid_t child = fork();
-  while (child == 0) ++*shared;
+  if (child == 0) {
+    for (;;) ++*shared;
+  }
   while (*shared == 0) usleep(1000);
   kill(child, SIGKILL);
   int status;

@@ -76,7 +76,7 @@ int main(int argc, char** argv) {
   if (!strcmp(argv[1], "hog")) work = hog;
   if (!strcmp(argv[1], "nap")) work = nap;
   if (!strcmp(argv[1], "time-out")) work = time_out;
-  if (argc > 2) rounds = atol(argv[2]);
+  if (argc > 2) rounds = strtol(argv[2], NULL, 10);
   pthread_t threads[4];
   for (long i = 0; i < 4; ++i) pthread_create(&threads[i], NULL, work, (void*)i);
   for (long i = 0; i < 4; ++i) pthread_join(threads[i], NULL);
