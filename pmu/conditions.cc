@@ -34,7 +34,8 @@ std::string native_cpu_profile() {
   const std::string first_cpu = start_of_file("/proc/cpuinfo", 4096);
   const auto field = [&](std::string_view name) { return std::string(find_field(first_cpu, name).value_or("")); };
   const std::string name = field("model name").empty() ? "CPU part " + field("CPU part") : field("model name");
-  return fmt::format("native ({}, {:08x})", name, short_digest(field("cache size") + field("flags") + field("Features")));
+  return fmt::format("native ({}, {:08x})", name,
+                     short_digest(field("cache size") + field("flags") + field("Features")));
 }
 
 // The library that the program's loader would choose, for an engine that does not see the program's memory.

@@ -29,7 +29,8 @@ Offer offer_in_software(const Job& job, size_t index) {
     return Offer::none("software engines count only a program that they launch", "run the command under tally");
   }
   if (job.recorder != nullptr && index < job.periods.size() && job.periods[index] == 0) {
-    return Offer::none("software engines cannot read one event at the samples of another", "give it a period of its own");
+    return Offer::none("software engines cannot read one event at the samples of another",
+                       "give it a period of its own");
   }
   return {software_quality(job, index)};
 }

@@ -68,7 +68,9 @@ Instruction next_instruction(process::Task& task) {
   if ((opcode & 0xf0) == 0x70) return {Flow::conditional_jump, condition_holds(opcode, registers.eflags)};
   if (opcode == 0x0f && (next & 0xf0) == 0x80) return {Flow::conditional_jump, condition_holds(next, registers.eflags)};
   if ((opcode & 0xfc) == 0xe0) return {Flow::conditional_jump, counted_jump_taken(opcode, count, registers.eflags)};
-  return {.flow = unconditional_flow(opcode, next >> 3 & 7), .special = special_of(opcode, next, has_rep), .marker = x86_region_marker(code)};
+  return {.flow = unconditional_flow(opcode, next >> 3 & 7),
+          .special = special_of(opcode, next, has_rep),
+          .marker = x86_region_marker(code)};
 }
 
 bool StepDisguise::before_step(process::Task& /*task*/, const Instruction& /*instruction*/) { return false; }

@@ -75,6 +75,8 @@ class GuestThread final : public Thread {
   std::optional<Address> previous_;
   // Probes that it has hit, by pc and sp, and whose instruction has yet to run.
   std::set<std::pair<Address, Address>> announced_;
+  // Those whose instruction faulted. They are announced again unless the handler returns to them.
+  std::set<std::pair<Address, Address>> faulted_;
 };
 
 }  // namespace tally::pmu::translate

@@ -142,6 +142,7 @@ void Machine::start_program(GuestThread& thread, bool first) {
   thread.call_ = -1;
   thread.halt_ = Halt::plain;
   thread.announced_.clear();
+  thread.faulted_.clear();
   if (!process::finish_syscall(tracer_, thread.task_)) return;
   if (options_.replace_program) options_.replace_program(tracer_, thread.task_);
   const bool has_deadline = std::ranges::any_of(thread.deadlines_, &std::optional<uint64_t>::has_value);
@@ -190,6 +191,7 @@ GuestThread* Machine::clone(GuestThread& thread, uint64_t flags) {
   GuestThread& child = start_child(thread, **task);
   child.row_.counts = so_far;
   child.announced_ = thread.announced_;
+  child.faulted_ = thread.faulted_;
   child.clock_origins_.clear();
   if (child.area_) set_clocks(child);
   return &child;

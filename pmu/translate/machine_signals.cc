@@ -22,6 +22,12 @@ bool ends_step(const siginfo_t& info) {
   return info.si_signo == SIGTRAP && (info.si_code == TRAP_TRACE || info.si_code == TRAP_BRKPT);
 }
 
+// At a handler's first instruction.
+Address saved_register(process::Task& task, size_t index) {
+  const Address saved = Address{task.registers().function_argument(2)} + offsetof(ucontext_t, uc_mcontext.gregs);
+  return task.memory().read_value<Address>(saved + index * sizeof(greg_t)).value_or(Address{});
+}
+
 // A few calls, such as epoll_wait, fail when a tracer wakes them, though no handler runs.
 void hide_wakeup(process::Task& task) {
   if (task.registers().syscall_number() >= 0 && task.registers().result() == static_cast<uint64_t>(-EINTR)) {
@@ -139,10 +145,8 @@ void Machine::after_delivery(GuestThread& thread, const process::Registers& befo
   }
   if (before.syscall_number() >= 0 && process::awaits_restart(before.result())) {
     // A restarted call counts once: when the handler has returned to it.
-    const Address saved_pc =
-        Address{task.registers().function_argument(2)} + offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
     const Address call = before.pc() - process::syscall_instruction().size();
-    if (task.memory().read_value<Address>(saved_pc) == call) take_back_instruction(thread, call);
+    if (saved_register(task, REG_RIP) == call) take_back_instruction(thread, call);
   }
   enter_handler(thread);
   report(Event::delivered, thread);
@@ -150,6 +154,12 @@ void Machine::after_delivery(GuestThread& thread, const process::Registers& befo
 
 void Machine::enter_handler(GuestThread& thread) {
   thread.call_to_repeat_ = {};
+  if (!thread.announced_.empty() || !thread.faulted_.empty()) {
+    const std::pair moment{saved_register(thread.task_, REG_RIP), saved_register(thread.task_, REG_RSP)};
+    const auto signal = static_cast<int>(thread.task_.registers().function_argument(0));
+    thread.faulted_.erase(moment);
+    if ((fault_signals & bit_of(signal)) != 0) thread.faulted_.insert(thread.announced_.extract(moment));
+  }
   drain_log(thread);
   for (Instrument* instrument : instruments_) instrument->handler_entered(thread);
 }

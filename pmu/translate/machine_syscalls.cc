@@ -143,6 +143,7 @@ void Machine::run_syscall(GuestThread& thread) {
 void Machine::on_syscall_exit(GuestThread& thread) {
   if (std::exchange(thread.call_changes_code_, false)) tell_of_code(thread);
   if (std::exchange(thread.call_, -1) == SYS_rt_sigreturn) {
+    thread.announced_.insert(thread.faulted_.extract({thread.task_.registers().pc(), thread.task_.registers().sp()}));
     drain_log(thread);
     for (Instrument* instrument : instruments_) instrument->handler_left(thread);
   }

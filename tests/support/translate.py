@@ -37,6 +37,7 @@ def assert_runs_as_native(*command, status=0, **options):
     native = run(*command, status=status, **options)
     translated = count(*command, status=status, **options)
     assert translated.stdout == native.stdout
-    assert {(each["engine"], each["quality"]) for each in translated.json["counts"].values()} == {("translate", "exact")}
+    labels = {(each["engine"], each["quality"]) for each in translated.json["counts"].values()}
+    assert labels == {("translate", "exact")}
     assert translated.counts == {name: sum(thread[name] for thread in per_thread(translated)) for name in PORTABLE}
     return translated

@@ -35,7 +35,8 @@ def test_known_counts(source, size, counts):
     ("step/fault.S", [], [], 3),
     ("step/rseq.S", [], [], -errno.ENOSYS % 256),
     *(("step/handler.S", [f"-DSIGNAL={int(number)}", f"-D{mode}"], [], status)
-      for number in (signal.SIGUSR1, signal.SIGTRAP) for mode, status in {"HANDLED": 2, "BLOCKED": 1, "IGNORED": 0}.items()),
+      for number in (signal.SIGUSR1, signal.SIGTRAP)
+      for mode, status in {"HANDLED": 2, "BLOCKED": 1, "IGNORED": 0}.items()),
     *(("rare.c", [flag], ["3"], 0) for flag in ("-static", "-static-pie")),
     *(("translate/signals.c", ["-static"], [name], 0) for name in ("faults", "call_to_data", "retry")),
     *(("translate/jit.c", ["-static"], [name], 0)
@@ -64,7 +65,8 @@ def test_signals_at_any_instruction_change_only_what_the_handler_adds(seed, monk
     writable = seed % 3 == 2
     quiet, noisy = (random_program(seed, 2000 if writable else 20_000, timer, writable) for timer in (False, True))
     native = output_of(noisy)
-    translated = output_of(TALLY, "stat", "--engine", "translate", "-e", ",".join(PORTABLE), "--json", "s.json", "--", noisy)
+    translated = output_of(TALLY, "stat", "--engine", "translate", "-e", ",".join(PORTABLE), "--json", "s.json",
+                           "--", noisy)
     assert translated[:-8] == native[:-8]
     signals = int.from_bytes(translated[-8:], "little")
     assert signals > 0

@@ -24,7 +24,8 @@ def leaves():
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("command", [["sqlite3", ":memory:", "select 1"], ["sh", "-c", "(exec true)"]], ids=lambda c: c[0])
+@pytest.mark.parametrize("command", [["sqlite3", ":memory:", "select 1"], ["sh", "-c", "(exec true)"]],
+                         ids=["sqlite", "shell"])
 def test_totals_equal_those_of_stat(mode, command):
     profile(*command, mode=mode, events=",".join(PORTABLE))
     events = report()["events"]
@@ -92,7 +93,8 @@ def test_self_costs_agree_with_callgrind():
     profile(program)
     ours = folded("t.tally", "--no-inline")
     # The C library picks other routines on Valgrind's CPU, so only the program's own functions are compared.
-    own = ["work", "recurse", "tail_callee", "tail_caller", "compare", "thrower", "passer", "jumper", "lander", "raiser"]
+    own = ["work", "recurse", "tail_callee", "tail_caller", "compare", "thrower", "passer", "jumper", "lander",
+           "raiser"]
     assert {name: total_under(ours, name) for name in own} == {name: theirs[name] for name in own}
 
 

@@ -83,11 +83,13 @@ setTimeout(() => console.log(text), 1);
 
 
 @pytest.mark.parametrize("command", [
-    ["bash", "-c", "trap 'echo hup' HUP; for i in 1 2; do seq $i 9 | sort -r | head -3; done; kill -HUP $$; echo $(id -u)"],
+    ["bash", "-c",
+     "trap 'echo hup' HUP; for i in 1 2; do seq $i 9 | sort -r | head -3; done; kill -HUP $$; echo $(id -u)"],
     ["/usr/bin/python3", "-c", PYTHON],
     ["sqlite3", ":memory:", "select sum(value * value), group_concat(value) from generate_series(1, 300)"],
     ["lua5.4", "-e", "print(pcall(error, 'x'), coroutine.wrap(function() coroutine.yield(('ab'):rep(9)) end)())"],
-    ["sh", "-c", "head -c 600000 /usr/bin/python3 | xz -T2 --block-size=100000 | tee packed | xz -d | cksum; cksum packed"],
+    ["sh", "-c",
+     "head -c 600000 /usr/bin/python3 | xz -T2 --block-size=100000 | tee packed | xz -d | cksum; cksum packed"],
     ["sh", "-c", "rm -rf r; git init -q r; cd r; seq 99 > f; git add f; git write-tree; git grep -n 77"],
     ["node", "-e", NODE],
 ], ids=["bash", "python", "sqlite", "lua", "xz", "git", "node"])

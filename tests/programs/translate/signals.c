@@ -35,19 +35,19 @@ static void note_and_skip(int number, siginfo_t* info, void* state) {
 }
 
 // The handler must see the instruction's own address plus `after`, and the registers that translation borrows.
-#define EXPECT_FAULT(number, instruction, after)                                      \
-  do {                                                                                \
-    greg_t place;                                                                     \
-    greg_t stack;                                                                     \
-    __asm__ volatile(                                                                 \
-        "lea 1f(%%rip), %0; lea 2f(%%rip), %%rbx; mov %%rsp, %1; xor %%eax, %%eax;"   \
-        "mov $11, %%r11d; mov $22, %%ecx; stc; 1: " instruction "; 2:"                \
-        : "=&r"(place), "=&r"(stack)                                                  \
-        :                                                                             \
-        : "rax", "rbx", "rcx", "rdx", "r11", "memory");                               \
-    CHECK(seen.si_signo == (number) && context.gregs[REG_RIP] == place + (after));    \
-    CHECK(context.gregs[REG_R11] == 11 && context.gregs[REG_RCX] == 22);              \
-    CHECK(context.gregs[REG_RSP] == stack && (context.gregs[REG_EFL] & 1) != 0);      \
+#define EXPECT_FAULT(number, instruction, after)                                        \
+  do {                                                                                  \
+    greg_t place;                                                                       \
+    greg_t stack;                                                                       \
+    __asm__ volatile(                                                                   \
+        "lea 1f(%%rip), %0; lea 2f(%%rip), %%rbx; mov %%rsp, %1; xor %%eax, %%eax;"     \
+        "mov $11, %%r11d; mov $22, %%ecx; stc; 1: " instruction "; 2:"                  \
+        : "=&r"(place), "=&r"(stack)                                                    \
+        :                                                                               \
+        : "rax", "rbx", "rcx", "rdx", "r11", "memory");                                 \
+    CHECK(seen.si_signo == (number) && context.gregs[REG_RIP] == place + (after));      \
+    CHECK(context.gregs[REG_R11] == 11 && context.gregs[REG_RCX] == 22);                \
+    CHECK(context.gregs[REG_RSP] == stack && (context.gregs[REG_EFL] & 1) != 0);        \
     CHECK(((number) != SIGILL && (number) != SIGFPE) || (greg_t)seen.si_addr == place); \
   } while (0)
 
