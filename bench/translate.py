@@ -14,7 +14,8 @@ import five
 from harness import (WORKLOADS, Command, Timing, compare, compile_program, geometric_mean, megabytes, print_table,
                      ratio, run, scratch_directory, seconds, tally, three_digits)
 
-CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes", "--cachegrind-out-file=/dev/null"]
+CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes",
+              "--cachegrind-out-file=/dev/null"]
 CALLGRIND = ["valgrind", "--tool=callgrind", "--trace-children=yes", "--callgrind-out-file=/dev/null"]
 
 
@@ -68,7 +69,8 @@ def total_peak_memory(command: Command) -> int:
             return 0
 
     peak = 0
-    with subprocess.Popen(counted(command, "--no-cache"), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    silence = subprocess.DEVNULL
+    with subprocess.Popen(counted(command, "--no-cache"), stdout=silence, stderr=silence) as process:
         while process.poll() is None:
             peak = max(peak, sizes(str(process.pid)))
             time.sleep(0.01)
@@ -109,7 +111,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (counting, start_up, scaling, profiles)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part")
-    parser.add_argument("--runs", type=int, default=3, help="take the median of so many; Valgrind's long runs are single")
+    parser.add_argument("--runs", type=int, default=3, help="take the median of so many; Valgrind runs once")
     parser.add_argument("--no-valgrind", action="store_true", help="leave out the peers, which take most of the time")
     arguments = parser.parse_args()
     with scratch_directory() as directory:
