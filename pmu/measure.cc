@@ -1,6 +1,7 @@
 #include "pmu/measure.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/clock.h"
 #include "core/error.h"
@@ -138,7 +139,7 @@ Measurement measure(const Job& job, const Toolkit& toolkit) {
   result.wall_time = monotonic_now() - start;
   observers.finished();
   // The slowest engine comes last, and has the best claim on the order and names of the threads.
-  for (auto meter = meters.rbegin(); meter != meters.rend(); ++meter) (*meter)->read(result);
+  for (const auto& meter : std::views::reverse(meters)) meter->read(result);
   mark_disturbed(job, engines, software, interest.code, result);
   add_default_conditions(job.target, result);
   return result;

@@ -100,8 +100,7 @@ Task& Tracer::launch(Child& child) {
   throw Error("the program was killed before it started").with_exit_status(shell_status(root_status_.value_or(0)));
 }
 
-std::vector<Task*> Tracer::attach(Pid pid) {
-  root_ = pid;
+void Tracer::seize_threads(Pid pid) {
   std::shared_ptr<Memory> memory;
   // A thread that we have yet to seize can create others, so list them until a pass finds no new one.
   for (bool found = true; found;) {
@@ -121,7 +120,11 @@ std::vector<Task*> Tracer::attach(Pid pid) {
     }
   }
   if (tasks_.empty()) throw cannot_trace(pid, ESRCH, false);
+}
 
+std::vector<Task*> Tracer::attach(Pid pid) {
+  root_ = pid;
+  seize_threads(pid);
   for (;;) {
     const auto running = std::ranges::find_if(tasks_, [](const auto& entry) { return !entry.second->stopped(); });
     if (running == tasks_.end()) break;

@@ -62,6 +62,7 @@ class Tracer {
   std::optional<int> root_status() const { return root_status_; }
 
  private:
+  void seize_threads(Pid pid);
   Task& add(Pid pid, Tid tid, std::shared_ptr<Memory> memory);
   // Waits for one report from the kernel and queues what it means. False if a signal interrupted the wait, or
   // with WNOHANG if there is none.

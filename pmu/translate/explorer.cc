@@ -67,7 +67,8 @@ const Batch& Explorer::explore(const Request& request) {
   unexplored.assign({request.source});
   exits.clear();
   // Breadth first, so that what is nearest in the flow of control fits in the budget.
-  for (size_t i = 0; i < unexplored.size(); ++i) explore_run(unexplored[i]);
+  // The list grows meanwhile.
+  for (size_t next = 0; next < unexplored.size();) explore_run(unexplored[next++]);
   break_cycles();
   sort_batch();
   return batch;

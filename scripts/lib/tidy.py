@@ -21,6 +21,11 @@ from lib.layout import ROOT
 
 BUILD = ROOT / "build-lint"
 PROGRAMS = ROOT / "tests" / "programs"
+WORKLOADS = ROOT / "bench" / "workloads"
+# The programs that we measure have signal handlers, vfork, loops that a signal ends and names made by macros on
+# purpose, and take only the arguments that we give them.
+SPARED_CHECKS = ("-misc-unused-parameters,-bugprone-unsafe-functions,-bugprone-infinite-loop,"
+                 "-readability-identifier-naming,-bugprone-unchecked-string-to-number-conversion")
 ARCHITECTURES = ("x86_64", "aarch64")
 
 
@@ -100,6 +105,11 @@ def join(target: str, files: list[Path]) -> Path:
     return joined
 
 
+def check_options(file: Path) -> list[str]:
+    is_measured = file.is_relative_to(PROGRAMS) or file.is_relative_to(WORKLOADS)
+    return [f"--config-file={ROOT}/.clang-tidy", *([f"--checks={SPARED_CHECKS}"] if is_measured else [])]
+
+
 def commands(files: list[Path]) -> list[list[str]]:
     """Headers are checked through the sources that include them."""
     sources = [file for file in files if file.suffix != ".h"]
@@ -116,5 +126,5 @@ def commands(files: list[Path]) -> list[list[str]]:
     ours = "|".join(re.escape(str(file)) for file in files)
     by_size = sorted(groups.items(), key=lambda group: -sum(file.stat().st_size for file in group[1]))
     return [["clang-tidy-22", str(join(unit.target, members)), "--quiet", f"--header-filter=^({ours})$",
-             f"--config-file={ROOT}/.clang-tidy", "--", "-w", f"-include{ROOT}/scripts/lib/tidy_prelude.h",
+             *check_options(members[0]), "--", "-w", f"-include{ROOT}/scripts/lib/tidy_prelude.h",
              *unit.flags] for unit, members in by_size]

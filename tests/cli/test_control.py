@@ -91,7 +91,8 @@ def test_the_socket_is_private_and_has_one_owner(recorder, socket):
     assert "another recorder" in tally(*RECORD, "true", status=125).stderr
     assert not Path("t.tally.old").exists()
     named = {**os.environ, "TALLY_CONTROL_SOCKET": "second"}
-    assert tally(*RECORD[:-2], "u.tally", "--", "env", "-C/", TALLY, "control", "start", env=named).stdout == "sampling\n"
+    second = tally(*RECORD[:-2], "u.tally", "--", "env", "-C/", TALLY, "control", "start", env=named)
+    assert second.stdout == "sampling\n"
     assert control("status").stdout == "stopped\n"
     assert recorded(recorder) == 0
     assert not socket.exists()

@@ -137,7 +137,8 @@ def test_only_traces_of_the_servers_folder_are_served(server):
     Path("far/link.tally").symlink_to("../outside.tally")
     Path("far/text.tally").write_text("private")
     assert server.ask("GET", "results")["results"] == []
-    for name in ("../outside.tally", "..%2Foutside.tally", os.path.abspath("outside.tally"), "link.tally", "text.tally"):
+    for name in ("../outside.tally", "..%2Foutside.tally", os.path.abspath("outside.tally"), "link.tally",
+                 "text.tally"):
         server.ask("GET", "results/" + name, status=404)
 
 
