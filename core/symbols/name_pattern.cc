@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <optional>
 
 #include "core/symbols/names.h"
@@ -204,9 +205,9 @@ bool NamePattern::matches_demangled(std::string_view name) const {
   if (name.find(keyword_) == std::string_view::npos) return false;
   const std::vector<NamePart> wanted = parse_name(typed_);
   std::vector<NamePart> actual = parse_name(name);
-  for (auto part = wanted.rbegin(); part != wanted.rend(); ++part) {
-    while (!actual.empty() && is_unwritten_scope(actual.back()) && part->base != actual.back().base) actual.pop_back();
-    if (actual.empty() || !part_matches(*part, actual.back())) return false;
+  for (const auto& part : std::views::reverse(wanted)) {
+    while (!actual.empty() && is_unwritten_scope(actual.back()) && part.base != actual.back().base) actual.pop_back();
+    if (actual.empty() || !part_matches(part, actual.back())) return false;
     actual.pop_back();
   }
   return !wanted.empty() &&

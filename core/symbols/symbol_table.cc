@@ -69,7 +69,8 @@ void SymbolTable::Index::add(const Symbol& symbol) {
 const Symbol* SymbolTable::Index::find(Vaddr address) const {
   auto entry = std::partition_point(entries_.begin(), entries_.end(),
                                     [&](const Entry& other) { return other.start <= address; });
-  while (entry != entries_.begin() && (--entry)->reach > address) {
+  while (entry != entries_.begin() && std::prev(entry)->reach > address) {
+    --entry;
     if (entry->symbol->contains(address)) return entry->symbol;
   }
   return nullptr;

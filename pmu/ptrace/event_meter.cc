@@ -130,6 +130,7 @@ SignalFate EventMeter::signal_arrived(Thread& thread, const siginfo_t& info) {
   // Any signal will do: a page fault that fails raises one of its own, and not ours.
   take_hits(thread, followed);
   if (is_trigger_signal(info)) return SignalFate::discard;
+  followed.put_off.note_signal(thread.task(), info.si_signo);
   for (const Subject& subject : search_.subjects()) {
     if (subject.kind != Subject::Kind::signal || subject.number != info.si_signo) continue;
     Occurrence occurrence{.event = subject.event};
@@ -194,10 +195,11 @@ void EventMeter::disarm(Followed& followed) const {
 void EventMeter::take_hits(Thread& thread, Followed& followed) {
   if (!followed.triggers) return;
   const std::vector<Triggers::Hit> hits = followed.triggers->take_hits();
+  followed.put_off.note_hits(thread.task(), hits);
   for (auto hit = hits.begin(); hit != hits.end(); ++hit) {
     const size_t event = hit->watchpoint ? hit->watchpoint->event : page_faults_->event;
     const Blame blame = assign_blame(thread, *hit, followed.program->space());
-    const bool repeats = std::any_of(hits.begin(), hit, [&](const auto& other) { return is_same_access(*hit, other); });
+    const bool repeats = followed.put_off.take_repeat(*hit) || std::any_of(hits.begin(), hit, [&](const auto& other) { return is_same_access(*hit, other); });
     if (repeats || (hit->watchpoint && followed.program->is_set_up_by_loader(*hit->watchpoint, blame.instruction))) {
       --followed.row->values[event];
       continue;

@@ -5,6 +5,7 @@
 
 #include "pmu/engine.h"
 #include "pmu/ptrace/program.h"
+#include "pmu/ptrace/put_off_accesses.h"
 
 namespace tally::pmu {
 struct Occurrence;
@@ -36,6 +37,7 @@ class EventMeter final : public Meter {
     std::shared_ptr<Program> program;
     Excursions excursions;
     std::optional<Triggers> triggers;
+    PutOffAccesses put_off;
     bool loaded = false;  // its program is known, so that another can only come from exec
   };
 

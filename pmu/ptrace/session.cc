@@ -31,6 +31,12 @@ process::Registers before_syscall(process::Registers registers) {
   return registers;
 }
 
+// At the first stop after a signal was delivered.
+void note_handler(TracedThread& thread) {
+  const auto sp = std::exchange(thread.sp_at_delivery, std::nullopt);
+  if (sp && *sp != thread.traced.registers().sp()) thread.resumption.handler_entered();
+}
+
 }  // namespace
 
 template <typename Step>
@@ -157,7 +163,8 @@ void Session::resume(TracedThread& thread, int signal) {
       !filtered_ && (!interest_.syscalls.empty() || thread.space->loading || thread.resumption.awaits_handler());
   const bool to_syscall = thread.syscall || thread.resumption.in_progress() || unfiltered_reason;
   if (leaving_) thread.traced.interrupt();
-  if (thread.stepping) {
+  if (thread.needs_step()) {
+    thread.stepping = true;
     thread.traced.resume(Resume::step, signal);
   } else {
     thread.traced.resume(to_syscall ? Resume::to_syscall : Resume::run, signal);
@@ -171,22 +178,16 @@ void Session::on_signal(TracedThread& thread, int signal) {
   const Address pc = task.registers().pc();
   const bool was_stepping = std::exchange(thread.stepping, false);
   thread.delay.end(task);
-  if (signal == SIGTRAP && info.si_code > 0 && take_own_trap(thread, info.si_code == TRAP_TRACE, was_stepping)) {
+  if (signal == SIGTRAP && info.si_code > 0 && take_own_trap(thread, info.si_code, was_stepping)) {
     // If the thread died during a system call of ours, that news is still to come.
     if (task.stopped()) resume(thread);
     return;
   }
-  if (!leaving_ && thread.can_finish_slot() && thread.delay.begin(task, signal)) {
-    thread.stepping = true;
-    return resume(thread, signal);
-  }
+  if (!leaving_ && thread.can_finish_slot() && thread.delay.begin(task, signal)) return resume(thread, signal);
 
   SignalFate fate = is_trigger_signal(info) ? SignalFate::discard : SignalFate::deliver;
   guarded([&] { fate = observer_.signal_arrived(thread, info); });
-  if (fate == SignalFate::discard) {
-    thread.stepping = kernel_is_stepping(task.registers());
-    return resume(thread);
-  }
+  if (fate == SignalFate::discard) return resume(thread);
 
   thread.leave_slot();
   if (info.si_code > 0 && reinterpret_cast<uint64_t>(info.si_addr) == pc.value && task.registers().pc() != pc) {
@@ -201,12 +202,19 @@ void Session::on_signal(TracedThread& thread, int signal) {
   resume(thread, signal);
 }
 
-bool Session::take_own_trap(TracedThread& thread, bool is_step, bool was_stepping) {
+bool Session::take_own_trap(TracedThread& thread, int code, bool was_stepping) {
+  // A signal that is delivered with a step stops at its handler, with the signal's number for a code.
+  if (was_stepping && code == SIGTRAP) {
+    note_handler(thread);
+    return true;
+  }
   process::Task& task = thread.traced;
+  const bool is_step = code == TRAP_TRACE;
   const Address site = breakpoint_before(task.registers().pc());
   const Breakpoints& breakpoints = thread.space->breakpoints;
   const bool is_ours = is_step ? was_stepping : breakpoints.is_set(site) || breakpoints.was_removed(site);
   if (!is_ours) return false;
+  thread.stepped = is_step;
   if (!is_step) task.change_registers().set_pc(site);
   guarded([&] {
     thread.trap_action->repair(tracer_, task);
@@ -234,8 +242,7 @@ void Session::on_breakpoint(TracedThread& thread, Address site) {
 }
 
 void Session::on_interrupt(TracedThread& thread) {
-  const auto sp = std::exchange(thread.sp_at_delivery, std::nullopt);
-  if (sp && *sp != thread.traced.registers().sp()) thread.resumption.handler_entered();
+  note_handler(thread);
   leaving_ ? leave(thread) : resume(thread);
 }
 

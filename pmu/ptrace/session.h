@@ -32,7 +32,7 @@ class Session {
   void resume(TracedThread& thread, int signal = 0);
   void on_signal(TracedThread& thread, int signal);
   // False if the SIGTRAP is the program's own.
-  bool take_own_trap(TracedThread& thread, bool is_step, bool was_stepping);
+  bool take_own_trap(TracedThread& thread, int code, bool was_stepping);
   void on_breakpoint(TracedThread& thread, Address site);
   void on_interrupt(TracedThread& thread);
   void on_syscall_entry(TracedThread& thread);

@@ -27,7 +27,16 @@ void TracedThread::remove_probe(Address address) {
   if (!space->hook || space->hook->function != address) space->breakpoints.remove(traced, address);
 }
 
+bool TracedThread::needs_step() {
+  if (std::exchange(stepped, false)) return false;
+  // A step of our own leaves the same sign as the kernel's, and one over a system call would raise a stray SIGTRAP.
+  return delay.active() || (watchpoints_trap_first && kernel_is_stepping(traced.registers()) &&
+                            step::next_instruction(traced).special != step::Instruction::Special::system_call);
+}
+
 bool TracedThread::can_finish_slot() {
+  // The kernel keeps the end of its own step to itself.
+  if (kernel_is_stepping(traced.registers())) return false;
   const auto place = space->breakpoints.place_of(traced.registers().pc());
   return place && !place->stage.completed && step::next_instruction(traced).special == step::Instruction::Special::none;
 }

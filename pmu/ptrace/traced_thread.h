@@ -31,6 +31,8 @@ struct TracedThread final : Thread {
   void leave_slot();
   // Whether it is in a slot, and a step or a few would complete the instruction there.
   bool can_finish_slot();
+  // Whether it must be resumed by a step.
+  bool needs_step();
 
   process::Task& traced;
   std::shared_ptr<TracedSpace> space;
@@ -41,7 +43,8 @@ struct TracedThread final : Thread {
   bool at_syscall = false;      // registers() is to point at the system call instruction, and not past it
   bool code_may_change = false;
   std::optional<Address> sp_at_delivery;
-  bool stepping = false;
+  bool stepping = false;  // it was resumed by a step, whose trap may be still to come
+  bool stepped = false;   // this stop is that trap
   bool takes_probes = true;
   bool ended = false;
 };

@@ -216,6 +216,7 @@ def test_each_kind_of_event_on_aarch64():
         "signals": ("events/signals.c", "faults", {"call:peek": 20, "signal:SIGSEGV": 20},
                     {"signal:SIGSEGV": ("peek", 20)}),
         "storm": ("events/signals.c", "storm", {"call:rare": 1000, "write:g": 1000}, {}),
+        "writes": ("events/signals.c", "storm", {"write:g": 1000}, {}),
         "chosen": ("events/chosen.c", "", {"call:memcpy": None}, {}),
         "faults": ("rare.c", "500", {"page-faults": None}, {"page-faults": ("main;touch", 500)}),
     }
