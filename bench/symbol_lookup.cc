@@ -39,7 +39,8 @@ int main(int argc, char** argv) {
   const auto line = static_cast<uint32_t>(tally::parse_unsigned(argv[4]).value_or(0));
   time_lookup(path, "Find a function", [&](Module& module) { return module.find_functions(function).size(); });
   time_lookup(path, "Find its inlined copies", [&](Module& module) { return module.find_inlined(function).size(); });
-  time_lookup(path, "Find no inlined copies", [&](Module& module) { return module.find_inlined("no_such_name").size(); });
+  time_lookup(path, "Find no inlined copies",
+              [&](Module& module) { return module.find_inlined("no_such_name").size(); });
   time_lookup(path, "Find a line", [&](Module& module) { return module.find_line(argv[3], line).size(); });
   time_lookup(path, "Name one address",
               [&](Module& module) { return module.frames_at(module.find_functions(function).at(0).address).size(); });

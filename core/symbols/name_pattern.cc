@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <ranges>
 #include <optional>
+#include <ranges>
 
 #include "core/symbols/names.h"
 #include "core/text.h"

@@ -199,7 +199,8 @@ void EventMeter::take_hits(Thread& thread, Followed& followed) {
   for (auto hit = hits.begin(); hit != hits.end(); ++hit) {
     const size_t event = hit->watchpoint ? hit->watchpoint->event : page_faults_->event;
     const Blame blame = assign_blame(thread, *hit, followed.program->space());
-    const bool repeats = followed.put_off.take_repeat(*hit) || std::any_of(hits.begin(), hit, [&](const auto& other) { return is_same_access(*hit, other); });
+    const bool repeats = followed.put_off.take_repeat(*hit) ||
+                         std::any_of(hits.begin(), hit, [&](const auto& other) { return is_same_access(*hit, other); });
     if (repeats || (hit->watchpoint && followed.program->is_set_up_by_loader(*hit->watchpoint, blame.instruction))) {
       --followed.row->values[event];
       continue;

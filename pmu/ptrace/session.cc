@@ -52,6 +52,7 @@ void Session::guarded(const Step& step) {
 
 std::vector<process::SyscallRule> Session::syscall_rules() const {
   std::vector<process::SyscallRule> rules;
+  rules.reserve(interest_.syscalls.size());
   for (const long number : interest_.syscalls) rules.push_back({number});
   if (interest_.code) {
     rules.insert(rules.end(), {{SYS_mmap, 2, PROT_EXEC},
@@ -107,8 +108,8 @@ void Session::attach(Pid pid) {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-TracedThread& Session::add_thread(process::Task& task, std::shared_ptr<TracedSpace> space) {
-  TracedThread& thread = threads_.try_emplace(&task, task, std::move(space)).first->second;
+TracedThread& Session::add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space) {
+  TracedThread& thread = threads_.try_emplace(&task, task, space).first->second;
   thread.takes_probes = !leaving_;
   return thread;
 }

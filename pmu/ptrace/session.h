@@ -24,7 +24,7 @@ class Session {
 
  private:
   std::vector<process::SyscallRule> syscall_rules() const;
-  TracedThread& add_thread(process::Task& task, std::shared_ptr<TracedSpace> space);
+  TracedThread& add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space);
   void load_program(TracedThread& thread);
   void refresh_code(TracedThread& thread);
 

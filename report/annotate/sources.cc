@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "core/error.h"
@@ -118,10 +119,10 @@ void add_sources(Listing& listing, const BuildFacts& build, const ListingOptions
   std::vector<std::string> paths;
   std::map<std::string, std::set<uint32_t>> with_code;
   for (const ListedInstruction& instruction : listing.instructions) {
-    for (auto place = instruction.frames.rbegin(); place != instruction.frames.rend(); ++place) {
-      if (place->file.empty() || place->line == 0) continue;
-      if (!with_code.contains(place->file)) paths.push_back(place->file);
-      with_code[place->file].insert(place->line);
+    for (const Place& place : std::views::reverse(instruction.frames)) {
+      if (place.file.empty() || place.line == 0) continue;
+      if (!with_code.contains(place.file)) paths.push_back(place.file);
+      with_code[place.file].insert(place.line);
     }
   }
   for (const std::string& path : paths) {
