@@ -30,10 +30,10 @@ TEST_CASE("types are matched as people write them") {
   CHECK(means("label(std::string const &)", takes_string));
   CHECK(!means("label(std::string)", takes_string));
   CHECK(function_name(takes_string) == "label(std::string const&)");
-for (const char* typed : {"std::string::reserve", "std::basic_string<char>::reserve(size_t)"}) {
-  CHECK(means(typed, "_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7reserveEm"));
-}
-CHECK(means("operator new(size_t)", "_Znwm"));
+  for (const char* typed : {"std::string::reserve", "std::basic_string<char>::reserve(size_t)"}) {
+    CHECK(means(typed, "_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7reserveEm"));
+  }
+  CHECK(means("operator new(size_t)", "_Znwm"));
   CHECK(!means("operator new", "_Znam"));
   CHECK(means("operator new[]", "_Znam"));
   CHECK(means("Box::operator<<", "_ZN3BoxlsEi"));
