@@ -111,5 +111,5 @@ def test_one_iteration_in_a_million(mode):
     assert [(row["function"], row["old"], row["delta"]) for row in event["functions"]] == [("varied", 2_000_002, 2)]
     assert [(Path(row["file"]).name, row["line"], row["delta"]) for row in event["lines"]] == [("loops.S", 11, 2)]
 
-    tally("stat", "-e", "instructions", "--json", "b.json", "--", "./loops")
+    tally("stat", "--engine", "translate", "-e", "instructions", "--json", "b.json", "--", "./loops")
     assert diff("a.tally", "b.json")["events"][0]["delta"] == 2

@@ -276,4 +276,5 @@ def test_a_counter_that_is_forced_on_the_replay_is_caught():
 
 
 def test_replay_and_stat_agree_on_a_program_with_no_inputs():
-    assert record(program("greeter.S")).counts == stat("-e", "instructions,ticks", program("greeter.S")).counts
+    counted = stat("--engine", "translate", "-e", "instructions,ticks", program("greeter.S"))
+    assert record(program("greeter.S")).counts == counted.counts
