@@ -229,7 +229,8 @@ void Tracer::interpret_event(Task& task, int event, int signal) {
   if (event == PTRACE_EVENT_STOP) {
     task.in_group_stop_ = signal != SIGTRAP;
     const bool wanted = std::exchange(task.interrupt_wanted_, false);
-    if (task.in_group_stop_ && !wanted) {
+    // A task that is to run on regardless must do so in the way that its owner asks, which may be to one system call.
+    if (task.in_group_stop_ && !wanted && !task.overrides_group_stop_) {
       task.resume();
     } else {
       ready_.push_back({Stop::interrupted, &task});

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <condition_variable>
 #include <csignal>
 #include <numeric>
 
@@ -92,6 +93,21 @@ void GdbLink::put(std::string_view bytes) const {
 bool GdbLink::is_interrupted() {
   pollfd ready{input(), POLLIN};
   return (::poll(&ready, 1, 0) > 0 && !fill()) || std::erase(buffer_, '\x03') != 0;
+}
+
+std::jthread keep_gdb_waiting() {
+  return std::jthread([](const std::stop_token& stop) {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    constexpr std::chrono::milliseconds interval{500};
+    while (!never.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
+      if (::write(STDOUT_FILENO, "+", 1) != 1) return;
+    }
+  });
 }
 
 std::string to_hex_digits(std::string_view bytes) {

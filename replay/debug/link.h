@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "core/fd.h"
 
@@ -34,6 +35,9 @@ class GdbLink {
   std::string buffer_;
   bool acknowledges_ = true;
 };
+
+// gdb gives up on a server that is silent for seconds. While this lives, it gets acknowledgements on standard output.
+std::jthread keep_gdb_waiting();
 
 std::string to_hex_digits(std::string_view bytes);
 // It ends at the first pair that is not hexadecimal.

@@ -15,9 +15,10 @@ pytestmark = [needs_translation, pytest.mark.skipif(not shutil.which("gdb"), rea
 FIXTURE = TESTS / "replay" / "greeter-v1.tally"
 
 
-def gdb(*commands, target=f"| {TALLY} replay run.tally --gdb"):
+def gdb(*commands, target=f"| {TALLY} replay run.tally --gdb", patience=60):
     """What gdb prints for each command."""
-    script = ["set debug-file-directory /nonexistent", "set width 0", f"target remote {target}"]
+    script = ["set debug-file-directory /nonexistent", "set width 0", f"set remotetimeout {patience}",
+              f"target remote {target}"]
     for command in commands:
         script += ["echo \\n@@@\\n", command]
     result = subprocess.run(["gdb", "-nx", "-batch", *(word for line in script for word in ("-ex", line))], text=True,
@@ -91,6 +92,13 @@ def test_a_child_process_is_debugged_from_one_of_its_events():
     stack, _, back = gdb("backtrace", "break main", "reverse-continue",
                          target=f"| {TALLY} replay run.tally --gdb --to-event {event}")
     assert place("the crash") in stack and place("the good write") in back
+
+
+def test_gdb_waits_for_a_long_seek():
+    record(program("corruption.c", "-O0"), "2000000000", status=139)
+    (event,) = re.findall(r"^ *(\d+) .* signal SIGSEGV$", tally("replay", "run.tally", "--list").stdout, re.M)
+    (stack,) = gdb("backtrace", target=f"| {TALLY} replay run.tally --gdb --to-event {event}", patience=1)
+    assert place("the crash") in stack
 
 
 def test_on_loopback():
