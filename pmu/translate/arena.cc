@@ -13,6 +13,7 @@ constexpr uint32_t table_growth = 4;
 
 Arena::Arena(SharedMemory memory)
     : memory_(std::move(memory)), code_(memory_.data(), header_size), data_(static_cast<uint32_t>(range().size())) {
+  emit_asking();
   trap_ = code_.offset();
   code_.store(TALLY_SPILL_RAX, Reg::rax);
   code_.spill_both();
@@ -28,6 +29,33 @@ Arena::Arena(SharedMemory memory)
     code_.relative(add_literal(runtime_address(routines[way]).value));
   }
   replace_table(first_table_slots);
+}
+
+// It leaves the flags alone, and runs on into the trap if it gets no answer.
+void Arena::emit_asking() {
+  ask_ = code_.offset();
+  code_.spill_both();
+  code_.move_constant(Reg::rcx, 0);
+  code_.store(TALLY_ANSWER, Reg::rcx);
+  code_.move_constant(Reg::rcx, range().begin.value);
+  code_.store(TALLY_QUESTION, Reg::rcx);
+  code_.move_constant(Reg::r11, TALLY_MOST_SPINS);
+
+  const uint32_t spin = code_.offset();
+  code_.fetch(Reg::rcx, TALLY_LISTENING);
+  const uint32_t unheard = code_.short_branch(Assembler::jrcxz);
+  code_.fetch(Reg::rcx, TALLY_ANSWER);
+  const uint32_t unanswered = code_.short_branch(Assembler::jrcxz);
+  code_.restore_both();
+  code_.on_slot(0xff, Reg{4}, TALLY_ANSWER);  // jmp
+  code_.land(unanswered);
+  code_.add_quietly(Reg::r11, -1);
+  code_.code(0xf3, 0x90, 0x4c, 0x89, 0xd9);  // pause; mov %r11, %rcx
+  const uint32_t tired = code_.short_branch(Assembler::jrcxz);
+  code_.jump(spin);
+  code_.land(unheard);
+  code_.land(tired);
+  code_.restore_both();
 }
 
 size_t Arena::room() const {

@@ -20,7 +20,8 @@ class Arena {
   // What is left, after setting aside enough for the table of targets to grow.
   size_t room() const;
 
-  // The routine that stops for the supervisor, and where a thread is when it has.
+  // The routine that asks for a stub's code; after it, the one that stops for the supervisor; and where that does.
+  uint32_t ask() const { return ask_; }
   uint32_t trap() const { return trap_; }
   uint32_t trapped() const { return trapped_; }
   // The routine for a landing pad or a return that finds another target than it expected.
@@ -31,6 +32,7 @@ class Arena {
   void publish(uint32_t source, Way way, uint32_t translation);
 
  private:
+  void emit_asking();
   uint32_t take_data(uint32_t size);
   void insert_target(uint32_t table, uint32_t mask, uint64_t slot) const;
   void replace_table(uint32_t slots);
@@ -39,6 +41,7 @@ class Arena {
   SharedMemory memory_;
   Assembler code_;
   uint32_t data_;
+  uint32_t ask_ = 0;
   uint32_t trap_ = 0;
   uint32_t trapped_ = 0;
   std::array<uint32_t, 3> mismatch_{};

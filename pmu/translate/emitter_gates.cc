@@ -287,7 +287,7 @@ void Emitter::emit_clock(uint8_t clock, uint32_t source, int8_t weight, Scratch 
 
 void Emitter::emit_trap(NodeId node) {
   out_.store_constant(TALLY_TRAP_NODE, node);
-  out_.jump(unit_.arena_.trap());
+  out_.jump(graph_[node].kind == NodeKind::stub ? unit_.arena_.ask() : unit_.arena_.trap());
 }
 
 // The rel32 of a branch to a trap, which finish() puts out of line.

@@ -20,6 +20,12 @@
 #define TALLY_MISS_TARGET 0x20
 #define TALLY_MISS_WAY 0x28
 #define TALLY_MISS_SCRATCH 0x30
+// While the supervisor listens, a thread that lacks code asks for it and spins, which is far quicker than a stop.
+// The question is an address in the arena of a stub or in the runtime, and the answer is where to go on.
+#define TALLY_LISTENING 0x58
+#define TALLY_QUESTION 0x60
+#define TALLY_ANSWER 0x68
+#define TALLY_MOST_SPINS 8000
 #define TALLY_PATH_HASH 0x70
 #define TALLY_LOG_POSITION 0x78
 #define TALLY_CLOCKS 0x80

@@ -68,15 +68,6 @@ std::optional<Event> Machine::next_event(bool block) {
   return event;
 }
 
-// The program runs meanwhile, on another CPU if there is one.
-std::optional<Stop> Machine::work_until_stop() {
-  const GuestThread* const thread = last_entered_;
-  while (thread != nullptr && thread->space_ && thread->space_->take_hint(thread->entered_at_, thread->task_)) {
-    if (std::optional<Stop> stop = tracer_.poll()) return stop;
-  }
-  return tracer_.wait();
-}
-
 void Machine::handle(const Stop& stop) {
   if (stop.kind == Stop::wakeup) return events_.push_back({Event::wakeup});
   const auto found = threads_.find(stop.task);

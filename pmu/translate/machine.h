@@ -3,8 +3,8 @@
 // A thread is either inside a cache or outside. Whenever an event is reported it is outside: its registers are the
 // program's, and its counts are whole. resume() translates what it needs and sends it back in. The Machine makes every
 // call on the Observer itself. machine.cc has the loop and the life of threads; machine_cache.cc the way in and out;
-// machine_counts.cc the counts and clocks; machine_traps.cc, machine_signals.cc and machine_syscalls.cc have one kind
-// of stop each.
+// machine_waiting.cc the work between stops; machine_counts.cc the counts and clocks; machine_traps.cc,
+// machine_signals.cc and machine_syscalls.cc have one kind of stop each.
 #pragma once
 
 #include <deque>
@@ -133,7 +133,6 @@ class Machine {
 
   // machine.cc
   std::optional<Event> next_event(bool block);
-  std::optional<process::Stop> work_until_stop();
   void handle(const process::Stop& stop);
   void report(Event::Kind kind, GuestThread& thread) { events_.push_back({kind, &thread}); }
   GuestThread& add_thread(process::Task& task);
@@ -165,6 +164,13 @@ class Machine {
   void let_run(GuestThread& thread, process::Resume how);
   static Position position_of(GuestThread& thread, Address pc);
 
+  // machine_waiting.cc
+  std::optional<process::Stop> work_until_stop();
+  std::optional<process::Stop> listen(GuestThread& thread);
+  // These return where the thread is to go on, or 0 if it must stop.
+  static Address answer_miss(GuestThread& thread, std::optional<Request>& last);
+  static Address answer_stub(GuestThread& thread, Address arena);
+
   // machine_counts.cc
   void charge(GuestThread& thread, const SoftwareCounts& counts, int64_t times,
               size_t clocks = Style::most_clocks) const;
@@ -177,6 +183,7 @@ class Machine {
   // machine_traps.cc
   void on_miss(GuestThread& thread);
   void on_trap(GuestThread& thread, Position position);
+  static bool link_stub(GuestThread& thread, const Position& stub);
   void on_stub(GuestThread& thread, const Position& position);
   void on_missing_code(GuestThread& thread, Address target, Way way);
   void on_full_log(GuestThread& thread, const Position& position);
@@ -218,7 +225,9 @@ class Machine {
   std::deque<SoftwareThread> rows_;
   std::map<const process::Task*, std::unique_ptr<GuestThread>> threads_;
   std::unique_ptr<GuestThread> last_gone_;
-  const GuestThread* last_entered_ = nullptr;
+  GuestThread* last_entered_ = nullptr;
+  unsigned deafness_ = 0;  // for how many stops the supervisor last gave up listening
+  unsigned deaf_stops_left_ = 0;
   std::deque<Event> events_;
   uint64_t stops_ = 0;
   uint64_t idle_probe_stops_ = 0;

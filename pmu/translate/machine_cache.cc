@@ -73,6 +73,7 @@ void Machine::run_at(GuestThread& thread, const Unit& unit, uint32_t cache_offse
 
 void Machine::let_run(GuestThread& thread, process::Resume how) {
   thread.entered_at_ = thread.task_.registers().pc();
+  thread.area_->word(TALLY_QUESTION) = 0;
   // Any other stop uses up an interrupt.
   if (how == process::Resume::run && (thread.interrupt_asked_ || !thread.undrained_.empty())) thread.task_.interrupt();
   if (!thread.task_.resume(how)) take_out(thread, thread.entered_at_);

@@ -47,14 +47,18 @@ void Machine::on_miss(GuestThread& thread) {
   run_at(thread, *unit, node.cache + (returns ? 0 : node.size));
 }
 
+// If this succeeds, the thread can go on from the stub's `next` without leaving the flow.
+bool Machine::link_stub(GuestThread& thread, const Position& stub) {
+  if (!thread.undrained_.empty() || !stub.unit->has_room()) return false;
+  stub.unit->translate({stub->source, static_cast<Way>(stub->detail), Request::link}, thread.task_);
+  return stub->dead;
+}
+
 void Machine::on_stub(GuestThread& thread, const Position& position) {
   Unit& home = *position.unit;
   const Address target = home.address_of(position->source);
   const auto way = static_cast<Way>(position->detail);
-  if (thread.undrained_.empty() && home.has_room()) {
-    home.translate({position->source, way, Request::link}, thread.task_);
-    if (position->dead) return run_at(thread, home, home.graph()[position->next].cache);
-  }
+  if (link_stub(thread, position)) return run_at(thread, home, home.graph()[position->next].cache);
   depart(position, thread.ledgers_[&home]);
   // The edge that it came by may yet become a free one.
   drain(thread, home);

@@ -35,7 +35,7 @@ Position locate(Unit* unit, const ThreadArea& area, Address pc) {
   if (unit == nullptr) return {};
   const Arena& arena = unit->arena();
   const auto offset = static_cast<uint32_t>(pc - arena.range().begin);
-  if (offset >= arena.trap() && offset <= arena.trapped()) {
+  if (offset >= arena.ask() && offset <= arena.trapped()) {
     return {unit, load<NodeId>(area.place(TALLY_TRAP_NODE)), 0, true};
   }
   const NodeId id = unit->graph().node_at(offset);

@@ -51,6 +51,7 @@ search: mov     %rax, %gs:TALLY_SPILL_RAX
         mov     %rsi, SAVED_RSI
         mov     %rdi, SAVED_RDI
         mov     %rcx, %gs:TALLY_MISS_TARGET
+        label   search_again
         imul    $TALLY_DIRECTORY_ENTRY_SIZE, TALLY_DIRECTORY_COUNT, %rsi
 
 next_unit:
@@ -104,6 +105,18 @@ known_return:
         ret
 
 unknown:
+        movq    $0, %gs:TALLY_ANSWER
+        movq    $TALLY_RUNTIME, %gs:TALLY_QUESTION
+        mov     $TALLY_MOST_SPINS, %eax
+1:      cmpq    $0, %gs:TALLY_LISTENING
+        je      3f
+        cmpq    $0, %gs:TALLY_ANSWER
+        je      2f
+        jmp     *%gs:TALLY_ANSWER
+2:      pause
+        dec     %eax
+        jnz     1b
+3:
         restore
         mov     $TALLY_TRAP_SYSCALL, %eax
         label   syscall

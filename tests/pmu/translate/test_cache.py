@@ -19,11 +19,11 @@ def run_paths(*flags):
     return result.counts, result.json["statistics"]
 
 
-def test_a_warm_run_stops_less_and_counts_the_same():
+def test_a_warm_run_uses_it_and_counts_the_same():
     (cold_counts, cold), (warm_counts, warm) = run_paths(), run_paths()
     assert warm_counts == cold_counts
-    assert cold["blocks_from_cache"] == 0 < warm["blocks_from_cache"]
-    assert warm["stops"] < cold["stops"] / 2
+    assert cold["blocks_from_cache"] == 0
+    assert warm["blocks_from_cache"] > warm["translated_blocks"] / 2
 
 
 def test_it_is_private():
