@@ -7,7 +7,7 @@ import sys
 import five
 import harness
 
-RUNS = 1
+RUNS = 3
 # Two system calls for each block of 512 bytes.
 SYSTEM_CALLS = ["dd", "if=input", "of=/dev/null", "bs=512", "status=none"]
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "core/clock.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/process/stop_request.h"
@@ -199,7 +200,14 @@ std::optional<Stop> Tracer::wait_for(Task& task) {
 
 bool Tracer::pump(int options) {
   int status = 0;
-  const int tid = ::waitpid(-1, &status, wait_options | options);
+  int tid = 0;
+  if (options == 0 && spinning_.should_spin()) {
+    constexpr uint64_t longest_spin = 60'000;  // nanoseconds
+    const uint64_t end = monotonic_now() + longest_spin;
+    while (tid == 0 && monotonic_now() < end) tid = ::waitpid(-1, &status, wait_options | WNOHANG);
+    spinning_.note_spin(tid != 0);
+  }
+  if (tid == 0) tid = ::waitpid(-1, &status, wait_options | options);
   if (tid == 0 || (tid < 0 && errno == EINTR)) return false;
   check_os(tid, "wait for the program");
   if (const auto known = tasks_.find(Tid{tid}); known != tasks_.end()) {

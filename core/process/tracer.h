@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/process/launch.h"
+#include "core/process/spin_policy.h"
 #include "core/process/task.h"
 
 namespace tally::process {
@@ -78,6 +79,7 @@ class Tracer {
   std::deque<Stop> ready_;
   std::map<Tid, int> early_;  // reports from threads whose creation the parent has yet to tell us of
   std::vector<std::unique_ptr<Task>> dead_;
+  SpinPolicy spinning_;
   Pid root_{};
   bool launched_ = false;
   std::optional<int> root_status_;

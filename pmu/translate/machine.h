@@ -226,8 +226,7 @@ class Machine {
   std::map<const process::Task*, std::unique_ptr<GuestThread>> threads_;
   std::unique_ptr<GuestThread> last_gone_;
   GuestThread* last_entered_ = nullptr;
-  unsigned deafness_ = 0;  // for how many stops the supervisor last gave up listening
-  unsigned deaf_stops_left_ = 0;
+  process::SpinPolicy listening_;
   std::deque<Event> events_;
   uint64_t stops_ = 0;
   uint64_t idle_probe_stops_ = 0;

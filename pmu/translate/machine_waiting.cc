@@ -1,7 +1,5 @@
 // What the supervisor does while the program runs on another CPU: it translates hints, and answers the questions of the
 // thread that it last sent into a cache. layout.h has the words through which they talk.
-#include <sched.h>
-
 #include <atomic>
 
 #include "core/clock.h"
@@ -11,22 +9,13 @@ namespace tally::pmu::translate {
 namespace {
 
 constexpr uint64_t longest_silence = 300'000;  // nanoseconds
-constexpr unsigned longest_deafness = 255;     // stops
-
-bool has_second_cpu() {
-  cpu_set_t cpus;
-  return ::sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
-}
 
 }  // namespace
 
 std::optional<process::Stop> Machine::work_until_stop() {
-  static const bool can_listen = has_second_cpu();
   GuestThread* const thread = last_entered_;
   if (thread == nullptr || !thread->space_) return tracer_.wait();
-  if (deaf_stops_left_ != 0) {
-    --deaf_stops_left_;
-  } else if (can_listen && thread->inside_ && thread->undrained_.empty() && !thread->mask_before_steps_) {
+  if (thread->inside_ && thread->undrained_.empty() && !thread->mask_before_steps_ && listening_.should_spin()) {
     if (std::optional<process::Stop> stop = listen(*thread)) return stop;
   }
   while (thread->space_->take_hint(thread->entered_at_, thread->task_)) {
@@ -55,8 +44,8 @@ std::optional<process::Stop> Machine::listen(GuestThread& thread) {
     end = monotonic_now() + longest_silence;
   }
   word(TALLY_LISTENING) = 0;
-  // A single answer may have come too late. That is the rule if the two share a CPU, and then listening only costs.
-  deaf_stops_left_ = deafness_ = answers > 1 ? 0 : std::min(2 * deafness_ + 1, longest_deafness);
+  // A single answer may have come too late. That is the rule if the two share a CPU.
+  listening_.note_spin(answers > 1);
   return stop;
 }
 
