@@ -73,6 +73,7 @@ class Emitter {
   uint32_t emit_addition(uint32_t slot, int8_t amount, Scratch scratch);
   void emit_counter(NodeId node, Scratch scratch);
   void emit_fall_counter(uint32_t source);
+  void emit_after_pairing(Way way);
   NodeId emit_landing(uint32_t source);
   NodeId emit_entry(uint32_t source, Way way);
   void emit_log(uint32_t source, Way way);

@@ -32,7 +32,7 @@ Scratch Emitter::scratch_at(uint32_t source) {
     const Bytes code = unit_.source_.at(static_cast<uint32_t>(at));
     const Decoded instruction = decode_by_table(code);
     // A replay, or a probe's observer, may look at the registers between any two instructions.
-    if (i == 0 && style_.pairs_calls) scratch.reg = register_replaced_by(instruction, code);
+    if (i == 0 && style_.pairs_calls && !style_.scrubs_stack) scratch.reg = register_replaced_by(instruction, code);
     at += instruction.length;
     if (instruction.op == Op::jump || instruction.op == Op::call) {
       at += instruction.displacement;
@@ -87,12 +87,17 @@ void Emitter::emit_fall_counter(uint32_t source) {
   fall_through(id, source);
 }
 
+void Emitter::emit_after_pairing(Way way) {
+  // The real call pushed a second return address, which only the predictor needs.
+  if (way == Way::call) out_.drop_from_stack(8);
+  if (style_.scrubs_stack) out_.code(0x48, 0xc7, 0x44, 0x24, 0xf8, 0, 0, 0, 0);  // movq $0, -8(%rsp)
+}
+
 NodeId Emitter::emit_landing(uint32_t source) {
   const NodeId id = add_node({.source = source, .kind = NodeKind::landing, .detail = static_cast<uint8_t>(Way::call)});
   graph_.index(id);
   note_stub(source, Way::call);
-  // The real call pushed a second return address, which only the predictor needs.
-  out_.drop_from_stack(8);
+  emit_after_pairing(Way::call);
   fall_through(id, source);
   return id;
 }
@@ -101,7 +106,7 @@ NodeId Emitter::emit_entry(uint32_t source, Way way) {
   const NodeId id = add_node({.source = source, .kind = NodeKind::entry, .detail = static_cast<uint8_t>(way)});
   graph_.index(id);
   if (way == Way::call) note_stub(source, way);
-  if (way == Way::call && style_.pairs_calls) out_.drop_from_stack(8);
+  if (way != Way::jump && style_.pairs_calls) emit_after_pairing(way);
   if (way == Way::call || (way == Way::function_return && style_.pairs_calls)) emit_log(source, way);
   if (!unit_.changeable()) emit_counter(id, scratch_at(source));
   fall_through(id, source);

@@ -31,6 +31,8 @@ struct Style {
   // Use the CPU's call and ret, so that it predicts returns. This leaves cache addresses in dead stack slots, where a
   // watchpoint or a replay would notice them.
   bool pairs_calls = true;
+  // Zero those slots, so that a program that reads them sees the same on every run.
+  bool scrubs_stack = false;
   // Stop at Op::varying instructions, so that a client can supply their results.
   bool traps_varying = false;
   // Refuse int 0x80, whose calls are never reported.

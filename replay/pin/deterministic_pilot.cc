@@ -51,7 +51,7 @@ class DeterministicPilot final : public Pilot, private Policy {
 
   void prepare(MachineOptions& options, process::Command& command) override {
     options.style.traps_varying = true;
-    options.style.pairs_calls = false;
+    options.style.scrubs_stack = true;
     options.all_syscalls = true;
     clock_ = clocks_.add(options, events::Portable::branches);
     command.environment = pinned_environment(pins_.environment);

@@ -98,6 +98,11 @@ def test_samples_are_the_same_on_every_run():
     assert len(first) > 3 and stacks() == first
 
 
+def test_no_cache_address_is_left_on_a_deterministic_run_s_stack():
+    program = build("translate/dead_slots.S")
+    assert count(program, status=1).counts == count(program, flags=["--deterministic"], status=0).counts
+
+
 def test_a_killed_program_has_its_counts():
     result = count(build("translate/tasks.c", "-static"), "killed", status=128 + signal.SIGKILL)
     assert 0 < result.counts["instructions"] - 20_000_000 < 50_000
