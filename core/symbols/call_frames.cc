@@ -87,7 +87,9 @@ bool CallFrames::index_from_header(const ElfFile& file) {
 }
 
 void CallFrames::index_by_scanning(const ElfFile& file) {
-  for (uint64_t offset = 0; const auto record = record_at(offset); offset = record->next_offset) {
+  uint64_t next = 0;
+  while (const auto record = record_at(next)) {
+    const uint64_t offset = std::exchange(next, record->next_offset);
     if (!record->cie_offset) continue;
     const FrameEntry entry = read_fde(*record);
     // The entries of code that the linker discarded stay behind, at address 0.

@@ -186,8 +186,9 @@ std::optional<Displaced> displace(Bytes code, Address from, Address to) {
 
 std::vector<LoopBack> jumps_to_start(Bytes function) {
   std::vector<LoopBack> jumps;
-  for (size_t offset = 0; const auto decoded = decode_one(function.subspan(offset)); offset += decoded->length) {
-    const size_t next = offset + decoded->length;
+  size_t next = 0;
+  while (const auto decoded = decode_one(function.subspan(next))) {
+    const size_t offset = std::exchange(next, next + decoded->length);
     if (!is_direct_branch(*decoded) || is_call(*decoded) || next + decoded->raw.imm[0].value.s != 0) continue;
     jumps.push_back({offset, leaves(*decoded) ? std::nullopt : std::optional(next)});
   }
