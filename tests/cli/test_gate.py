@@ -52,7 +52,7 @@ def test_one_iteration_in_a_million_is_reported_with_its_line():
     failure = ElementTree.parse("gate.xml").find("testsuite[@failures='1']/testcase[@name='loops']/failure")
     assert "instructions +2 (+0.000100%) is over the limit of 0" in failure.get("message")
     for report in (text, failure.text, Path("gate.md").read_text()):
-        assert "loops.S:11 in varied" in report and "steady" not in report
+        assert "loops.S:11 in varied" in report and " in steady" not in report
     assert BASELINE.read_text() == written
 
 

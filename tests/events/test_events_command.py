@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from support.harness import stat, tally
+from support.host import without_pmu
 from support.project import validated
-from support.sampling import without_pmu
 
 
 def events(*arguments):

@@ -5,20 +5,13 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from support.events import report, stacks, totals
 from support.harness import TALLY, build, tally, total_under
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+from support.project import wait_until
 
 
 class Server:

@@ -2,7 +2,6 @@
 
 import errno
 import json
-import platform
 import signal
 from pathlib import Path
 
@@ -10,11 +9,10 @@ import pytest
 
 from support import lab
 from support.harness import build, folded, run, stat, tally, total_under
+from support.host import x86_only
+from support.translate import PORTABLE
 
-PORTABLE = ["instructions", "cond-branches", "branches", "taken-branches", "calls", "returns"]
 N = 1000
-
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is x86-64 assembly")
 
 
 def step(events, *command, **options):

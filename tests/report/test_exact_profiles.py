@@ -1,6 +1,5 @@
 """The profiles of `tally record --exact`, in every view and export."""
 
-import platform
 import re
 
 import pytest
@@ -9,10 +8,11 @@ from support import consumers
 from support.consumers import CONSUMERS, export, run_callgrind_annotate
 from support.events import line_of
 from support.harness import PROGRAMS, build, folded, run, tally, total_under
+from support.host import x86_only
 from support.reports import first, refusal, report, table, text
 from support.traces import Trace
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="exact profiles need x86-64")
+pytestmark = x86_only
 
 SELF = {"_start": 38, "descend": 12, "leaf": 24}
 TOTAL = {"_start": 74, "descend": 14, "leaf": 24}

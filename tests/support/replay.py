@@ -2,17 +2,12 @@
 
 import json
 import os
-import platform
 import re
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
-
 from support.harness import PROGRAMS, Stat, build, tally
-
-needs_translation = pytest.mark.skipif(platform.machine() != "x86_64", reason="the translate engine is for x86-64 only")
 
 
 def program(name, *flags):

@@ -3,18 +3,11 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
 from support.harness import TALLY, tally
-
-HAS_PMU = any(
-    pmu.name == "cpu" or (pmu / "cpus").exists() for pmu in Path("/sys/bus/event_source/devices").glob("*"))
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-
-without_pmu = pytest.mark.skipif(HAS_PMU, reason="this machine has a PMU")
-with_kernel = pytest.mark.skipif(os.geteuid() != 0 and PARANOID > 1, reason="this user may not watch the kernel")
+from support.host import PARANOID
 
 
 def report(trace, *arguments):

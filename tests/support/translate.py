@@ -1,15 +1,10 @@
 """Counting with the translate engine, and holding it against the step engine."""
 
 import ctypes
-import platform
-
-import pytest
 
 from support.harness import run, stat
 
 PORTABLE = ["instructions", "cond-branches", "branches", "taken-branches", "calls", "returns"]
-
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="the translate engine is for x86-64")
 
 
 def count(*command, engine="translate", flags=(), **options):

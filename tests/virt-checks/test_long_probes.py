@@ -1,17 +1,17 @@
 """Stepping confirms a few rounds of each probe, and the simulator multiplies. Here millions of rounds are counted."""
 
-import platform
 import struct
 import subprocess
 
 import pytest
 
 from support import harness
+from support.host import x86_only
 
 EVENTS = ["instructions", "branches", "cond-branches", "taken-branches", "calls", "returns"]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the translate engine is for x86-64")
+@x86_only
 @pytest.mark.parametrize("probe", ["taken", "not_taken", "mixed", "locked", "rep", "vector"])
 def test_a_million_more_rounds_add_what_is_declared(probe):
     # Not harness.build(), which would not notice a change to the probes.

@@ -9,13 +9,10 @@ import pytest
 
 from support import harness
 from support.harness import PMUCHECK, pmucheck
+from support.host import as_root, without_pmu
 from support.verdicts import Result, examine, simulate
 
-DEVICES = Path("/sys/bus/event_source/devices")
-without_pmu = pytest.mark.skipif((DEVICES / "cpu").exists() or any(DEVICES.glob("*/cpus")),
-                                 reason="this machine has a PMU")
 static_build = pytest.mark.skipif(b"__asan_init" in PMUCHECK.read_bytes(), reason="a sanitized build is not static")
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
 
 
 def words_of(text):
@@ -37,7 +34,7 @@ def test_a_missing_pmu_is_named_first_and_no_sysctl_is_blamed():
 def test_the_host_is_described_as_the_kernel_describes_it():
     host = examine(status=None).json["host"]
     assert host["kernel"]["release"] == os.uname().release
-    assert host["pmus"] == sorted(path.name for path in DEVICES.iterdir())
+    assert host["pmus"] == sorted(os.listdir("/sys/bus/event_source/devices"))
     if host["cpu"]["architecture"] == "x86_64":
         first_cpu = words_of(Path("/proc/cpuinfo").read_text().split("\n\n")[0])
         assert "cpu family : {family} model : {model} model name : {name}".format(**host["cpu"]) in first_cpu

@@ -1,7 +1,6 @@
 """Stacks and entry points on running programs. unwind_x86_64_test.cc checks the unwinder at every instruction."""
 
 import os
-import platform
 import re
 import shutil
 
@@ -9,6 +8,7 @@ import pytest
 
 from support import elf, lab
 from support.harness import PROGRAMS, build, folded, run, stat, tally, total_under
+from support.host import x86_only
 
 COPIES = PROGRAMS / "symbols" / "copies.c"
 CALLERS = ["main;variable_frame", "main;realigned_frame", "main;large_frame", "main" + ";recurse" * 4, "compare",
@@ -85,7 +85,7 @@ def test_go(linker_flags):
     assert stat("-e", "call:main.descend", "--", program).counts == {"call:main.descend": 100}
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program makes x86-64 code")
+@x86_only
 def test_jit_code_is_named_by_its_perf_map_and_crossed_by_its_frame_pointer():
     result = tally("record", "-e", "call:leaf", "-o", "run.tally", "--", build("symbols/jit_x86_64.c"))
     os.remove(result.stdout.strip())

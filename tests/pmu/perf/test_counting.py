@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from support.harness import TALLY, build, run, stat, tally
+from support.host import with_kernel, without_pmu
 from support.project import started, validated
-from support.sampling import unprivileged, with_kernel, without_pmu
+from support.sampling import unprivileged
 
 FAMILY_STORES = 5 + sum(range(1, 201)) + 7 + 8 * 50
 

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from support.harness import TALLY, build, folded, run, tally
+from support.host import with_kernel
 from support.project import started, wait_until
-from support.sampling import report, samples, unprivileged, weight_in, with_kernel
+from support.sampling import report, samples, unprivileged, weight_in
 
 MS = 1_000_000
 

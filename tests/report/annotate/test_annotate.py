@@ -69,9 +69,9 @@ def test_text_has_heat_hints_and_each_view(exact):
     assert "(exact, " in mixed and "hint: division" in mixed and "█" in mixed
     assert re.search(r"Runs +Taken +Not taken", mixed) and re.search(r" 1,000 +990 +10 +0x", mixed)
     assert f"loop.c:{DIVIDE_LINE}  sum += 1000 / sink;" in mixed
-    assert "hint" not in tally("annotate", exact, "divide", "--hints", "none").stdout
+    assert "hint: " not in tally("annotate", exact, "divide", "--hints", "none").stdout
     assert "sum +=" not in tally("annotate", exact, "divide", "--view", "assembly").stdout
-    assert "Address" not in tally("annotate", exact, "divide", "--view", "source").stdout
+    assert " idiv" in mixed and " idiv" not in tally("annotate", exact, "divide", "--view", "source").stdout
 
 
 def test_a_function_that_never_ran_has_no_costs(exact):

@@ -1,7 +1,6 @@
 """tally inspect, against nm and objdump."""
 
 import os
-import platform
 import shutil
 from pathlib import Path
 
@@ -10,9 +9,9 @@ import pytest
 from support import elf
 from support.elf import inspect, listing, need
 from support.harness import PROGRAMS, build, run, tally
+from support.host import x86_only
 
 SHAPES = PROGRAMS / "symbols" / "shapes.cc"
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the x86-64 toolchain")
 each_architecture = pytest.mark.parametrize("prefix", [pytest.param("", marks=x86_only), elf.ARM])
 
 
@@ -42,8 +41,8 @@ def test_the_lists_are_those_of_nm():
 
 def test_labels_and_the_filter():
     assert [label["name"] for label in inspect(hint_program(elf.ARM))["labels"]] == ["_start"]
-    text = tally("inspect", shapes(), "--filter", "SCALE").stdout
-    assert "Code (2)" in text and "geometry::scale(double)" in text and "main" not in text
+    _, listed = tally("inspect", shapes(), "--filter", "SCALE").stdout.split("\n\nCode (2)\n")
+    assert [row.split()[-1] for row in listed.splitlines()] == ["geometry::scale(int)", "geometry::scale(double)"]
 
 
 @each_architecture
@@ -154,7 +153,7 @@ def test_moved_and_edited_sources():
     arguments = ("inspect", program, "outer", "--view", "source", "--source-map", "/gone/s=x", "--source-map",
                  "/gone/src/=copy")
     text = tally(*arguments).stdout
-    assert f"{elf.marked_line(SHAPES, 'outer')}    middle(value);  // outer\n" in text and "Note" not in text
+    assert f"{elf.marked_line(SHAPES, 'outer')}    middle(value);  // outer\n" in text and "is newer than" not in text
     os.utime("copy/shapes.cc", (0, program.stat().st_mtime + 1))
     assert "copy/shapes.cc is newer than" in tally(*arguments).stdout
 

@@ -1,15 +1,15 @@
 """The code browser and the inspector, on real programs."""
 
 import json
-import platform
 import re
 
 import pytest
 
 from support.harness import build, run, tally
+from support.host import x86_only
 from support.viewer import serving
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs are in x86-64 assembly")
+pytestmark = x86_only
 
 
 @pytest.fixture(scope="module")
