@@ -1,13 +1,17 @@
 #include "cli/replaying.h"
 
+#include <fmt/ranges.h>
+
 #include <csignal>
 #include <random>
+#include <ranges>
 
 #include "cli/recording.h"
 #include "cli/repeat.h"
 #include "cli/stat_output.h"
 #include "cli/target_options.h"
 #include "core/escape.h"
+#include "core/log.h"
 #include "core/text.h"
 
 namespace tally::cli {
@@ -25,7 +29,7 @@ class RecordedRun {
 
   pmu::Measurement measure(pmu::Job job, std::optional<uint64_t> duration, const EngineOptions& engines,
                            const replay::RecordingOptions& options) {
-    const auto pilot = replay::make_recording_pilot(writer_, options);
+    const auto pilot = replay::make_recording_pilot(writer_, options, doubtful_files_);
     Schedule schedule(0, duration);
     job.software.pilot = pilot.get();
     job.observers.push_back(&schedule);
@@ -38,6 +42,7 @@ class RecordedRun {
   std::string keep(const pmu::Job& job, const pmu::Measurement& measurement) {
     pmu::Recorder(writer_).finish(measurement);
     kept_ = true;
+    if (!doubtful_files_.empty()) prove_whole();
     const Palette palette = Palette::for_descriptor(STDERR_FILENO);
     return fmt::format(
         "\nWrote a recording of {} events to {} ({} bytes):\n\n{}\n{}Run it again with: tally replay {}\n",
@@ -47,7 +52,31 @@ class RecordedRun {
   }
 
  private:
+  void prove_whole() {
+    constexpr size_t most_named = 5;
+    std::string files = fmt::format("{}", fmt::join(doubtful_files_ | std::views::take(most_named), " or "));
+    if (doubtful_files_.size() > most_named) files += " or another mapped file";
+    explain("replaying once, since a process outside the recording could have changed {}", files);
+    try {
+      replay::rehearse(writer_.path());
+    } catch (const replay::Divergence& divergence) {
+      explain("{}", divergence.what());
+      kept_ = false;
+      throw Error(
+          fmt::format("cannot record: the run does not repeat, so it seems that a process outside the recording "
+                      "changed {} while the program had it mapped",
+                      files),
+          "end that process, or start both under one recorded command");
+    } catch (const Error& error) {
+      print_beside_program(printable(fmt::format("Warning: if another process changed {}, replays will diverge. "
+                                                 "That was not checked: {}",
+                                                 files, error.what())) +
+                           "\n");
+    }
+  }
+
   trace::Writer writer_;
+  std::set<std::string> doubtful_files_;
   bool kept_ = false;
 };
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <csignal>
 
 #include "core/clock.h"
@@ -38,10 +37,9 @@ bool catches_sigterm(std::string_view pid) {
 }  // namespace
 
 std::string own_program() {
-  std::array<char, PATH_MAX> path{};
-  const ssize_t length = ::readlink("/proc/self/exe", path.data(), path.size());
-  if (length < 0) throw os_error(errno, "find Tally's own program", "mount /proc");
-  return {path.data(), static_cast<size_t>(length)};
+  std::string path = link_target("/proc/self/exe");
+  if (path.empty()) throw Error("cannot find Tally's own program", "mount /proc");
+  return path;
 }
 
 std::string program_beside_own(std::string_view name) {

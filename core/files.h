@@ -29,6 +29,8 @@ bool path_exists(const std::string& path);
 std::vector<std::string> list_directory(const std::string& path);
 // Like mkdir -p. New directories are private to the user.
 void make_directories(const std::string& path);
+// Where a symbolic link points; empty if it cannot be read.
+std::string link_target(const std::string& path);
 std::string_view base_name(std::string_view path);
 
 // The value of an environment variable, unless it is unset or empty.

@@ -1,6 +1,7 @@
 #include "pmu/alarm.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "core/clock.h"
 
@@ -11,6 +12,9 @@ Alarm::Alarm(uint64_t time, std::function<std::optional<uint64_t>()> ring)
 
 void Alarm::run(uint64_t time) {
   constexpr uint64_t longest_wait = 3'600'000'000'000;  // keeps far times from overflowing a duration
+  sigset_t all;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
   try {
     for (std::optional<uint64_t> next = time; next;) {
       std::unique_lock lock(mutex_);

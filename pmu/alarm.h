@@ -8,7 +8,7 @@
 
 namespace tally::pmu {
 
-// Calls a function on a thread of its own, at times of monotonic_now().
+// Calls a function on a thread of its own, which takes no signals, at times of monotonic_now().
 class Alarm {
  public:
   // `ring` returns the next time to call it, if there is one.

@@ -11,6 +11,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 
 #include "core/error.h"
 #include "core/trace/writer.h"
@@ -26,7 +27,10 @@ struct RecordingOptions {
 };
 
 // A pilot that logs every input of the program to a trace, which the caller then finishes.
-std::shared_ptr<pmu::translate::Pilot> make_recording_pilot(trace::Writer& trace, const RecordingOptions& options);
+// It fills in `doubtful_files`: mapped ones that a process outside could have changed unseen. If there are any, only a
+// rehearsal can tell whether the recording is whole.
+std::shared_ptr<pmu::translate::Pilot> make_recording_pilot(trace::Writer& trace, const RecordingOptions& options,
+                                                            std::set<std::string>& doubtful_files);
 
 // The replayed program has not done what the recorded one did.
 class Divergence : public Error {
@@ -50,6 +54,9 @@ struct Replay {
 
 // A whole replay, for pmu::measure(). With a `simulation`, ticks come from that scenario's hardware counter.
 Replay open_replay(const std::string& path, const std::string& simulation = {});
+
+// A whole replay with no output.
+void rehearse(const std::string& path);
 
 // A moment of a recording, by either count. With neither, it is the program's first instruction.
 struct Destination {

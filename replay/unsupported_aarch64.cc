@@ -18,11 +18,14 @@ std::shared_ptr<pmu::translate::Pilot> make_pinning_pilot(const Pins& /*pins*/,
 }
 
 std::shared_ptr<pmu::translate::Pilot> make_recording_pilot(trace::Writer& /*trace*/,
-                                                            const RecordingOptions& /*options*/) {
+                                                            const RecordingOptions& /*options*/,
+                                                            std::set<std::string>& /*doubtful_files*/) {
   throw no_replay();
 }
 
 Replay open_replay(const std::string& /*path*/, const std::string& /*simulation*/) { throw no_replay(); }
+
+void rehearse(const std::string& /*path*/) { throw no_replay(); }
 
 std::string describe_destination(const std::string& /*path*/, const Destination& /*destination*/) { throw no_replay(); }
 

@@ -2,6 +2,8 @@
 
 #include <sys/sysmacros.h>
 
+#include <algorithm>
+
 #include "core/cursor.h"
 #include "core/files.h"
 #include "core/text.h"
@@ -57,6 +59,11 @@ std::vector<MapEntry> parse_maps(std::string_view text) {
 
 std::vector<MapEntry> read_maps(Tid tid) {
   return parse_maps(try_read_file(fmt::format("/proc/{}/maps", tid)).value_or(""));
+}
+
+const MapEntry* entry_at(std::span<const MapEntry> maps, Address address) {
+  const auto found = std::ranges::upper_bound(maps, address, {}, [](const MapEntry& entry) { return entry.range.end; });
+  return found != maps.end() && found->range.contains(address) ? &*found : nullptr;
 }
 
 std::optional<uint64_t> read_auxiliary_value(Tid tid, uint64_t type) {

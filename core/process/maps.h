@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ struct MapEntry {
 std::vector<MapEntry> parse_maps(std::string_view text);
 // In address order; empty if the thread has gone.
 std::vector<MapEntry> read_maps(Tid tid);
+// Null if nothing is mapped there.
+const MapEntry* entry_at(std::span<const MapEntry> maps, Address address);
 // A value of the auxiliary vector that the kernel passed to the program, such as AT_ENTRY.
 std::optional<uint64_t> read_auxiliary_value(Tid tid, uint64_t type);
 

@@ -21,16 +21,17 @@ constexpr uint32_t native_architecture = AUDIT_ARCH_AARCH64;
 
 sock_filter load_word(size_t offset) { return {BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<uint32_t>(offset)}; }
 sock_filter give_verdict(uint32_t verdict) { return {BPF_RET | BPF_K, 0, 0, verdict}; }
+sock_filter skip_if(uint16_t test, uint32_t operand, uint8_t distance) {
+  return {static_cast<uint16_t>(BPF_JMP | test | BPF_K), distance, 0, operand};
+}
 sock_filter skip_unless(uint16_t test, uint32_t operand, uint8_t distance) {
   return {static_cast<uint16_t>(BPF_JMP | test | BPF_K), 0, distance, operand};
 }
 
 std::vector<sock_filter> compile_rules(std::span<const SyscallRule> rules) {
   const sock_filter load_number = load_word(offsetof(seccomp_data, nr));
-  std::vector<sock_filter> program = {load_word(offsetof(seccomp_data, arch)),
-                                      {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, native_architecture},
-                                      give_verdict(SECCOMP_RET_ALLOW),
-                                      load_number};
+  std::vector<sock_filter> program = {load_word(offsetof(seccomp_data, arch)), skip_if(BPF_JEQ, native_architecture, 1),
+                                      give_verdict(SECCOMP_RET_ALLOW), load_number};
   // A call that no rule names is judged by its number alone, which lets the kernel cache the verdict.
   for (const SyscallRule& rule : rules) {
     if (rule.number == SyscallRule::any) {
@@ -42,10 +43,10 @@ std::vector<sock_filter> compile_rules(std::span<const SyscallRule> rules) {
       program.insert(program.end(), {skip_unless(BPF_JEQ, number, 1), give_verdict(SECCOMP_RET_TRACE)});
       continue;
     }
-    program.insert(
-        program.end(),
-        {skip_unless(BPF_JEQ, number, 4), load_word(offsetof(seccomp_data, args) + sizeof(uint64_t) * rule.argument),
-         skip_unless(BPF_JSET, rule.any_bits, 1), give_verdict(SECCOMP_RET_TRACE), load_number});
+    program.insert(program.end(), {skip_unless(BPF_JEQ, number, 5),
+                                   load_word(offsetof(seccomp_data, args) + sizeof(uint64_t) * rule.argument),
+                                   skip_if(BPF_JSET, rule.no_bits, 2), skip_unless(BPF_JSET, rule.any_bits, 1),
+                                   give_verdict(SECCOMP_RET_TRACE), load_number});
   }
   program.push_back(give_verdict(SECCOMP_RET_ALLOW));
   return program;

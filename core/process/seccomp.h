@@ -10,17 +10,19 @@ namespace tally::process {
 // One reason to stop at a system call.
 struct SyscallRule {
   long number = 0;
-  // If `any_bits` is not 0, stop only when the low half of this argument has one of them set.
+  // If `any_bits` is not 0, stop only when the low half of this argument has one of them set, and none of `no_bits`.
   unsigned argument = 0;
   uint32_t any_bits = 0;
+  uint32_t no_bits = 0;
 
   // A number that stands for every call.
   static constexpr long any = -1;
 
   // `call` holds the registers at a call's entry.
   bool matches(const Registers& call) const {
+    const uint64_t bits = call.syscall_argument(argument);
     return (number == any || number == call.syscall_number()) &&
-           (any_bits == 0 || (call.syscall_argument(argument) & any_bits) != 0);
+           (any_bits == 0 || ((bits & any_bits) != 0 && (bits & no_bits) == 0));
   }
 };
 

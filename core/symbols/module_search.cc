@@ -91,7 +91,7 @@ std::vector<Symbol> Module::find_functions(std::string_view name) {
   const std::vector<Symbol> matches = one_for_each_address(symbols(), [&](const Symbol& symbol) {
     if (!is_callable(symbol)) return false;
 
-    return symbol.name == name || (pattern.matches_symbol(symbol.name) && !is_clone_of_kind(symbol, ".cold"));
+    return symbol.name == name || (pattern.matches_symbol(symbol.name) && !is_cold_part(symbol.name));
   });
   const auto is_part = [&](const Symbol& symbol) { return symbol.name != name && is_clone_of_kind(symbol, ".part"); };
   std::optional<std::vector<InlinedEntry>> inlined;

@@ -21,6 +21,8 @@ void add_name_suggestions(std::string_view demangled_name, std::vector<std::stri
 
 // ".isra.0" for "parse.isra.0"; empty for a name that the compiler has not extended.
 std::string_view clone_suffix(std::string_view linkage_name);
+// Whether it is code that the compiler has moved out of a function, and that only jumps from there reach.
+inline bool is_cold_part(std::string_view name) { return clone_suffix(name).find(".cold") != std::string_view::npos; }
 
 // A name as someone types it. Leading scopes, template arguments and parameters may each be left out, and must match
 // if given; "::f" is f in no scope. Spaces do not matter. A linkage name matches itself.

@@ -57,13 +57,11 @@ size_t compress_tables(ZSTD_CCtx* context, ZSTD_outBuffer output, Bytes message)
   }
 }
 
-uint32_t checksum_of(const void* data, size_t size) {
-  return static_cast<uint32_t>(::crc32_z(0, static_cast<const Bytef*>(data), size));
-}
+uint32_t checksum_at(const void* data, size_t size) { return checksum_of({static_cast<const char*>(data), size}); }
 
 template <typename Record>
 uint32_t checksum_of_fields(const Record& record) {
-  return checksum_of(&record, offsetof(Record, checksum));
+  return checksum_at(&record, offsetof(Record, checksum));
 }
 
 Fd create_numbered(std::string& path) {
@@ -76,6 +74,10 @@ Fd create_numbered(std::string& path) {
 }
 
 }  // namespace
+
+uint32_t checksum_of(std::string_view bytes, uint32_t before) {
+  return static_cast<uint32_t>(::crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
 
 bool is_trace_file(const std::string& path) {
   const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -118,7 +120,7 @@ void ContainerWriter::write(MessageKind kind, Bytes message) {
   if (::ZSTD_isError(size) != 0) throw Error(fmt::format("cannot compress {}: {}", path_, ::ZSTD_getErrorName(size)));
 
   FrameHeader header{kind, static_cast<uint32_t>(size), static_cast<uint32_t>(message.size()),
-                     checksum_of(stored, size), 0};
+                     checksum_at(stored, size), 0};
   header.checksum = checksum_of_fields(header);
   std::memcpy(buffer_.data() + start, &header, sizeof header);
   buffer_.resize(start + sizeof header + size);
@@ -184,7 +186,7 @@ std::optional<Message> ContainerReader::next() {
 
   stored_.resize(header.stored_size);
   if (read_at(position_ + sizeof header, stored_.data(), stored_.size()) < stored_.size()) return std::nullopt;
-  if (header.stored_checksum != checksum_of(stored_.data(), stored_.size())) fail_corrupt("wrong checksum");
+  if (header.stored_checksum != checksum_at(stored_.data(), stored_.size())) fail_corrupt("wrong checksum");
 
   words_.resize(std::max<size_t>(words_.size(), header.message_size / sizeof(uint64_t) + 1));
   const size_t size =

@@ -33,6 +33,9 @@ enum class MessageKind : uint32_t {
 // Kinds from here up belong to other layers. 256 to 511 are for replay.
 inline constexpr MessageKind first_foreign_kind{256};
 
+// CRC-32. That of two parts is checksum_of(second, checksum_of(first)).
+uint32_t checksum_of(std::string_view bytes, uint32_t before = 0);
+
 // Whether a file starts as ours do. False if it cannot be read.
 bool is_trace_file(const std::string& path);
 

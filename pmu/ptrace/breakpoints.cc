@@ -16,11 +16,6 @@ using process::MapEntry;
 // A multiple of every page size.
 constexpr uint64_t area_size = 64 << 10;
 
-const MapEntry* entry_at(const std::vector<MapEntry>& maps, Address address) {
-  const auto found = std::ranges::upper_bound(maps, address, {}, [](const MapEntry& entry) { return entry.range.end; });
-  return found != maps.end() && found->range.contains(address) ? &*found : nullptr;
-}
-
 // Protection is left out: the loader takes it away for a moment to relocate code.
 bool same_contents(const MapEntry& one, const MapEntry& other) {
   const auto base = [](const MapEntry& entry) {
@@ -59,10 +54,10 @@ bool Breakpoints::refresh(Tid tid) {
   std::vector<MapEntry> maps = process::read_maps(tid);
   if (maps.empty()) return false;
   std::erase_if(sites_, [&](const auto& site) {
-    const MapEntry* now = entry_at(maps, site.first);
+    const MapEntry* now = process::entry_at(maps, site.first);
     return now == nullptr || !same_contents(*now, site.second.mapping);
   });
-  std::erase_if(areas_, [&](const Area& area) { return entry_at(maps, area.range.begin) == nullptr; });
+  std::erase_if(areas_, [&](const Area& area) { return process::entry_at(maps, area.range.begin) == nullptr; });
   std::erase_if(maps, [](const MapEntry& entry) { return !entry.executable; });
   code_.swap(maps);
   return code_ != maps;
@@ -75,8 +70,8 @@ bool Breakpoints::overlaps_code(const AddressRange& range) const {
 void Breakpoints::insert(process::Task& task, Address address) {
   if (is_set(address)) return;
   if (!sites_.contains(address)) {
-    if (entry_at(code_, address) == nullptr) refresh(task.tid());
-    const MapEntry* mapping = entry_at(code_, address);
+    if (process::entry_at(code_, address) == nullptr) refresh(task.tid());
+    const MapEntry* mapping = process::entry_at(code_, address);
     std::vector<uint8_t> original(breakpoint_instruction().size());
     if (mapping == nullptr || task.memory().read(address, original) != original.size()) return;
     if (mapping->shared) {

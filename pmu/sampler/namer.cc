@@ -44,11 +44,16 @@ trace::FrameId Namer::elf_frame(const Region& region, Address address) {
   std::vector<trace::SourceLocation> locations;
   for (const symbols::Frame& one : module.frames_at(place)) locations.push_back({one.function, one.file, one.line});
   const symbols::Symbol* function = module.function_at(place);
-  return writer_.add_frame({.module = id,
-                            .address = place,
-                            .function_address = function != nullptr ? function->address : 0,
-                            .marks = {.no_debug_info = locations.back().file.empty()}},
-                           locations);
+  const trace::FrameId frame = writer_.add_frame({.module = id,
+                                                  .address = place,
+                                                  .function_address = function != nullptr ? function->address : 0,
+                                                  .marks = {.no_debug_info = locations.back().file.empty()}},
+                                                 locations);
+  if (function != nullptr && function->address == place && !symbols::is_cold_part(function->name)) {
+    entrances_.resize(trace::row(frame) + 1);
+    entrances_.back() = true;
+  }
+  return frame;
 }
 
 trace::FrameId Namer::unnamed_frame(const Region* region, Address address) {

@@ -29,6 +29,10 @@ class Namer {
   trace::FrameId frame(ProcessView& process, Address address);
   // The same, for an address that is unlikely to be asked for again.
   trace::FrameId frame_once(ProcessView& process, Address address);
+  // Whether a frame is the first instruction of a function in a module, by which calls enter it.
+  bool is_entrance(trace::FrameId frame) const {
+    return trace::row(frame) < entrances_.size() && entrances_[trace::row(frame)];
+  }
   trace::FrameId kernel_frame(Address address);
   trace::DataId data(const ProcessView& process, Address address);
   // What went wrong in reading the symbols of the modules that were used.
@@ -45,6 +49,7 @@ class Namer {
   std::unordered_map<symbols::Module*, trace::ModuleId> modules_;
   std::map<std::pair<Address, std::string>, trace::FrameId> runtime_frames_;
   std::unordered_map<Address, trace::FrameId> kernel_frames_;
+  std::vector<bool> entrances_;  // by frame
   std::optional<symbols::KernelSymbols> kernel_;
 };
 

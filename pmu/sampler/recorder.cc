@@ -238,6 +238,11 @@ trace::FrameId Recorder::frame_at(Pid pid, Address address) {
   return state_->namer.frame_once(state_->view_of(state_->stopped, pid, main_thread(pid)), address);
 }
 
+bool Recorder::is_entrance(trace::FrameId frame) const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->namer.is_entrance(frame);
+}
+
 std::optional<Address> Recorder::function_start(Pid pid, Address address) {
   const std::scoped_lock lock(state_->mutex);
   const ProcessView& view = state_->view_of(state_->stopped, pid, main_thread(pid));

@@ -71,6 +71,8 @@ class Recorder final : public Observer {
   // Under the process's mappings as of the last code_changed. It is cached, and good up to the end of the last
   // thread_ending of the process. For a caller's frame, pass an address within the call instruction.
   trace::FrameId frame_at(Pid pid, Address address);
+  // Whether that is the first instruction of a function in a module.
+  bool is_entrance(trace::FrameId frame) const;
   // The start of the function around an address, under the same mappings.
   std::optional<Address> function_start(Pid pid, Address address);
   // The whole stack of a stopped thread.

@@ -27,9 +27,7 @@ bool may_change_code(long syscall) {
 void drop_unmapped_probes(Tid tid, std::set<Address>& probes) {
   if (probes.empty()) return;
   const auto maps = process::read_maps(tid);
-  std::erase_if(probes, [&](Address probe) {
-    return !maps.empty() && std::ranges::none_of(maps, [&](const auto& entry) { return entry.range.contains(probe); });
-  });
+  std::erase_if(probes, [&](Address probe) { return !maps.empty() && process::entry_at(maps, probe) == nullptr; });
 }
 
 }  // namespace

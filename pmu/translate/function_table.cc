@@ -34,8 +34,7 @@ FunctionMap::Function FunctionTable::function_at(Pid pid, Address address) {
   const symbols::Symbol* symbol = loaded.module->function_at(address.value - loaded.bias);
   if (symbol == nullptr) return {number_of(pid, address, loaded, nullptr), {address, address + 1}};
   const Address start{symbol->address + loaded.bias};
-  const bool is_cold = symbols::clone_suffix(symbol->name).find(".cold") != std::string_view::npos;
-  return {number_of(pid, start, loaded, symbol), {start, start + symbol->size}, !is_cold};
+  return {number_of(pid, start, loaded, symbol), {start, start + symbol->size}, !symbols::is_cold_part(symbol->name)};
 }
 
 uint32_t FunctionTable::number_of(Pid pid, Address address, const symbols::LoadedModule& loaded,

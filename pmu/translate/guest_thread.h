@@ -63,6 +63,7 @@ class GuestThread final : public Thread {
   bool call_reported_ = false;
   std::pair<Address, long> call_to_repeat_;  // by pc and number: observers have seen it already
   bool call_changes_code_ = false;
+  bool call_opens_file_ = false;
 
   std::optional<uint64_t> mask_before_steps_;  // set while it is stepped out of our own code
   std::vector<HeldSignal> held_;               // until those steps end

@@ -181,6 +181,12 @@ class Machine {
   void set_clocks(GuestThread& thread);
 
   // machine_traps.cc
+  struct Miss {
+    Address target;
+    Way way;
+    Request::Need need;
+  };
+  static Miss missed_by(GuestThread& thread);
   void on_miss(GuestThread& thread);
   void on_trap(GuestThread& thread, Position position);
   static bool link_stub(GuestThread& thread, const Position& stub);
@@ -212,6 +218,7 @@ class Machine {
   void on_syscall_exit(GuestThread& thread);
   bool drop_changed_code(GuestThread& thread, const process::Registers& call);
   void drop_code(GuestThread& thread, const CodeChange& change);
+  void expose_code(GuestThread& opener);
   void tell_of_code(GuestThread& thread);
 
   MachineOptions options_;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "core/log.h"
+#include "core/process/descriptors.h"
 #include "pmu/translate/machine.h"
 #include "pmu/translate/refusal.h"
 
@@ -66,6 +68,7 @@ std::vector<SyscallRule> Machine::syscall_rules() const {
     rules.push_back({number});
   }
   rules.push_back({SYS_clone, 0, CLONE_UNTRACED});
+  std::ranges::copy(opening_syscalls(), std::back_inserter(rules));
   for (const long number : interest_.syscalls) rules.push_back({number});
   rules.insert(rules.end(), options_.syscalls.begin(), options_.syscalls.end());
   return rules;
@@ -130,6 +133,7 @@ void Machine::run_syscall(GuestThread& thread) {
   // What has run is named while it is still mapped.
   if (thread.call_ == SYS_execve || thread.call_ == SYS_execveat) counts(thread);
   drain_log(thread);
+  thread.call_opens_file_ = may_open_for_writing(call);
   thread.call_changes_code_ = may_change_code(call);
   if (!thread.call_changes_code_ || !drop_changed_code(thread, call)) {
     task.resume(process::Resume::to_syscall);
@@ -142,6 +146,7 @@ void Machine::run_syscall(GuestThread& thread) {
 
 void Machine::on_syscall_exit(GuestThread& thread) {
   if (std::exchange(thread.call_changes_code_, false)) tell_of_code(thread);
+  if (std::exchange(thread.call_opens_file_, false)) expose_code(thread);
   if (std::exchange(thread.call_, -1) == SYS_rt_sigreturn) {
     thread.announced_.insert(thread.faulted_.extract({thread.task_.registers().pc(), thread.task_.registers().sp()}));
     drain_log(thread);
@@ -149,6 +154,27 @@ void Machine::on_syscall_exit(GuestThread& thread) {
   }
   if (thread.call_reported_) return report(Event::syscall_exit, thread);
   enter(thread);
+}
+
+// At the exit of a call that may have opened a file for writing.
+void Machine::expose_code(GuestThread& opener) {
+  const Tid tid = opener.task_.tid();
+  const auto descriptor = static_cast<int>(opener.task_.registers().result());
+  const std::optional<struct stat> file = descriptor < 0 ? std::nullopt : process::descriptor_status(tid, descriptor);
+  if (!file || !S_ISREG(file->st_mode) || !process::is_open_for_writing(tid, descriptor)) return;
+  const std::optional<Tid> owner = file->st_size == 0 ? process::memory_behind(tid, descriptor) : std::nullopt;
+  for (const auto& [task, thread] : threads_) {
+    if (!thread->space_) continue;
+    Exposure& exposure = thread->space_->exposure();
+    // In a namespace of its own, the opener knows itself by another id.
+    const bool is_owner = owner && (thread.get() == &opener || task->tid() == *owner);
+    if (!(is_owner ? exposure.open_memory() : exposure.open_file(file->st_ino))) continue;
+    explain("the code of {} can now be changed unseen, so it will check itself, which is slower", thread->task_.name());
+    for (const process::MapEntry& entry : process::read_maps(task->tid())) {
+      if (!entry.executable || entry.shared || entry.range.overlaps(runtime_range) || !exposure.covers(entry)) continue;
+      code_written(*thread, entry.range);
+    }
+  }
 }
 
 void Machine::tell_of_code(GuestThread& thread) {

@@ -32,14 +32,18 @@ NodeId block_of(const Graph& graph, NodeId body) {
 
 }  // namespace
 
+Machine::Miss Machine::missed_by(GuestThread& thread) {
+  const auto way = static_cast<Way>(*thread.area_->place(TALLY_MISS_WAY));
+  return {{thread.area_->word(TALLY_MISS_TARGET)}, way, way == Way::function_return ? Request::entry : Request::pad};
+}
+
 // An indirect branch has found no translation.
 void Machine::on_miss(GuestThread& thread) {
-  const Address target{thread.area_->word(TALLY_MISS_TARGET)};
-  const auto way = static_cast<Way>(*thread.area_->place(TALLY_MISS_WAY));
+  const auto [target, way, need] = missed_by(thread);
   const bool returns = way == Way::function_return;
   if (returns) thread.task_.change_registers().raw.rsp += 8;
   now_outside(thread);
-  const Unit* unit = find_code(thread, target, way, returns ? Request::entry : Request::pad).unit;
+  const Unit* unit = find_code(thread, target, way, need).unit;
   if (unit == nullptr) return on_missing_code(thread, target, way);
   const Node& node =
       unit->graph()[unit->graph().find(unit->offset_of(target), returns ? NodeKind::entry : NodeKind::pad, way)];

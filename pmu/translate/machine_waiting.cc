@@ -50,11 +50,10 @@ std::optional<process::Stop> Machine::listen(GuestThread& thread) {
 }
 
 Address Machine::answer_miss(GuestThread& thread, std::optional<Request>& last) {
-  const Address target{thread.area_->word(TALLY_MISS_TARGET)};
-  const auto way = static_cast<Way>(*thread.area_->place(TALLY_MISS_WAY));
+  const auto [target, way, need] = missed_by(thread);
   Unit* const unit = thread.space_->unit_for(target);
   if (unit == nullptr || !unit->has_room() || way > Way::function_return) return {};
-  const Request request{unit->offset_of(target), way, way == Way::function_return ? Request::entry : Request::pad};
+  const Request request{unit->offset_of(target), way, need};
   if (std::exchange(last, request) == request || unit->translate(request, thread.task_) == no_node) return {};
   return runtime_address(tally_runtime_search_again);
 }

@@ -10,7 +10,7 @@ namespace tally::pmu::translate {
 enum class PageKind : uint8_t {
   no_code,
   stable,    // only a system call can change it
-  writable,  // a store can change it, here or through another mapping
+  writable,  // it can change unseen: by a store, here or through another mapping, or as exposure.h says
 };
 
 // A copy of a unit's code, fetched a page at a time. It runs one page past the unit, for an instruction that

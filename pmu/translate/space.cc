@@ -45,23 +45,22 @@ void empty_tables(const process::Memory& memory) {
   }
 }
 
-bool is_module_text(const MapEntry& entry) {
-  return entry.executable && !entry.writable && !entry.shared && (entry.inode != 0 || entry.path == "[vdso]") &&
+bool is_stable(const MapEntry& entry, const Exposure& exposure) {
+  return !entry.writable && !entry.shared && !exposure.covers(entry);
+}
+
+bool is_module_text(const MapEntry& entry, const Exposure& exposure) {
+  return entry.executable && is_stable(entry, exposure) && (entry.inode != 0 || entry.path == "[vdso]") &&
          entry.range.size() <= largest_module;
 }
 
-const MapEntry* entry_at(std::span<const MapEntry> maps, Address address) {
-  const auto found = std::ranges::find_if(maps, [&](const MapEntry& entry) { return entry.range.contains(address); });
-  return found == maps.end() ? nullptr : &*found;
-}
-
 // A unit's own pages, and the one after them, into which its last instruction may reach.
-void mark_code_pages(Unit& unit, std::span<const MapEntry> maps) {
+void mark_code_pages(Unit& unit, std::span<const MapEntry> maps, const Exposure& exposure) {
   for (const MapEntry& entry : maps) {
     if (!entry.executable) continue;
     AddressRange pages = entry.range;
-    if (unit.changeable() && is_module_text(entry)) pages.begin = std::max(pages.begin, unit.range().end);
-    unit.source().set_kind(pages, entry.writable || entry.shared ? PageKind::writable : PageKind::stable);
+    if (unit.changeable() && is_module_text(entry, exposure)) pages.begin = std::max(pages.begin, unit.range().end);
+    unit.source().set_kind(pages, is_stable(entry, exposure) ? PageKind::stable : PageKind::writable);
   }
 }
 
@@ -70,7 +69,7 @@ void mark_code_pages(Unit& unit, std::span<const MapEntry> maps) {
 Space::Space(const Style& style, Translations& translations, process::Tracer& tracer, process::Task& task)
     : style_(&style), translations_(&translations), tracer_(&tracer) {
   const std::vector<MapEntry> maps = process::read_maps(task.tid());
-  const MapEntry* text = entry_at(maps, {process::StartupTable(task).auxiliary(AT_ENTRY).value_or(0)});
+  const MapEntry* text = process::entry_at(maps, {process::StartupTable(task).auxiliary(AT_ENTRY).value_or(0)});
   if (text != nullptr) program_ = Translations::fingerprint(maps, *text, task.memory());
 
   process::RemoteSyscalls remote(tracer, task);
@@ -143,16 +142,17 @@ Unit* Space::unit_with_arena_at(Address cache) const {
 
 Unit* Space::discover(Address code, process::Task& task) {
   const std::vector<MapEntry> maps = process::read_maps(task.tid());
-  const MapEntry* entry = entry_at(maps, code);
+  const MapEntry* entry = process::entry_at(maps, code);
   if (entry == nullptr || !entry->executable || entry->path == "[vsyscall]") return nullptr;
   if (runtime_range.contains(code) || unit_with_arena_at(code) != nullptr) return nullptr;
-  if (is_module_text(*entry)) return add_module(maps, *entry, code, task);
+  exposure_.add_code(*entry, maps, task.tid());
+  if (is_module_text(*entry, exposure_)) return add_module(maps, *entry, code, task);
 
   const Address begin{align_down(code.value, slice_size)};
   const auto slice = std::ranges::find_if(
       units_, [&](const auto& unit) { return unit->changeable() && unit->range().begin == begin; });
   if (slice == units_.end()) return add_unit({begin, begin + slice_size}, std::nullopt, maps, task);
-  mark_code_pages(**slice, maps);
+  mark_code_pages(**slice, maps, exposure_);
   return slice->get();
 }
 
@@ -185,7 +185,7 @@ Unit* Space::add_unit(AddressRange range, std::optional<uint64_t> module_key, st
   if (!memory) return nullptr;
 
   auto unit = std::make_unique<Unit>(range, !module_key, std::move(memory), *style_, counter_pages_);
-  mark_code_pages(*unit, maps);
+  mark_code_pages(*unit, maps, exposure_);
   for (auto probe = probes_.lower_bound(range.begin); probe != probes_.end() && *probe < range.end; ++probe) {
     unit->add_probe(unit->offset_of(*probe));
   }

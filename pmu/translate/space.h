@@ -1,6 +1,7 @@
 // One address space of the program: its units, the runtime's tables of them, and its thread areas.
 #pragma once
 
+#include "pmu/translate/exposure.h"
 #include "pmu/translate/flow.h"
 #include "pmu/translate/translations.h"
 
@@ -55,6 +56,7 @@ class Space {
 
   std::vector<GuestThread*>& threads() { return threads_; }
   std::set<Address>& probes() { return probes_; }
+  Exposure& exposure() { return exposure_; }
 
  private:
   Space(const Space&) = default;
@@ -79,6 +81,7 @@ class Space {
   std::vector<std::shared_ptr<ThreadArea>> free_areas_;
   std::vector<GuestThread*> threads_;
   std::set<Address> probes_;
+  Exposure exposure_;
 };
 
 }  // namespace tally::pmu::translate

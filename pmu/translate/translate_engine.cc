@@ -25,6 +25,7 @@ class TranslateMeter final : public Meter, private Driver {
     const std::vector<SoftwareThread> threads(machine_->rows().begin(), machine_->rows().end());
     report_software_counts(job_, indices_, threads, measurement);
     machine_->describe(measurement);
+    if (instructions_) instructions_->describe(measurement);
     for (uint32_t region = 0; region < job_.software.regions.size(); ++region) {
       if (std::string note = paths_->functions().check_region(region); !note.empty())
         measurement.notes.push_back(std::move(note));

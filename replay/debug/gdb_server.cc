@@ -196,10 +196,10 @@ class GdbServer {
 
 void serve_gdb(const std::string& path, const Destination& destination, std::optional<uint16_t> port,
                const std::function<void(uint16_t)>& on_listening) {
-  std::jthread keeper = port ? std::jthread() : keep_gdb_waiting();
+  std::unique_ptr<pmu::Alarm> keeper = port ? nullptr : keep_gdb_waiting();
   Recording recording(path);
   Debugger debugger(recording, destination, {port ? STDOUT_FILENO : STDERR_FILENO, STDERR_FILENO});
-  keeper = {};
+  keeper.reset();
   GdbLink link = port ? GdbLink(*port, on_listening) : GdbLink();
   GdbServer(recording, debugger, link).serve();
 }

@@ -6,13 +6,14 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <condition_variable>
 #include <csignal>
 #include <numeric>
 
+#include "core/clock.h"
 #include "core/error.h"
 #include "core/process/stop_request.h"
 #include "core/text.h"
+#include "replay/guest/wakeup_timer.h"
 
 namespace tally::replay {
 namespace {
@@ -95,18 +96,11 @@ bool GdbLink::is_interrupted() {
   return (::poll(&ready, 1, 0) > 0 && !fill()) || std::erase(buffer_, '\x03') != 0;
 }
 
-std::jthread keep_gdb_waiting() {
-  return std::jthread([](const std::stop_token& stop) {
-    sigset_t all;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any never;
-    constexpr std::chrono::milliseconds interval{500};
-    while (!never.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
-      if (::write(STDOUT_FILENO, "+", 1) != 1) return;
-    }
+std::unique_ptr<pmu::Alarm> keep_gdb_waiting() {
+  constexpr uint64_t interval = 500 * one_millisecond;
+  return std::make_unique<pmu::Alarm>(monotonic_now() + interval, []() -> std::optional<uint64_t> {
+    if (::write(STDOUT_FILENO, "+", 1) != 1) return std::nullopt;
+    return monotonic_now() + interval;
   });
 }
 

@@ -4,9 +4,9 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <thread>
 
 #include "core/fd.h"
+#include "pmu/alarm.h"
 
 namespace tally::replay {
 
@@ -37,7 +37,7 @@ class GdbLink {
 };
 
 // gdb gives up on a server that is silent for seconds. While this lives, it gets acknowledgements on standard output.
-std::jthread keep_gdb_waiting();
+std::unique_ptr<pmu::Alarm> keep_gdb_waiting();
 
 std::string to_hex_digits(std::string_view bytes);
 // It ends at the first pair that is not hexadecimal.

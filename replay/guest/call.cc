@@ -84,6 +84,12 @@ std::string read_range(const process::Memory& memory, AddressRange range) {
   return bytes;
 }
 
+std::string written_by(const Call& call, const process::Memory& memory, uint64_t size) {
+  std::string bytes;
+  for (const AddressRange& buffer : buffers_of(call, memory, size)) bytes += read_range(memory, buffer);
+  return bytes;
+}
+
 void hide_saved_flags(process::Registers& registers) {
   constexpr uint64_t usual_flags = 0x246;
   registers.raw.r11 = usual_flags;

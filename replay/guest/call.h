@@ -48,6 +48,9 @@ SpawnWords spawn_words(const Call& call, const process::Memory& memory);
 // As much of a range as is mapped.
 std::string read_range(const process::Memory& memory, AddressRange range);
 
+// What a call that writes() has written, given its result.
+std::string written_by(const Call& call, const process::Memory& memory, uint64_t size);
+
 // The syscall instruction copies the flags to r11, and dead flags differ with the counters that are in the code.
 void hide_saved_flags(process::Registers& registers);
 

@@ -5,24 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <climits>
-
 namespace tally::replay {
-
-std::string descriptor_path(Tid tid, int descriptor) { return fmt::format("/proc/{}/fd/{}", tid, descriptor); }
-
-std::optional<struct stat> descriptor_status(Tid tid, int descriptor) {
-  struct stat status{};
-  if (::stat(descriptor_path(tid, descriptor).c_str(), &status) != 0) return std::nullopt;
-  return status;
-}
-
-std::string link_target(const std::string& path) {
-  std::string target(PATH_MAX, '\0');
-  const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
-  target.resize(size < 0 ? 0 : size);
-  return target;
-}
 
 bool is_our_stream(const struct stat& file, int our_descriptor) {
   struct stat ours{};

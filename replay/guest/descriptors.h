@@ -1,20 +1,9 @@
-// What the program's file descriptors refer to.
+// The files behind the program's descriptors that need special care.
 #pragma once
 
-#include <sys/stat.h>
-
-#include <optional>
-#include <string>
-
-#include "core/types.h"
+#include "core/process/descriptors.h"
 
 namespace tally::replay {
-
-// The descriptor's link under /proc.
-std::string descriptor_path(Tid tid, int descriptor);
-std::optional<struct stat> descriptor_status(Tid tid, int descriptor);
-// Where a symbolic link points; empty if it cannot be read.
-std::string link_target(const std::string& path);
 
 // Whether a file is the one behind a descriptor of our own, which the program inherited.
 bool is_our_stream(const struct stat& file, int our_descriptor);

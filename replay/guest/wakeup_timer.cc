@@ -1,4 +1,4 @@
-#include "replay/guest/alarm.h"
+#include "replay/guest/wakeup_timer.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 
 namespace tally::replay {
 
-Alarm::Alarm() {
+WakeupTimer::WakeupTimer() {
   // Its default action is to do nothing, so the handler may stay, and a later child inherits nothing.
   constexpr int signal = SIGURG;
   struct sigaction action{};
@@ -25,9 +25,9 @@ Alarm::Alarm() {
   check_os(::timer_create(CLOCK_MONOTONIC, &event, &timer_), "create a timer");
 }
 
-Alarm::~Alarm() { ::timer_delete(timer_); }
+WakeupTimer::~WakeupTimer() { ::timer_delete(timer_); }
 
-void Alarm::ring(uint64_t first, uint64_t every) const {
+void WakeupTimer::ring(uint64_t first, uint64_t every) const {
   const itimerspec times{to_timespec(every), to_timespec(first)};
   ::timer_settime(timer_, 0, &times, nullptr);
 }

@@ -6,12 +6,12 @@
 namespace tally::replay {
 
 // Breaks the calling thread's Machine::wait() with wakeup events.
-class Alarm {
+class WakeupTimer {
  public:
-  Alarm();
-  Alarm(const Alarm&) = delete;
-  Alarm& operator=(const Alarm&) = delete;
-  ~Alarm();
+  WakeupTimer();
+  WakeupTimer(const WakeupTimer&) = delete;
+  WakeupTimer& operator=(const WakeupTimer&) = delete;
+  ~WakeupTimer();
 
   // In nanoseconds. It repeats, since one that rings just before a wait begins is missed. A `first` of 0 stops it.
   void ring(uint64_t first, uint64_t every) const;

@@ -75,6 +75,7 @@ struct Event {
   Tid tid{};
   bool shares_memory = false;
   std::string detail;
+  uint32_t output_checksum = 0;  // of what went to `stream`; 0 if unknown
 };
 
 // "system call read", "signal SIGALRM" and so on.

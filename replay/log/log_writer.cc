@@ -59,6 +59,7 @@ void encode_event(const Event& event, schema::Event::Builder out, const auto& se
   out.setResult(event.result);
   out.setFile(trace::row(event.file));
   out.setStream(static_cast<uint8_t>(event.stream));
+  out.setOutputChecksum(event.output_checksum);
   out.setPid(raw(event.pid));
   out.setTid(raw(event.tid));
   out.setSharesMemory(event.shares_memory);

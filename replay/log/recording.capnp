@@ -80,6 +80,7 @@ struct Event {
   tid @13 :Int32;
   sharesMemory @14 :Bool;
   detail @15 :Data;
+  outputChecksum @16 :UInt32;  # CRC-32 of what went to `stream`; 0 if unknown
 }
 
 # Kind 259.

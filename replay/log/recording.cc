@@ -57,7 +57,8 @@ Event decode_event(schema::Event::Reader in, const auto& bytes_of) {
               .pid = Pid{in.getPid()},
               .tid = Tid{in.getTid()},
               .shares_memory = in.getSharesMemory(),
-              .detail = string_of(in.getDetail())};
+              .detail = string_of(in.getDetail()),
+              .output_checksum = in.getOutputChecksum()};
   for (const auto write : in.getWrites()) event.writes.push_back({{write.getAddress()}, bytes_of(write.getContent())});
   for (const auto update : in.getUpdates()) {
     event.updates.push_back(

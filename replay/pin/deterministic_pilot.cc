@@ -155,7 +155,7 @@ class DeterministicPilot final : public Pilot, private Policy {
     if (call.number == SYS_getrandom) fill_randomly(task, {call.pointer(0), call.pointer(0) + result});
     statuses_.after_call(task, call, inputs_);
     if (!call.reads()) return;
-    if (const auto file = descriptor_status(task.tid(), call.integer(0)); file && is_random_device(*file)) {
+    if (const auto file = process::descriptor_status(task.tid(), call.integer(0)); file && is_random_device(*file)) {
       for (const AddressRange& buffer : buffers_of(call, task.memory(), result)) fill_randomly(task, buffer);
     }
   }

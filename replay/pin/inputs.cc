@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/files.h"
 #include "core/process/names.h"
 #include "replay/guest/descriptors.h"
 
@@ -67,7 +68,7 @@ void Inputs::call_finished(process::Task& task, const Call& call, int64_t result
 }
 
 void Inputs::note_read(process::Task& task, int descriptor) {
-  const std::optional<struct stat> file = descriptor_status(task.tid(), descriptor);
+  const std::optional<struct stat> file = process::descriptor_status(task.tid(), descriptor);
   if (!file) return;
   if (!S_ISREG(file->st_mode) && !is_memory_device(*file) && is_our_stream(*file, STDIN_FILENO)) {
     return add("standard input, in the pieces in which it arrived");
@@ -75,7 +76,7 @@ void Inputs::note_read(process::Task& task, int descriptor) {
   const bool is_device = S_ISCHR(file->st_mode) && (is_random_device(*file) ? !pinned_ : !is_memory_device(*file));
   // The kernel's own files take no space.
   if (!is_device && (!S_ISREG(file->st_mode) || file->st_blocks != 0)) return;
-  const std::string path = link_target(descriptor_path(task.tid(), descriptor));
+  const std::string path = link_target(process::descriptor_path(task.tid(), descriptor));
   if (is_device || path.starts_with("/proc/") || path.starts_with("/sys/")) add(without_process_id(path));
 }
 

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "replay/guest/alarm.h"
+#include "replay/guest/wakeup_timer.h"
 
 namespace tally::replay {
 namespace {

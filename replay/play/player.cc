@@ -88,10 +88,10 @@ Actor& Player::actor_of(const Event& event) {
 
 Halt Player::run(const Goal& goal, const Traps& traps) {
   traps_ = &traps;
-  alarm_.ring(vigil_period, vigil_period);
+  wakeups_.ring(vigil_period, vigil_period);
   std::optional<Halt> halt;
   while (!halt) halt = take_stride(goal);
-  alarm_.ring(0, 0);
+  wakeups_.ring(0, 0);
   for (auto& [number, actor] : cast_.actors) leave_call(actor);
   return *halt;
 }

@@ -6,9 +6,9 @@
 
 #include <set>
 
-#include "replay/guest/alarm.h"
 #include "replay/guest/call.h"
 #include "replay/guest/clocks.h"
+#include "replay/guest/wakeup_timer.h"
 #include "replay/play/file_store.h"
 #include "replay/play/ticks.h"
 
@@ -133,7 +133,7 @@ class Player {
   std::unique_ptr<TickSource> ticks_;
   Machine* machine_ = nullptr;
   std::optional<Roster> roster_;
-  Alarm alarm_;
+  WakeupTimer wakeups_;
   Cast cast_;
   uint64_t events_heard_ = 0;  // whose output has been written
   bool at_entry_ = false;      // of the call that is being played, so one real call can take its place

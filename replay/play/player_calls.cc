@@ -6,6 +6,7 @@
 #include "core/files.h"
 #include "core/mapping.h"
 #include "core/process/syscall_result.h"
+#include "core/trace/container.h"
 #include "replay/play/image.h"
 #include "replay/play/player.h"
 #include "replay/syscalls/syscalls.h"
@@ -95,14 +96,15 @@ void Player::redo_sigreturn(Actor& actor) {
   actor.task().set_blocked_signals(0);
 }
 
-// The bytes come from the replayed program's memory, and are not in the recording.
+// The bytes come from the replayed program's memory, and only their checksum is in the recording.
 void Player::repeat_output(Actor& actor, const Call& call, const Event& event) {
   if (event.stream == 0 || cast_.next_event < events_heard_) return;
-  const int descriptor = options_.output.at(event.stream - 1);
-  if (descriptor < 0) return;
-  for (const AddressRange& buffer : buffers_of(call, actor.task().memory(), event.result)) {
-    write_all(descriptor, read_range(actor.task().memory(), buffer), "the program's output");
+  const std::string bytes = written_by(call, actor.task().memory(), event.result);
+  if (event.output_checksum != 0 && event.output_checksum != trace::checksum_of(bytes)) {
+    diverge(actor, event, "has other output than was recorded");
   }
+  const int descriptor = options_.output.at(event.stream - 1);
+  if (descriptor >= 0) write_all(descriptor, bytes, "the program's output");
 }
 
 // The first call takes the place of the program's own, which saves two stops.

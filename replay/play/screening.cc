@@ -95,6 +95,12 @@ std::string describe_source(pmu::Thread& thread) {
          source_text(std::string(frame.file), frame.line);
 }
 
+void rehearse(const std::string& path) {
+  Recording recording(path);
+  const Timeline timeline(recording);
+  Screening(recording, timeline, {}).player().run();
+}
+
 std::string describe_destination(const std::string& path, const Destination& destination) {
   Recording recording(path);
   const Timeline timeline(recording);

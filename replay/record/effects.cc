@@ -10,6 +10,7 @@
 #include "core/files.h"
 #include "core/mapping.h"
 #include "core/text.h"
+#include "core/trace/container.h"
 #include "replay/guest/descriptors.h"
 #include "replay/syscalls/syscalls.h"
 
@@ -47,15 +48,15 @@ void note_file_change(process::Task& task, const Call& call, MappedFiles& files,
     return;
   }
   const std::optional<int> descriptor = changed_descriptor(call, event.result);
-  const std::optional<struct stat> file = descriptor ? descriptor_status(task.tid(), *descriptor) : std::nullopt;
+  const std::optional<struct stat> file =
+      descriptor ? process::descriptor_status(task.tid(), *descriptor) : std::nullopt;
   if (!file) return;
   if (call.writes()) event.stream = output_stream(task.tid(), *descriptor, *file);
+  if (event.stream != 0) event.output_checksum = trace::checksum_of(written_by(call, task.memory(), event.result));
   if (!S_ISREG(file->st_mode)) return;
-  if (call.writes() && file->st_size == 0) {
-    const std::string path = link_target(descriptor_path(task.tid(), *descriptor));
-    if (path.starts_with("/proc/") && path.ends_with("/mem")) {
-      throw Error(fmt::format("cannot record: the program writes to memory through {}", path));
-    }
+  if (const auto owner =
+          file->st_size == 0 && call.writes() ? process::memory_behind(task.tid(), *descriptor) : std::nullopt) {
+    throw Error(fmt::format("cannot record: the program writes to memory through /proc/{}/mem", *owner));
   }
   files.on_change(*file, changed_part(call, event.result), event);
 }
@@ -83,7 +84,7 @@ void note_call(process::Task& task, const Call& call, MappedFiles& files, Event&
 bool bypasses_memory(process::Task& task, const Call& call) {
   if (call.number != SYS_sendfile && call.number != SYS_splice && call.number != SYS_tee) return false;
   const int descriptor = call.integer(call.number == SYS_sendfile ? 0 : call.number == SYS_tee ? 1 : 2);
-  const std::optional<struct stat> file = descriptor_status(task.tid(), descriptor);
+  const std::optional<struct stat> file = process::descriptor_status(task.tid(), descriptor);
   return file && output_stream(task.tid(), descriptor, *file) != 0;
 }
 

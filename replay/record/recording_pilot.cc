@@ -26,8 +26,12 @@ constexpr unsigned shortest_hunting_bits = 14;
 
 class RecordingPilot final : public Pilot, private Policy {
  public:
-  RecordingPilot(trace::Writer& trace, const RecordingOptions& options)
-      : trace_(trace), cpu_(options.cpu_profile), seed_(options.seed), random_(options.seed) {
+  RecordingPilot(trace::Writer& trace, const RecordingOptions& options, std::set<std::string>& doubtful_files)
+      : trace_(trace),
+        doubtful_files_(doubtful_files),
+        cpu_(options.cpu_profile),
+        seed_(options.seed),
+        random_(options.seed) {
     if (options.hunts_races) {
       turn_bits_ =
           shortest_hunting_bits + static_cast<unsigned>(random_() % (longest_turn_bits - shortest_hunting_bits));
@@ -52,6 +56,7 @@ class RecordingPilot final : public Pilot, private Policy {
       end_.instructions += thread.instructions;
     }
     log_->finish(end_);
+    doubtful_files_ = files_->doubtful_files();
     return end_.exit_status;
   }
 
@@ -216,6 +221,7 @@ class RecordingPilot final : public Pilot, private Policy {
   }
 
   trace::Writer& trace_;
+  std::set<std::string>& doubtful_files_;
   CpuProfile cpu_;
   uint64_t seed_;
   std::mt19937_64 random_;
@@ -231,8 +237,9 @@ class RecordingPilot final : public Pilot, private Policy {
 
 }  // namespace
 
-std::shared_ptr<Pilot> make_recording_pilot(trace::Writer& trace, const RecordingOptions& options) {
-  return std::make_shared<RecordingPilot>(trace, options);
+std::shared_ptr<Pilot> make_recording_pilot(trace::Writer& trace, const RecordingOptions& options,
+                                            std::set<std::string>& doubtful_files) {
+  return std::make_shared<RecordingPilot>(trace, options, doubtful_files);
 }
 
 }  // namespace tally::replay

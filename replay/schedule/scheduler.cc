@@ -36,7 +36,7 @@ void Scheduler::run() {
   roster_.add(*first->thread);
   add(*first->thread);
   policy_.program_loaded(*first->thread);
-  alarm_.ring(watch_period, watch_period);
+  wakeups_.ring(watch_period, watch_period);
 
   while (living_ != 0) {
     const uint64_t signals_before = signals_sent_;
@@ -181,7 +181,7 @@ void Scheduler::idle() {
     start_call(runner, true);
   }
   const bool expired = sleep_until(due, in_kernel);
-  alarm_.ring(watch_period, watch_period);
+  wakeups_.ring(watch_period, watch_period);
 
   for (const Runner* runner : in_kernel) {
     if (!roster_.has_event(runner->number)) runner->thread->task().interrupt();
@@ -201,7 +201,7 @@ bool Scheduler::sleep_until(std::optional<uint64_t> time, std::span<Runner* cons
   while (!has_deaths_ && std::ranges::none_of(in_kernel, has_event)) {
     const uint64_t real_now = monotonic_now();
     if (real_now >= end) return true;
-    alarm_.ring(std::min(end - real_now, watch_period), one_millisecond);
+    wakeups_.ring(std::min(end - real_now, watch_period), one_millisecond);
     if (!roster_.collect() && (notice_outside_signals() || futexes_.wake_changed(true))) break;
   }
   return false;

@@ -8,7 +8,7 @@
 // scheduler.cc has the turns, scheduler_calls.cc the system calls and scheduler_signals.cc the signals.
 #pragma once
 
-#include "replay/guest/alarm.h"
+#include "replay/guest/wakeup_timer.h"
 #include "replay/schedule/futexes.h"
 #include "replay/schedule/policy.h"
 #include "replay/schedule/waits.h"
@@ -92,7 +92,7 @@ class Scheduler {
   Policy& policy_;
   size_t clock_;
   Roster roster_;
-  Alarm alarm_;
+  WakeupTimer wakeups_;
   Futexes futexes_;
   std::list<Runner> runners_;
   size_t living_ = 0;

@@ -13,7 +13,7 @@ constexpr int64_t restart_with_saved_state = -516;
 // A terminal refuses to write while a signal is pending.
 bool needs_patience(const Call& call, Tid tid) {
   if (!call.writes()) return gives_up_early(call);
-  const std::optional<struct stat> file = descriptor_status(tid, call.integer(0));
+  const std::optional<struct stat> file = process::descriptor_status(tid, call.integer(0));
   return file && S_ISCHR(file->st_mode);
 }
 

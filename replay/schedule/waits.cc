@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "replay/guest/alarm.h"
 #include "replay/guest/descriptors.h"
+#include "replay/guest/wakeup_timer.h"
 
 namespace tally::replay {
 namespace {
@@ -62,7 +62,7 @@ std::optional<clockid_t> clock_of(const Call& call, TimeForm form) {
 }
 
 bool transfer_can_wait(const Call& call, Tid tid) {
-  const std::optional<struct stat> file = descriptor_status(tid, call.integer(0));
+  const std::optional<struct stat> file = process::descriptor_status(tid, call.integer(0));
   if (!file || S_ISREG(file->st_mode) || S_ISBLK(file->st_mode) || is_memory_device(*file)) return false;
   // Whoever reads our output is outside, and must not shape the schedule.
   return call.reads() || !(is_our_stream(*file, STDOUT_FILENO) || is_our_stream(*file, STDERR_FILENO));

@@ -167,7 +167,6 @@ class CallgrindWriter {
     for (const EventInfo& event : profile_.events) out_.print("desc: Event: {}\n", printable(describe_event(event)));
     for (const std::string& warning : warnings_for(profile_)) out_.print("desc: Warning: {}\n", printable(warning));
     if (profile_.flat) out_ << "desc: Calls: a flat profile has no call paths; calls are counted as an event\n";
-    if (profile_.flat) out_.print("desc: Calls: {}\n", flat_calls_caveat);
     if (!profile_.is_exact()) out_ << "desc: Calls: call counts are numbers of samples, and not of calls\n";
     if (!profile_.flat && profile_.is_exact()) {
       out_ << "desc: Calls: those that a function makes to another from several places are shown at its entry\n";

@@ -218,6 +218,11 @@ void describe_outcome(const Profile& profile, EventInfo& event) {
   event.note = total.note;
   event.total = total.total;
   event.lost = total.lost;
+  // A recording has its totals and no samples.
+  if (event.period == 0 && event.recorded.samples == 0 && !profile.is_exact() && profile.rows.empty()) {
+    event.quality = total.quality;
+    return;
+  }
   event.sampled = !profile.is_exact() && (event.period != 1 || event.recorded.value != event.recorded.samples ||
                                           total.quality == Quality::sampled);
   event.quality = worse(total.quality, event.sampled ? Quality::sampled : Quality::exact);

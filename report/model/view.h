@@ -61,9 +61,6 @@ class View {
   size_t omitted_ = 0;
 };
 
-inline constexpr std::string_view flat_calls_caveat =
-    "a flat profile's calls leave out entries by a jump, as from a PLT stub or a tail call";
-
 // What a reader must know before trusting the figures: losses, truncation, and qualities that are worse than sampled.
 std::vector<std::string> warnings_for(const Profile& profile);
 // The selection and the filters, as they would be typed.

@@ -70,7 +70,6 @@ std::vector<std::string> notes_for(const Profile& profile) {
                            : "exact costs by file, line or address have no call paths, so no figure includes the "
                              "functions called");
   }
-  if (profile.catalog->header.content == trace::Content::exact_flat) notes.emplace_back(flat_calls_caveat);
   return notes;
 }
 

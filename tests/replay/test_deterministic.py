@@ -9,9 +9,10 @@ import jsonschema
 import pytest
 
 from support.harness import ROOT, run, stat, tally
-from support.replay import needs_translation, program, under_load
+from support.host import x86_only
+from support.replay import program, under_load
 
-pytestmark = needs_translation
+pytestmark = x86_only
 
 LUA = "local t = {} for i = 1, 2000 do t['k' .. math.random(1e6)] = {} end local n = 0 " \
       "for k in pairs(t) do n = (n * 31 + #k) % 1e9 end print(n, os.time(), t)"

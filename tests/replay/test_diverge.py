@@ -2,9 +2,10 @@ import re
 from pathlib import Path
 
 from support.harness import tally
-from support.replay import line_marked, needs_translation, program, record
+from support.host import x86_only
+from support.replay import line_marked, program, record
 
-pytestmark = needs_translation
+pytestmark = x86_only
 
 
 def diverge(first, second, status):

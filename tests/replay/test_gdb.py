@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from support.harness import TALLY, TESTS, run, tally
-from support.replay import line_marked, needs_translation, program, record
+from support.host import x86_only
+from support.replay import line_marked, program, record
 
-pytestmark = [needs_translation, pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")]
+pytestmark = [x86_only, pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")]
 
 FIXTURE = TESTS / "replay" / "greeter-v1.tally"
 

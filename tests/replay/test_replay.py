@@ -13,9 +13,11 @@ import pytest
 
 from support import recordings
 from support.harness import TALLY, TESTS, folded, stat, tally, total_under
-from support.replay import assert_replays, line_marked, needs_translation, program, record, replay
+from support.host import x86_only
+from support.project import started
+from support.replay import assert_replays, line_marked, program, record, replay
 
-pytestmark = needs_translation
+pytestmark = x86_only
 
 FIXTURE = TESTS / "replay" / "greeter-v1.tally"
 
@@ -92,7 +94,7 @@ def test_the_counts_are_those_of_arithmetic():
     assert (recorded.stdout, recorded.counts) == ("hello", {"instructions": 3014, "ticks": 1000})
     assert_replays(recorded)
     report = json.loads(tally("report", "run.tally", "--format", "json").stdout)
-    assert [event["total"] for event in report["events"]] == [3014, 1000]
+    assert [(event["total"], event["quality"]) for event in report["events"]] == [(3014, "exact"), (1000, "exact")]
 
 
 def test_a_recording_of_format_1_still_replays():
@@ -150,6 +152,46 @@ def test_memory_shared_with_an_outsider_is_refused():
     with open("data", "r+b") as file, mmap.mmap(file.fileno(), 0):
         complaint = record(program("mappings.c"), "shared", "data", status=125).stderr
     assert f"data with process {os.getpid()}, which is outside the recording" in complaint
+
+
+def record_beside_an_outsider(kind, change, status):
+    """The program maps a file, says so, waits for a line, and then prints the mapping with no look at it."""
+    Path("data").write_text("hello")
+    Path("run.tally").write_text("old")
+    with started(TALLY, "record", "--replayable", "-o", "run.tally", program("onlooker.c"), kind, "data",
+                 stderr=subprocess.PIPE) as recorder:
+        assert recorder.stdout.readline() == "mapped\n"
+        with open("data", "r+b", buffering=0) as file:
+            change(file)
+        output, errors = recorder.communicate("\n")
+    assert recorder.returncode == status
+    return output, errors
+
+
+def store_briefly(file):
+    with mmap.mmap(file.fileno(), 0) as memory:
+        memory[:1] = b"J"
+
+
+@pytest.mark.parametrize("kind", ["shared", "private"])
+@pytest.mark.parametrize("change", [lambda file: file.write(b"J"), store_briefly], ids=["write", "store"])
+def test_an_outsider_that_is_never_seen_is_found_out_while_recording(kind, change):
+    _, errors = record_beside_an_outsider(kind, change, status=125)
+    assert "outside the recording" in errors and os.path.abspath("data") in errors
+    assert Path("run.tally").read_text() == "old"
+
+
+@pytest.mark.parametrize("kind", ["shared", "private"])
+def test_an_outsider_that_makes_no_difference_is_no_obstacle(kind):
+    assert record_beside_an_outsider(kind, lambda file: file.write(b"hello, world"), status=0)[0] == "hello"
+    assert replay().stdout == "mapped\nhello"
+
+
+def test_other_output_is_a_divergence_even_if_every_register_agrees():
+    record(program("greeter.S"), input="hello", status=5)
+    recordings.rewrite("run.tally", b"hello", b"jello")
+    result = tally("replay", "run.tally", status=125)
+    assert result.stdout == "" and "other output than was recorded" in result.stderr
 
 
 def test_until_failure_keeps_the_run_that_fails_and_the_writes_explain_it():

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support.harness import build
-from support.translate import count, fixed_layout, x86_only
+from support.host import x86_only
+from support.translate import count, fixed_layout
 
 pytestmark = x86_only
 CACHE = Path(".cache/tally/translations")

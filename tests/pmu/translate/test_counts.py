@@ -10,8 +10,9 @@ import pytest
 
 from support.events import report
 from support.harness import TALLY, build, folded, stat, tally
+from support.host import x86_only
 from support.random_program import SIGNAL_COST, random_program
-from support.translate import PORTABLE, assert_equals_step, count, fixed_layout, x86_only
+from support.translate import PORTABLE, assert_equals_step, count, fixed_layout
 
 pytestmark = x86_only
 N = 1_000_000

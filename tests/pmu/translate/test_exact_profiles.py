@@ -8,8 +8,9 @@ import pytest
 
 from support.events import report
 from support.harness import ROOT, build, folded, run, stat, tally, total_under
+from support.host import x86_only
 from support.random_program import random_program
-from support.translate import PORTABLE, count, fixed_layout, x86_only
+from support.translate import PORTABLE, count, fixed_layout
 
 pytestmark = x86_only
 MODES = ["--exact", "--exact=flat"]
@@ -41,6 +42,29 @@ def test_totals_equal_those_of_stat(mode, command):
 def test_calls_are_counted(mode):
     profile(build("rare.c"), mode=mode)
     assert (leaves()["rare"]["calls"], leaves()["rare"]["self"]) == (1000, {"instructions": 2000})
+
+
+def calls_by_function(*command, mode):
+    profile(*command, mode=mode)
+    calls = Counter()
+    for row in report("--view", "leaf")["rows"]:
+        calls[row["name"]] += row.get("calls", 0)
+    return calls
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_calls_through_a_plt_or_by_a_jump_are_as_many_as_breakpoints_find(mode):
+    command = ["sqlite3", ":memory:", "select 1"]
+    names = ["malloc", "free", "sqlite3_free", "sqlite3_mutex_enter", "pthread_mutex_unlock"]
+    hits = stat("-e", ",".join(f"call:{name}" for name in names), "--", *command).counts
+    calls = calls_by_function(*command, mode=mode)
+    assert all(hits.values()) and {f"call:{name}": calls[name] for name in names} == hits
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_tail_call_is_a_call_and_a_loop_to_the_first_instruction_is_none(mode):
+    calls = calls_by_function(build("translate/entrances.S"), mode=mode)
+    assert [calls[name] for name in ("chooser", "looper", "other")] == [10, 4, 6]
 
 
 def test_calls_are_counted_by_path():

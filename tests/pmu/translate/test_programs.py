@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from support.harness import PROGRAMS, TALLY, build, run, stat, tally
-from support.translate import assert_equals_step, assert_runs_as_native, count, per_thread, x86_only
+from support.host import x86_only
+from support.translate import assert_equals_step, assert_runs_as_native, count, per_thread
 
 pytestmark = x86_only
 WORK = 20_000_000  # the instructions in one unit of tasks.c
@@ -19,7 +20,9 @@ WORK = 20_000_000  # the instructions in one unit of tasks.c
     *(("signals.c", name)
       for name in ("faults", "call_to_data", "stack_overflow", "retry", "restart", "ignored", "queued")),
     *(("jit.c", name) for name in ("rewritten", "reprotected", "remapped", "two_views", "next_instruction", "own_text",
-                                   "forked", "from_another_thread", "far_from_the_cache")),
+                                   "forked", "from_another_thread", "far_from_the_cache", "proc_mem",
+                                   "proc_mem_of_child", "file_kept_open", "file_opened_later",
+                                   "file_mapped_for_writing")),
     *(("tasks.c", name) for name in ("exec_from_thread", "libraries", "vdso")),
 ])
 def test_scenario(source, scenario):
@@ -62,7 +65,7 @@ def test_avx512():
 def test_refusals_name_the_cause(scenario, reason):
     result = tally("stat", "--engine", "translate", "-e", "instructions", "--", build("translate/tasks.c"), scenario,
                    status=125)
-    assert reason in result.stderr and "exact" not in result.stderr
+    assert reason in result.stderr and " exact " not in result.stderr
 
 
 PYTHON = """

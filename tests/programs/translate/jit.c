@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -85,6 +86,73 @@ static void own_text(void) {
   }
 }
 
+// Replaces the function at `code` again and again, by writing to `file` at `offset`.
+static void rewrite_through(int file, off_t offset, const void* code) {
+  for (int i = 0; i < rounds; ++i) {
+    unsigned char text[16] = {0};
+    write_function(text, i);
+    CHECK(pwrite(file, text, sizeof text, offset) == sizeof text && call(code) == i);
+  }
+}
+
+static void proc_mem(void) {
+  unsigned char* const code = map(NULL, page, PROT_READ | PROT_WRITE);
+  write_function(code, 100);
+  CHECK(mprotect(code, page, PROT_READ | PROT_EXEC) == 0 && call(code) == 100 && patched() == -1);
+  const int memory = open("/proc/self/mem", O_RDWR);
+  rewrite_through(memory, (off_t)code, code);
+  rewrite_through(memory, (off_t)patched, patched);
+}
+
+static void proc_mem_of_child(void) {
+  int there[2], back[2], status;
+  char word = 0, path[64];
+  unsigned char text[16] = {0};
+  CHECK(pipe(there) == 0 && pipe(back) == 0);
+  const pid_t child = fork();
+  if (child == 0) {
+    CHECK(patched() == -1 && write(back[1], &word, 1) == 1 && read(there[0], &word, 1) == 1);
+    _exit(patched());
+  }
+  CHECK(read(back[0], &word, 1) == 1);
+  snprintf(path, sizeof path, "/proc/%d/mem", child);
+  write_function(text, 42);
+  CHECK(pwrite(open(path, O_WRONLY), text, sizeof text, (off_t)patched) == sizeof text);
+  CHECK(write(there[1], &word, 1) == 1 && wait(&status) == child && WEXITSTATUS(status) == 42 && patched() == -1);
+}
+
+// A private mapping shows the changes to its file, in pages that have not been written to.
+static const void* map_function_file(int file) {
+  unsigned char text[page] = {0};
+  write_function(text, 100);
+  CHECK(write(file, text, sizeof text) == sizeof text);
+  return mmap(NULL, page, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0);
+}
+
+static void file_kept_open(void) {
+  const int file = memfd_create("code", 0);
+  const void* const code = map_function_file(file);
+  CHECK(call(code) == 100);
+  rewrite_through(file, 0, code);
+}
+
+static void file_opened_later(void) {
+  const int file = open("code", O_RDWR | O_CREAT | O_EXCL, 0600);
+  const void* const code = map_function_file(file);
+  CHECK(close(file) == 0 && call(code) == 100);
+  rewrite_through(open("code", O_WRONLY), 0, code);
+  CHECK(unlink("code") == 0);
+}
+
+static void file_mapped_for_writing(void) {
+  const int file = memfd_create("code", 0);
+  const void* const code = map_function_file(file);
+  unsigned char* const data = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  CHECK(close(file) == 0 && call(code) == 100);
+  write_function(data, 7);
+  CHECK(call(code) == 7);
+}
+
 static void forked(void) {
   unsigned char* const code = map(NULL, page, all_access);
   int status;
@@ -131,6 +199,11 @@ int main(int argc, char** argv) {
                                           {"two_views", two_views},
                                           {"next_instruction", next_instruction},
                                           {"own_text", own_text},
+                                          {"proc_mem", proc_mem},
+                                          {"proc_mem_of_child", proc_mem_of_child},
+                                          {"file_kept_open", file_kept_open},
+                                          {"file_opened_later", file_opened_later},
+                                          {"file_mapped_for_writing", file_mapped_for_writing},
                                           {"forked", forked},
                                           {"from_another_thread", from_another_thread},
                                           {"far_from_the_cache", far_from_the_cache},

@@ -1,0 +1,41 @@
+// Read-only code can change with no store to it and no change of the memory map: through /proc/PID/mem, or through the
+// file that it is mapped from. Once the program has the means, that code is exposed, and is checked as writable code
+// is.
+#pragma once
+
+#include <set>
+#include <span>
+#include <vector>
+
+#include "core/process/maps.h"
+#include "core/process/seccomp.h"
+
+namespace tally::pmu::translate {
+
+// The system calls that may open an existing file for writing.
+std::vector<process::SyscallRule> opening_syscalls();
+// Whether a call, given by the registers at its entry, is one of those.
+bool may_open_for_writing(const process::Registers& call);
+
+// Of one address space.
+class Exposure {
+ public:
+  // A mapping is about to be run. Its file may be open for writing already.
+  void add_code(const process::MapEntry& code, std::span<const process::MapEntry> maps, Tid tid);
+  // These return whether they expose code that may have been translated as stable.
+  bool open_file(uint64_t inode) { return code_files_.contains(inode) && open_files_.insert(inode).second; }
+  bool open_memory() { return !std::exchange(memory_is_open_, true); }
+
+  // Code that cannot be read cannot check itself.
+  bool covers(const process::MapEntry& entry) const {
+    return entry.readable && (memory_is_open_ || open_files_.contains(entry.inode));
+  }
+
+ private:
+  // By inode number alone: layered file systems name other devices in maps, and a false match costs only time.
+  std::set<uint64_t> code_files_;
+  std::set<uint64_t> open_files_;
+  bool memory_is_open_ = false;
+};
+
+}  // namespace tally::pmu::translate
