@@ -20,7 +20,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wn
 # GCC 12 raises these inside std::string and std::optional once they are inlined (GCC bugs 105329 and 80635).
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>
                     $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
-add_link_options(-Wl,--gc-sections -Wl,--as-needed)
+# The translation cache tells builds apart by their id.
+add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,--build-id)
 if(CMAKE_UNITY_BUILD)
   # A unity file names its sources in full. Without this, assertions would put the checkout's path into the programs,
   # and ccache could not share objects between checkouts.

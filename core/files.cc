@@ -66,16 +66,23 @@ void write_all(int fd, std::string_view data, std::string_view subject) {
 }
 
 void write_file(const std::string& path, std::string_view data, unsigned mode) {
+  write_file(path, std::span(&data, 1), mode);
+}
+
+void write_file(const std::string& path, std::span<const std::string_view> pieces, unsigned mode) {
+  const auto write_to = [&](const Fd& file) {
+    for (const std::string_view piece : pieces) write_all(file.get(), piece, path);
+  };
   struct stat status{};
   if (::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    write_all(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, mode).get(), data, path);
+    write_to(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, mode));
     return;
   }
   const std::string partial = fmt::format("{}.{}.partial", path, ::gettid());
   ::unlink(partial.c_str());
   Fd fd(check_os(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "create {}", path));
   try {
-    write_all(fd.get(), data, path);
+    write_to(fd);
     check_os(::close(fd.release()), "write {}", path);
     check_os(::rename(partial.c_str(), path.c_str()), "replace {}", path);
   } catch (const Error&) {

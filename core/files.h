@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ std::optional<std::string> try_read_file(const std::string& path);
 void write_all(int fd, std::string_view data, std::string_view subject);
 // Leaves either the old contents or all of the new. Devices, pipes and links are written through instead.
 void write_file(const std::string& path, std::string_view data, unsigned mode = 0666);
+void write_file(const std::string& path, std::span<const std::string_view> pieces, unsigned mode = 0666);
 
 bool path_exists(const std::string& path);
 // The sorted names in a directory; none if it cannot be read.

@@ -22,6 +22,12 @@ Mapping::~Mapping() {
   if (!range_.empty()) ::munmap(range_.data(), range_.size());
 }
 
+// Linux 5.14 brought this. Before it the call fails, and the faults do the work.
+void populate(Bytes memory) {
+  const size_t lead = reinterpret_cast<uintptr_t>(memory.data()) % page_size();
+  ::madvise(const_cast<uint8_t*>(memory.data()) - lead, memory.size() + lead, MADV_POPULATE_WRITE);
+}
+
 Mapping map_file(const std::string& path) {
   // Without O_NONBLOCK, a FIFO would hang the open before it could be refused.
   const Fd fd = open_file(path, O_RDONLY | O_NONBLOCK);

@@ -29,6 +29,9 @@ class Mapping {
   std::span<uint8_t> range_;
 };
 
+// Makes the pages of memory that is about to be written, which is quicker at once than by a fault for each.
+void populate(Bytes memory);
+
 // A whole file, read-only.
 Mapping map_file(const std::string& path);
 

@@ -1,6 +1,9 @@
 #include "pmu/translate/arena.h"
 
+#include <algorithm>
 #include <atomic>
+
+#include "pmu/translate/graph.h"
 
 namespace tally::pmu::translate {
 namespace {
@@ -8,6 +11,24 @@ namespace {
 constexpr uint32_t header_size = 64;
 constexpr uint32_t first_table_slots = 512;
 constexpr uint32_t table_growth = 4;
+
+template <typename T>
+void change_field(uint8_t* field, const auto& change) {
+  const auto value = static_cast<T>(change(translate::load<T>(field)));
+  std::memcpy(field, &value, sizeof value);
+}
+
+void relocate(uint8_t* field, Relocation::Kind kind, const Shift& shift) {
+  constexpr uint32_t page = CounterPages::page_bytes;
+  switch (kind) {
+    case Relocation::distance:
+      return change_field<uint32_t>(field, [&](uint32_t old) { return old + shift.code - shift.arena; });
+    case Relocation::address: return change_field<uint64_t>(field, [&](uint64_t old) { return old + shift.code; });
+    case Relocation::complement: return change_field<uint64_t>(field, [&](uint64_t old) { return old - shift.code; });
+    case Relocation::counter:
+      return change_field<uint32_t>(field, [&](uint32_t old) { return shift.counter_pages[old / page] + old % page; });
+  }
+}
 
 }  // namespace
 
@@ -28,6 +49,7 @@ Arena::Arena(SharedMemory memory)
     code_.code(0xff, 0x25);  // jmp *literal(%rip)
     code_.relative(add_literal(runtime_address(routines[way]).value));
   }
+  prologue_end_ = code_.offset();
   replace_table(first_table_slots);
 }
 
@@ -86,12 +108,49 @@ void Arena::replace_table(uint32_t slots) {
   }
   table_ = table;
   table_slots_ = slots;
-  std::atomic_ref(word_at(0)).store(uint64_t{slots - 1} << 32 | table, std::memory_order_release);
+  announce_table();
+}
+
+void Arena::announce_table() const {
+  std::atomic_ref(word_at(0)).store(uint64_t{table_slots_ - 1} << 32 | table_, std::memory_order_release);
 }
 
 void Arena::publish(uint32_t source, Way way, uint32_t translation) {
   if (++targets_ > table_slots_ / 2) replace_table(table_slots_ * table_growth);
   insert_target(table_, table_slots_ - 1, uint64_t{translation} << 32 | (source * 4 + static_cast<uint32_t>(way) + 1));
+}
+
+void Arena::save(NewEntry& entry) const {
+  entry.copy<uint32_t>(std::array{table_, table_slots_, targets_});
+  entry.borrow<uint8_t>({memory_.data() + prologue_end_, memory_.data() + code_.offset()});
+  entry.borrow<uint8_t>({memory_.data() + data_, memory_.data() + range().size()});
+  entry.borrow(code_.relocations());
+}
+
+Arena::Image Arena::take_image(Entry& entry) {
+  return {entry.take<uint32_t>(), entry.take<uint8_t>(), entry.take<uint8_t>(), entry.take<Relocation>()};
+}
+
+bool Arena::can_load(const Image& image, const Shift& shift) const {
+  const auto change = static_cast<int64_t>(shift.code - shift.arena);
+  return change == 0 || std::ranges::all_of(image.relocations, [&](Relocation each) {
+           return each.kind != Relocation::distance ||
+                  fits_in_32(translate::load<int32_t>(&image.code[each.offset - prologue_end_]) + change);
+         });
+}
+
+void Arena::load(const Image& image, const Shift& shift) {
+  data_ = static_cast<uint32_t>(range().size() - image.data.size());
+  memory_.fill(prologue_end_, image.code);
+  memory_.fill(data_, image.data);
+  for (const Relocation each : image.relocations) {
+    relocate(memory_.data() + each.offset, static_cast<Relocation::Kind>(each.kind), shift);
+  }
+  code_.continue_after(prologue_end_ + static_cast<uint32_t>(image.code.size()), image.relocations);
+  table_ = image.table[0];
+  table_slots_ = image.table[1];
+  targets_ = image.table[2];
+  announce_table();
 }
 
 }  // namespace tally::pmu::translate

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "pmu/translate/assembler.h"
+#include "pmu/translate/cache_folder.h"
 #include "pmu/translate/runtime.h"
 #include "pmu/translate/shared_memory.h"
 
@@ -31,16 +32,30 @@ class Arena {
   // Lets indirect branches find the code at `translation`. That code must be complete: threads may enter it at once.
   void publish(uint32_t source, Way way, uint32_t translation);
 
+  struct Image {
+    std::span<const uint32_t> table;  // its offset, its slots and its targets
+    Bytes code;                       // after the prologue
+    Bytes data;
+    std::span<const Relocation> relocations;
+  };
+  void save(NewEntry& entry) const;
+  static Image take_image(Entry& entry);
+  // Whether every operand would still be within reach. For these two the arena must be new.
+  bool can_load(const Image& image, const Shift& shift) const;
+  void load(const Image& image, const Shift& shift);
+
  private:
   void emit_asking();
   uint32_t take_data(uint32_t size);
   void insert_target(uint32_t table, uint32_t mask, uint64_t slot) const;
   void replace_table(uint32_t slots);
+  void announce_table() const;
   uint64_t& word_at(uint32_t offset) const { return *reinterpret_cast<uint64_t*>(memory_.data() + offset); }
 
   SharedMemory memory_;
   Assembler code_;
   uint32_t data_;
+  uint32_t prologue_end_ = 0;
   uint32_t ask_ = 0;
   uint32_t trap_ = 0;
   uint32_t trapped_ = 0;

@@ -5,6 +5,7 @@
 
 #include "core/types.h"
 #include "pmu/translate/layout.h"
+#include "pmu/translate/relocation.h"
 
 namespace tally::pmu::translate {
 
@@ -44,6 +45,7 @@ class Assembler {
   // A 64-bit operation between a register, or an opcode extension, and gs:[slot].
   void on_slot(uint8_t opcode, Reg reg, uint32_t slot) {
     code(0x65, rex_for(reg), opcode, 0x04 | low_bits(reg) << 3, 0x25);
+    if (slot >= TALLY_COUNTERS) note(Relocation::counter, offset());
     value(slot);
   }
   void store(uint32_t slot, Reg reg) { on_slot(0x89, reg, slot); }
@@ -62,6 +64,11 @@ class Assembler {
   void move_constant(Reg reg, uint64_t number) {
     code(0x48 | static_cast<unsigned>(reg) >> 3, 0xb8 | low_bits(reg));
     value(number);
+  }
+  // For an address in the unit's module, or near it.
+  void move_address(Reg reg, Address address, Relocation::Kind kind = Relocation::address) {
+    move_constant(reg, kind == Relocation::complement ? ~address.value : address.value);
+    note(kind, offset() - uint32_t{sizeof address});
   }
   // lea leaves the flags alone. Not for rsp or r12.
   void add_quietly(Reg reg, int8_t amount) {
@@ -91,6 +98,17 @@ class Assembler {
   }
   void land(uint32_t branch) const { *place(branch - 1) = static_cast<uint8_t>(offset() - branch); }
 
+  void note(Relocation::Kind kind, uint32_t field) {
+    constexpr uint32_t offset_mask = (1U << 30) - 1;
+    relocations_.push_back({field & offset_mask, kind & 3U});
+  }
+  std::span<const Relocation> relocations() const { return relocations_; }
+  // For code that has been copied into the arena.
+  void continue_after(uint32_t end, std::span<const Relocation> relocations) {
+    at_ = place(end);
+    relocations_.assign(relocations.begin(), relocations.end());
+  }
+
   static constexpr uint8_t jrcxz = 0xe3, loop = 0xe2, short_jump = 0xeb;
 
  private:
@@ -99,6 +117,7 @@ class Assembler {
 
   uint8_t* arena_;
   uint8_t* at_;
+  std::vector<Relocation> relocations_;
 };
 
 }  // namespace tally::pmu::translate

@@ -161,7 +161,9 @@ void Emitter::copy_plain(Bytes code, std::span<const Decoded> instructions, Addr
   for (const Decoded& instruction : instructions) {
     if (instruction.rip_relative) {
       const uint32_t displacement = instruction.displacement + shift;
-      std::memcpy(out_.place(offset + instruction.modrm_at + 1), &displacement, sizeof displacement);
+      const uint32_t field = offset + instruction.modrm_at + 1;
+      std::memcpy(out_.place(field), &displacement, sizeof displacement);
+      out_.note(Relocation::distance, field);
     }
     offset += instruction.length;
   }

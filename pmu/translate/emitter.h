@@ -17,6 +17,8 @@ class Emitter {
 
   // An upper bound on what one instruction adds to an arena, if it is a block with every kind of gate.
   static size_t worst_size(const Style& style) { return 512 + 160 * style.clocks.size(); }
+  // `loop` lets a match fall through where jrcxz would have to branch, but it is slow on Intel's cores.
+  static bool loop_is_fast();
 
  private:
   // A rel32 that is filled in once the whole batch is laid out.
@@ -66,8 +68,6 @@ class Emitter {
   void finish();
 
   // emitter_gates.cc
-  // `loop` lets a match fall through where jrcxz would have to branch, but it is slow on Intel's cores.
-  static bool loop_is_fast();
   Scratch scratch_at(uint32_t source);
   Scratch scratch_at(const Block& block);
   uint32_t emit_addition(uint32_t slot, int8_t amount, Scratch scratch);

@@ -36,13 +36,14 @@ void Emitter::emit_last(NodeId body, const Decoded& instruction, Bytes code) {
     case Op::legacy_system_call:
       if (instruction.op == Op::legacy_system_call && style_.refuses_legacy_calls) return emit_trap(body);
       out_.bytes(code);
-      if (instruction.op == Op::system_call) out_.move_constant(Reg::rcx, next.value);
+      if (instruction.op == Op::system_call) out_.move_address(Reg::rcx, next);
       return fall_through(body, end);
     case Op::transaction:
       // Any transaction may abort at once, and an abort would take back our counts.
       out_.code(0xb8, 0, 0, 0, 0);
       return fall_through(body, target);
     case Op::far_access: emit_far_access(instruction, code, next); return fall_through(body, end);
+    case Op::undecodable: unit_.has_undecodable_ = true; [[fallthrough]];
     default: return emit_trap(body);
   }
 }
@@ -101,7 +102,9 @@ void Emitter::emit_push(Address value) {
     out_.value(static_cast<uint32_t>(value.value));
   } else {
     out_.code(0xff, 0x35);
-    out_.relative(unit_.arena_.add_literal(value.value));
+    const uint32_t literal = unit_.arena_.add_literal(value.value);
+    out_.note(Relocation::address, literal);
+    out_.relative(literal);
   }
 }
 
@@ -121,15 +124,16 @@ void Emitter::emit_target_load(const Decoded& instruction, Bytes code, Address n
   const bool out_of_reach =
       instruction.rip_relative &&
       !(fits_in_32(distance) && fits_in_32(distance - out_.offset() - int64_t{longest_instruction}));
-  if (out_of_reach) out_.move_constant(Reg::rcx, operand.value);
+  if (out_of_reach) out_.move_address(Reg::rcx, operand);
   for (const uint8_t prefix : {uint8_t{0x64}, uint8_t{0x67}}) {
     if (has_prefix(instruction, code, prefix)) out_.code(prefix);
   }
   if (out_of_reach) return out_.code(0x48, 0x8b, 0x09);  // mov (%rcx), %rcx
   const unsigned extensions = has_rex(instruction, code) ? code[instruction.opcode_at - 1] & 3 : 0;
   out_.code(0x48 | extensions, 0x8b, (code[instruction.modrm_at] & 0xc7) | 0x08);
-  if (instruction.rip_relative) return out_.relative(static_cast<uint32_t>(distance));
-  out_.bytes(code.subspan(instruction.modrm_at + 1));
+  if (!instruction.rip_relative) return out_.bytes(code.subspan(instruction.modrm_at + 1));
+  out_.note(Relocation::distance, out_.offset());
+  out_.relative(static_cast<uint32_t>(distance));
 }
 
 void Emitter::emit_lookup(Way way) {
@@ -175,7 +179,7 @@ void Emitter::emit_far_access(const Decoded& instruction, Bytes code, Address ne
   while (number == named || number == also_named) ++number;
 
   out_.store(TALLY_SPILL_RCX, Reg{number});
-  out_.move_constant(Reg{number}, (next + instruction.displacement).value);
+  out_.move_address(Reg{number}, next + instruction.displacement);
   uint8_t* const copy = out_.place(out_.offset());
   out_.bytes(code);
   copy[instruction.modrm_at] = static_cast<uint8_t>(0x80 | named << 3 | number);
@@ -190,7 +194,7 @@ NodeId Emitter::emit_far_exit(int64_t target, Way way) {
   if (id != no_node) return id;
   id = add_node({.kind = NodeKind::far_exit});
   out_.spill_both();
-  out_.move_constant(Reg::rcx, (unit_.range().begin + target).value);
+  out_.move_address(Reg::rcx, unit_.range().begin + target);
   emit_lookup(way);
   return id;
 }

@@ -200,7 +200,7 @@ void Emitter::emit_pad(uint32_t source, Way way) {
   uint32_t on_mismatch = unit_.arena_.mismatch(way);
   if (loop_is_fast()) out_.jump(std::exchange(on_mismatch, out_.offset()));
   graph_[id].size = static_cast<uint16_t>(out_.offset() - graph_[id].cache);
-  out_.move_constant(Reg::r11, ~unit_.address_of(source).value);
+  out_.move_address(Reg::r11, unit_.address_of(source), Relocation::complement);
   emit_unless_equal(on_mismatch);
   if (way == Way::jump && style_.functions != nullptr) {
     emit_log_and_restore(source, way);

@@ -89,4 +89,26 @@ uint32_t Graph::add_counter(NodeId id) {
   return counter_pages_.back() + place * uint32_t{sizeof(uint64_t)};
 }
 
+void Graph::save(NewEntry& entry) const {
+  std::vector<NodeId> heads;
+  for (NodeId id = 1; id < size(); ++id) {
+    if (buckets()[nodes_[id].source / bucket_bytes] == id) heads.push_back(id);
+  }
+  entry.borrow<Node>(nodes_);
+  entry.borrow<NodeId>(counter_nodes_);
+  entry.copy<NodeId>(heads);
+}
+
+void Graph::load(Entry& entry) {
+  const auto nodes = entry.take<Node>();
+  const auto counters = entry.take<NodeId>();
+  nodes_.reserve(nodes.size() + nodes.size() / 2);
+  populate(bytes_in<Node>({nodes_.data(), nodes.size()}));
+  nodes_.assign(nodes.begin(), nodes.end());
+  counter_nodes_.assign(counters.begin(), counters.end());
+  while (counter_pages_.size() * CounterPages::counters_per_page < counters.size())
+    counter_pages_.push_back(pages_->take());
+  for (const NodeId head : entry.take<NodeId>()) buckets()[nodes_[head].source / bucket_bytes] = head;
+}
+
 }  // namespace tally::pmu::translate

@@ -11,6 +11,7 @@
 
 #include "core/mapping.h"
 #include "pmu/software_counts.h"
+#include "pmu/translate/cache_folder.h"
 #include "pmu/translate/decoder.h"
 #include "pmu/translate/runtime.h"
 
@@ -122,6 +123,10 @@ class Graph {
   const std::vector<uint32_t>& counter_pages() const { return counter_pages_; }
   // By counter number: that of the page in the list above * counters_per_page + the place in the page.
   const std::vector<NodeId>& counter_nodes() const { return counter_nodes_; }
+
+  void save(NewEntry& entry) const;
+  // Into a new graph. Its counters get other pages.
+  void load(Entry& entry);
 
   // No body is made from more source bytes than this.
   static constexpr uint32_t longest_block = 127;

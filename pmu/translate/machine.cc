@@ -241,6 +241,7 @@ void Machine::describe(Measurement& measurement) const {
   measurement.statistics["stops"] = stops_;
   measurement.statistics["translated_blocks"] = translations_.blocks();
   measurement.statistics["blocks_from_cache"] = translations_.blocks_from_cache();
+  measurement.statistics["blocks_loaded"] = translations_.blocks_from_images();
   std::set<std::string> libcs = translations_.modules();
   std::erase_if(libcs, [](const std::string& path) { return !is_libc(path); });
   measurement.conditions["libc"] = describe_libcs(libcs);

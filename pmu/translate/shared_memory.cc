@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "pmu/translate/layout.h"
 
@@ -39,6 +41,11 @@ SharedMemory::SharedMemory(process::RemoteSyscalls& remote, const process::Task&
   check_os(::ftruncate(ours.get(), static_cast<off_t>(size)), "size the code cache");
   local_ = Mapping(size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, ours.get(), 0, "the code cache");
   address_ = {static_cast<uint64_t>(mapped)};
+}
+
+void SharedMemory::fill(size_t offset, Bytes bytes) const {
+  populate({data() + offset, bytes.size()});
+  std::ranges::copy(bytes, data() + offset);
 }
 
 }  // namespace tally::pmu::translate

@@ -13,6 +13,7 @@ class SharedMemory {
 
   explicit operator bool() const { return local_.size() != 0; }
   uint8_t* data() const { return local_.data(); }
+  void fill(size_t offset, Bytes bytes) const;
   // In the traced process.
   AddressRange range() const { return {address_, address_ + local_.size()}; }
 

@@ -23,13 +23,33 @@ void Source::forget() {
   fetched_.clear();
 }
 
-bool Source::fetch(uint32_t page) {
-  if (pages_[page].fetched) return true;
-  if (pages_[page].kind == PageKind::no_code) return false;
-  const uint32_t offset = page * page_bytes;
-  if (memory_->read(range_.begin + offset, {copy_.data() + offset, page_bytes}) != page_bytes) return false;
-  fetched_.push_back(page);
-  return pages_[page].fetched = true;
+bool Source::fetch_run(uint32_t first, uint32_t count) {
+  const auto run = std::span(pages_).subspan(first, count);
+  if (std::ranges::count(run, PageKind::no_code, &Page::kind) != 0) return false;
+  const std::span copy(copy_.data() + size_t{first} * page_bytes, size_t{count} * page_bytes);
+  if (count > 1) populate(copy);
+  if (memory_->read(range_.begin + size_t{first} * page_bytes, copy) != copy.size()) return false;
+  for (uint32_t i = 0; i < count; ++i) {
+    run[i].fetched = true;
+    fetched_.push_back(first + i);
+  }
+  return true;
+}
+
+bool Source::fetch(std::span<const uint32_t> pages) {
+  while (!pages.empty()) {
+    uint32_t count = 1;
+    while (count < pages.size() && pages[count] == pages.front() + count) ++count;
+    if (!fetch_run(pages.front(), count)) return false;
+    pages = pages.subspan(count);
+  }
+  return true;
+}
+
+uint64_t Source::hash_of(std::span<const uint32_t> pages) const {
+  uint64_t hash = 0;
+  for (const uint32_t page : pages) hash = hash_bytes(seen(page * page_bytes, page_bytes), hash);
+  return hash;
 }
 
 Bytes Source::fetch_around(uint32_t offset) {

@@ -38,6 +38,11 @@ class Source {
   // Bytes that at() has returned since the last forget().
   Bytes seen(uint32_t offset, uint32_t size) const { return {copy_.data() + offset, size}; }
 
+  // By their numbers, which for the last two must ascend.
+  const std::vector<uint32_t>& fetched_pages() const { return fetched_; }
+  bool fetch(std::span<const uint32_t> pages);
+  uint64_t hash_of(std::span<const uint32_t> pages) const;
+
  private:
   static constexpr uint32_t page_margin = 32;
   struct Page {
@@ -46,7 +51,8 @@ class Source {
   };
 
   Bytes fetch_around(uint32_t offset);
-  bool fetch(uint32_t page);
+  bool fetch(uint32_t page) { return pages_[page].fetched || fetch_run(page, 1); }
+  bool fetch_run(uint32_t first, uint32_t count);
 
   AddressRange range_;
   Mapping copy_;

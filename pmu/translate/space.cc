@@ -189,7 +189,7 @@ Unit* Space::add_unit(AddressRange range, std::optional<uint64_t> module_key, st
   for (auto probe = probes_.lower_bound(range.begin); probe != probes_.end() && *probe < range.end; ++probe) {
     unit->add_probe(unit->offset_of(*probe));
   }
-  Unit& added = *units_.emplace_back(translations_->adopt(std::move(unit), module_key.value_or(0)));
+  Unit& added = *units_.emplace_back(translations_->adopt(std::move(unit), module_key.value_or(0), task.memory()));
   list(added, task.memory());
   return &added;
 }

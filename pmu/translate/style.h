@@ -46,6 +46,17 @@ struct Style {
 
   static constexpr size_t most_clocks = 10;
 
+  // All of the above that an image of a unit depends on.
+  std::vector<uint64_t> choices() const {
+    std::vector<uint64_t> words;
+    for (const bool choice : {pairs_calls, scrubs_stack, traps_varying, refuses_legacy_calls, hashes_path}) {
+      words.push_back(choice ? 1 : 0);
+    }
+    for (const auto& [event, has_deadlines] : clocks)
+      words.push_back(static_cast<uint64_t>(event) * 2 + (has_deadlines ? 1 : 0));
+    return words;
+  }
+
   // Each addition to a slot waits for the one before. So a lone clock with no deadlines is the sum of several slots.
   size_t slots_per_clock() const { return clocks.size() == 1 && !clocks.front().has_deadlines ? 3 : 1; }
 

@@ -1,3 +1,3 @@
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  tally_link(tally_pmu Zydis)
+  tally_link(tally_pmu Zydis xxhash)
 endif()

@@ -59,6 +59,14 @@ class Unit {
   // For later runs. Empty if the hints foresaw everything.
   std::vector<Request> better_hints() const;
 
+  // An image is all the translations of a module's unit. See unit_image.cc.
+  bool suits_image() const;
+  // It borrows from the unit.
+  NewEntry image() const;
+  // Into a new unit. False if the image is of other code, or cannot be moved here.
+  bool load_image(Entry& entry, const process::Memory& memory);
+  uint64_t blocks_from_image() const { return blocks_from_image_; }
+
   // False if that instruction is translated already, without a probe.
   bool add_probe(uint32_t source);
   bool has_probe(uint32_t source) const { return !probes_.empty() && probes_.contains(source); }
@@ -117,7 +125,9 @@ class Unit {
   size_t next_hint_ = 0;
   std::vector<Request> history_;  // the requests that led to translation
   bool surprised_ = false;
+  bool has_undecodable_ = false;  // which may be so only for now
   uint64_t blocks_from_hints_ = 0;
+  uint64_t blocks_from_image_ = 0;
   uint64_t block_count_ = 0;
 };
 
