@@ -103,7 +103,7 @@ void Emitter::open_block(const Block& block) {
 }
 
 void Emitter::open_for_request() {
-  const auto [source, way, need] = request_;
+  const auto [source, way, need, sparing] = request_;
   if (need == Request::link && way == Way::jump) return;
   if (need == Request::link && frees_calls_) {
     if (style_.pairs_calls) emit_landing(source);

@@ -61,6 +61,7 @@ void sort_batch() {
 }  // namespace
 
 const Batch& Explorer::explore(const Request& request) {
+  sparing_ = request.sparing && !unit_.changeable();
   batch.instructions.clear();
   batch.runs.clear();
   batch.leaders.assign({{request.source, false}});
@@ -88,7 +89,7 @@ void Explorer::explore_run(uint32_t source) {
     ++run.count;
     const Op op = instruction.op;
     if (op == Op::jump || op == Op::conditional_jump || op == Op::counted_jump || op == Op::transaction) {
-      note_jump(source, int64_t{end} + instruction.displacement);
+      note_jump(source, int64_t{end} + instruction.displacement, op == Op::jump);
     } else if (op != Op::plain && op <= Op::function_return) {
       exits.push_back({source, nowhere});
     }
@@ -115,12 +116,13 @@ Decoded Explorer::classify(Decoded instruction, uint32_t end) const {
   return instruction;
 }
 
-void Explorer::note_jump(uint32_t from, int64_t target) {
+void Explorer::note_jump(uint32_t from, int64_t target, bool is_certain) {
   if (!unit_.holds(target)) return exits.push_back({from, nowhere});
   const auto source = static_cast<uint32_t>(target);
   const bool logged = bounds_.separate(from, target);
   exits.push_back({from, logged ? nowhere : source});
   batch.leaders.push_back({source, logged});
+  if (sparing_ && !is_certain && target > from) return;
   if (std::abs(target - from) < nearby && !unit_.is_marked(source)) unexplored.push_back(source);
 }
 

@@ -56,10 +56,11 @@ class Explorer {
  private:
   void explore_run(uint32_t source);
   Decoded classify(Decoded instruction, uint32_t end) const;
-  void note_jump(uint32_t from, int64_t target);
+  void note_jump(uint32_t from, int64_t target, bool is_certain);
 
   Unit& unit_;
   FunctionBounds bounds_;
+  bool sparing_ = false;
 };
 
 }  // namespace tally::pmu::translate

@@ -189,7 +189,7 @@ class Machine {
   static Miss missed_by(GuestThread& thread);
   void on_miss(GuestThread& thread);
   void on_trap(GuestThread& thread, Position position);
-  static bool link_stub(GuestThread& thread, const Position& stub);
+  static bool link_stub(GuestThread& thread, const Position& stub, bool sparing);
   void on_stub(GuestThread& thread, const Position& position);
   void on_missing_code(GuestThread& thread, Address target, Way way);
   void on_full_log(GuestThread& thread, const Position& position);

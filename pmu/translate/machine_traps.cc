@@ -52,9 +52,9 @@ void Machine::on_miss(GuestThread& thread) {
 }
 
 // If this succeeds, the thread can go on from the stub's `next` without leaving the flow.
-bool Machine::link_stub(GuestThread& thread, const Position& stub) {
+bool Machine::link_stub(GuestThread& thread, const Position& stub, bool sparing) {
   if (!thread.undrained_.empty() || !stub.unit->has_room()) return false;
-  stub.unit->translate({stub->source, static_cast<Way>(stub->detail), Request::link}, thread.task_);
+  stub.unit->translate({stub->source, static_cast<Way>(stub->detail), Request::link, sparing}, thread.task_);
   return stub->dead;
 }
 
@@ -62,7 +62,7 @@ void Machine::on_stub(GuestThread& thread, const Position& position) {
   Unit& home = *position.unit;
   const Address target = home.address_of(position->source);
   const auto way = static_cast<Way>(position->detail);
-  if (link_stub(thread, position)) return run_at(thread, home, home.graph()[position->next].cache);
+  if (link_stub(thread, position, false)) return run_at(thread, home, home.graph()[position->next].cache);
   depart(position, thread.ledgers_[&home]);
   // The edge that it came by may yet become a free one.
   drain(thread, home);

@@ -53,7 +53,7 @@ Address Machine::answer_miss(GuestThread& thread, std::optional<Request>& last) 
   const auto [target, way, need] = missed_by(thread);
   Unit* const unit = thread.space_->unit_for(target);
   if (unit == nullptr || !unit->has_room() || way > Way::function_return) return {};
-  const Request request{unit->offset_of(target), way, need};
+  const Request request{unit->offset_of(target), way, need, true};
   if (std::exchange(last, request) == request || unit->translate(request, thread.task_) == no_node) return {};
   return runtime_address(tally_runtime_search_again);
 }
@@ -62,7 +62,7 @@ Address Machine::answer_stub(GuestThread& thread, Address arena) {
   Unit* const unit = thread.space_->unit_with_arena_at(arena);
   if (unit == nullptr) return {};
   const Position stub{unit, load<NodeId>(thread.area_->place(TALLY_TRAP_NODE))};
-  if (stub.node >= unit->graph().size() || stub->kind != NodeKind::stub || !link_stub(thread, stub)) return {};
+  if (stub.node >= unit->graph().size() || stub->kind != NodeKind::stub || !link_stub(thread, stub, true)) return {};
   return unit->arena().address_of(unit->graph()[stub->next].cache);
 }
 

@@ -15,14 +15,15 @@ constexpr size_t most_hints = 1 << 19;
 constexpr uint64_t least_growth = 100;
 
 uint64_t pack(const Request& request) {
-  return uint64_t{request.source} | uint64_t{static_cast<uint8_t>(request.way)} << 32 | uint64_t{request.need} << 40;
+  return uint64_t{request.source} | uint64_t{static_cast<uint8_t>(request.way)} << 32 | uint64_t{request.need} << 40 |
+         uint64_t{request.sparing} << 48;
 }
 
 std::vector<Request> unpack(std::span<const uint64_t> words) {
   std::vector<Request> requests;
   for (const uint64_t word : words) {
     const Request request{static_cast<uint32_t>(word), static_cast<Way>(word >> 32),
-                          static_cast<Request::Need>(word >> 40)};
+                          static_cast<Request::Need>(word >> 40), (word >> 48) != 0};
     const Request::Need most = request.way == Way::function_return ? Request::entry : Request::pad;
     if (request.way <= Way::function_return && request.need <= most) requests.push_back(request);
   }

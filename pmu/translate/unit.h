@@ -21,7 +21,12 @@ struct Request {
   // `link` is a way in for the branches that wait at a stub. A pad includes an entry, and all include the block.
   enum Need : uint8_t { block, link, entry, pad } need = block;
 
-  bool operator==(const Request&) const = default;
+  // The thread can ask again at little cost, so code that it may well skip is left for then.
+  bool sparing = false;
+
+  bool operator==(const Request& other) const {
+    return source == other.source && way == other.way && need == other.need;
+  }
 };
 
 class Unit {
