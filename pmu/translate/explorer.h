@@ -1,5 +1,6 @@
 // Finds the code to translate in one batch. Each stop costs as much as translating a few hundred instructions, so it
-// follows direct jumps and return sites from the missing address, which tends to cover one function.
+// follows direct jumps and return sites from the missing address, which tends to cover one function. A
+// sparing request costs no stop, so it leaves out the targets of forward conditional jumps.
 #pragma once
 
 #include "pmu/translate/unit.h"
