@@ -91,6 +91,12 @@ def run(command: Command, status: int | None = 0, env: Mapping[str, str] | None 
         return Timing(wall, usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024, stdout, stderr)
 
 
+def fill_cache(command: Command) -> None:
+    """The first run leaves hints in the translation cache, and the second the code."""
+    for _ in range(2):
+        run(command)
+
+
 def compare(commands: Mapping[str, Command], runs: int = 5, status: int | None = 0,
             before_each: Callable[[], object] | None = None) -> dict[str, Timing]:
     """Each command's median times, largest peak and last output. They take turns, so a slow spell hits all alike."""

@@ -21,9 +21,8 @@ def measure(command: harness.Command) -> dict[str, float]:
         "record": [tally, "record", "--replayable", "-o", "run.tally", "--", *command],
         "replay": [tally, "replay", "run.tally"],
     }
-    # These fill the translation cache, for paired and for unpaired calls.
-    harness.run(ways["stat"])
-    harness.run(ways["record"])
+    for way in ("stat", "deterministic", "record", "replay"):
+        harness.fill_cache(ways[way])
     results = harness.compare(ways, RUNS)
     assert results["replay"].stdout == results["record"].stdout
     times = {name: result.cpu if "--cpu" in sys.argv else result.wall for name, result in results.items()}

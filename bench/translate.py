@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import five
-from harness import (WORKLOADS, Command, Timing, compare, compile_program, geometric_mean, megabytes, print_table,
-                     ratio, run, scratch_directory, seconds, tally, three_digits)
+from harness import (WORKLOADS, Command, Timing, compare, compile_program, fill_cache, geometric_mean, megabytes,
+                     print_table, ratio, run, scratch_directory, seconds, tally, three_digits)
 
 CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes",
               "--cachegrind-out-file=/dev/null"]
@@ -29,7 +29,7 @@ def profiled(command: Command, mode: str) -> Command:
 
 def cold_and_warm(command: Command, runs: int, **others: Command) -> dict[str, Timing]:
     """A cold run starts with an empty cache, and pays for filling it."""
-    run(counted(command))
+    fill_cache(counted(command))
     cold = ["env", "XDG_CACHE_HOME=" + str(Path("cold").resolve()), *counted(command, "--json", "cold.json")]
     return compare({"native": command, "cold": cold, "warm": counted(command), **others}, runs,
                    before_each=lambda: shutil.rmtree("cold", ignore_errors=True))
@@ -100,7 +100,7 @@ def profiles(runs: int, valgrind: bool) -> None:
     modes = ["--exact=flat", "--exact"]
     results = {}
     for name, command in five.workloads().items():
-        run(counted(command))
+        fill_cache(profiled(command, modes[0]))
         results[name] = compare({"native": command, **{mode: profiled(command, mode) for mode in modes}}, runs)
         if valgrind:
             results[name]["Callgrind"] = run([*CALLGRIND, *command])
