@@ -82,6 +82,14 @@ export function notice(level, ...content) {
   return el('div', { class: `notice ${level}`, role: level === 'error' ? 'alert' : 'note' }, content);
 }
 
+/**
+ * @param {Child[]} tools the row of controls at the top
+ * @param {...(Child | Child[])} content
+ */
+export function viewWithTools(tools, ...content) {
+  return el('div', 'view', el('div', 'view-tools', tools), ...content);
+}
+
 /** @param {string} text what a view says when it has nothing to show */
 export function placeholder(text) {
   return el('div', 'placeholder', text);

@@ -1,7 +1,7 @@
 // Two traces compared, as `tally diff` does it. Counts are BigInts here, so a delta is exact at any size.
 
 import { fetchDocument } from '../backend.js';
-import { button, el, notice, placeholder, qualityBadge, segments, select } from '../dom.js';
+import { button, el, notice, placeholder, qualityBadge, segments, select, viewWithTools } from '../dom.js';
 import { baseName, formatCount } from '../format.js';
 import { matcher } from '../model/search.js';
 import { go } from '../state.js';
@@ -129,12 +129,8 @@ export async function diffView({ catalog, file, state }) {
   /** @type {[string, string][]} */
   const names = traces.map(({ name }) => [name, name]);
   const isRefused = diff.verdict === 'not_comparable';
-  return el(
-    'div',
-    'view',
-    el(
-      'div',
-      'view-tools',
+  return viewWithTools(
+    [
       select('Old trace', names, base.name, (name) => go({ base: name, file: other.name })),
       '→',
       select('New trace', names, other.name, (name) => go({ base: base.name, file: name })),
@@ -157,7 +153,7 @@ export async function diffView({ catalog, file, state }) {
       ),
       changed > all.length &&
         el('span', 'hint', `The largest ${formatCount(all.length)} of ${formatCount(changed)} changes`),
-    ),
+    ],
     diff.obstacles.map((text) =>
       notice(
         'warning',

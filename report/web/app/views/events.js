@@ -1,6 +1,6 @@
 // The recorded events one by one, each with its stack.
 
-import { button, el, fill, placeholder } from '../dom.js';
+import { button, el, fill, placeholder, viewWithTools } from '../dom.js';
 import { formatWeight } from '../figures.js';
 import { baseName, counted, formatCount, formatTime } from '../format.js';
 import { showCode } from '../functions.js';
@@ -141,16 +141,10 @@ export function eventsView(context) {
     open: (row) => showCode(context, label[nodeOf(row)]),
   });
   const later = () => go({ range: `${rest}-${analysis.selection.range?.[1] ?? profile.duration}` });
-  return el(
-    'div',
-    'view',
-    el(
-      'div',
-      'view-tools',
-      rest === Infinity
-        ? el('span', {}, counted(rows.length, 'event'))
-        : [el('span', {}, `The first ${formatCount(rows.length)} events`), button('Later events', later)],
-    ),
+  return viewWithTools(
+    rest === Infinity
+      ? [el('span', {}, counted(rows.length, 'event'))]
+      : [el('span', {}, `The first ${formatCount(rows.length)} events`), button('Later events', later)],
     el('div', 'split events', table.element, stack),
   );
 }

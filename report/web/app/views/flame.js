@@ -1,6 +1,6 @@
 // The flame graph: callers above, callees below, each as wide as its cost.
 
-import { button, el, placeholder, prepareCanvas, themeValue, whenSized } from '../dom.js';
+import { button, el, placeholder, prepareCanvas, themeValue, viewWithTools, whenSized } from '../dom.js';
 import { inFull, inUnit } from '../figures.js';
 import { formatPercent } from '../format.js';
 import { choosing, colourOf, openFunctionMenu, placeOf, selectFunction } from '../functions.js';
@@ -224,17 +224,13 @@ export function flameView(context) {
   const path = zoomedPath(rootBranch(analysis, !!state.invert), state.zoom);
   const found = state.search ? searchPaths(analysis, state.search) : undefined;
   const hint = profile.isFlat ? 'This profile has no call paths.' : 'Click to zoom. Right-click for filters and code.';
-  return el(
-    'div',
-    'view',
-    el(
-      'div',
-      'view-tools',
+  return viewWithTools(
+    [
       directionSwitch(state),
       path.length > 1 && button('Zoom out', () => go({ zoom: '' })),
       found && el('span', 'found', `Stacks that match: ${formatPercent(found.whole, analysis.costs.whole)}`),
       el('span', 'hint', hint),
-    ),
+    ],
     new FlameGraph(context, path, found?.labels).element,
   );
 }

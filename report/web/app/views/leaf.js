@@ -1,6 +1,6 @@
 // A row for each function or module, whoever called it.
 
-import { el, placeholder, segments } from '../dom.js';
+import { el, placeholder, segments, viewWithTools } from '../dom.js';
 import { costColumns } from '../figures.js';
 import { baseName, counted } from '../format.js';
 import { functionBehaviour, moduleActions, nameColumns } from '../functions.js';
@@ -71,12 +71,8 @@ function moduleTable(context) {
 export function leafView(context) {
   const by = context.state.by === 'module' ? 'module' : '';
   const table = by ? moduleTable(context) : functionTable(context);
-  return el(
-    'div',
-    'view',
-    el(
-      'div',
-      'view-tools',
+  return viewWithTools(
+    [
       segments(
         'Group by',
         [
@@ -88,7 +84,7 @@ export function leafView(context) {
       ),
       el('span', 'faint', counted(table.entries.length, by || 'function')),
       el('span', 'hint', by ? 'Right-click for filters.' : 'Double-click for the code. Right-click for filters.'),
-    ),
+    ],
     table.entries.length > 0 ? table.element : placeholder('Nothing matches the selection.'),
   );
 }

@@ -1,6 +1,6 @@
 // The call tree as a table.
 
-import { button, el, placeholder } from '../dom.js';
+import { button, el, placeholder, viewWithTools } from '../dom.js';
 import { costColumns } from '../figures.js';
 import { functionBehaviour, nameColumns } from '../functions.js';
 import { rootBranch } from '../model/branches.js';
@@ -78,12 +78,8 @@ export function treeView(context) {
     },
     ...functionBehaviour(context),
   });
-  return el(
-    'div',
-    'view',
-    el(
-      'div',
-      'view-tools',
+  return viewWithTools(
+    [
       directionSwitch(state),
       button('Expand hot path', () => table.expandHotPath()),
       button('Expand all', () => table.expandAll()),
@@ -92,7 +88,7 @@ export function treeView(context) {
         table.refresh();
       }),
       el('span', 'hint', 'Double-click for the code. Right-click for filters.'),
-    ),
+    ],
     table.entries.length > 0 ? table.element : placeholder(found ? 'No function matches.' : 'Nothing is selected.'),
   );
 }
