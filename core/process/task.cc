@@ -12,7 +12,9 @@ namespace tally::process {
 bool Task::request(int operation, uint64_t address, const void* data) const {
   if (dead_) return false;
   if (::ptrace(static_cast<__ptrace_request>(operation), raw(tid_), address, data) >= 0) return true;
-  if (errno != ESRCH) check_os(-1, "control thread {} (ptrace request {:#x})", tid_, operation);
+  killed_ |= errno == ESRCH && stopped_;
+  // At its last stop it answers again, and may refuse registers that could not be read on its way there.
+  if (errno != ESRCH && !killed_) check_os(-1, "control thread {} (ptrace request {:#x})", tid_, operation);
   return false;
 }
 
@@ -52,10 +54,9 @@ void Task::flush_registers() {
   cached_ = Cached::no;
 }
 
-siginfo_t Task::signal_info() const {
-  siginfo_t info{};
-  request(PTRACE_GETSIGINFO, 0, &info);
-  return info;
+bool Task::fetch_signal_info() {
+  constexpr int last_stop = SIGTRAP | PTRACE_EVENT_EXIT << 8;
+  return request(PTRACE_GETSIGINFO, 0, &signal_info_) && signal_info_.si_code != last_stop;
 }
 
 void Task::set_signal_info(const siginfo_t& info) const { request(PTRACE_SETSIGINFO, 0, &info); }

@@ -31,7 +31,7 @@ class Task {
   Registers& change_registers();
   // False if registers() is stale, because a kill has taken the task out of its stop.
   bool fetch_registers();
-  siginfo_t signal_info() const;
+  const siginfo_t& signal_info() const { return signal_info_; }
   void set_signal_info(const siginfo_t& info) const;
   // Bit N-1 stands for signal N.
   uint64_t blocked_signals() const;
@@ -50,6 +50,8 @@ class Task {
   friend class Tracer;
 
   void flush_registers();
+  // False if a kill has taken the task out of its signal stop.
+  bool fetch_signal_info();
   // ptrace(2) for this task. False if the task has gone.
   bool request(int operation, uint64_t address, const void* data) const;
 
@@ -58,11 +60,14 @@ class Task {
   std::shared_ptr<Memory> memory_;
   std::string name_;
   Registers registers_;
+  siginfo_t signal_info_{};
   enum class Cached { no, clean, dirty } cached_ = Cached::no;
   bool stopped_ = false;
   bool in_group_stop_ = false;
   bool overrides_group_stop_ = false;
+  bool exiting_ = false;
   bool dead_ = false;
+  mutable bool killed_ = false;
   mutable bool interrupt_wanted_ = false;
 };
 

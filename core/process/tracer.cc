@@ -56,6 +56,16 @@ uint64_t clone_flags(Task& parent, int event) {
 
 }  // namespace
 
+Error killed_before_start(int exit_status) {
+  return Error("the program was killed before it started").with_exit_status(exit_status);
+}
+
+bool has_ended(Tid tid) {
+  const std::string status = try_read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  const std::string_view state = find_field(status, "State").value_or("Z");
+  return state.starts_with('Z') || state.starts_with('X');
+}
+
 Tracer::~Tracer() {
   if (!launched_) return;
   kill_all();
@@ -88,7 +98,8 @@ Task& Tracer::add(Pid pid, Tid tid, std::shared_ptr<Memory> memory) {
 Task& Tracer::launch(Child& child) {
   root_ = child.pid();
   if (::ptrace(PTRACE_SEIZE, raw(root_), 0, follow_options | PTRACE_O_EXITKILL) != 0) {
-    throw cannot_trace(root_, errno, true);
+    const int error = errno;
+    throw has_ended(main_thread(root_)) ? killed_before_start(128 + SIGKILL) : cannot_trace(root_, error, true);
   }
   launched_ = true;
   Task& task = add(root_, main_thread(root_), std::make_shared<Memory>(main_thread(root_)));
@@ -98,7 +109,7 @@ Task& Tracer::launch(Child& child) {
     task.resume(Resume::run, stop->kind == Stop::signal ? stop->number : 0);
   }
   child.check_exec();
-  throw Error("the program was killed before it started").with_exit_status(shell_status(root_status_.value_or(0)));
+  throw killed_before_start(shell_status(root_status_.value_or(0)));
 }
 
 void Tracer::seize_threads(Pid pid) {
@@ -111,8 +122,7 @@ void Tracer::seize_threads(Pid pid) {
       if (tasks_.contains(tid)) continue;
       if (::ptrace(PTRACE_SEIZE, raw(tid), 0, follow_options) != 0) {
         const int error = errno;
-        const bool ending = error == ESRCH || status_field(Pid{raw(tid)}, "State").starts_with('Z');
-        if (ending || !tasks_.empty()) continue;
+        if (error == ESRCH || has_ended(tid) || !tasks_.empty()) continue;
         throw cannot_trace(pid, error, false);
       }
       if (!memory) memory = std::make_shared<Memory>(tid);
@@ -131,8 +141,8 @@ std::vector<Task*> Tracer::attach(Pid pid) {
     if (running == tasks_.end()) break;
     Task& task = *running->second;
     const auto stop = wait_for(task);
-    if (!stop || stop->kind == Stop::interrupted) continue;
-    if (stop->kind == Stop::exiting) {
+    if (stop ? stop->kind == Stop::interrupted : task.dead_) continue;
+    if (!stop || stop->kind == Stop::exiting) {
       detach(task);
       continue;
     }
@@ -194,8 +204,20 @@ std::optional<Stop> Tracer::wait_for(Task& task) {
       return stop;
     }
     if (task.dead_) return std::nullopt;
-    pump();
+    if (!is_held_up(task)) {
+      pump();
+    } else if (!pump(WNOHANG)) {
+      if (has_ended(task.tid())) return std::nullopt;
+      ::sched_yield();
+    }
   }
+}
+
+// The death of a leader is reported after those of its threads, so not while one of them is kept at its last stop.
+bool Tracer::is_held_up(const Task& task) const {
+  return task.tid() == main_thread(task.pid()) && std::ranges::any_of(tasks_, [&](const auto& entry) {
+           return entry.second->pid() == task.pid() && entry.second->exiting_ && entry.second->stopped_;
+         });
 }
 
 bool Tracer::pump(int options) {
@@ -228,8 +250,10 @@ void Tracer::interpret(Task& task, int status) {
   const int signal = WSTOPSIG(status);
   if (const int event = status >> 16; event != 0) {
     interpret_event(task, event, signal);
-  } else {
-    ready_.push_back(signal == (SIGTRAP | 0x80) ? Stop{Stop::syscall, &task} : Stop{Stop::signal, &task, signal});
+  } else if (signal == (SIGTRAP | 0x80)) {
+    ready_.push_back({Stop::syscall, &task});
+  } else if (task.fetch_signal_info()) {
+    ready_.push_back({Stop::signal, &task, signal});
   }
 }
 
@@ -252,6 +276,7 @@ void Tracer::interpret_event(Task& task, int event, int signal) {
   task.request(PTRACE_GETEVENTMSG, 0, &message);
   if (event == PTRACE_EVENT_EXIT) {
     task.in_group_stop_ = false;
+    task.exiting_ = true;
     task.name();
   }
   ready_.push_back({event == PTRACE_EVENT_EXIT ? Stop::exiting : Stop::seccomp, &task, static_cast<int>(message)});

@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "core/error.h"
 #include "core/process/launch.h"
 #include "core/process/spin_policy.h"
 #include "core/process/task.h"
@@ -19,7 +20,7 @@ struct Stop {
     seccomp,      // a filter asked for the tracer at a system call's entry; `number` is the filter's data
     spawned,      // fork, vfork or clone made `child`, which is stopped too; the parent is still inside the call
     exec,         // a new program is loaded; the task is still inside the call
-    exiting,      // the last stop; `number` is the wait status
+    exiting,      // the last stop, which a killed task may skip; `number` is the wait status
     gone,         // not a stop: the task is dead, and stays valid only until the next wait; `number` as above
     interrupted,  // by Task::interrupt(), or by job control
     wakeup,       // no task: a signal to this process broke the wait (see stop_request.h)
@@ -31,6 +32,10 @@ struct Stop {
   Task* child = nullptr;
   bool vfork = false;  // the parent will sleep until `child` execs or exits
 };
+
+Error killed_before_start(int exit_status);
+// Whether a thread is dead, reported or not.
+bool has_ended(Tid tid);
 
 // Follows a process and all that it spawns. One thread makes every call, as ptrace demands.
 class Tracer {
@@ -68,6 +73,7 @@ class Tracer {
   // Waits for one report from the kernel and queues what it means. False if a signal interrupted the wait, or
   // with WNOHANG if there is none.
   bool pump(int options = 0);
+  bool is_held_up(const Task& task) const;
   void interpret(Task& task, int status);
   void interpret_event(Task& task, int event, int signal);
   void report_spawn(Task& parent, int event);

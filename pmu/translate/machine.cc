@@ -79,10 +79,14 @@ void Machine::handle(const Stop& stop) {
   GuestThread& thread = *found->second;
   ++stops_;
   if (stop.kind == Stop::gone || stop.kind == Stop::exiting) {
-    end(thread, stop.kind == Stop::exiting);
-    events_.push_back(
-        {.kind = stop.kind == Stop::gone ? Event::gone : Event::exiting, .thread = &thread, .status = stop.number});
-    if (stop.kind == Stop::gone) last_gone_ = std::move(threads_.extract(found).mapped());
+    // A kill moves a stopped thread on to its last stop, which a resume meant for the earlier one then ends unseen.
+    if (!thread.ended_) {
+      end(thread, stop.kind == Stop::exiting);
+      events_.push_back({.kind = Event::exiting, .thread = &thread, .status = stop.number});
+    }
+    if (stop.kind == Stop::exiting) return;
+    events_.push_back({.kind = Event::gone, .thread = &thread, .status = stop.number});
+    last_gone_ = std::move(threads_.extract(found).mapped());
     return;
   }
   // If it has been killed since, its last stop comes next.
@@ -218,7 +222,7 @@ void Machine::take_out(GuestThread& thread, Address pc) {
 }
 
 void Machine::end(GuestThread& thread, bool has_registers) {
-  if (std::exchange(thread.ended_, true)) return;
+  thread.ended_ = true;
   if (last_entered_ == &thread) last_entered_ = nullptr;
   // With no last stop, it was killed in the stop before, and has not moved.
   if (thread.inside_)

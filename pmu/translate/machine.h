@@ -48,7 +48,7 @@ struct Event {
     spawned,      // `child` is stopped before its first instruction, and the parent is inside the call; resume both
     exec,         // before the first instruction of a new program
     interrupted,  // by interrupt()
-    exiting,      // the last stop, with the wait status in `status`; resume it
+    exiting,      // the last stop, with the wait status in `status`; resume it. A killed thread may be dead by now
     gone,         // not a stop: the thread is dead, and is valid only until the next wait()
     wakeup,       // no thread: a signal to this process broke the wait
   };

@@ -6,8 +6,6 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
 
 namespace tally::replay {
 namespace {
@@ -15,12 +13,7 @@ namespace {
 // The kernel tells nobody when a main thread ends before the others.
 void await_zombie(Tid tid) {
   constexpr unsigned microseconds = 100;
-  for (;;) {
-    const std::string status = try_read_file(fmt::format("/proc/{}/status", tid)).value_or("");
-    const char state = find_field(status, "State").value_or("Z").front();
-    if (state == 'Z' || state == 'X') return;
-    ::usleep(microseconds);
-  }
+  while (!process::has_ended(tid)) ::usleep(microseconds);
 }
 
 }  // namespace

@@ -32,6 +32,7 @@ struct Actor {
   uint64_t instructions = 0;
   uint64_t earlier_ticks = 0;
   uint64_t earlier_instructions = 0;
+  uint64_t logged = 0;  // its instructions in its last event
   bool has_deadline = false;
   std::vector<Watch> watches;  // in its debug registers
 

@@ -228,8 +228,9 @@ void Player::on_watch(Actor& actor) {
 }
 
 void Player::check(Actor& actor, const Event& event, bool with_registers) {
-  // A call that is restarted after a handler counts only then.
-  const bool restarts = actor.in_call && event.kind == EventKind::handler && actor.completed() == event.instructions;
+  // A call that is taken back counts only when it is made again, which a handler delays and a kill prevents.
+  const bool restarts = actor.in_call && actor.completed() == event.instructions &&
+                        (event.kind == EventKind::handler || event.kind == EventKind::killed);
   if (ticks_->read(actor) != event.ticks || (actor.instructions != event.instructions && !restarts) ||
       (with_registers && !differing_registers(actor, event).empty())) {
     diverge(actor, event, "is not as it was recorded");
@@ -259,6 +260,19 @@ void Player::leave_call(Actor& actor) {
   if (!std::exchange(actor.in_call, false)) return;
   machine_->undo_syscall(*actor.thread);
   --actor.instructions;
+}
+
+void Player::enter_call(Actor& actor) {
+  while (resume(actor).kind != MachineEvent::syscall_entry) continue;
+  actor.in_call = true;
+  ++actor.instructions;
+}
+
+// For a process whose threads are about to end. A call in which one of them died has counted, and has no next event.
+void Player::return_to_calls(Pid pid) {
+  for (auto& [number, actor] : cast_.actors) {
+    if (actor.pid == pid && !actor.in_call && actor.instructions + 1 == actor.logged) enter_call(actor);
+  }
 }
 
 }  // namespace tally::replay

@@ -97,6 +97,8 @@ class Player {
   [[noreturn]] void diverge(Actor& actor, const Event& event, std::string_view found);
   Actor& actor_of(const Event& event);
   void leave_call(Actor& actor);
+  void enter_call(Actor& actor);
+  void return_to_calls(Pid pid);
 
   // player_events.cc
   void apply(Actor& actor, const Event& event);

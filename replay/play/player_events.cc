@@ -17,6 +17,7 @@ uint64_t replay_clone_flags(bool shares_memory, bool is_thread) {
 void Player::apply(Actor& actor, const Event& event) {
   for (const FileUpdate& update : event.updates) files_.apply(update);
   actor.rests_at = actor.completed();
+  actor.logged = event.instructions;
   at_entry_ = actor.in_call;
   switch (event.kind) {
     case EventKind::exec: play_exec(actor, event); break;
@@ -31,8 +32,10 @@ void Player::apply(Actor& actor, const Event& event) {
     case EventKind::fault: actor.faulted = true; break;
     case EventKind::handler: play_handler(actor, event); break;
     case EventKind::death: play_death(actor, event); break;
-    case EventKind::preempted:
-    case EventKind::killed: break;
+    case EventKind::killed:
+      if (actor.instructions != event.instructions) leave_call(actor);
+      break;
+    case EventKind::preempted: break;
   }
   events_heard_ = std::max(events_heard_, ++cast_.next_event);
 }
@@ -51,6 +54,7 @@ void Player::write_memory(Actor& actor, const Event& event) {
 
 void Player::play_exec(Actor& actor, const Event& event) {
   const uint64_t path = options_.hashes_paths ? Machine::path_hash(*actor.thread) : 0;
+  return_to_calls(actor.pid);
   const Call call = stand_in_exec(actor.task().memory());
   call.store(actor.task().change_registers());
   if (resume(actor).kind != MachineEvent::exec) {
@@ -108,9 +112,7 @@ GuestThread& Player::spawn(Actor& parent, const Call& call) {
     if (child != nullptr) return *child;
     // Any signal makes the kernel give up, even one that is then discarded.
     if (!process::awaits_restart(result)) check_rebuilt(static_cast<int64_t>(result), call);
-    while (resume(parent).kind != MachineEvent::syscall_entry) continue;
-    parent.in_call = true;
-    ++parent.instructions;
+    enter_call(parent);
   }
 }
 
@@ -120,7 +122,10 @@ void Player::play_exit(Actor& actor, const Event& event) {
   write_memory(actor, event);
   if (actor.clear_tid) actor.task().memory().write_value(actor.clear_tid, Tid{});
   const bool whole_process = call.number == SYS_exit_group;
-  if (whole_process) roster_->doom(actor.task().pid());
+  if (whole_process) {
+    return_to_calls(actor.pid);
+    roster_->doom(actor.task().pid());
+  }
   const size_t real_number = actor.thread->number();
   machine_->resume(*actor.thread);
   while (roster_->next(real_number)) continue;
@@ -143,6 +148,7 @@ void Player::play_handler(Actor& actor, const Event& event) {
 
 void Player::play_death(Actor& actor, const Event& event) {
   if (event.result != SIGKILL) show_signal(actor, event);
+  return_to_calls(actor.pid);
   kill(*actor.thread);
   forget([pid = actor.pid](const Actor& other) { return other.pid == pid; });
 }

@@ -49,6 +49,7 @@ class RecordingPilot final : public Pilot, private Policy {
     log_.emplace(trace_, RecordingStart{trace_.header().command, cpu_.features(), stack.rlim_cur, seed_});
     files_.emplace(*log_, processes_);
     Scheduler(machine, *this, clocks_.instructions).run();
+    if (log_->events() == 0) throw process::killed_before_start(machine.exit_status());
 
     end_ = {machine.exit_status(), log_->events()};
     for (const Logged& thread : threads_) {

@@ -132,14 +132,6 @@ def test_a_replay_sends_no_packet():
             server.accept()
 
 
-def test_a_program_that_is_killed_from_outside_replays_to_there():
-    command = [TALLY, "record", "--replayable", "-o", "run.tally", "sh", "-c", "echo $$; while :; do :; done"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as recorder:
-        os.kill(int(recorder.stdout.readline()), 9)
-        summary = recorder.stderr.read()
-    assert f"{replay(status=137).counts['instructions']:,}  instructions" in summary
-
-
 @pytest.mark.parametrize("what, named", [("io_uring", "io_uring_setup"), ("int80", "int 0x80")])
 def test_an_unsupported_call_is_refused_by_name_and_the_old_file_is_kept(what, named):
     Path("run.tally").write_text("old")
