@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/process/clones.h"
 #include "core/process/stop_request.h"
 #include "core/text.h"
 
@@ -42,16 +42,6 @@ Error cannot_trace(Pid pid, int error_number, bool own_child) {
     return fail("a seccomp filter is in force; let it allow ptrace (in Docker, --cap-add=SYS_PTRACE)");
   }
   return fail("run as the owner of the process, or with CAP_SYS_PTRACE");
-}
-
-// The flags of the fork, vfork or clone that `parent` is stopped in.
-uint64_t clone_flags(Task& parent, int event) {
-  const Registers& registers = parent.registers();
-  if (registers.syscall_number() == SYS_clone) return registers.syscall_argument(0);
-  if (registers.syscall_number() == SYS_clone3) {
-    return parent.memory().read_value<uint64_t>({registers.syscall_argument(0)}).value_or(0);
-  }
-  return event == PTRACE_EVENT_VFORK ? CLONE_VM : 0;
 }
 
 }  // namespace
@@ -286,7 +276,7 @@ void Tracer::report_spawn(Task& parent, int event) {
   unsigned long message = 0;
   if (!parent.request(PTRACE_GETEVENTMSG, 0, &message)) return;
   const Tid tid{static_cast<int>(message)};
-  const uint64_t flags = clone_flags(parent, event);
+  const uint64_t flags = clone_flags(parent).value_or(event == PTRACE_EVENT_VFORK ? CLONE_VM : 0);
 
   int status = 0;
   if (const auto early = early_.extract(tid); early && WIFSTOPPED(early.mapped())) {

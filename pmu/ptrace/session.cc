@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/log.h"
+#include "core/process/clones.h"
 #include "core/process/remote_syscalls.h"
 #include "core/process/stop_request.h"
 #include "core/process/syscall_result.h"
@@ -61,7 +62,9 @@ std::vector<process::SyscallRule> Session::syscall_rules() const {
                                {SYS_munmap},
                                {SYS_rt_sigaction, 0, SIGTRAP & ~1U}});
   }
-  if (!rules.empty()) rules.push_back({SYS_rt_sigreturn});
+  if (rules.empty()) return rules;
+  rules.push_back({SYS_rt_sigreturn});
+  process::watch_for_untraced_threads(rules);
   return rules;
 }
 
@@ -248,6 +251,7 @@ void Session::on_interrupt(TracedThread& thread) {
 }
 
 void Session::on_syscall_entry(TracedThread& thread) {
+  process::refuse_untraced_thread(thread.traced);
   const long number = thread.traced.registers().syscall_number();
   const process::Registers at_call = before_syscall(thread.registers());
   const bool restarted = thread.resumption.has(at_call, Resumption::called);

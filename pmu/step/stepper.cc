@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/process/clones.h"
 #include "core/process/maps.h"
 #include "core/process/remote_syscalls.h"
 #include "core/process/stop_request.h"
@@ -172,6 +173,7 @@ void Stepper::on_interrupt(SteppedThread& thread) {
 
 void Stepper::on_syscall_entry(SteppedThread& thread) {
   process::Task& task = thread.task();
+  process::refuse_untraced_thread(task);
   thread.in_syscall = true;
   thread.call_interrupted = false;
   const Address pc = thread.before.pc();

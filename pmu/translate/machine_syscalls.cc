@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/log.h"
+#include "core/process/clones.h"
 #include "core/process/descriptors.h"
 #include "pmu/translate/machine.h"
 #include "pmu/translate/refusal.h"
@@ -25,15 +26,7 @@ void refuse_unsupported(process::Task& task) {
       if (first == ARCH_SET_GS || first == ARCH_GET_GS) throw refuse(task, "uses the gs register (through arch_prctl)");
       return;
     case SYS_ptrace: throw refuse(task, "calls ptrace, as debuggers and LeakSanitizer do");
-    case SYS_clone:
-    case SYS_clone3: {
-      const uint64_t flags =
-          call.syscall_number() == SYS_clone ? first : task.memory().read_value<uint64_t>({first}).value_or(0);
-      if ((flags & CLONE_UNTRACED) != 0)
-        throw refuse(task, "starts an untraced thread, as LeakSanitizer does (set ASAN_OPTIONS=detect_leaks=0)");
-      return;
-    }
-    default: return;
+    default: return process::refuse_untraced_thread(task);
   }
 }
 
@@ -63,11 +56,10 @@ std::vector<SyscallRule> Machine::syscall_rules() const {
   if (options_.all_syscalls) return {{SyscallRule::any}};
   std::vector<SyscallRule> rules = code_changing_syscalls(interest_.code);
   rules.insert(rules.begin(), {TALLY_TRAP_SYSCALL});
-  for (const long number :
-       {SYS_execve, SYS_execveat, SYS_exit, SYS_exit_group, SYS_rseq, SYS_arch_prctl, SYS_ptrace, SYS_clone3}) {
+  for (const long number : {SYS_execve, SYS_execveat, SYS_exit, SYS_exit_group, SYS_rseq, SYS_arch_prctl, SYS_ptrace}) {
     rules.push_back({number});
   }
-  rules.push_back({SYS_clone, 0, CLONE_UNTRACED});
+  process::watch_for_untraced_threads(rules);
   std::ranges::copy(opening_syscalls(), std::back_inserter(rules));
   for (const long number : interest_.syscalls) rules.push_back({number});
   rules.insert(rules.end(), options_.syscalls.begin(), options_.syscalls.end());

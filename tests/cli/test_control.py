@@ -9,6 +9,8 @@ from support.harness import BUILD, ROOT, TALLY, build, folded, run, tally
 from support.project import PUPPET, pull_strings, started
 
 RECORD = ["record", "--allow-control", "-e", "syscall:getppid", "-o", "t.tally", "--"]
+# A sanitized build cannot check for leaks while it is traced.
+TRACED_TALLY = ["env", "ASAN_OPTIONS=detect_leaks=0", TALLY]
 
 
 @pytest.fixture(autouse=True)
@@ -91,7 +93,7 @@ def test_the_socket_is_private_and_has_one_owner(recorder, socket):
     assert "another recorder" in tally(*RECORD, "true", status=125).stderr
     assert not Path("t.tally.old").exists()
     named = {**os.environ, "TALLY_CONTROL_SOCKET": "second"}
-    second = tally(*RECORD[:-2], "u.tally", "--", "env", "-C/", TALLY, "control", "start", env=named)
+    second = tally(*RECORD[:-2], "u.tally", "--", "env", "-C/", *TRACED_TALLY, "control", "start", env=named)
     assert second.stdout == "sampling\n"
     assert control("status").stdout == "stopped\n"
     assert recorded(recorder) == 0
@@ -103,7 +105,7 @@ def test_a_killed_recorders_socket_is_taken_over(recorder, socket):
     recorder.wait()
     assert socket.exists()
     assert "no recorder is listening" in control("start", status=2).stderr
-    assert tally(*RECORD, TALLY, "control", "start").stdout == "sampling\n"
+    assert tally(*RECORD, *TRACED_TALLY, "control", "start").stdout == "sampling\n"
 
 
 def test_unsafe_places_are_refused(socket):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import BUILD, PROGRAMS, ROOT, TALLY, run
+from support.host import SANITIZED
 from support.viewer import serving
 
 CMAKE_PROJECT = """cmake_minimum_required(VERSION 3.16)
@@ -54,7 +55,8 @@ def test_a_copy_stands_alone(make_copy):
     for name in ("man/man1/tally-stat.1*", "man/man1/pmucheck.1*", "bash-completion/completions/tally",
                  "doc/tally/copyright", "doc/tally/docs/schemas/stat.schema.json"):
         assert list(prefix.glob(f"share/{name}")), name
-    for file in (*prefix.glob("bin/*"), *prefix.rglob("*.pc"), *prefix.rglob("*.cmake")):
+    programs = [] if SANITIZED else prefix.glob("bin/*")  # the sanitizers' messages name source files
+    for file in (*programs, *prefix.rglob("*.pc"), *prefix.rglob("*.cmake")):
         assert bytes(ROOT) + b"/" not in file.read_bytes(), f"{file} names the checkout"
 
     shutil.copy(PROGRAMS / "control/phases.c", ".")

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support.harness import PMUCHECK
+
+SANITIZED = b"__asan_init" in PMUCHECK.read_bytes()
 HAS_PMU = any(
     pmu.name == "cpu" or (pmu / "cpus").exists() for pmu in Path("/sys/bus/event_source/devices").glob("*"))
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())

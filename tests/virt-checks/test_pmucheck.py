@@ -9,10 +9,10 @@ import pytest
 
 from support import harness
 from support.harness import PMUCHECK, pmucheck
-from support.host import as_root, without_pmu
+from support.host import SANITIZED, as_root, without_pmu
 from support.verdicts import Result, examine, simulate
 
-static_build = pytest.mark.skipif(b"__asan_init" in PMUCHECK.read_bytes(), reason="a sanitized build is not static")
+static_build = pytest.mark.skipif(SANITIZED, reason="a sanitized build is not static")
 
 
 def words_of(text):

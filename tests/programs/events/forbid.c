@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -13,6 +14,7 @@ int main(int argc, char** argv) {
   unsigned number = SYS_seccomp;
   if (strcmp(argv[1], "ptrace") == 0) number = SYS_ptrace;
   if (strcmp(argv[1], "perf_event_open") == 0) number = SYS_perf_event_open;
+  if (number == SYS_ptrace) setenv("ASAN_OPTIONS", "detect_leaks=0", 1);  // the leak check needs it
   struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
                                 BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
                                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
