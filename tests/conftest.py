@@ -1,6 +1,12 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("support")
+
+# A script's background job starts with SIGINT ignored. Its programs would inherit that, and outlive a test's Ctrl-C.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
