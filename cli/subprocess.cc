@@ -12,6 +12,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/process/launch.h"
+#include "core/process/status.h"
 #include "core/process/stop_request.h"
 #include "core/text.h"
 
@@ -29,9 +30,8 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
 }
 
 bool catches_sigterm(std::string_view pid) {
-  const std::string status = try_read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-  const uint64_t caught = parse_unsigned(find_field(status, "SigCgt").value_or(""), 16).value_or(0);
-  return (caught >> (SIGTERM - 1) & 1) != 0;
+  const process::Status status(Tid{static_cast<int>(parse_unsigned(pid).value_or(0))});
+  return (status.signals("SigCgt") >> (SIGTERM - 1) & 1) != 0;
 }
 
 }  // namespace

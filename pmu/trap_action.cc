@@ -2,9 +2,8 @@
 
 #include <sys/syscall.h>
 
-#include "core/files.h"
 #include "core/process/remote_syscalls.h"
-#include "core/text.h"
+#include "core/process/status.h"
 
 namespace tally::pmu {
 namespace {
@@ -15,10 +14,9 @@ constexpr uint64_t ignoring_handler = 1;
 }  // namespace
 
 uint64_t status_signals(Tid tid, std::initializer_list<std::string_view> fields) {
-  const std::string status = try_read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  const process::Status status(tid);
   uint64_t all = 0;
-  for (const std::string_view field : fields)
-    all |= parse_unsigned(find_field(status, field).value_or(""), 16).value_or(0);
+  for (const std::string_view field : fields) all |= status.signals(field);
   return all;
 }
 

@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/process/clones.h"
+#include "core/process/status.h"
 #include "core/process/stop_request.h"
 #include "core/text.h"
 
@@ -20,10 +21,7 @@ constexpr long follow_options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTR
                                 PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESECCOMP;
 constexpr int wait_options = __WALL | __WNOTHREAD;
 
-std::string status_field(Pid pid, std::string_view name) {
-  const std::string status = try_read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-  return std::string(find_field(status, name).value_or("0"));
-}
+std::string status_field(Pid pid, std::string_view name) { return Status(main_thread(pid)).field(name).value_or("0"); }
 
 Error cannot_trace(Pid pid, int error_number, bool own_child) {
   const std::string operation = own_child ? "trace the program" : fmt::format("trace process {}", pid);
@@ -48,12 +46,6 @@ Error cannot_trace(Pid pid, int error_number, bool own_child) {
 
 Error killed_before_start(int exit_status) {
   return Error("the program was killed before it started").with_exit_status(exit_status);
-}
-
-bool has_ended(Tid tid) {
-  const std::string status = try_read_file(fmt::format("/proc/{}/status", tid)).value_or("");
-  const std::string_view state = find_field(status, "State").value_or("Z");
-  return state.starts_with('Z') || state.starts_with('X');
 }
 
 Tracer::~Tracer() {

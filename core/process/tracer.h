@@ -34,8 +34,6 @@ struct Stop {
 };
 
 Error killed_before_start(int exit_status);
-// Whether a thread is dead, reported or not.
-bool has_ended(Tid tid);
 
 // Follows a process and all that it spawns. One thread makes every call, as ptrace demands.
 class Tracer {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/process/status.h"
 
 namespace tally::replay {
 namespace {

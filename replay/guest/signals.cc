@@ -2,17 +2,14 @@
 
 #include <ucontext.h>
 
-#include "core/files.h"
-#include "core/text.h"
+#include "core/process/status.h"
 
 namespace tally::replay {
 
 SignalState SignalState::of(Tid tid) {
-  const std::string status = try_read_file(fmt::format("/proc/{}/status", tid)).value_or("");
-  const auto set = [&](std::string_view name) {
-    return parse_unsigned(find_field(status, name).value_or("0"), 16).value_or(0);
-  };
-  return {set("SigPnd") | set("ShdPnd"), set("SigBlk"), set("SigIgn"), set("SigCgt")};
+  const process::Status status(tid);
+  return {status.signals("SigPnd") | status.signals("ShdPnd"), status.signals("SigBlk"), status.signals("SigIgn"),
+          status.signals("SigCgt")};
 }
 
 bool SignalState::ignores(int signal) const {
