@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "cli/command.h"
-#include "cli/common_options.h"
+#include "cli/options/common_options.h"
 #include "core/error.h"
 #include "core/journal.h"
 #include "core/log.h"

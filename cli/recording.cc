@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "cli/stat_output.h"
-#include "cli/target_options.h"
+#include "cli/options/target_options.h"
+#include "cli/output/stat_output.h"
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/files.h"

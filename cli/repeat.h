@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "cli/pin_options.h"
+#include "cli/options/pin_options.h"
 #include "cli/toolkit.h"
 #include "core/json_fwd.h"
 

@@ -6,10 +6,10 @@
 #include <random>
 #include <ranges>
 
+#include "cli/options/target_options.h"
+#include "cli/output/stat_output.h"
 #include "cli/recording.h"
 #include "cli/repeat.h"
-#include "cli/stat_output.h"
-#include "cli/target_options.h"
 #include "core/escape.h"
 #include "core/log.h"
 #include "core/text.h"

@@ -1,7 +1,7 @@
 // The parts of `record`, `replay` and `diverge` that concern replayable recordings.
 #pragma once
 
-#include "cli/pin_options.h"
+#include "cli/options/pin_options.h"
 #include "cli/toolkit.h"
 #include "replay/replaying.h"
 

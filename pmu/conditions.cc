@@ -9,7 +9,7 @@
 #include "core/files.h"
 #include "core/log.h"
 #include "core/process/maps.h"
-#include "core/symbols/elf_file.h"
+#include "core/symbols/elf/elf_file.h"
 #include "core/text.h"
 
 namespace tally::pmu {

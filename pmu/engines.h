@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "pmu/engine.h"
-#include "pmu/translate/decoder.h"
+#include "pmu/translate/x86_64/decoder.h"
 
 namespace tally::pmu {
 

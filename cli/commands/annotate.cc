@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "cli/listing_options.h"
+#include "cli/options/listing_options.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/suggest.h"

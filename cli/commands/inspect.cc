@@ -1,4 +1,4 @@
-#include "cli/listing_options.h"
+#include "cli/options/listing_options.h"
 #include "core/error.h"
 
 namespace tally::cli {

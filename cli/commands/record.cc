@@ -1,10 +1,10 @@
 #include "cli/control/control_server.h"
+#include "cli/options/target_options.h"
+#include "cli/output/stat_output.h"
 #include "cli/pause_signal.h"
 #include "cli/recording.h"
 #include "cli/remote/remote_options.h"
 #include "cli/replaying.h"
-#include "cli/stat_output.h"
-#include "cli/target_options.h"
 #include "cli/toolkit.h"
 #include "core/error.h"
 

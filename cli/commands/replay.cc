@@ -1,10 +1,10 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "cli/options/target_options.h"
+#include "cli/output/stat_output.h"
 #include "cli/recording.h"
 #include "cli/replaying.h"
-#include "cli/stat_output.h"
-#include "cli/target_options.h"
 #include "core/escape.h"
 #include "core/json.h"
 #include "virt-checks/trust.h"

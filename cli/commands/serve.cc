@@ -1,5 +1,5 @@
+#include "cli/options/server_options.h"
 #include "cli/remote/recording_service.h"
-#include "cli/server_options.h"
 
 namespace tally::cli {
 namespace {

@@ -1,6 +1,6 @@
+#include "cli/options/target_options.h"
+#include "cli/output/stat_output.h"
 #include "cli/repeat.h"
-#include "cli/stat_output.h"
-#include "cli/target_options.h"
 #include "cli/toolkit.h"
 #include "core/error.h"
 #include "core/json.h"

@@ -1,4 +1,4 @@
-#include "cli/server_options.h"
+#include "cli/options/server_options.h"
 #include "core/trace/naming.h"
 
 namespace tally::cli {

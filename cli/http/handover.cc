@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
+#include "cli/options/server_options.h"
 #include "cli/remote/remote_options.h"
-#include "cli/server_options.h"
 #include "cli/subprocess.h"
 #include "core/error.h"
 #include "core/files.h"

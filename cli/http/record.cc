@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "cli/http/client.h"
+#include "cli/output/stat_output.h"
 #include "cli/remote/remote_options.h"
-#include "cli/stat_output.h"
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/files.h"

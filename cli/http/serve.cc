@@ -1,7 +1,7 @@
 #include <unistd.h>
 
+#include "cli/options/server_options.h"
 #include "cli/remote/recording_service.h"
-#include "cli/server_options.h"
 #include "core/files.h"
 #include "core/log.h"
 #include "core/process/stop_request.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cli/common_options.h"
 #include "cli/manual/manual.h"
+#include "cli/options/common_options.h"
 #include "core/text.h"
 #include "core/version.h"
 

@@ -2,7 +2,7 @@
 # those fails the link; --gc-sections drops the rest of each unity object first. What it shares with tally's commands
 # is an archive of its own, so that it builds without them.
 
-set(shared execute.cc options.cc pmucheck/commands.cc)
+set(shared execute.cc options/options.cc pmucheck/commands.cc)
 add_library(tally_pmucheck STATIC ${shared})
 target_link_libraries(tally_pmucheck PUBLIC tally_checks)
 

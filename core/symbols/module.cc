@@ -4,8 +4,8 @@
 #include <sys/auxv.h>
 
 #include "core/files.h"
-#include "core/symbols/debug_files.h"
-#include "core/symbols/debug_info.h"
+#include "core/symbols/dwarf/debug_info.h"
+#include "core/symbols/elf/debug_files.h"
 #include "core/symbols/module_state.h"
 #include "core/symbols/names.h"
 #include "core/symbols/paths.h"

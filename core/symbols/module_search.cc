@@ -1,11 +1,11 @@
 // From names and lines to addresses.
 #include <algorithm>
 
-#include "core/symbols/code_patterns.h"
-#include "core/symbols/debug_info.h"
+#include "core/symbols/dwarf/debug_info.h"
 #include "core/symbols/module_state.h"
 #include "core/symbols/names.h"
 #include "core/symbols/paths.h"
+#include "core/symbols/unwind/code_patterns.h"
 
 namespace tally::symbols {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/symbols/module.h"
-#include "core/symbols/unwind_table.h"
+#include "core/symbols/unwind/unwind_table.h"
 
 namespace tally::symbols {
 

@@ -1,7 +1,7 @@
 #include "core/symbols/module_tables.h"
 
-#include "core/symbols/debug_files.h"
-#include "core/symbols/debug_info.h"
+#include "core/symbols/dwarf/debug_info.h"
+#include "core/symbols/elf/debug_files.h"
 
 namespace tally::symbols {
 

@@ -1,12 +1,12 @@
 // The tables of one module, each read when it is first asked for. A damaged one comes back empty, with a note.
 #pragma once
 
-#include "core/symbols/call_frames.h"
-#include "core/symbols/elf_symbols.h"
-#include "core/symbols/go_table.h"
+#include "core/symbols/elf/elf_symbols.h"
+#include "core/symbols/elf/go_table.h"
 #include "core/symbols/notes.h"
 #include "core/symbols/string_pool.h"
 #include "core/symbols/symbol_table.h"
+#include "core/symbols/unwind/call_frames.h"
 
 namespace tally::symbols {
 

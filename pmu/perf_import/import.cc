@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
-#include "core/symbols/elf_file.h"
+#include "core/symbols/elf/elf_file.h"
 #include "core/text.h"
 #include "pmu/perf/captured_stack.h"
 #include "pmu/perf_import/perf_data.h"

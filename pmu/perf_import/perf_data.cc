@@ -7,7 +7,7 @@
 #include <array>
 
 #include "core/error.h"
-#include "core/symbols/elf_file.h"
+#include "core/symbols/elf/elf_file.h"
 #include "core/text.h"
 #include "core/trace/container.h"
 #include "pmu/perf_import/record_types.h"

@@ -9,7 +9,7 @@
 
 #include "core/process/maps.h"
 #include "core/process/tracer.h"
-#include "pmu/ptrace/machine_code.h"
+#include "pmu/tracing/machine_code.h"
 
 namespace tally::pmu::ptrace {
 

@@ -13,7 +13,7 @@
 #include "core/process/remote_syscalls.h"
 #include "core/process/stop_request.h"
 #include "core/process/syscall_result.h"
-#include "pmu/ptrace/triggers.h"
+#include "pmu/probes/triggers.h"
 
 namespace tally::pmu::ptrace {
 namespace {

@@ -3,9 +3,9 @@
 #include "pmu/observer.h"
 #include "pmu/ptrace/breakpoints.h"
 #include "pmu/ptrace/loader_hook.h"
-#include "pmu/resumption.h"
-#include "pmu/signal_delay.h"
-#include "pmu/trap_action.h"
+#include "pmu/tracing/resumption.h"
+#include "pmu/tracing/signal_delay.h"
+#include "pmu/tracing/trap_action.h"
 
 namespace tally::pmu::ptrace {
 

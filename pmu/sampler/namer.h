@@ -6,7 +6,7 @@
 
 #include "core/symbols/runtime_symbols.h"
 #include "core/trace/writer.h"
-#include "pmu/sampler/address_space.h"
+#include "pmu/sampler/module_map.h"
 
 namespace tally::pmu {
 

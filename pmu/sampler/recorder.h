@@ -11,7 +11,7 @@
 #include <memory>
 
 #include "core/process/maps.h"
-#include "core/symbols/unwind.h"
+#include "core/symbols/unwind/unwind.h"
 #include "core/trace/writer.h"
 #include "pmu/measurement.h"
 #include "pmu/observer.h"

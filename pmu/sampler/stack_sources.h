@@ -5,7 +5,7 @@
 
 #include "core/process/memory.h"
 #include "core/process/registers.h"
-#include "pmu/sampler/address_space.h"
+#include "pmu/sampler/module_map.h"
 
 namespace tally::pmu {
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "pmu/sim/scenarios.h"
-#include "pmu/software_counts.h"
+#include "pmu/tracing/software_counts.h"
 
 namespace tally::pmu::sim {
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core/process/task.h"
-#include "pmu/region_markers.h"
-#include "pmu/software_counts.h"
+#include "pmu/tracing/region_markers.h"
+#include "pmu/tracing/software_counts.h"
 
 namespace tally::pmu::step {
 

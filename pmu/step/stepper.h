@@ -6,11 +6,11 @@
 #include <functional>
 #include <set>
 
-#include "pmu/regions.h"
-#include "pmu/resumption.h"
-#include "pmu/signal_delay.h"
 #include "pmu/step/instruction.h"
 #include "pmu/step/trap_mask.h"
+#include "pmu/tracing/regions.h"
+#include "pmu/tracing/resumption.h"
+#include "pmu/tracing/signal_delay.h"
 
 namespace tally::pmu::step {
 

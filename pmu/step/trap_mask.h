@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pmu/trap_action.h"
+#include "pmu/tracing/trap_action.h"
 
 namespace tally::pmu::step {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "pmu/engines.h"
-#include "pmu/translate/instruction_profile.h"
-#include "pmu/translate/instruments.h"
-#include "pmu/translate/path_profile.h"
+#include "pmu/translate/tools/instruction_profile.h"
+#include "pmu/translate/tools/instruments.h"
+#include "pmu/translate/tools/path_profile.h"
 
 namespace tally::pmu {
 namespace {

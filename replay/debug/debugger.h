@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replay/play/screening.h"
+#include "replay/play/replay_session.h"
 
 namespace tally::replay {
 

@@ -9,8 +9,8 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "pmu/ptrace/subject.h"
-#include "pmu/ptrace/triggers.h"
+#include "pmu/probes/subject.h"
+#include "pmu/probes/triggers.h"
 #include "replay/guest/call.h"
 
 namespace tally::replay {

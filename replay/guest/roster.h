@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "pmu/translate/machine.h"
+#include "pmu/translate/supervisor/supervisor.h"
 
 namespace tally::replay {
 

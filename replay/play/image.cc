@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "core/process/names.h"
 #include "core/process/remote_syscalls.h"
-#include "pmu/translate/layout.h"
+#include "pmu/translate/x86_64/layout.h"
 #include "replay/guest/cpu_state.h"
 
 namespace tally::replay {

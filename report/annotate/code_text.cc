@@ -3,7 +3,7 @@
 
 #include "core/escape.h"
 #include "core/files.h"
-#include "core/symbols/elf_file.h"
+#include "core/symbols/elf/elf_file.h"
 #include "core/symbols/names.h"
 #include "core/text.h"
 #include "report/annotate/arrows.h"

@@ -1,5 +1,5 @@
 #include "core/json.h"
-#include "core/symbols/elf_file.h"
+#include "core/symbols/elf/elf_file.h"
 #include "core/symbols/names.h"
 #include "report/annotate/annotate.h"
 #include "report/annotate/documents.h"

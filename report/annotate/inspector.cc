@@ -2,8 +2,8 @@
 
 #include "core/error.h"
 #include "core/suggest.h"
-#include "core/symbols/code_patterns.h"
 #include "core/symbols/names.h"
+#include "core/symbols/unwind/code_patterns.h"
 #include "core/text.h"
 #include "report/annotate/listing.h"
 

@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
-#include "core/symbols/debuginfod.h"
+#include "core/symbols/elf/debuginfod.h"
 #include "core/symbols/paths.h"
 #include "core/text.h"
 #include "report/annotate/listing.h"

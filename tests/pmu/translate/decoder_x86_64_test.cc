@@ -7,8 +7,8 @@
 #include <array>
 #include <random>
 
-#include "pmu/translate/decoder.h"
-#include "pmu/translate/liveness.h"
+#include "pmu/translate/x86_64/decoder.h"
+#include "pmu/translate/x86_64/liveness.h"
 
 namespace tally::pmu::translate {
 namespace {

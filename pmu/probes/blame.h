@@ -1,0 +1,18 @@
+#pragma once
+
+#include "pmu/observer.h"
+#include "pmu/probes/triggers.h"
+#include "pmu/sampler/module_map.h"
+
+namespace tally::pmu::ptrace {
+
+// The cause of a watchpoint hit or a page fault.
+struct Blame {
+  Address instruction;
+  std::optional<process::Registers> registers;  // to unwind from; none if the thread has moved on since
+  bool certain = true;                          // if not, `instruction` is the one that ran next
+};
+
+Blame assign_blame(Thread& thread, const Triggers::Hit& hit, const AddressSpace& space);
+
+}  // namespace tally::pmu::ptrace

@@ -1,0 +1,217 @@
+#include "pmu/probes/program.h"
+
+#include <elf.h>
+
+#include <algorithm>
+
+#include "core/process/startup_table.h"
+#include "core/text.h"
+#include "pmu/tracing/machine_code.h"
+
+namespace tally::pmu::ptrace {
+
+void Program::load(Thread& thread, bool running) {
+  const Tid tid = thread.task().tid();
+  space_.read(tid);
+  // In a replay, only the stack describes the recorded program.
+  const auto auxiliary = [&](uint64_t type) {
+    return running ? process::read_auxiliary_value(tid, type) : process::StartupTable(thread.task()).auxiliary(type);
+  };
+  start_ = {auxiliary(AT_ENTRY).value_or(0)};
+  program_ = owner_of(start_);
+  if (const Address base{auxiliary(AT_BASE).value_or(0)}) loader_ = owner_of(base);
+  for (const Subject& subject : search_->subjects()) {
+    if (subject.is_watch() && !subject.needs_search()) add_watch(subject, {}, {subject.offset}, *subject.length);
+  }
+  update(thread);
+  if (!running) return;
+  for (const auto& [address, probes] : std::map(probes_)) {
+    for (const Probe& probe : probes) {
+      if (probe.kind == Probe::resolver) add_bound_implementations(thread, *probe.subject, address);
+    }
+  }
+}
+
+void Program::update(Thread& thread) {
+  space_.read(thread.task().tid());
+  std::vector<Owner> now;
+  for (const auto& [module, bias] : space_.loaded_modules()) now.emplace_back(module, bias);
+  // The nearest to the loader's own order: libraries are mapped downwards.
+  std::ranges::reverse(now);
+  std::ranges::stable_partition(now, [&](const Owner& owner) { return owner == program_; });
+  const std::vector<Owner> before = std::exchange(loaded_, now);
+  for (const Owner& owner : before) {
+    if (std::ranges::count(now, owner) == 0) forget(owner);
+  }
+  for (const Owner& owner : now) {
+    if (std::ranges::count(before, owner) != 0) continue;
+    for (const Subject& subject : search_->subjects()) {
+      if (subject.needs_search()) search(thread, owner, subject);
+    }
+  }
+}
+
+Program::Owner Program::owner_of(Address address) const {
+  const symbols::LoadedModule loaded = space_.module_around(address);
+  return {loaded.module, loaded.bias};
+}
+
+Role Program::role_of(const Owner& owner) const {
+  if (owner == program_) return Role::program;
+  return owner == loader_ ? Role::loader : Role::library;
+}
+
+// The driver ends the probes themselves, with their code.
+void Program::forget(const Owner& owner) {
+  std::erase_if(matches_, [&](const Match& match) { return match.owner == owner; });
+  std::erase_if(watchpoints_, [&](const auto& watchpoint) { return watchpoint.second == owner; });
+  for (auto& [address, probes] : probes_)
+    std::erase_if(probes, [&](const Probe& probe) { return probe.owner == owner; });
+  std::erase_if(probes_, [](const auto& entry) { return entry.second.empty(); });
+}
+
+void Program::search(Thread& thread, const Owner& owner, const Subject& subject) {
+  const auto& [module, bias] = owner;
+  const bool has_match =
+      std::ranges::any_of(matches_, [&](const Match& match) { return match.subject == &subject && !match.is_private; });
+  // The first definition of a variable is the one in use, and debug registers are few.
+  if (has_match && subject.is_watch()) return;
+  const Findings& found = search_->find(subject, *module, role_of(owner), has_match);
+  if (!found.empty()) matches_.push_back({&subject, owner, found.is_private});
+  for (const auto& [place, times] : found.places) {
+    add_probe(thread, {place + bias}, {Probe::place, &subject, owner, times});
+  }
+  for (const symbols::Symbol& symbol : found.symbols) {
+    if (subject.is_watch()) {
+      add_variable(subject, owner, symbol);
+    } else if (symbol.kind == symbols::SymbolKind::ifunc) {
+      add_probe(thread, {symbol.address + bias}, {Probe::resolver, &subject, owner});
+    } else {
+      add_function(thread, {symbol.address + bias}, subject);
+    }
+  }
+}
+
+void Program::add_probe(Thread& thread, Address address, const Probe& probe) {
+  const Region* region = space_.region_at(address);
+  // Code in a shared mapping is there to be read or written, as a linker's output is, and not to be run.
+  if (region != nullptr && region->mapping.shared) return;
+  probes_[address].insert(probe);
+  thread.add_probe(address);
+}
+
+// A loop can begin at a function's first instruction. Its jumps get probes too, so that a round is no call.
+void Program::add_function(Thread& thread, Address address, const Subject& subject) {
+  const Owner owner = owner_of(address);
+  add_probe(thread, address, {Probe::entry, &subject, owner});
+  const auto& [module, bias] = owner;
+  const symbols::Symbol* function = module != nullptr ? module->function_at(address.value - bias) : nullptr;
+  if (function == nullptr || function->address + bias != address.value) return;
+  for (const LoopBack& jump : jumps_to_start(module->bytes_at(function->address, function->size))) {
+    add_probe(thread, address + jump.offset, {Probe::loop_back, nullptr, owner});
+    if (jump.fall_through) add_probe(thread, address + *jump.fall_through, {Probe::loop_exit, nullptr, owner});
+  }
+}
+
+void Program::add_implementation(Thread& thread, Address address, const Subject& subject) {
+  const auto [module, bias] = space_.code_at(address).value_or(symbols::LoadedModule{});
+  if (module == nullptr) return;
+  add_function(thread, address, subject);
+  search_->add_note(fmt::format("{} is chosen at run time: it counts every entry to {}, by whatever name",
+                                subject.label, module->frames_at(address.value - bias).back().function));
+}
+
+// A resolver that ran before we came has left its answers in the offset tables.
+void Program::add_bound_implementations(Thread& thread, const Subject& subject, Address resolver) {
+  const auto [home, home_bias] = owner_of(resolver);
+  std::set<std::string_view> aliases;
+  for (const symbols::Symbol& symbol : home->symbols()) {
+    if (symbol.address + home_bias == resolver.value) aliases.insert(symbol.name);
+  }
+  for (const auto& [module, bias] : loaded_) {
+    for (const symbols::Segment& segment : module->segments()) {
+      const symbols::Vaddr end = segment.writable ? segment.address + segment.file_size : 0;
+      for (symbols::Vaddr slot = align_up(segment.address, sizeof slot); slot < end; slot += sizeof slot) {
+        if (!aliases.contains(module->slot_target(slot))) continue;
+        const Address target = thread.task().memory().read_value<Address>({slot + bias}).value_or(Address{});
+        const auto [target_module, target_bias] = owner_of(target);
+        const bool is_vdso = target_module != nullptr && target_module->path() == "[vdso]";
+        // A slot that is not yet bound points into a table of stubs.
+        const bool is_bound =
+            target_module == home && !home->section_at(target.value - target_bias).starts_with(".plt");
+        if (is_vdso || is_bound) add_implementation(thread, target, subject);
+      }
+    }
+  }
+}
+
+void Program::add_variable(const Subject& subject, const Owner& owner, const symbols::Symbol& variable) {
+  if (variable.kind == symbols::SymbolKind::tls) {
+    throw Error(fmt::format("{}: '{}' is thread-local, and so has no one address", subject.label, subject.name),
+                "watch one thread's copy, as 0xADDRESS/LENGTH");
+  }
+  const uint64_t size = std::max<uint64_t>(variable.size, 1);
+  const uint64_t length = subject.length.value_or(size - std::min(subject.offset, size));
+  if (variable.size != 0 && (subject.offset >= size || length > size - subject.offset)) {
+    throw Error(fmt::format("{}: '{}' has only {} bytes", subject.label, subject.name, size), "name a range within it");
+  }
+  add_watch(subject, owner, {variable.address + owner.second + subject.offset}, length);
+}
+
+void Program::add_watch(const Subject& subject, const Owner& owner, Address address, uint64_t length) {
+  const bool reads_too = subject.kind == Subject::Kind::access;
+  const auto pieces = cover(subject.event, {address, address + length}, reads_too, debug_registers + 1);
+  for (const Watchpoint& piece : pieces) watchpoints_[piece] = owner;
+  if (watchpoints_.size() <= debug_registers) return;
+  throw Error(
+      fmt::format("cannot watch the {} bytes of {}: the CPU has {} hardware watchpoints, each for 8 aligned bytes",
+                  group_digits(length), subject.label, debug_registers),
+      "watch fewer variables in one run, or a part of one, as VAR+OFFSET/LENGTH");
+}
+
+std::vector<const Subject*> Program::hit(Thread& thread, Address address, Excursions& excursions) {
+  std::vector<const Subject*> happened;
+  const auto found = probes_.find(address);
+  if (found == probes_.end()) return happened;
+  const process::Registers registers = thread.registers();
+  const bool is_entry = found->second.begin()->kind == Probe::entry;
+  const bool looped = is_entry && excursions.loops.erase(registers.sp()) != 0;
+  for (const Probe& probe : std::vector(found->second.begin(), found->second.end())) {
+    switch (probe.kind) {
+      case Probe::entry:
+      case Probe::place:
+        if (probe.kind == Probe::place || !looped) happened.insert(happened.end(), probe.times, probe.subject);
+        break;
+      case Probe::loop_exit: excursions.loops.erase(registers.sp()); break;
+      case Probe::loop_back: excursions.loops.insert(registers.sp()); break;
+      case Probe::resolver:
+        if (const auto caller = return_address(registers, thread.task().memory())) {
+          excursions.resolutions.push_back({probe.subject, *caller});
+          add_probe(thread, *caller, {Probe::resolver_return, nullptr, owner_of(*caller)});
+        }
+        break;
+      case Probe::resolver_return:
+        for (auto& waiting = excursions.resolutions; !waiting.empty() && waiting.back().returns_to == address;) {
+          add_implementation(thread, {registers.result()}, *waiting.back().subject);
+          waiting.pop_back();
+        }
+        break;
+    }
+  }
+  return happened;
+}
+
+std::vector<Watchpoint> Program::watchpoints() const {
+  std::vector<Watchpoint> all;
+  all.reserve(watchpoints_.size());
+  for (const auto& [watchpoint, owner] : watchpoints_) all.push_back(watchpoint);
+  return all;
+}
+
+bool Program::is_set_up_by_loader(const Watchpoint& watchpoint, Address instruction) const {
+  const auto found = watchpoints_.find(watchpoint);
+  const bool is_named = found != watchpoints_.end() && found->second.first != nullptr;
+  return is_named && loader_ && found->second != *loader_ && owner_of(instruction) == *loader_;
+}
+
+}  // namespace tally::pmu::ptrace

@@ -1,0 +1,83 @@
+// Where the subjects are in one address space. It follows the modules as they come and go, and keeps a probe at
+// each place that matters.
+#pragma once
+
+#include "pmu/observer.h"
+#include "pmu/probes/search.h"
+#include "pmu/probes/triggers.h"
+#include "pmu/sampler/module_map.h"
+
+namespace tally::pmu::ptrace {
+
+// What one thread is in the middle of.
+struct Excursions {
+  struct Resolution {
+    const Subject* subject = nullptr;
+    Address returns_to;
+  };
+
+  std::set<Address> loops;  // the stack pointers of functions that are jumping back to their own start
+  std::vector<Resolution> resolutions;
+};
+
+class Program {
+ public:
+  explicit Program(Search& search) : search_(&search), space_(search.modules()) {}
+
+  // At exec, or on attaching to a program that is `running` already.
+  void load(Thread& thread, bool running);
+  void update(Thread& thread);
+  // The subjects that happen at a probe.
+  std::vector<const Subject*> hit(Thread& thread, Address address, Excursions& excursions);
+
+  const AddressSpace& space() const { return space_; }
+  std::vector<Watchpoint> watchpoints() const;
+  // Whether this is the dynamic loader zeroing or relocating a named variable of another module.
+  bool is_set_up_by_loader(const Watchpoint& watchpoint, Address instruction) const;
+
+  // Where the program itself starts, once its libraries are loaded; nothing if it has no dynamic loader.
+  std::optional<Address> start_after_loading() const { return loader_ ? std::optional(start_) : std::nullopt; }
+
+ private:
+  using Owner = std::pair<symbols::Module*, uint64_t>;  // a module and its bias
+
+  struct Probe {
+    // Those at one address are handled in this order.
+    enum Kind { entry, place, loop_exit, loop_back, resolver, resolver_return };
+
+    Kind kind = entry;
+    const Subject* subject = nullptr;
+    Owner owner;
+    size_t times = 1;
+
+    auto operator<=>(const Probe&) const = default;
+  };
+  struct Match {
+    const Subject* subject = nullptr;
+    Owner owner;
+    bool is_private = false;
+  };
+
+  Owner owner_of(Address address) const;
+  Role role_of(const Owner& owner) const;
+  void forget(const Owner& owner);
+  void search(Thread& thread, const Owner& owner, const Subject& subject);
+  void add_probe(Thread& thread, Address address, const Probe& probe);
+  void add_function(Thread& thread, Address address, const Subject& subject);
+  void add_implementation(Thread& thread, Address address, const Subject& subject);
+  void add_bound_implementations(Thread& thread, const Subject& subject, Address resolver);
+  void add_variable(const Subject& subject, const Owner& owner, const symbols::Symbol& variable);
+  void add_watch(const Subject& subject, const Owner& owner, Address address, uint64_t length);
+
+  Search* search_;
+  AddressSpace space_;
+  Address start_;
+  Owner program_;
+  std::optional<Owner> loader_;
+  std::vector<Owner> loaded_;
+  std::vector<Match> matches_;
+  std::map<Address, std::set<Probe>> probes_;
+  std::map<Watchpoint, Owner> watchpoints_;
+};
+
+}  // namespace tally::pmu::ptrace

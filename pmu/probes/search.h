@@ -1,0 +1,63 @@
+// Finding subjects in modules, and saying why one was not found.
+//
+// A count should not change because someone installs a debug package. So a name with no @MODULE passes over what only
+// such a package reveals: inlined copies in system libraries, and the dynamic loader's own malloc, strlen and so on.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/error.h"
+#include "pmu/probes/subject.h"
+#include "pmu/sampler/module_cache.h"
+
+namespace tally::pmu::ptrace {
+
+enum class Role { program, loader, library };
+
+// Where a subject is in one module.
+struct Findings {
+  std::vector<symbols::Symbol> symbols;     // functions or variables
+  std::map<symbols::Vaddr, size_t> places;  // of lines and inlined copies, with how many begin at each
+  bool optimised = false;                   // the places are only as good as the compiler's account of its work
+  bool is_private = false;                  // to a system library, so that any other match has a better claim
+
+  bool empty() const { return symbols.empty() && places.empty(); }
+};
+
+// Shared by all the processes of a run.
+class Search {
+ public:
+  explicit Search(std::vector<Subject> subjects) : subjects_(std::move(subjects)) {}
+
+  const std::vector<Subject>& subjects() const { return subjects_; }
+  ModuleCache& modules() { return modules_; }
+
+  // With `public_only`, a system library's private names are not looked at.
+  const Findings& find(const Subject& subject, symbols::Module& module, Role role, bool public_only);
+
+  // Null if each has been found somewhere.
+  const Subject* first_missing() const;
+  bool was_found(const Subject& subject) const { return !subject.needs_search() || homes_.contains(subject.event); }
+  // Whether a module that the subject names, or with no '@' any module, has been searched.
+  bool has_looked_for(const Subject& subject) const { return !searched_for(subject).empty(); }
+  Error not_found(const Subject& subject) const;
+
+  void add_note(std::string note) { notes_.insert(std::move(note)); }
+  std::vector<std::string> notes() const;
+
+ private:
+  std::vector<symbols::Module*> searched_for(const Subject& subject) const;
+
+  std::vector<Subject> subjects_;
+  ModuleCache modules_;
+  std::vector<symbols::Module*> searched_;
+  std::map<std::tuple<size_t, symbols::Module*, bool>, Findings> findings_;
+  std::map<size_t, std::set<std::string>> homes_;  // by event, the names of the modules that have it
+  std::set<std::string> notes_;
+};
+
+// Whether a module imports a function that loads more code or starts another program.
+bool can_bring_code(symbols::Module& module);
+
+}  // namespace tally::pmu::ptrace

@@ -1,0 +1,52 @@
+#include "pmu/tracing/software_counts.h"
+
+namespace tally::pmu {
+namespace {
+
+Quality software_quality(const Job& job, size_t index) {
+  const bool sampled = job.recorder != nullptr && index < job.periods.size() && job.periods[index] > 1;
+  return sampled ? Quality::sampled : Quality::exact;
+}
+
+}  // namespace
+
+SoftwareCounts counts_of(Flow flow, bool taken) {
+  using enum events::Portable;
+  SoftwareCounts counts;
+  counts[instructions] = 1;
+  if (flow == Flow::plain) return counts;
+  counts[branches] = 1;
+  counts[cond_branches] = flow == Flow::conditional_jump ? 1 : 0;
+  counts[taken_branches] = flow != Flow::conditional_jump || taken ? 1 : 0;
+  counts[calls] = flow == Flow::call ? 1 : 0;
+  counts[returns] = flow == Flow::function_return ? 1 : 0;
+  return counts;
+}
+
+Offer offer_in_software(const Job& job, size_t index) {
+  if (!job.events[index].portable) return Offer::none();
+  if (job.target.pid || job.target.whole_system) {
+    return Offer::none("software engines count only a program that they launch", "run the command under tally");
+  }
+  if (job.recorder != nullptr && index < job.periods.size() && job.periods[index] == 0) {
+    return Offer::none("software engines cannot read one event at the samples of another",
+                       "give it a period of its own");
+  }
+  return {software_quality(job, index)};
+}
+
+void report_software_counts(const Job& job, std::span<const size_t> indices, std::span<const SoftwareThread> threads,
+                            Measurement& measurement) {
+  for (const size_t index : indices) measurement.counts[index].quality = software_quality(job, index);
+  for (const SoftwareThread& thread : threads) {
+    ThreadCounts& row = measurement.thread(thread.pid, thread.tid);
+    row.name = thread.name;
+    for (const size_t index : indices) {
+      const uint64_t value = thread.counts[*job.events[index].portable];
+      row.values[index] += value;
+      measurement.counts[index].value += value;
+    }
+  }
+}
+
+}  // namespace tally::pmu

@@ -1,0 +1,105 @@
+#include "pmu/translate/cache/translations.h"
+
+#include <elf.h>
+#include <link.h>
+
+#include <algorithm>
+
+#include "pmu/translate/code/emitter.h"
+
+namespace tally::pmu::translate {
+namespace {
+
+constexpr size_t most_hints = 1 << 19;
+// An image is written again once it has grown by this fraction. Until then, translating the rest costs less.
+constexpr uint64_t least_growth = 100;
+
+uint64_t pack(const Request& request) {
+  return uint64_t{request.source} | uint64_t{static_cast<uint8_t>(request.way)} << 32 | uint64_t{request.need} << 40 |
+         uint64_t{request.sparing} << 48;
+}
+
+std::vector<Request> unpack(std::span<const uint64_t> words) {
+  std::vector<Request> requests;
+  for (const uint64_t word : words) {
+    const Request request{static_cast<uint32_t>(word), static_cast<Way>(word >> 32),
+                          static_cast<Request::Need>(word >> 40), (word >> 48) != 0};
+    const Request::Need most = request.way == Way::function_return ? Request::entry : Request::pad;
+    if (request.way <= Way::function_return && request.need <= most) requests.push_back(request);
+  }
+  return requests;
+}
+
+// The notes of this program, among which the linker has put a hash of all its contents.
+uint64_t own_build() {
+  uint64_t hash = 0;
+  const auto hash_notes = [](dl_phdr_info* program, size_t /*size*/, void* result) {
+    for (const Elf64_Phdr& segment : std::span(program->dlpi_phdr, program->dlpi_phnum)) {
+      if (segment.p_type != PT_NOTE) continue;
+      const auto* const notes = std::bit_cast<const uint8_t*>(program->dlpi_addr + segment.p_vaddr);
+      *static_cast<uint64_t*>(result) += hash_bytes({notes, segment.p_memsz}, 0);
+    }
+    return 1;
+  };
+  ::dl_iterate_phdr(hash_notes, &hash);
+  return hash;
+}
+
+// An image holds for one build of Tally and one style.
+uint64_t image_key(uint64_t key, const Style& style) {
+  static const uint64_t build = own_build();
+  std::vector<uint64_t> words = style.choices();
+  words.insert(words.end(), {build, Emitter::loop_is_fast() ? 1U : 0U});
+  return hash_bytes(bytes_in<uint64_t>(words), key);
+}
+
+}  // namespace
+
+// The first page of an ELF file holds its headers and build id. Some of the text stands in for a missing one.
+uint64_t Translations::fingerprint(std::span<const process::MapEntry> maps, const process::MapEntry& text,
+                                   const process::Memory& memory) {
+  if (text.inode == 0) return 0;
+  const auto first = std::ranges::find_if(
+      maps, [&](const process::MapEntry& entry) { return entry.inode == text.inode && entry.device == text.device; });
+  std::array<uint8_t, 2 * size_t{Source::page_bytes}> sample{};
+  memory.read(first->range.begin, std::span(sample).first(Source::page_bytes));
+  memory.read(text.range.begin, std::span(sample).last(Source::page_bytes));
+  return hash_bytes(sample, text.range.size());
+}
+
+std::shared_ptr<Unit> Translations::adopt(std::unique_ptr<Unit> unit, uint64_t key, const process::Memory& memory) {
+  if (!use_cache_) key = 0;
+  const bool seen_before = key != 0 && prepare(*unit, key, memory);
+  return {unit.release(), [this, key, seen_before](Unit* done) {
+            const std::unique_ptr<Unit> owner(done);
+            blocks_ += done->block_count();
+            blocks_from_cache_ += done->blocks_from_hints() + done->blocks_from_image();
+            blocks_from_images_ += done->blocks_from_image();
+            if (key != 0) keep(*done, key, seen_before);
+          }};
+}
+
+bool Translations::prepare(Unit& unit, uint64_t key, const process::Memory& memory) const {
+  std::optional<Entry> image = unit.suits_image() ? cache_.load(image_key(key, unit.style())) : std::nullopt;
+  if (image && unit.load_image(*image, memory)) return true;
+  std::optional<Entry> hints = cache_.load(key);
+  if (hints) unit.set_hints(unpack(hints->take<uint64_t>()));
+  return hints.has_value();
+}
+
+void Translations::keep(const Unit& unit, uint64_t key, bool seen_before) {
+  const uint64_t loaded = unit.blocks_from_image();
+  if (seen_before && unit.suits_image() && unit.block_count() > loaded + loaded / least_growth) {
+    cache_.store(image_key(key, unit.style()), unit.image());
+  }
+  // With an image, the requests are only those that it did not foresee.
+  if (loaded != 0) return;
+  std::vector<uint64_t> words;
+  for (const Request& request : unit.better_hints()) words.push_back(pack(request));
+  if (words.empty()) return;
+  NewEntry hints;
+  hints.borrow<uint64_t>(std::span(words).first(std::min(words.size(), most_hints)));
+  cache_.store(key, hints);
+}
+
+}  // namespace tally::pmu::translate

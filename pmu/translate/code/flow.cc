@@ -1,0 +1,107 @@
+#include "pmu/translate/code/flow.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tally::pmu::translate {
+namespace {
+
+// Passes flow along the free edges in topological order. Its work is in proportion to the code that ran.
+class FlowSolver {
+ public:
+  FlowSolver(const Unit& unit, FlowSink* sink) : unit_(unit), graph_(unit.graph()), sink_(sink) {
+    if (states.size() < graph_.size()) states.resize(graph_.size());
+  }
+
+  void add_counted(NodeId id, uint64_t times) {
+    add_flow(graph_[id].next, times);
+    if (sink_ != nullptr && graph_[id].kind == NodeKind::entry && static_cast<Way>(graph_[id].detail) == Way::call) {
+      sink_->called(unit_, graph_[id].source, times);
+    }
+    if (graph_[id].kind != NodeKind::fall) return;
+    const Node& body = graph_[id - 1];
+    add_flow(body.next, -times);
+    counts_[events::Portable::taken_branches] -= times;
+    if (sink_ != nullptr) sink_->fell_through(unit_, body, times);
+  }
+
+  void add_cut(NodeId id, unsigned first, uint64_t times) {
+    if (graph_[id].is_counter()) return add_counted(id, times);
+    if (first == 0) return add_flow(id, times);
+    execute(graph_[id], first, times);
+    add_flow(graph_[id].next, times);
+  }
+
+  SoftwareCounts solve() {
+    for (NodeId id : sources_) {
+      while (id != no_node && states[id].reached && states[id].waiting == 0) {
+        const uint64_t flow = std::exchange(states[id], {}).flow;
+        const Node& node = graph_[id];
+        if (node.kind == NodeKind::body && flow != 0) execute(node, 0, flow);
+        id = node.next;
+        if (id == no_node) break;
+        states[id].flow += flow;
+        --states[id].waiting;
+      }
+    }
+    return counts_;
+  }
+
+ private:
+  struct State {
+    uint64_t flow = 0;
+    uint32_t waiting = 0;  // predecessors that have yet to pass theirs on
+    bool reached = false;
+  };
+
+  void add_flow(NodeId id, uint64_t times) {
+    if (id == no_node) return;
+    states[id].flow += times;
+    if (!states[id].reached) sources_.push_back(id);
+    while (!std::exchange(states[id].reached, true)) {
+      id = graph_[id].next;
+      if (id == no_node) break;
+      ++states[id].waiting;
+    }
+  }
+
+  void execute(const Node& body, unsigned first, uint64_t times) {
+    counts_.add(counts_from(body, first), times);
+    if (sink_ != nullptr) sink_->executed(unit_, body, first, times);
+  }
+
+  // All zero between solutions.
+  static thread_local std::vector<State> states;
+
+  const Unit& unit_;
+  const Graph& graph_;
+  FlowSink* sink_;
+  std::vector<NodeId> sources_;
+  SoftwareCounts counts_;
+};
+
+thread_local std::vector<FlowSolver::State> FlowSolver::states;
+
+}  // namespace
+
+SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const Ledger& ledger, FlowSink* sink) {
+  FlowSolver solver(unit, sink);
+  std::span<const NodeId> nodes = unit.graph().counter_nodes();
+  for (const uint32_t page : unit.graph().counter_pages()) {
+    uint64_t* const counters = &area.word(page);
+    const size_t used = std::min<size_t>(nodes.size(), CounterPages::counters_per_page);
+    // A recording drains at every system call, and few counters have moved since the last.
+    static constexpr std::array<uint64_t, CounterPages::counters_per_page> unmoved{};
+    const bool has_moved = std::memcmp(counters, unmoved.data(), sizeof unmoved) != 0;
+    for (size_t i = 0; has_moved && i < used; ++i) {
+      if (counters[i] != 0) solver.add_counted(nodes[i], std::exchange(counters[i], 0));
+    }
+    nodes = nodes.subspan(used);
+  }
+  for (const auto& [place, times] : ledger) {
+    if (times != 0) solver.add_cut(place.first, place.second, times);
+  }
+  return solver.solve();
+}
+
+}  // namespace tally::pmu::translate

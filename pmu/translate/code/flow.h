@@ -1,0 +1,31 @@
+// From a thread's counters to its counts. graph.h explains why they suffice.
+#pragma once
+
+#include <map>
+
+#include "pmu/translate/code/thread_area.h"
+#include "pmu/translate/code/unit.h"
+
+namespace tally::pmu::translate {
+
+// Where the supervisor has broken the conservation of flow: by node and instruction number, how many more times it has
+// put the thread in than taken it out. For a node with a counter, what to add to that.
+using Ledger = std::map<std::pair<NodeId, unsigned>, uint64_t>;
+
+// Arithmetic wraps, here and in the ledger: only sums are meaningful.
+class FlowSink {
+ public:
+  virtual ~FlowSink() = default;
+
+  // The body's instructions from number `first` on were run `times` more times.
+  virtual void executed(const Unit& unit, const Node& body, unsigned first, uint64_t times) = 0;
+  // The conditional jump that ends it was not taken `times` more times.
+  virtual void fell_through(const Unit& unit, const Node& body, uint64_t times) = 0;
+  // Calls whose edges are not free led to `source` `times` more times. Not reported for changeable code.
+  virtual void called(const Unit& unit, uint32_t source, uint64_t times) = 0;
+};
+
+// Returns what the thread has run in `unit` since the last time, and zeroes its counters. It must not be in the unit.
+SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const Ledger& ledger, FlowSink* sink);
+
+}  // namespace tally::pmu::translate

@@ -1,0 +1,62 @@
+#include "pmu/translate/code/source.h"
+
+#include <algorithm>
+
+#include "pmu/translate/code/graph.h"
+
+namespace tally::pmu::translate {
+
+Source::Source(AddressRange range)
+    : range_{range.begin, range.end + page_bytes},
+      copy_(sparse_memory(range_.size())),
+      pages_(range_.size() / page_bytes + 1) {}
+
+void Source::set_kind(AddressRange pages, PageKind kind) {
+  for (Address page = std::max(pages.begin, range_.begin); page < std::min(pages.end, range_.end);
+       page = page + page_bytes) {
+    pages_[(page - range_.begin) / page_bytes] = {kind};
+  }
+}
+
+void Source::forget() {
+  for (const uint32_t page : fetched_) pages_[page].fetched = false;
+  fetched_.clear();
+}
+
+bool Source::fetch_run(uint32_t first, uint32_t count) {
+  const auto run = std::span(pages_).subspan(first, count);
+  if (std::ranges::count(run, PageKind::no_code, &Page::kind) != 0) return false;
+  const std::span copy(copy_.data() + size_t{first} * page_bytes, size_t{count} * page_bytes);
+  if (count > 1) populate(copy);
+  if (memory_->read(range_.begin + size_t{first} * page_bytes, copy) != copy.size()) return false;
+  for (uint32_t i = 0; i < count; ++i) {
+    run[i].fetched = true;
+    fetched_.push_back(first + i);
+  }
+  return true;
+}
+
+bool Source::fetch(std::span<const uint32_t> pages) {
+  while (!pages.empty()) {
+    uint32_t count = 1;
+    while (count < pages.size() && pages[count] == pages.front() + count) ++count;
+    if (!fetch_run(pages.front(), count)) return false;
+    pages = pages.subspan(count);
+  }
+  return true;
+}
+
+uint64_t Source::hash_of(std::span<const uint32_t> pages) const {
+  uint64_t hash = 0;
+  for (const uint32_t page : pages) hash = hash_bytes(seen(page * page_bytes, page_bytes), hash);
+  return hash;
+}
+
+Bytes Source::fetch_around(uint32_t offset) {
+  const uint32_t page = offset / page_bytes;
+  if (!fetch(page)) return {};
+  const uint32_t left = page_bytes - offset % page_bytes;
+  return seen(offset, left < page_margin && fetch(page + 1) ? left + page_bytes : left);
+}
+
+}  // namespace tally::pmu::translate

@@ -1,0 +1,14 @@
+// What the translate engine cannot run, said by name.
+#pragma once
+
+#include "core/error.h"
+#include "core/process/task.h"
+#include "pmu/translate/x86_64/decoder.h"
+
+namespace tally::pmu::translate {
+
+// `what` completes "PROGRAM ...", such as "calls ptrace".
+Error refuse(process::Task& task, std::string_view what);
+Error refuse_instruction(process::Task& task, Address address, Op op);
+
+}  // namespace tally::pmu::translate

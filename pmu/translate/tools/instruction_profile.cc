@@ -1,0 +1,105 @@
+#include "pmu/translate/tools/instruction_profile.h"
+
+namespace tally::pmu::translate {
+
+using events::Portable;
+
+InstructionProfile::InstructionProfile(const Job& job)
+    : job_(job), recorder_(*job.recorder), counts_calls_(job.software.exact == SoftwareSettings::Exact::flat) {}
+
+FlowSink* InstructionProfile::sink(GuestThread& thread) {
+  current_ = &threads_[&thread];
+  pid_ = thread.task().pid();
+  return this;
+}
+
+trace::FrameId InstructionProfile::frame_at(const Unit& unit, uint32_t source) const {
+  return recorder_.frame_at(pid_, unit.address_of(source));
+}
+
+InstructionProfile::Row& InstructionProfile::row_at(const Unit& unit, uint32_t source) {
+  const trace::FrameId frame = frame_at(unit, source);
+  if (current_->numbers.size() <= trace::row(frame)) current_->numbers.resize(trace::row(frame) + 1);
+  uint32_t& number = current_->numbers[trace::row(frame)];
+  if (number == 0) {
+    current_->rows.push_back({frame, counts_calls_ && recorder_.is_entrance(frame)});
+    number = static_cast<uint32_t>(current_->rows.size());
+  }
+  return current_->rows[number - 1];
+}
+
+InstructionProfile::Row& InstructionProfile::count(const Unit& unit, uint32_t source, const SoftwareCounts& counts,
+                                                   uint64_t times) {
+  Row& row = row_at(unit, source);
+  row.counts.add(counts, times);
+  if (row.is_entrance && !unit.changeable()) current_->edges[{trace::FrameId::none, row.frame}] += times;
+  return row;
+}
+
+void InstructionProfile::executed(const Unit& unit, const Node& body, unsigned first, uint64_t times) {
+  if (first == body.instructions) return;
+  ran_changeable_code_ = ran_changeable_code_ || unit.changeable();
+  const SoftwareCounts plain = counts_of(Flow::plain, false);
+  for (uint32_t at = unit.offset_in_body(body, first); at < body.size;) {
+    count(unit, body.source + at, plain, times);
+    at += unit.style().decode(unit.arena().code_at(body.cache + at)).length;
+  }
+  if (body.op == Op::plain) return;
+  branched(unit, body, count(unit, body.source + body.size, counts_of(flow_of(body.op), true), times).frame, times);
+}
+
+void InstructionProfile::fell_through(const Unit& unit, const Node& body, uint64_t times) {
+  Row& row = row_at(unit, body.source + body.size);
+  row.counts[Portable::taken_branches] -= times;
+  branched(unit, body, row.frame, -times);
+}
+
+// A function is entered as often as its first instruction runs, less its own jumps back to there. This gives those
+// entries a site where the branch is direct.
+void InstructionProfile::branched(const Unit& unit, const Node& body, trace::FrameId site, uint64_t times) {
+  const bool calls = body.op == Op::call;
+  const bool jumps = body.op == Op::jump || body.op == Op::conditional_jump || body.op == Op::counted_jump;
+  if (!counts_calls_ || !(calls || jumps) || unit.changeable()) return;
+  const Address target = unit.address_of(body.source_end()) +
+                         decode_by_table(unit.source().seen(body.source + body.size, body.detail)).displacement;
+  if (!unit.covers(target) || (jumps && recorder_.function_start(pid_, target) != target)) return;
+  const trace::FrameId callee = frame_at(unit, unit.offset_of(target));
+  const bool enters = recorder_.is_entrance(callee);
+  if (enters || (calls && body.next == no_node)) current_->edges[{trace::FrameId::none, callee}] -= times;
+  if (calls || (enters && recorder_.function_start(pid_, unit.address_of(body.source + body.size)) != target)) {
+    current_->edges[{site, callee}] += times;
+  }
+}
+
+void InstructionProfile::called(const Unit& unit, uint32_t source, uint64_t times) {
+  if (!counts_calls_) return;
+  const trace::FrameId callee = frame_at(unit, source);
+  if (!recorder_.is_entrance(callee)) current_->edges[{trace::FrameId::none, callee}] += times;
+}
+
+void InstructionProfile::describe(Measurement& measurement) const {
+  if (!counts_calls_ || !ran_changeable_code_) return;
+  measurement.notes.emplace_back(
+      "a flat profile has no call counts for generated or changeable code; --exact has them");
+}
+
+void InstructionProfile::ends(GuestThread& thread) {
+  const auto entry = threads_.extract(&thread);
+  if (!entry) return;
+  trace::Writer& writer = recorder_.writer();
+  const trace::ThreadId thread_id = recorder_.thread_id(thread);
+  std::vector<uint64_t> costs(job_.events.size());
+  for (const Row& row : entry.mapped().rows) {
+    if (row.counts[Portable::instructions] == 0) continue;
+    for (size_t i = 0; i < costs.size(); ++i) costs[i] = row.counts[*job_.events[i].portable];
+    const auto taken =
+        row.counts[Portable::branches] != 0 ? std::optional(row.counts[Portable::taken_branches]) : std::nullopt;
+    writer.add(trace::InstructionCost{thread_id, row.frame, row.counts[Portable::instructions], taken, costs});
+  }
+  for (const auto& [ends, count] : entry.mapped().edges) {
+    // A thread that was killed between a call and its callee leaves -1.
+    if (static_cast<int64_t>(count) > 0) writer.add(trace::CallEdge{thread_id, ends.first, ends.second, count});
+  }
+}
+
+}  // namespace tally::pmu::translate

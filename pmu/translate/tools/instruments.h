@@ -1,0 +1,41 @@
+// The two small instruments: samples with no skid, and marked regions.
+#pragma once
+
+#include "pmu/tracing/regions.h"
+#include "pmu/translate/supervisor/supervisor.h"
+
+namespace tally::pmu::translate {
+
+// Records each thread's stack just before the instruction that is its Nth event, its 2Nth, and so on.
+class Sampler final : public Instrument {
+ public:
+  // Adds a clock for each of job.events[indices].
+  Sampler(const Job& job, std::span<const size_t> indices, MachineOptions& options);
+
+  void begins(GuestThread& thread, GuestThread* parent) override;
+  bool deadline(GuestThread& thread, size_t clock) override;
+
+ private:
+  struct Sampled {
+    size_t event;
+    uint64_t period;
+  };
+
+  Recorder& recorder_;
+  std::map<size_t, Sampled> by_clock_;
+};
+
+class MarkedRegions final : public Instrument {
+ public:
+  explicit MarkedRegions(RegionTotals& totals) : totals_(totals) {}
+
+  void marker(GuestThread& thread, RegionMarker marker) override {
+    totals_.mark(thread, marker, thread.machine().counts(thread));
+  }
+  void ends(GuestThread& thread) override { totals_.close_all(thread, thread.row().counts); }
+
+ private:
+  RegionTotals& totals_;
+};
+
+}  // namespace tally::pmu::translate

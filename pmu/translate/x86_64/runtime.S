@@ -1,0 +1,128 @@
+// The only code that runs in the traced process besides translations: what happens when an indirect branch misses the
+// first-level table. It looks in each unit's own table, and stops for the supervisor if the target is new.
+// It is data here, and is copied to TALLY_RUNTIME.
+//
+// On entry rcx and r11 are spilled, and the flags are the program's.
+
+#include "pmu/translate/x86_64/layout.h"
+
+#define SAVED_RDX %gs:TALLY_MISS_SCRATCH
+#define SAVED_RSI %gs:TALLY_MISS_SCRATCH + 8
+#define SAVED_RDI %gs:TALLY_MISS_SCRATCH + 16
+#define SAVED_FLAGS %gs:TALLY_MISS_SCRATCH + 24
+#define FOUND %gs:TALLY_MISS_SCRATCH + 32
+
+        .macro  label name
+        .globl  tally_runtime_\name
+tally_runtime_\name:
+        .endm
+
+        // After a failed comparison, r11 holds the complement of the expected target, and rcx the real one minus it.
+        .macro  misses name, way
+        label   \name\()_mismatch
+        not     %r11
+        lea     (%rcx, %r11), %rcx
+        label   \name\()_empty
+        movl    $\way, %gs:TALLY_MISS_WAY
+        jmp     search
+        .endm
+
+        .macro  restore
+        mov     SAVED_FLAGS, %rax
+        add     $127, %al
+        sahf
+        mov     %gs:TALLY_SPILL_RAX, %rax
+        mov     SAVED_RDX, %rdx
+        mov     SAVED_RSI, %rsi
+        mov     SAVED_RDI, %rdi
+        .endm
+
+        .section .rodata
+        label   begin
+        misses  jump, TALLY_WAY_JUMP
+        misses  call, TALLY_WAY_CALL
+        misses  return, TALLY_WAY_RETURN
+
+search: mov     %rax, %gs:TALLY_SPILL_RAX
+        lahf
+        seto    %al
+        mov     %rax, SAVED_FLAGS
+        mov     %rdx, SAVED_RDX
+        mov     %rsi, SAVED_RSI
+        mov     %rdi, SAVED_RDI
+        mov     %rcx, %gs:TALLY_MISS_TARGET
+        label   search_again
+        imul    $TALLY_DIRECTORY_ENTRY_SIZE, TALLY_DIRECTORY_COUNT, %rsi
+
+next_unit:
+        sub     $TALLY_DIRECTORY_ENTRY_SIZE, %rsi
+        jb      unknown
+        mov     %rcx, %rdx
+        sub     TALLY_DIRECTORY(%rsi), %rdx
+        cmp     TALLY_DIRECTORY + 8(%rsi), %rdx
+        jae     next_unit
+
+        mov     %gs:TALLY_MISS_WAY, %eax
+        lea     1(%rax, %rdx, 4), %edx          // the key
+        mov     TALLY_DIRECTORY + 16(%rsi), %rdi
+        mov     (%rdi), %r11                    // one load, since the table may be replaced by a larger one
+        mov     %r11d, %eax
+        add     %rax, %rdi                      // the table
+        shr     $32, %r11                       // its mask
+        imul    $TALLY_TARGET_HASH, %edx, %eax
+        shr     $TALLY_TARGET_HASH_SHIFT, %eax
+probe:  and     %r11d, %eax
+        cmpl    $0, (%rdi, %rax, 8)
+        je      next_unit
+        cmp     %edx, (%rdi, %rax, 8)
+        je      known
+        inc     %eax
+        jmp     probe
+
+known:  mov     4(%rdi, %rax, 8), %r11d
+        add     TALLY_DIRECTORY + 16(%rsi), %r11
+        movzwl  %cx, %eax
+        mov     %gs:TALLY_MISS_WAY, %edx
+        cmp     $TALLY_WAY_RETURN, %edx
+        je      known_return
+        imul    $TALLY_CALL_TABLE - TALLY_JUMP_TABLE, %edx
+        mov     %r11, TALLY_JUMP_TABLE(%rdx, %rax, 8)
+        restore
+        jmp     *%r11                           // a pad, which wants the target in rcx
+
+known_return:
+        // Entries overlap by one slot. A key just before ours is about to lose its translation.
+        cmpq    $0, %gs:TALLY_RETURN_TABLE - 8(, %rax, 8)
+        jns     1f
+        movq    $0, %gs:TALLY_RETURN_TABLE - 8(, %rax, 8)
+1:      not     %rcx
+        mov     %rcx, %gs:TALLY_RETURN_TABLE(, %rax, 8)
+        mov     %r11, %gs:TALLY_RETURN_TABLE + 8(, %rax, 8)
+        mov     %r11, (%rsp)
+        restore
+        mov     %gs:TALLY_SPILL_RCX, %rcx
+        mov     %gs:TALLY_SPILL_R11, %r11
+        ret
+
+unknown:
+        movq    $0, %gs:TALLY_ANSWER
+        movq    $TALLY_RUNTIME, %gs:TALLY_QUESTION
+        mov     $TALLY_MOST_SPINS, %eax
+1:      cmpq    $0, %gs:TALLY_LISTENING
+        je      3f
+        cmpq    $0, %gs:TALLY_ANSWER
+        je      2f
+        jmp     *%gs:TALLY_ANSWER
+2:      pause
+        dec     %eax
+        jnz     1b
+3:
+        restore
+        mov     $TALLY_TRAP_SYSCALL, %eax
+        label   syscall
+        syscall
+        label   trapped
+        ud2
+        label   end
+
+        .section .note.GNU-stack, "", @progbits

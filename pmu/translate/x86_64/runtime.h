@@ -1,0 +1,22 @@
+// The C++ side of runtime.S.
+#pragma once
+
+#include "core/types.h"
+#include "pmu/translate/x86_64/layout.h"
+
+extern "C" const uint8_t tally_runtime_begin[], tally_runtime_end[], tally_runtime_jump_mismatch[],
+    tally_runtime_jump_empty[], tally_runtime_call_mismatch[], tally_runtime_call_empty[],
+    tally_runtime_return_mismatch[], tally_runtime_search_again[], tally_runtime_syscall[], tally_runtime_trapped[];
+
+namespace tally::pmu::translate {
+
+// How control reaches an address.
+enum class Way : uint8_t { jump = TALLY_WAY_JUMP, call = TALLY_WAY_CALL, function_return = TALLY_WAY_RETURN };
+
+inline constexpr AddressRange runtime_range{{TALLY_RUNTIME}, {TALLY_RUNTIME_END}};
+
+inline Bytes runtime_code() { return {&tally_runtime_begin[0], &tally_runtime_end[0]}; }
+// Where one of the labels above is in the traced process.
+inline Address runtime_address(const uint8_t* label) { return runtime_range.begin + (label - &tally_runtime_begin[0]); }
+
+}  // namespace tally::pmu::translate

@@ -1,0 +1,214 @@
+#include <elf.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "core/process/names.h"
+#include "core/text.h"
+#include "pmu/measurement.h"
+#include "replay/guest/clocks.h"
+#include "replay/guest/descriptors.h"
+#include "replay/guest/robust_futexes.h"
+#include "replay/guest/signals.h"
+#include "replay/pin/controllers.h"
+#include "replay/pin/file_statuses.h"
+#include "replay/pin/virtual_ids.h"
+#include "replay/pin/virtual_time.h"
+#include "replay/schedule/scheduler.h"
+
+namespace tally::replay {
+namespace {
+
+// Users' baselines depend on each of these. Turns go by all branches, since a loop need not have a conditional one.
+constexpr uint64_t branches_per_turn = 250'000;
+constexpr uint64_t time_per_branch = 2;
+constexpr uint64_t time_per_call = 2 * one_microsecond;
+constexpr uint64_t timestamp_step = 1000;
+
+std::vector<std::string> pinned_environment(const std::vector<std::string>& requests) {
+  std::map<std::string, std::string> variables = {
+      {"HOME", "/nonexistent"}, {"LANG", "C.UTF-8"}, {"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"TZ", "UTC0"}};
+  for (const std::string& request : requests) {
+    if (const size_t equals = request.find('='); equals != std::string::npos) {
+      variables[request.substr(0, equals)] = request.substr(equals + 1);
+    } else if (const char* value = ::getenv(request.c_str())) {
+      variables[request] = value;
+    } else {
+      variables.erase(request);
+    }
+  }
+  std::vector<std::string> environment;
+  environment.reserve(variables.size());
+  for (const auto& [name, value] : variables) environment.push_back(fmt::format("{}={}", name, value));
+  return environment;
+}
+
+class DeterministicPilot final : public Pilot, private Policy {
+ public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the numbers are to be the same in every run
+  DeterministicPilot(const Pins& pins, std::vector<std::string>* unpinned_inputs)
+      : pins_(pins), cpu_(pins.cpu_profile), unpinned_inputs_(unpinned_inputs) {}
+
+  void prepare(MachineOptions& options, process::Command& command) override {
+    options.style.traps_varying = true;
+    options.style.scrubs_stack = true;
+    options.all_syscalls = true;
+    clock_ = clocks_.add(options, events::Portable::branches);
+    command.environment = pinned_environment(pins_.environment);
+    fix_layout(command);
+    reset_signals(command);
+  }
+
+  int steer(Machine& machine) override {
+    Scheduler scheduler(machine, *this, clock_);
+    scheduler.run();
+    if (scheduler.was_woken_from_outside()) inputs_.add("the moment at which input came from outside");
+    if (!layout_is_pinned_) inputs_.add("the address layout");
+    if (unpinned_inputs_ != nullptr) *unpinned_inputs_ = inputs_.list();
+    return machine.exit_status();
+  }
+
+  void describe(pmu::Measurement& measurement) override {
+    if (!cpu_.is_native()) measurement.conditions["cpu_profile"] = cpu_.name();
+    measurement.conditions["pinned"] =
+        fmt::format("{}environment, auxiliary vector, randomness, clocks, process ids, schedule",
+                    layout_is_pinned_ ? "address layout, " : "");
+    if (!layout_is_pinned_) {
+      measurement.notes.emplace_back(
+          "the address layout was not pinned, since this host forbids personality(ADDR_NO_RANDOMIZE)");
+    }
+    std::vector<std::string> inputs = inputs_.list();
+    std::erase(inputs, "the address layout");
+    if (!inputs.empty())
+      measurement.notes.push_back("the program read inputs that are not pinned: " + join(inputs, "; "));
+  }
+
+ private:
+  uint64_t turn_length() override { return branches_per_turn; }
+  uint64_t now(clockid_t clock) override {
+    count_work();
+    return time_.now(clock);
+  }
+  void idled_until(uint64_t time) override { time_.wait_until(time); }
+  std::optional<uint64_t> next_timer() override { return time_.next_timer(); }
+  bool fire_timers() override { return time_.fire_timers(); }
+  int visible_id(Tid tid) override { return ids_.visible(raw(tid)); }
+
+  void turn_began(GuestThread& thread) override { running_ = &thread; }
+  void turn_ended(GuestThread& /*thread*/, bool /*preempted*/) override {
+    count_work();
+    running_ = nullptr;
+  }
+
+  void program_loaded(GuestThread& thread) override {
+    // Kernels differ in which other entries they add.
+    constexpr auto kept =
+        std::to_array<uint64_t>({AT_PAGESZ, AT_CLKTCK, AT_PHDR, AT_PHENT, AT_PHNUM, AT_BASE, AT_FLAGS, AT_ENTRY, AT_UID,
+                                 AT_EUID, AT_GID, AT_EGID, AT_SECURE, AT_RANDOM, AT_EXECFN, AT_PLATFORM});
+    constexpr uint64_t random_size = 16;
+    process::Task& task = thread.task();
+    if (ids_.visible(raw(task.tid())) == raw(task.tid())) ids_.add(task.tid());
+    layout_is_pinned_ &= has_fixed_layout(task.pid());
+    time_.drop_timers(task.pid(), true);
+    StartupTable table(task);
+    table.keep(kept);
+    pin_processor(table, cpu_);
+    table.store();
+    if (const auto place = table.auxiliary(AT_RANDOM)) fill_randomly(task, {{*place}, {*place + random_size}});
+  }
+
+  void spawned(GuestThread& parent, GuestThread& child, const Call& call) override {
+    ids_.on_spawn(parent.task(), child.task(), call);
+  }
+
+  void varying(GuestThread& thread, Bytes instruction) override {
+    const Varying kind = identify_varying(instruction);
+    uint64_t value = reads_randomness(kind) ? random_() : 0;
+    if (reads_timestamp(kind)) {
+      time_.work(timestamp_step);
+      value = now(CLOCK_MONOTONIC);
+    }
+    perform_varying(instruction, cpu_, value, thread.task().change_registers());
+  }
+
+  std::optional<int64_t> call_entered(GuestThread& thread, Call& call) override {
+    process::Task& task = thread.task();
+    time_.work(time_per_call);
+    if (VirtualTime::concerns(call)) count_work();
+    if (const auto result = time_.answer(task, call)) return result;
+    if (call.number == SYS_getcpu) {
+      for (const Address place : {call.pointer(0), call.pointer(1)}) task.memory().write_value<uint32_t>(place, 0);
+      return 0;
+    }
+    ids_.on_entry(task, call);
+    return std::nullopt;
+  }
+
+  void call_finished(GuestThread& thread, const Call& call) override {
+    if (call.number == SYS_rt_sigreturn) return;
+    process::Task& task = thread.task();
+    const int64_t result = ids_.on_exit(task, call, static_cast<int64_t>(task.registers().result()));
+    task.change_registers().set_result(result);
+    inputs_.call_finished(task, call, result);
+    if (result < 0) return;
+    time_.after_call(task, call, [&](int id) { return Tid{ids_.real(id)}; });
+    if (call.number == SYS_getrandom) fill_randomly(task, {call.pointer(0), call.pointer(0) + result});
+    statuses_.after_call(task, call, inputs_);
+    if (!call.reads()) return;
+    if (const auto file = process::descriptor_status(task.tid(), call.integer(0)); file && is_random_device(*file)) {
+      for (const AddressRange& buffer : buffers_of(call, task.memory(), result)) fill_randomly(task, buffer);
+    }
+  }
+
+  void signal_arrived(GuestThread& thread, siginfo_t& info) override {
+    if (time_.claim(thread.task().pid(), info)) return;
+    if (!has_sender(info) || ids_.visible(info.si_pid) == info.si_pid || info.si_pid == ::getpid()) {
+      return inputs_.add(fmt::format("a {} from outside", process::signal_name(info.si_signo)));
+    }
+    info.si_pid = ids_.visible(info.si_pid);
+    if (info.si_signo == SIGCHLD) info.si_utime = info.si_stime = 0;
+  }
+
+  void thread_exiting(GuestThread& thread, int /*status*/) override {
+    if (running_ == &thread) turn_ended(thread, false);
+    // The kernel would look for the real id.
+    for (const Address word : robust_futexes(thread.task())) {
+      abandon_futex(thread.task().memory(), word, visible_id(thread.task().tid()));
+    }
+  }
+  void process_gone(Pid pid, int /*status*/) override { time_.drop_timers(pid, false); }
+
+  void count_work() {
+    if (running_ == nullptr) return;
+    const uint64_t branches = clocks_.read(*running_)[events::Portable::branches];
+    time_.work((branches - std::exchange(counted_[running_->number()], branches)) * time_per_branch);
+  }
+
+  void fill_randomly(process::Task& task, AddressRange range) {
+    std::vector<uint64_t> words(range.size() / sizeof(uint64_t) + 1);
+    for (uint64_t& word : words) word = random_();
+    task.memory().write(range.begin, {reinterpret_cast<const uint8_t*>(words.data()), range.size()});
+  }
+
+  Pins pins_;
+  CpuProfile cpu_;
+  std::vector<std::string>* unpinned_inputs_;
+  size_t clock_ = 0;
+  Clocks clocks_;
+  GuestThread* running_ = nullptr;
+  std::map<size_t, uint64_t> counted_;  // by thread: the branches that have been turned into time
+  VirtualTime time_;
+  VirtualIds ids_;
+  FileStatuses statuses_;
+  Inputs inputs_{true};
+  std::mt19937_64 random_;
+  bool layout_is_pinned_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Pilot> make_deterministic_pilot(const Pins& pins, std::vector<std::string>* unpinned_inputs) {
+  return std::make_unique<DeterministicPilot>(pins, unpinned_inputs);
+}
+
+}  // namespace tally::replay

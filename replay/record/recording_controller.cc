@@ -1,0 +1,246 @@
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <random>
+
+#include "core/error.h"
+#include "pmu/measurement.h"
+#include "replay/guest/clocks.h"
+#include "replay/guest/cpu_state.h"
+#include "replay/guest/robust_futexes.h"
+#include "replay/guest/signals.h"
+#include "replay/pin/controllers.h"
+#include "replay/record/effects.h"
+#include "replay/replaying.h"
+#include "replay/schedule/scheduler.h"
+#include "replay/syscalls/syscalls.h"
+
+namespace tally::replay {
+namespace {
+
+// Turns are counted in instructions, so that they can end between a load and a store. Their lengths spread evenly over
+// the powers of two up to a largest.
+constexpr unsigned turn_length_octaves = 12;
+constexpr unsigned longest_turn_bits = 24;
+constexpr unsigned shortest_hunting_bits = 14;
+
+class RecordingPilot final : public Pilot, private Policy {
+ public:
+  RecordingPilot(trace::Writer& trace, const RecordingOptions& options, std::set<std::string>& doubtful_files)
+      : trace_(trace),
+        doubtful_files_(doubtful_files),
+        cpu_(options.cpu_profile),
+        seed_(options.seed),
+        random_(options.seed) {
+    if (options.hunts_races) {
+      turn_bits_ =
+          shortest_hunting_bits + static_cast<unsigned>(random_() % (longest_turn_bits - shortest_hunting_bits));
+    }
+  }
+
+  void prepare(MachineOptions& options, process::Command& command) override {
+    clocks_.prepare(options, false);
+    fix_layout(command);
+  }
+
+  int steer(Machine& machine) override {
+    rlimit stack{};
+    ::getrlimit(RLIMIT_STACK, &stack);
+    log_.emplace(trace_, RecordingStart{trace_.header().command, cpu_.features(), stack.rlim_cur, seed_});
+    files_.emplace(*log_, processes_);
+    Scheduler(machine, *this, clocks_.instructions).run();
+    if (log_->events() == 0) throw process::killed_before_start(machine.exit_status());
+
+    end_ = {machine.exit_status(), log_->events()};
+    for (const Logged& thread : threads_) {
+      end_.ticks += thread.ticks;
+      end_.instructions += thread.instructions;
+    }
+    log_->finish(end_);
+    doubtful_files_ = files_->doubtful_files();
+    return end_.exit_status;
+  }
+
+  void describe(pmu::Measurement& measurement) override {
+    if (!cpu_.is_native()) measurement.conditions["cpu_profile"] = cpu_.name();
+    measurement.statistics["recorded_events"] = end_.events;
+  }
+
+ private:
+  struct Logged {
+    uint64_t ticks = 0;  // at its last event
+    uint64_t instructions = 0;
+    Event entry;  // of the call that it is in, or was last in
+  };
+
+  uint64_t turn_length() override {
+    const uint64_t least = uint64_t{1} << (turn_bits_ - 1 - random_() % turn_length_octaves);
+    return least + random_() % least;
+  }
+
+  uint64_t now(clockid_t clock) override {
+    timespec time{};
+    ::clock_gettime(clock, &time);
+    return to_nanoseconds(time.tv_sec, time.tv_nsec);
+  }
+
+  void program_loaded(GuestThread& thread) override {
+    StartupTable table(thread.task());
+    table.hide_vdso();
+    if (!cpu_.is_native()) pin_processor(table, cpu_);
+    table.store();
+    processes_.insert(thread.task().pid());
+    Event event = at_entry(thread, EventKind::exec);
+    note_program(thread, *files_, event);
+    add(std::move(event));
+  }
+
+  void spawned(GuestThread& parent, GuestThread& child, const Call& /*call*/) override {
+    Event event = at_entry(parent, EventKind::spawn);
+    event.result = static_cast<int64_t>(child.number());
+    event.pid = child.task().pid();
+    event.tid = child.task().tid();
+    event.after = child.task().registers();
+    event.shares_memory = &child.task().memory() == &parent.task().memory();
+    processes_.insert(event.pid);
+    add(std::move(event));
+  }
+
+  void varying(GuestThread& thread, Bytes instruction) override {
+    Event event = here(thread, EventKind::varying);
+    perform_varying(instruction, cpu_, real_value(identify_varying(instruction)), thread.task().change_registers());
+    event.after = thread.task().registers();
+    event.detail = as_text(instruction);
+    add(std::move(event));
+  }
+
+  std::optional<int64_t> call_entered(GuestThread& thread, Call& call) override {
+    logged(thread).entry = here(thread, EventKind::syscall);
+    files_->check_sharing(call.number == SYS_exit_group);
+    if (const std::optional<int> error = declined(call)) return -*error;
+    if (bypasses_memory(thread.task(), call)) return -EINVAL;
+    if (!is_recordable(call)) {
+      throw Error(fmt::format("cannot record: {} makes the system call {}, which is not supported",
+                              thread.task().name(), name_of(call)),
+                  "turn that off in the program, or count it with --deterministic instead");
+    }
+    if (call.exits()) add_exit(thread);
+    return std::nullopt;
+  }
+
+  void add_exit(GuestThread& thread) {
+    process::Task& task = thread.task();
+    Event event = at_entry(thread, EventKind::exit);
+    for (const Address word : robust_futexes(task)) {
+      abandon_futex(task.memory(), word, raw(task.tid()));
+      note_memory(task.memory(), {word, word + sizeof(uint32_t)}, event);
+    }
+    add(std::move(event));
+  }
+
+  void call_blocked(GuestThread& thread, const Call& call) override {
+    Event event = at_entry(thread, EventKind::blocked);
+    event.result = -EINTR;
+    note_call(thread.task(), call, *files_, event);
+    add(std::move(event));
+  }
+
+  void call_finished(GuestThread& thread, const Call& call) override {
+    Event event = at_entry(thread, EventKind::syscall);
+    event.result = static_cast<int64_t>(thread.task().registers().result());
+    note_call(thread.task(), call, *files_, event);
+    add(std::move(event));
+  }
+
+  void turn_ended(GuestThread& thread, bool preempted) override {
+    if (preempted) add(here(thread, EventKind::preempted));
+  }
+
+  void signal_due(GuestThread& thread, const siginfo_t& info) override {
+    signal_takers_[{thread.task().pid(), info.si_signo}] = static_cast<uint32_t>(thread.number());
+    if (!is_fault(info)) return;
+    Event event = here(thread, EventKind::fault);
+    event.result = info.si_signo;
+    event.detail.assign(reinterpret_cast<const char*>(&info), sizeof info);
+    add(std::move(event));
+  }
+
+  void handler_entered(GuestThread& thread, AddressRange frame) override {
+    Event event = here(thread, EventKind::handler);
+    event.after = std::exchange(event.before, std::nullopt);
+    event.result = static_cast<int64_t>(event.after->function_argument(0));
+    if (event.instructions > logged(thread).instructions) event.before = interrupted_registers(thread.task());
+    note_memory(thread.task().memory(), frame, event);
+    add(std::move(event));
+  }
+
+  void thread_exiting(GuestThread& thread, int status) override {
+    if (!WIFSIGNALED(status)) return;
+    signal_takers_.try_emplace({thread.task().pid(), WTERMSIG(status)}, static_cast<uint32_t>(thread.number()));
+    Event event = here(thread, EventKind::killed);
+    event.before.reset();
+    event.result = WTERMSIG(status);
+    if (event.instructions != logged(thread).instructions) add(std::move(event));
+  }
+
+  void process_gone(Pid pid, int status) override {
+    processes_.erase(pid);
+    const auto taker = signal_takers_.find({pid, WTERMSIG(status)});
+    if (WIFSIGNALED(status) && taker != signal_takers_.end()) {
+      const Logged& thread = threads_.at(taker->second);
+      add({.kind = EventKind::death,
+           .thread = taker->second,
+           .ticks = thread.ticks,
+           .instructions = thread.instructions,
+           .result = WTERMSIG(status)});
+    }
+    std::erase_if(signal_takers_, [&](const auto& entry) { return entry.first.first == pid; });
+  }
+
+  Logged& logged(const GuestThread& thread) {
+    if (threads_.size() <= thread.number()) threads_.resize(thread.number() + 1);
+    return threads_[thread.number()];
+  }
+
+  Event here(GuestThread& thread, EventKind kind) {
+    logged(thread);
+    const pmu::SoftwareCounts counts = clocks_.read(thread);
+    return {kind, static_cast<uint32_t>(thread.number()), counts[events::Portable::ticks],
+            counts[events::Portable::instructions], thread.task().registers()};
+  }
+
+  Event at_entry(const GuestThread& thread, EventKind kind) {
+    Event event = logged(thread).entry;
+    event.kind = kind;
+    return event;
+  }
+
+  void add(Event event) {
+    threads_[event.thread].ticks = event.ticks;
+    threads_[event.thread].instructions = event.instructions;
+    log_->add(std::move(event));
+  }
+
+  trace::Writer& trace_;
+  std::set<std::string>& doubtful_files_;
+  CpuProfile cpu_;
+  uint64_t seed_;
+  std::mt19937_64 random_;
+  unsigned turn_bits_ = longest_turn_bits;
+  ReplayClocks clocks_;
+  std::optional<LogWriter> log_;
+  std::set<Pid> processes_;
+  std::optional<MappedFiles> files_;
+  std::vector<Logged> threads_;
+  std::map<std::pair<Pid, int>, uint32_t> signal_takers_;  // the last thread to be given each signal
+  RecordingEnd end_;
+};
+
+}  // namespace
+
+std::shared_ptr<Pilot> make_recording_pilot(trace::Writer& trace, const RecordingOptions& options,
+                                            std::set<std::string>& doubtful_files) {
+  return std::make_shared<RecordingPilot>(trace, options, doubtful_files);
+}
+
+}  // namespace tally::replay
