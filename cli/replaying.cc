@@ -29,9 +29,9 @@ class RecordedRun {
 
   pmu::Measurement measure(pmu::Job job, std::optional<uint64_t> duration, const EngineOptions& engines,
                            const replay::RecordingOptions& options) {
-    const auto pilot = replay::make_recording_pilot(writer_, options, doubtful_files_);
+    const auto controller = replay::make_recording_controller(writer_, options, doubtful_files_);
     Schedule schedule(0, duration);
-    job.software.pilot = pilot.get();
+    job.software.controller = controller.get();
     job.observers.push_back(&schedule);
     pmu::Measurement measurement = engines.measure(job);
     schedule.amend(measurement);

@@ -8,7 +8,7 @@ namespace tally::cli {
 // Every engine, as it is by default.
 pmu::Toolkit default_toolkit();
 
-// The options that choose and steer engines, shared by the commands that run a program.
+// The options that choose and control engines, shared by the commands that run a program.
 class EngineOptions {
  public:
   void declare(Options& options);

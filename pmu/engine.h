@@ -15,19 +15,19 @@ struct Settings;
 }
 
 namespace translate {
-class Pilot;
+class Controller;
 }
 
 // What only the translate engine can do.
 struct SoftwareSettings {
   enum class Exact { no, flat, paths };
 
-  translate::Pilot* pilot = nullptr;  // steers the run, as for determinism and replay
-  Exact exact = Exact::no;            // records every execution in place of samples
-  std::vector<std::string> regions;   // functions, each counted with all that it calls
+  translate::Controller* controller = nullptr;  // steers the run, as for determinism and replay
+  Exact exact = Exact::no;                      // records every execution in place of samples
+  std::vector<std::string> regions;             // functions, each counted with all that it calls
   bool use_cache = true;
 
-  bool needs_translation() const { return pilot != nullptr || exact != Exact::no || !regions.empty(); }
+  bool needs_translation() const { return controller != nullptr || exact != Exact::no || !regions.empty(); }
 };
 
 struct Job {

@@ -6,7 +6,7 @@
 #include <vector>
 
 namespace tally::pmu::translate {
-class Pilot;
+class Controller;
 }
 
 namespace tally::replay {
@@ -24,9 +24,9 @@ struct Pins {
   std::vector<std::string> environment;  // NAME to pass a variable through, or NAME=VALUE
 };
 
-// A pilot for one run. Where `pins` pin nothing, it only watches. When the run is over, `unpinned_inputs` gets those
-// that the program read.
-std::shared_ptr<pmu::translate::Pilot> make_pinning_pilot(const Pins& pins,
-                                                          std::vector<std::string>* unpinned_inputs = nullptr);
+// A controller for one run. Where `pins` pin nothing, it only watches. When the run is over, `unpinned_inputs` gets
+// those that the program read.
+std::shared_ptr<pmu::translate::Controller> make_pinning_controller(
+    const Pins& pins, std::vector<std::string>* unpinned_inputs = nullptr);
 
 }  // namespace tally::replay

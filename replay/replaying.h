@@ -26,11 +26,12 @@ struct RecordingOptions {
   bool hunts_races = false;
 };
 
-// A pilot that logs every input of the program to a trace, which the caller then finishes.
+// A controller that logs every input of the program to a trace, which the caller then finishes.
 // It fills in `doubtful_files`: mapped ones that a process outside could have changed unseen. If there are any, only a
 // rehearsal can tell whether the recording is whole.
-std::shared_ptr<pmu::translate::Pilot> make_recording_pilot(trace::Writer& trace, const RecordingOptions& options,
-                                                            std::set<std::string>& doubtful_files);
+std::shared_ptr<pmu::translate::Controller> make_recording_controller(trace::Writer& trace,
+                                                                      const RecordingOptions& options,
+                                                                      std::set<std::string>& doubtful_files);
 
 // The replayed program has not done what the recorded one did.
 class Divergence : public Error {
@@ -49,7 +50,7 @@ class Divergence : public Error {
 
 struct Replay {
   std::vector<std::string> command;  // as it was recorded
-  std::shared_ptr<pmu::translate::Pilot> pilot;
+  std::shared_ptr<pmu::translate::Controller> controller;
 };
 
 // A whole replay, for pmu::measure(). With a `simulation`, ticks come from that scenario's hardware counter.

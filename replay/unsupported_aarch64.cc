@@ -11,15 +11,15 @@ Error no_replay() {
 
 }  // namespace
 
-std::shared_ptr<pmu::translate::Pilot> make_pinning_pilot(const Pins& /*pins*/,
-                                                          std::vector<std::string>* /*unpinned_inputs*/) {
+std::shared_ptr<pmu::translate::Controller> make_pinning_controller(const Pins& /*pins*/,
+                                                                    std::vector<std::string>* /*unpinned_inputs*/) {
   throw Error("--deterministic and --cpu-profile need the translate engine, which is for x86-64 only",
               "leave them out; --repeat still shows the spread");
 }
 
-std::shared_ptr<pmu::translate::Pilot> make_recording_pilot(trace::Writer& /*trace*/,
-                                                            const RecordingOptions& /*options*/,
-                                                            std::set<std::string>& /*doubtful_files*/) {
+std::shared_ptr<pmu::translate::Controller> make_recording_controller(trace::Writer& /*trace*/,
+                                                                      const RecordingOptions& /*options*/,
+                                                                      std::set<std::string>& /*doubtful_files*/) {
   throw no_replay();
 }
 

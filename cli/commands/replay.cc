@@ -124,7 +124,7 @@ class ReplayCommand final : public Command {
     const replay::Replay replay = replay::open_replay(path_, simulation_);
     check_counter();
     pmu::Job job{.target = {.command = {.arguments = replay.command}}, .events = replay_events()};
-    job.software.pilot = replay.pilot.get();
+    job.software.controller = replay.controller.get();
     std::optional<Recording> trace;
     if (sampling_.given()) {
       sampling_.apply(job);

@@ -45,7 +45,7 @@ JsonField run_recording(const Client& client, const std::string& request) {
   }
 }
 
-// Another machine's text must not steer this one's terminal.
+// Another machine's text must not control this one's terminal.
 void relay_output(int fd, const std::string& text) {
   std::string safe;
   for (const std::string_view line : split(text, '\n')) {

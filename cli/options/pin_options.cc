@@ -27,8 +27,8 @@ const replay::Pins& PinOptions::pins() const {
 
 void PinOptions::apply(pmu::Job& job, std::vector<std::string>* unpinned_inputs) {
   if (!given() && unpinned_inputs == nullptr) return;
-  pilot_ = replay::make_pinning_pilot(pins(), unpinned_inputs);
-  job.software.pilot = pilot_.get();
+  controller_ = replay::make_pinning_controller(pins(), unpinned_inputs);
+  job.software.controller = controller_.get();
 }
 
 }  // namespace tally::cli

@@ -21,7 +21,7 @@ void refuse_untraced_thread(Task& task) {
       "for AddressSanitizer, set ASAN_OPTIONS=detect_leaks=0; otherwise count it with --engine perf");
 }
 
-void watch_for_untraced_threads(std::vector<SyscallRule>& rules) {
+void watch_for_untraced_threads(std::vector<SeccompRule>& rules) {
   rules.insert(rules.end(), {{SYS_clone, 0, CLONE_UNTRACED}, {SYS_clone3}});
 }
 

@@ -13,6 +13,6 @@ std::optional<uint64_t> clone_flags(Task& task);
 // stop_at_syscalls() its calls would fail.
 void refuse_untraced_thread(Task& task);
 // Adds the stops that this needs.
-void watch_for_untraced_threads(std::vector<SyscallRule>& rules);
+void watch_for_untraced_threads(std::vector<SeccompRule>& rules);
 
 }  // namespace tally::process

@@ -28,13 +28,13 @@ sock_filter skip_unless(uint16_t test, uint32_t operand, uint8_t distance) {
   return {static_cast<uint16_t>(BPF_JMP | test | BPF_K), 0, distance, operand};
 }
 
-std::vector<sock_filter> compile_rules(std::span<const SyscallRule> rules) {
+std::vector<sock_filter> compile_rules(std::span<const SeccompRule> rules) {
   const sock_filter load_number = load_word(offsetof(seccomp_data, nr));
   std::vector<sock_filter> program = {load_word(offsetof(seccomp_data, arch)), skip_if(BPF_JEQ, native_architecture, 1),
                                       give_verdict(SECCOMP_RET_ALLOW), load_number};
   // A call that no rule names is judged by its number alone, which lets the kernel cache the verdict.
-  for (const SyscallRule& rule : rules) {
-    if (rule.number == SyscallRule::any) {
+  for (const SeccompRule& rule : rules) {
+    if (rule.number == SeccompRule::any) {
       program.push_back(give_verdict(SECCOMP_RET_TRACE));
       continue;
     }
@@ -54,7 +54,7 @@ std::vector<sock_filter> compile_rules(std::span<const SyscallRule> rules) {
 
 }  // namespace
 
-std::function<int()> stop_at_syscalls(std::span<const SyscallRule> rules) {
+std::function<int()> stop_at_syscalls(std::span<const SeccompRule> rules) {
   return [program = compile_rules(rules)]() mutable {
     const sock_fprog filter{static_cast<unsigned short>(program.size()), program.data()};
     // Without SPEC_ALLOW, older kernels would slow the program with a speculation mitigation.

@@ -8,7 +8,7 @@
 namespace tally::process {
 
 // One reason to stop at a system call.
-struct SyscallRule {
+struct SeccompRule {
   long number = 0;
   // If `any_bits` is not 0, stop only when the low half of this argument has one of them set, and none of `no_bits`.
   unsigned argument = 0;
@@ -28,6 +28,6 @@ struct SyscallRule {
 
 // A step for Command::before_exec. The program and its descendants then give Stop::seccomp at the calls that match,
 // and run all others at full speed. The filter cannot be removed, and with no tracer those calls fail.
-std::function<int()> stop_at_syscalls(std::span<const SyscallRule> rules);
+std::function<int()> stop_at_syscalls(std::span<const SeccompRule> rules);
 
 }  // namespace tally::process

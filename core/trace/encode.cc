@@ -191,7 +191,7 @@ void encode(ContainerWriter& file, const Header& header) {
   fill_facts(root.initConditions(length(header.conditions)), header.conditions);
   fill_strings(root.initNotes(length(header.notes)), header.notes);
   auto events = root.initEvents(length(header.events));
-  for (unsigned i = 0; const Event& event : header.events) {
+  for (unsigned i = 0; const EventType& event : header.events) {
     auto entry = events[i++];
     entry.setName(blob(event.name));
     entry.setEncoding(blob(event.encoding));

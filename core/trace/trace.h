@@ -41,7 +41,7 @@ inline constexpr size_t inline_limit = 1024;             // locations in a frame
 
 enum class Unit : uint8_t { count, nanoseconds };
 
-struct Event {
+struct EventType {
   std::string name;
   std::string encoding;  // as text, such as "type=4 config=0x5101c4"; empty if it has none
   uint64_t period = 1;   // at the start; 0 if the event triggers nothing, and is read when another does
@@ -72,7 +72,7 @@ struct Header {
   Facts host;  // such as "architecture", "cpu", "kernel" and "hypervisor"
   Facts conditions;
   std::vector<std::string> notes;
-  std::vector<Event> events;  // rows refer to these by index
+  std::vector<EventType> events;  // rows refer to these by index
   std::vector<Cpu> cpus;
 };
 

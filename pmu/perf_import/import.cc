@@ -96,14 +96,14 @@ bool is_software(const perf_event_attr& attr, uint64_t config) {
   return attr.type == PERF_TYPE_SOFTWARE && attr.config == config;
 }
 
-trace::Event trace_event_of(const RecordedEvent& recorded, const EventBooks& books) {
+trace::EventType trace_event_of(const RecordedEvent& recorded, const EventBooks& books) {
   const perf_event_attr& attr = recorded.attr;
   const bool is_clock = is_software(attr, PERF_COUNT_SW_CPU_CLOCK) || is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
-  trace::Event event{.name = recorded.name,
-                     .encoding = fmt::format("type={} config={:#x}", attr.type, attr.config),
-                     .period = attr.sample_period,
-                     .unit = is_clock ? trace::Unit::nanoseconds : trace::Unit::count,
-                     .engine = "perf"};
+  trace::EventType event{.name = recorded.name,
+                         .encoding = fmt::format("type={} config={:#x}", attr.type, attr.config),
+                         .period = attr.sample_period,
+                         .unit = is_clock ? trace::Unit::nanoseconds : trace::Unit::count,
+                         .engine = "perf"};
   if (event.name.empty()) event.name = event.encoding;
   if (attr.freq != 0) event.period = books.samples == 0 ? 0 : books.weight / books.samples;
   return event;
@@ -165,8 +165,8 @@ class Converter {
       const RecordedEvent& recorded = file_.events()[i];
       // perf adds this event to hear of mappings and threads.
       if (is_software(recorded.attr, PERF_COUNT_SW_DUMMY)) continue;
-      trace::Event event = trace_event_of(recorded, survey_.books[i]);
-      if (std::ranges::count(header_.events, event.name, &trace::Event::name) != 0)
+      trace::EventType event = trace_event_of(recorded, survey_.books[i]);
+      if (std::ranges::count(header_.events, event.name, &trace::EventType::name) != 0)
         event.name += fmt::format("#{}", i + 1);
       const std::string_view note = survey_.books[i].samples == 0 ? "" : note_on_stacks(recorded.attr);
       if (!note.empty()) header_.notes.push_back(fmt::format("{}: {}", event.name, note));

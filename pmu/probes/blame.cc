@@ -2,12 +2,12 @@
 
 #include "pmu/tracing/machine_code.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 namespace {
 
 // With the function around `inside`, or with no code if there is none.
 WatchTrap trap_in(Address inside, const process::Registers& registers, const Watchpoint& watchpoint,
-                  const AddressSpace& space) {
+                  const ModuleMap& space) {
   WatchTrap trap{registers, {watchpoint.address, watchpoint.address + watchpoint.length}};
   const auto [module, bias] = space.code_at(inside).value_or(symbols::LoadedModule{});
   if (const symbols::Symbol* function = module != nullptr ? module->function_at(inside.value - bias) : nullptr) {
@@ -24,7 +24,7 @@ Blame blame_from_code(const WatchTrap& trap) {
 
 }  // namespace
 
-Blame assign_blame(Thread& thread, const Triggers::Hit& hit, const AddressSpace& space) {
+Blame assign_blame(Thread& thread, const Triggers::Hit& hit, const ModuleMap& space) {
   process::Task& task = thread.task();
   const bool readable = task.stopped() && task.fetch_registers();
   // How far the thread has gone since the kernel saw the hit. Both addresses may be those of a copy of the code.
@@ -53,4 +53,4 @@ Blame assign_blame(Thread& thread, const Triggers::Hit& hit, const AddressSpace&
   return previous ? Blame{*previous, registers} : blame_from_code(trap);
 }
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

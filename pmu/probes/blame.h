@@ -4,7 +4,7 @@
 #include "pmu/probes/triggers.h"
 #include "pmu/sampler/module_map.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 
 // The cause of a watchpoint hit or a page fault.
 struct Blame {
@@ -13,6 +13,6 @@ struct Blame {
   bool certain = true;                          // if not, `instruction` is the one that ran next
 };
 
-Blame assign_blame(Thread& thread, const Triggers::Hit& hit, const AddressSpace& space);
+Blame assign_blame(Thread& thread, const Triggers::Hit& hit, const ModuleMap& space);
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

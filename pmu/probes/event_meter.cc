@@ -6,7 +6,7 @@
 #include "pmu/probes/blame.h"
 #include "pmu/sampler/recorder.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 namespace {
 
 // A thread as it was at an earlier instruction, for unwinding.
@@ -234,4 +234,4 @@ void EventMeter::read(Measurement& measurement) {
   for (std::string& note : search_.notes()) measurement.notes.push_back(std::move(note));
 }
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

@@ -11,7 +11,7 @@ namespace tally::pmu {
 struct Occurrence;
 }
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 
 // The number of events for each that is recorded; 1 when only counting.
 uint64_t period_of(const Job& job, size_t index);
@@ -62,4 +62,4 @@ class EventMeter final : public Meter {
   std::optional<Address> first_start_;  // of the first program, while we wait to see whether it can have our subjects
 };
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

@@ -8,7 +8,7 @@
 #include "core/text.h"
 #include "pmu/tracing/machine_code.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 
 void Program::load(Thread& thread, bool running) {
   const Tid tid = thread.task().tid();
@@ -214,4 +214,4 @@ bool Program::is_set_up_by_loader(const Watchpoint& watchpoint, Address instruct
   return is_named && loader_ && found->second != *loader_ && owner_of(instruction) == *loader_;
 }
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

@@ -7,7 +7,7 @@
 #include "pmu/probes/triggers.h"
 #include "pmu/sampler/module_map.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 
 // What one thread is in the middle of.
 struct Excursions {
@@ -30,7 +30,7 @@ class Program {
   // The subjects that happen at a probe.
   std::vector<const Subject*> hit(Thread& thread, Address address, Excursions& excursions);
 
-  const AddressSpace& space() const { return space_; }
+  const ModuleMap& space() const { return space_; }
   std::vector<Watchpoint> watchpoints() const;
   // Whether this is the dynamic loader zeroing or relocating a named variable of another module.
   bool is_set_up_by_loader(const Watchpoint& watchpoint, Address instruction) const;
@@ -70,7 +70,7 @@ class Program {
   void add_watch(const Subject& subject, const Owner& owner, Address address, uint64_t length);
 
   Search* search_;
-  AddressSpace space_;
+  ModuleMap space_;
   Address start_;
   Owner program_;
   std::optional<Owner> loader_;
@@ -80,4 +80,4 @@ class Program {
   std::map<Watchpoint, Owner> watchpoints_;
 };
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

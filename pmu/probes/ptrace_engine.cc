@@ -23,8 +23,8 @@ std::optional<Offer> refusal_of_kernel(const perf_event_attr& attr) {
 
 std::optional<Offer> refusal_of_watch(const Job& job, size_t index) {
   const auto earlier = std::ranges::count_if(std::span(job.events).first(index), takes_watchpoint);
-  if (static_cast<size_t>(earlier) >= ptrace::debug_registers) {
-    return Offer::none(fmt::format("the CPU has {} hardware watchpoints, and all are taken", ptrace::debug_registers),
+  if (static_cast<size_t>(earlier) >= probes::debug_registers) {
+    return Offer::none(fmt::format("the CPU has {} hardware watchpoints, and all are taken", probes::debug_registers),
                        "watch the other variables in another run");
   }
   return refusal_of_kernel(perf::make_breakpoint_attr(Address{0x10000}, 1, perf::Watch::write));
@@ -37,7 +37,7 @@ class PtraceEngine final : public Engine {
   Offer offer(const Job& job, size_t index) const override {
     const events::Event& event = job.events[index];
     if (!event.program) return Offer::none();
-    const uint64_t period = ptrace::period_of(job, index);
+    const uint64_t period = probes::period_of(job, index);
     if (event.program->kind == ProgramEvent::page_fault) {
       // The perf engine does all else with page faults, and without stopping the program.
       const auto is_fault = [](const events::Event& other) {
@@ -57,10 +57,10 @@ class PtraceEngine final : public Engine {
   }
 
   std::unique_ptr<Meter> meter(const Job& job, std::vector<size_t> indices) const override {
-    std::vector<ptrace::Subject> subjects;
+    std::vector<probes::Subject> subjects;
     subjects.reserve(indices.size());
-    for (const size_t index : indices) subjects.push_back(ptrace::parse_subject(job.events[index], index));
-    return std::make_unique<ptrace::EventMeter>(job, std::move(subjects));
+    for (const size_t index : indices) subjects.push_back(probes::parse_subject(job.events[index], index));
+    return std::make_unique<probes::EventMeter>(job, std::move(subjects));
   }
 };
 

@@ -6,7 +6,7 @@
 #include "pmu/tracing/machine_code.h"
 #include "pmu/tracing/trap_action.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 
 void PutOffAccesses::note_hits(process::Task& task, std::span<const Triggers::Hit> hits) {
   if (!watchpoints_trap_first || hits.empty() || !task.stopped()) return;
@@ -32,4 +32,4 @@ bool PutOffAccesses::take_repeat(const Triggers::Hit& hit) {
   return true;
 }
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

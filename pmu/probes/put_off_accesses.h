@@ -3,7 +3,7 @@
 #include "core/process/task.h"
 #include "pmu/probes/triggers.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 
 // Where a watchpoint traps before the access, a signal handler can come between the two. The access then traps again
 // after the handler, and this tells that second hit of one thread from a new access.
@@ -21,4 +21,4 @@ class PutOffAccesses {
   std::vector<Triggers::Hit> put_off_;
 };
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

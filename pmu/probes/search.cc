@@ -7,7 +7,7 @@
 #include "core/suggest.h"
 #include "core/text.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 namespace {
 
 using symbols::Module;
@@ -167,4 +167,4 @@ bool can_bring_code(Module& module) {
   });
 }
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

@@ -11,7 +11,7 @@
 #include "pmu/probes/subject.h"
 #include "pmu/sampler/module_cache.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 
 enum class Role { program, loader, library };
 
@@ -60,4 +60,4 @@ class Search {
 // Whether a module imports a function that loads more code or starts another program.
 bool can_bring_code(symbols::Module& module);
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

@@ -8,7 +8,7 @@
 #include "core/suggest.h"
 #include "core/text.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 namespace {
 
 // Takes what follows the last `separator` off the end of `text`.
@@ -102,4 +102,4 @@ Subject parse_subject(const events::Event& event, size_t index) {
   return subject;
 }
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

@@ -4,7 +4,7 @@
 #include "core/types.h"
 #include "events/event.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 
 inline constexpr size_t debug_registers = 4;
 
@@ -29,4 +29,4 @@ struct Subject {
 // Throws if the text makes no sense, or names an unknown system call or signal.
 Subject parse_subject(const events::Event& event, size_t index);
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

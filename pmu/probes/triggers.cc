@@ -6,7 +6,7 @@
 #include "pmu/perf/counter_set.h"
 #include "pmu/perf/open_failure.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 namespace {
 
 constexpr uint64_t hit_fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR;
@@ -99,4 +99,4 @@ std::vector<Triggers::Hit> Triggers::take_hits() {
   return hits;
 }
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

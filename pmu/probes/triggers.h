@@ -7,7 +7,7 @@
 
 #include "pmu/perf/ring.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu::probes {
 
 // The one signal that a program can neither block nor handle, and that a tracer can discard.
 inline constexpr int trigger_signal = SIGSTOP;
@@ -63,4 +63,4 @@ class Triggers {
   std::map<uint64_t, Watchpoint> watch_ids_;
 };
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu::probes

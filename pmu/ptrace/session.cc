@@ -51,8 +51,8 @@ void Session::guarded(const Step& step) {
   }
 }
 
-std::vector<process::SyscallRule> Session::syscall_rules() const {
-  std::vector<process::SyscallRule> rules;
+std::vector<process::SeccompRule> Session::syscall_rules() const {
+  std::vector<process::SeccompRule> rules;
   rules.reserve(interest_.syscalls.size());
   for (const long number : interest_.syscalls) rules.push_back({number});
   if (interest_.code) {
@@ -69,7 +69,7 @@ std::vector<process::SyscallRule> Session::syscall_rules() const {
 }
 
 int Session::launch(process::Command command) {
-  const std::vector<process::SyscallRule> rules = syscall_rules();
+  const std::vector<process::SeccompRule> rules = syscall_rules();
   filtered_ = rules.empty() || filters_allowed();
   if (!filtered_) explain("seccomp filters are forbidden here, so the program may stop at more system calls");
   if (filtered_ && !rules.empty()) command.before_exec.push_back(process::stop_at_syscalls(rules));
@@ -189,7 +189,7 @@ void Session::on_signal(TracedThread& thread, int signal) {
   }
   if (!leaving_ && thread.can_finish_slot() && thread.delay.begin(task, signal)) return resume(thread, signal);
 
-  SignalFate fate = is_trigger_signal(info) ? SignalFate::discard : SignalFate::deliver;
+  SignalFate fate = probes::is_trigger_signal(info) ? SignalFate::discard : SignalFate::deliver;
   guarded([&] { fate = observer_.signal_arrived(thread, info); });
   if (fate == SignalFate::discard) return resume(thread);
 
@@ -331,7 +331,7 @@ void Session::leave(TracedThread& thread) {
   task.override_group_stop();
   // An interrupt overtakes a pending signal, and those that we caused must not be left behind.
   const uint64_t pending = status_signals(task.tid(), {"SigPnd"}) & ~task.blocked_signals();
-  if ((pending & (signal_bit(SIGTRAP) | signal_bit(trigger_signal))) != 0) {
+  if ((pending & (signal_bit(SIGTRAP) | signal_bit(probes::trigger_signal))) != 0) {
     task.resume();
     return;
   }

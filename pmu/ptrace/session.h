@@ -23,7 +23,7 @@ class Session {
   void attach(Pid pid);
 
  private:
-  std::vector<process::SyscallRule> syscall_rules() const;
+  std::vector<process::SeccompRule> syscall_rules() const;
   TracedThread& add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space);
   void load_program(TracedThread& thread);
   void refresh_code(TracedThread& thread);

@@ -7,7 +7,7 @@ namespace tally::pmu {
 
 std::string describe_stack(Thread& thread, size_t depth_limit) {
   ModuleCache modules;
-  AddressSpace space(modules);
+  ModuleMap space(modules);
   space.read(thread.task().tid());
   LiveStack source(space, thread.task().memory());
   std::vector<symbols::StackFrame> frames;

@@ -15,14 +15,14 @@ bool same_mapping(process::MapEntry known, const process::MapEntry& now) {
 
 }  // namespace
 
-Region AddressSpace::describe(const process::MapEntry& mapping, std::optional<Tid> owner,
-                              std::string_view build_id) const {
+Region ModuleMap::describe(const process::MapEntry& mapping, std::optional<Tid> owner,
+                           std::string_view build_id) const {
   symbols::Module* module = mapping.executable ? modules_->find(mapping, owner, build_id) : nullptr;
   const auto bias = module != nullptr ? module->load_bias(mapping.range.begin, mapping.file_offset) : std::nullopt;
   return {mapping, bias ? symbols::LoadedModule{module, *bias} : symbols::LoadedModule{}};
 }
 
-bool AddressSpace::read(Tid tid) {
+bool ModuleMap::read(Tid tid) {
   const std::vector<process::MapEntry> maps = process::read_maps(tid);
   if (maps.empty()) return false;
   std::map<Address, Region> fresh;
@@ -38,14 +38,14 @@ bool AddressSpace::read(Tid tid) {
          std::ranges::count_if(fresh, is_code_region) != unchanged_code;
 }
 
-bool AddressSpace::map(const process::MapEntry& mapping, std::optional<Tid> owner, std::string_view build_id) {
+bool ModuleMap::map(const process::MapEntry& mapping, std::optional<Tid> owner, std::string_view build_id) {
   if (mapping.range.end <= mapping.range.begin) return false;
   const bool replaced_code = unmap(mapping.range);
   regions_.emplace(mapping.range.end, describe(mapping, owner, build_id));
   return replaced_code || mapping.executable;
 }
 
-bool AddressSpace::unmap(const AddressRange& range) {
+bool ModuleMap::unmap(const AddressRange& range) {
   bool was_code = false;
   for (auto at = regions_.upper_bound(range.begin); at != regions_.end() && at->second.mapping.range.overlaps(range);) {
     const Region old = std::move(at->second);
@@ -63,18 +63,18 @@ bool AddressSpace::unmap(const AddressRange& range) {
   return was_code;
 }
 
-const Region* AddressSpace::region_at(Address address) const {
+const Region* ModuleMap::region_at(Address address) const {
   const auto found = regions_.upper_bound(address);
   return found != regions_.end() && found->second.mapping.range.contains(address) ? &found->second : nullptr;
 }
 
-std::optional<symbols::LoadedModule> AddressSpace::code_at(Address address) const {
+std::optional<symbols::LoadedModule> ModuleMap::code_at(Address address) const {
   const Region* region = region_at(address);
   if (region == nullptr || !region->mapping.executable) return std::nullopt;
   return region->loaded;
 }
 
-symbols::LoadedModule AddressSpace::module_around(Address address) const {
+symbols::LoadedModule ModuleMap::module_around(Address address) const {
   // A module's data lies within a few mappings of its code: .bss is at most four after it, and headers one before.
   constexpr int reach = 6;
   auto at = regions_.upper_bound(address);
@@ -89,7 +89,7 @@ symbols::LoadedModule AddressSpace::module_around(Address address) const {
   return {};
 }
 
-std::vector<symbols::LoadedModule> AddressSpace::loaded_modules() const {
+std::vector<symbols::LoadedModule> ModuleMap::loaded_modules() const {
   std::vector<symbols::LoadedModule> all;
   for (const auto& [end, region] : regions_) {
     const symbols::LoadedModule& loaded = region.loaded;

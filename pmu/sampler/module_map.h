@@ -14,9 +14,9 @@ struct Region {
 };
 
 // What is mapped where in one process.
-class AddressSpace {
+class ModuleMap {
  public:
-  explicit AddressSpace(ModuleCache& modules) : modules_(&modules) {}
+  explicit ModuleMap(ModuleCache& modules) : modules_(&modules) {}
 
   // Replaces everything with what /proc says now; a thread that has gone changes nothing. True if the code changed.
   bool read(Tid tid);

@@ -14,7 +14,7 @@ namespace tally::pmu {
 struct ProcessView {
   explicit ProcessView(ModuleCache& modules) : space(modules) {}
 
-  AddressSpace space;
+  ModuleMap space;
   std::unordered_map<Address, trace::FrameId> frames;  // to be cleared when the code changes
   std::shared_ptr<symbols::JitMap> jit;                // null if the process is not of this machine
   bool data_is_stale = false;

@@ -96,7 +96,7 @@ struct Recorder::State {
 
   void start_thread(ProcessTable& table, Pid parent, Tid parent_tid, Pid pid, Tid tid) {
     if (pid != parent) {
-      AddressSpace inherited = view_of(table, parent, parent_tid).space;
+      ModuleMap inherited = view_of(table, parent, parent_tid).space;
       table.drop_ended();
       fresh_view(table, pid).space = std::move(inherited);
     }
@@ -386,7 +386,7 @@ void Recorder::program_loaded(Thread& thread) {
   const std::scoped_lock lock(state_->mutex);
   process::Task& task = thread.task();
   ProcessView& view = state_->view_of(thread);
-  view.space = AddressSpace(state_->modules);
+  view.space = ModuleMap(state_->modules);
   reread(view, task.tid());
   state_->name_thread(task.pid(), task.tid(), task.name());
 }

@@ -7,7 +7,7 @@
 #include "core/process/memory.h"
 #include "core/process/registers.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu {
 
 inline constexpr size_t longest_instruction = 15;
 
@@ -66,4 +66,4 @@ std::optional<Address> accessing_instruction(const WatchTrap& trap);
 // caller's, and `returns_to` is the word on top of the stack.
 std::optional<process::Registers> undo_call_through(const WatchTrap& trap, Address returns_to);
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu

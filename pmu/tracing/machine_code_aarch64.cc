@@ -3,7 +3,7 @@
 
 #include "pmu/tracing/machine_code.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu {
 namespace {
 
 constexpr size_t word_size = 4;
@@ -170,4 +170,4 @@ std::optional<process::Registers> undo_call_through(const WatchTrap& /*trap*/, A
   return std::nullopt;
 }
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu

@@ -5,7 +5,7 @@
 
 #include "pmu/tracing/machine_code.h"
 
-namespace tally::pmu::ptrace {
+namespace tally::pmu {
 namespace {
 
 using Decoded = ZydisDecodedInstruction;
@@ -223,4 +223,4 @@ std::optional<process::Registers> undo_call_through(const WatchTrap& trap, Addre
   return before;
 }
 
-}  // namespace tally::pmu::ptrace
+}  // namespace tally::pmu

@@ -14,7 +14,7 @@ class TranslateMeter final : public Meter, private Driver {
  public:
   TranslateMeter(const Job& job, std::vector<size_t> indices, translate::DecodeFunction decode_rare)
       : job_(job), indices_(std::move(indices)), marked_regions_(regions_) {
-    options_.style.decode_rare = decode_rare;
+    options_.codegen.decode_rare = decode_rare;
     options_.use_cache = job.software.use_cache;
   }
 
@@ -22,33 +22,33 @@ class TranslateMeter final : public Meter, private Driver {
   Driver* driver() override { return this; }
 
   void read(Measurement& measurement) override {
-    const std::vector<SoftwareThread> threads(machine_->rows().begin(), machine_->rows().end());
+    const std::vector<SoftwareThread> threads(supervisor_->rows().begin(), supervisor_->rows().end());
     report_software_counts(job_, indices_, threads, measurement);
-    machine_->describe(measurement);
+    supervisor_->describe(measurement);
     if (instructions_) instructions_->describe(measurement);
     for (uint32_t region = 0; region < job_.software.regions.size(); ++region) {
       if (std::string note = paths_->functions().check_region(region); !note.empty())
         measurement.notes.push_back(std::move(note));
     }
     regions_.report(job_, indices_, measurement);
-    if (job_.software.pilot != nullptr) job_.software.pilot->describe(measurement);
+    if (job_.software.controller != nullptr) job_.software.controller->describe(measurement);
   }
 
  private:
   int run(const Target& target, Observer& observer) override {
     process::Command command = target.command;
-    if (job_.software.pilot != nullptr) job_.software.pilot->prepare(options_, command);
+    if (job_.software.controller != nullptr) job_.software.controller->prepare(options_, command);
     // A watchpoint would see the return addresses that pairing leaves on the stack.
-    if (std::ranges::any_of(job_.events, watches_memory)) options_.style.pairs_calls = false;
+    if (std::ranges::any_of(job_.events, watches_memory)) options_.codegen.pairs_calls = false;
     observers_.add(observer);
     const std::vector<translate::Instrument*> instruments = make_instruments();
-    machine_.emplace(options_, observers_);
-    for (translate::Instrument* instrument : instruments) machine_->add(*instrument);
+    supervisor_.emplace(options_, observers_);
+    for (translate::Instrument* instrument : instruments) supervisor_->add(*instrument);
 
-    machine_->launch(std::move(command));
-    if (job_.software.pilot != nullptr) return job_.software.pilot->steer(*machine_);
-    while (const auto event = machine_->wait()) machine_->carry_on(*event);
-    return machine_->exit_status();
+    supervisor_->launch(std::move(command));
+    if (job_.software.controller != nullptr) return job_.software.controller->control(*supervisor_);
+    while (const auto event = supervisor_->wait()) supervisor_->carry_on(*event);
+    return supervisor_->exit_status();
   }
 
   static bool watches_memory(const events::Event& event) {
@@ -72,14 +72,14 @@ class TranslateMeter final : public Meter, private Driver {
 
   const Job& job_;
   std::vector<size_t> indices_;
-  translate::MachineOptions options_;
+  translate::SupervisorOptions options_;
   Observers observers_;
   RegionTotals regions_;
   translate::MarkedRegions marked_regions_;
   std::optional<translate::Sampler> sampler_;
   std::optional<translate::InstructionProfile> instructions_;
   std::optional<translate::PathProfile> paths_;
-  std::optional<translate::Machine> machine_;
+  std::optional<translate::Supervisor> supervisor_;
 };
 
 class TranslateEngine final : public Engine {

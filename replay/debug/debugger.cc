@@ -16,15 +16,15 @@ constexpr size_t most_checkpoints = 40;
 Debugger::Debugger(Recording& recording, const Destination& destination, std::array<int, 2> output)
     : recording_(recording),
       timeline_(recording),
-      screening_(recording, timeline_, {.output = output, .stops_at_ticks = true, .stops_often = true}),
-      player_(screening_.player()),
+      session_(recording, timeline_, {.output = output, .stops_at_ticks = true, .stops_often = true}),
+      player_(session_.player()),
       checkpoint_interval_(
           std::max(shortest_checkpoint_interval, timeline_[timeline_.size() - 1].effort / regular_checkpoints)) {
   keep_checkpoint();
-  const Actor& actor = screening_.go_to(destination);
-  traps_.space = actor.space;
-  last_stop_.thread = actor.number;
-  beginning_ = end_ = timeline_.start_of(actor.space + 1);
+  const ReplayThread& replayed = session_.go_to(destination);
+  traps_.space = replayed.space;
+  last_stop_.thread = replayed.number;
+  beginning_ = end_ = timeline_.start_of(replayed.space + 1);
   for (uint64_t event = beginning_.event; event < timeline_.size(); ++event) {
     if (timeline_[event].space != traps_.space) continue;
     end_ = timeline_.end_of(event);
@@ -37,10 +37,10 @@ Moment Debugger::now() {
   return std::clamp(moment, timeline_.start_of(moment.event), timeline_.end_of(moment.event));
 }
 
-std::vector<Actor*> Debugger::threads() {
-  std::vector<Actor*> found;
-  for (const auto& [number, actor] : player_.cast().actors) {
-    if (actor.space == traps_.space) found.push_back(player_.find(number));
+std::vector<ReplayThread*> Debugger::threads() {
+  std::vector<ReplayThread*> found;
+  for (const auto& [number, replayed] : player_.state().threads) {
+    if (replayed.space == traps_.space) found.push_back(player_.find(number));
   }
   return found;
 }
@@ -172,8 +172,8 @@ void Debugger::report(const Halt& halt) {
 }
 
 void Debugger::report(Stop stop) {
-  const Actor* actor = player_.find(stop.thread);
-  if (actor == nullptr || actor->space != traps_.space) stop.thread = threads().at(0)->number;
+  const ReplayThread* replayed = player_.find(stop.thread);
+  if (replayed == nullptr || replayed->space != traps_.space) stop.thread = threads().at(0)->number;
   last_stop_ = stop;
 }
 

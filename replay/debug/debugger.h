@@ -24,9 +24,9 @@ class Debugger {
   void go_forward(std::optional<uint32_t> stepper, bool alone);
   void go_back(std::optional<uint32_t> stepper);
 
-  std::vector<Actor*> threads();
-  Actor& current_thread() { return *player_.find(last_stop_.thread); }
-  const Stage& stage() { return player_.cast().stages.at(traps_.space); }
+  std::vector<ReplayThread*> threads();
+  ReplayThread& current_thread() { return *player_.find(last_stop_.thread); }
+  const ReplayAddressSpace& space() { return player_.state().spaces.at(traps_.space); }
   FileStore& files() { return player_.files(); }
   std::string describe_now();
 
@@ -43,7 +43,7 @@ class Debugger {
 
   Recording& recording_;
   Timeline timeline_;
-  Screening screening_;
+  ReplaySession session_;
   Player& player_;
   std::map<Moment, Checkpoint> checkpoints_;
   uint64_t checkpoint_interval_;

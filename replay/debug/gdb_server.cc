@@ -44,7 +44,7 @@ class GdbServer {
     if (packet == "vCont?") return "vCont;c;C;s;S";
     if (packet == "bc" || packet == "bs") return go_back(packet == "bs");
     if (consume(packet, "vCont;")) return go_forward(packet);
-    if (consume(packet, "vFile:")) return files_.answer(packet, debugger_.stage().program);
+    if (consume(packet, "vFile:")) return files_.answer(packet, debugger_.space().program);
     if (consume(packet, "q")) return query(packet);
     if (consume(packet, "m")) return read_memory(hex_numbers(packet));
     if (consume(packet, "T")) return find_thread(packet) != nullptr ? "OK" : refused;
@@ -79,8 +79,8 @@ class GdbServer {
     if (fields.size() != 4 || fields[1] != "read") return {};
     std::string content;
     if (fields[0] == "features") content = target_description();
-    if (fields[0] == "auxv") content = debugger_.stage().auxiliary_vector;
-    if (fields[0] == "exec-file") content = recording_.file(debugger_.stage().program).path;
+    if (fields[0] == "auxv") content = debugger_.space().auxiliary_vector;
+    if (fields[0] == "exec-file") content = recording_.file(debugger_.space().program).path;
     if (fields[0] == "threads") content = thread_list();
     const std::vector<uint64_t> part = hex_numbers(fields[3]);
     if (content.empty()) return {};
@@ -91,26 +91,29 @@ class GdbServer {
 
   std::string thread_list() {
     std::string xml = "<threads>";
-    for (const Actor* actor : debugger_.threads()) {
-      xml += fmt::format(R"(<thread id="{}" name="{}"/>)", thread_id(*actor), escape_markup(actor->task().name()));
+    for (const ReplayThread* replayed : debugger_.threads()) {
+      xml +=
+          fmt::format(R"(<thread id="{}" name="{}"/>)", thread_id(*replayed), escape_markup(replayed->task().name()));
     }
     return xml + "</threads>";
   }
 
   // A child of vfork shares the memory, and so passes for a thread.
-  std::string thread_id(const Actor& actor) const { return fmt::format("p{:x}.{:x}", raw(pid_), raw(actor.tid)); }
+  std::string thread_id(const ReplayThread& replayed) const {
+    return fmt::format("p{:x}.{:x}", raw(pid_), raw(replayed.tid));
+  }
 
   // Null for "any" and "all" too.
-  Actor* find_thread(std::string_view id) {
+  ReplayThread* find_thread(std::string_view id) {
     const std::optional<uint64_t> tid = parse_unsigned(id.substr(id.find('.') + 1), 16);
-    for (Actor* actor : debugger_.threads()) {
-      if (static_cast<uint64_t>(raw(actor->tid)) == tid) return actor;
+    for (ReplayThread* replayed : debugger_.threads()) {
+      if (static_cast<uint64_t>(raw(replayed->tid)) == tid) return replayed;
     }
     return nullptr;
   }
 
-  Actor& thread_or_current(std::string_view id) {
-    if (Actor* named = find_thread(id)) return *named;
+  ReplayThread& thread_or_current(std::string_view id) {
+    if (ReplayThread* named = find_thread(id)) return *named;
     return debugger_.current_thread();
   }
 
@@ -164,7 +167,7 @@ class GdbServer {
   }
 
   std::string go_back(bool steps) {
-    const Actor& thread = thread_or_current(find_thread(resumed_) != nullptr ? resumed_ : viewed_);
+    const ReplayThread& thread = thread_or_current(find_thread(resumed_) != nullptr ? resumed_ : viewed_);
     debugger_.go_back(steps ? std::optional(thread.number) : std::nullopt);
     return stop_reply();
   }

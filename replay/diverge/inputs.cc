@@ -44,7 +44,7 @@ std::string quote_input(std::string_view bytes, size_t differs_at) {
   return (start != 0 ? "... " : "") + text + (start + part.size() < bytes.size() ? " ..." : "");
 }
 
-std::string written_bytes(const Event& event) {
+std::string written_bytes(const RecordedEvent& event) {
   std::string bytes;
   for (const MemoryWrite& write : event.writes) bytes += write.bytes;
   for (const FileUpdate& update : event.updates) bytes += update.bytes;
@@ -52,7 +52,8 @@ std::string written_bytes(const Event& event) {
 }
 
 // How they differ, or nothing.
-std::optional<std::string> compare_inputs(std::span<IndexedRecording, 2> both, const Event& one, const Event& other) {
+std::optional<std::string> compare_inputs(std::span<IndexedRecording, 2> both, const RecordedEvent& one,
+                                          const RecordedEvent& other) {
   const auto versus = [](std::string_view what, const auto& first, const auto& second) {
     return fmt::format("{} {} in A, and {} in B", what, first, second);
   };
@@ -104,7 +105,7 @@ std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, c
                       which == 0 ? 'A' : 'B');
     }
     for (size_t i = paired, wanted = limit; i-- != 0 && wanted != 0;) {
-      const Event& one = both[0].recording.event(events[0][i]);
+      const RecordedEvent& one = both[0].recording.event(events[0][i]);
       const std::optional<std::string> how = compare_inputs(both, one, both[1].recording.event(events[1][i]));
       if (!how) continue;
       found[events[0][i]] = fmt::format("{} (event {} of A) {}", describe(one), events[0][i], *how);

@@ -81,13 +81,14 @@ void hash_marks(IndexedRecording& side, size_t which, std::span<const Suspect> s
     route.emplace_back(goal_of_mark(side.timeline, suspects[mark.suspect].threads.at(which), mark.number), &mark);
   }
   std::ranges::stable_sort(route, {}, [](const auto& stop) { return stop.first.event; });
-  Screening screening(side.recording, side.timeline,
-                      {.stops_at_ticks = true, .stops_often = true, .hashes_paths = true});
+  ReplaySession session(side.recording, side.timeline,
+                        {.stops_at_ticks = true, .stops_often = true, .hashes_paths = true});
   for (const auto& [goal, mark] : route) {
-    screening.player().run(goal);
-    const Actor* actor = screening.player().find(goal.thread);
+    session.player().run(goal);
+    const ReplayThread* replayed = session.player().find(goal.thread);
     // To end is not the same as to come to another branch.
-    mark->hashes.at(which) = (actor != nullptr ? Machine::path_hash(*actor->thread) : 0) + (goal.in_ticks ? 0 : 1);
+    mark->hashes.at(which) =
+        (replayed != nullptr ? Supervisor::path_hash(*replayed->thread) : 0) + (goal.in_ticks ? 0 : 1);
   }
 }
 
@@ -117,35 +118,35 @@ class Walk {
       : side_(side),
         thread_(thread),
         mark_(differing_mark),
-        screening_(side.recording, side.timeline, {.stops_at_ticks = true}) {
-    screening_.player().run(mark_ == 0 ? start_of_thread(side.timeline, thread)
-                                       : side.timeline.before_tick(thread, mark_));
+        session_(side.recording, side.timeline, {.stops_at_ticks = true}) {
+    session_.player().run(mark_ == 0 ? start_of_thread(side.timeline, thread)
+                                     : side.timeline.before_tick(thread, mark_));
   }
 
   // By their place in a page, which is the same wherever a module is loaded.
   std::vector<uint64_t> instructions() {
     constexpr uint64_t page = 4096;
     std::vector<uint64_t> places;
-    for (const Actor* actor = screening_.player().find(thread_);
-         actor != nullptr && actor->ticks <= mark_ && places.size() < most_steps_between_ticks;
-         actor = screening_.step(thread_)) {
-      places.push_back(actor->thread->registers().pc().value % page);
+    for (const ReplayThread* replayed = session_.player().find(thread_);
+         replayed != nullptr && replayed->ticks <= mark_ && places.size() < most_steps_between_ticks;
+         replayed = session_.step(thread_)) {
+      places.push_back(replayed->thread->registers().pc().value % page);
     }
     return places;
   }
 
   Fork fork_after(size_t steps) {
-    Player& player = screening_.player();
-    for (size_t i = 0; i < steps; ++i) screening_.step(thread_);
-    const Actor* actor = player.find(thread_);
-    if (actor == nullptr) return {thread_, player.now().event};
+    Player& player = session_.player();
+    for (size_t i = 0; i < steps; ++i) session_.step(thread_);
+    const ReplayThread* replayed = player.find(thread_);
+    if (replayed == nullptr) return {thread_, player.now().event};
     Fork fork{.thread = thread_,
               .tick = ticks_so_far(),
-              .name = fmt::format("thread {} ({})", actor->tid, printable(actor->task().name())),
-              .source = describe_source(*actor->thread),
-              .stack = pmu::describe_stack(*actor->thread)};
-    if ((actor = screening_.step(thread_)) != nullptr) {
-      fork.next_source = describe_source(*actor->thread);
+              .name = fmt::format("thread {} ({})", replayed->tid, printable(replayed->task().name())),
+              .source = describe_source(*replayed->thread),
+              .stack = pmu::describe_stack(*replayed->thread)};
+    if ((replayed = session_.step(thread_)) != nullptr) {
+      fork.next_source = describe_source(*replayed->thread);
       fork.tick = ticks_so_far();
     }
     fork.event = player.now().event;
@@ -153,12 +154,12 @@ class Walk {
   }
 
  private:
-  uint64_t ticks_so_far() { return replay::ticks_so_far(screening_.player(), side_.timeline); }
+  uint64_t ticks_so_far() { return replay::ticks_so_far(session_.player(), side_.timeline); }
 
   IndexedRecording& side_;
   uint32_t thread_;
   uint64_t mark_;
-  Screening screening_;
+  ReplaySession session_;
 };
 
 }  // namespace

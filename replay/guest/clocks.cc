@@ -5,7 +5,7 @@
 
 namespace tally::replay {
 
-size_t Clocks::add(pmu::translate::MachineOptions& options, events::Portable event, bool has_deadlines) {
+size_t Clocks::add(pmu::translate::SupervisorOptions& options, events::Portable event, bool has_deadlines) {
   options.lazy_clocks = true;
   return clocks_.emplace_back(event, options.add_clock(event, has_deadlines)).second;
 }
@@ -13,28 +13,28 @@ size_t Clocks::add(pmu::translate::MachineOptions& options, events::Portable eve
 pmu::SoftwareCounts Clocks::read(GuestThread& thread) {
   // Starting them means translating everything again, and slower code from then on.
   constexpr uint64_t price_of_starting = 500 * one_millisecond;
-  Machine& machine = thread.machine();
+  Supervisor& supervisor = thread.supervisor();
   pmu::SoftwareCounts counts;
   if (thread.has_clocks()) {
-    for (const auto& [event, clock] : clocks_) counts[event] = machine.clock(thread, clock);
+    for (const auto& [event, clock] : clocks_) counts[event] = supervisor.clock(thread, clock);
     return counts;
   }
   const uint64_t start = monotonic_now();
-  counts = machine.counts(thread);
+  counts = supervisor.counts(thread);
   const uint64_t end = monotonic_now();
   Expense& expense = expenses_.try_emplace(thread.number(), Expense{start}).first->second;
   expense.spent += end - start;
   if (expense.spent > price_of_starting + (end - expense.since) / 3) {
     expenses_.erase(thread.number());
-    machine.start_clocks(thread);
+    supervisor.start_clocks(thread);
   }
   return counts;
 }
 
-void ReplayClocks::prepare(pmu::translate::MachineOptions& options, bool stops_at_ticks) {
-  options.style.traps_varying = true;
-  options.style.pairs_calls = false;
-  options.style.refuses_legacy_calls = true;
+void ReplayClocks::prepare(pmu::translate::SupervisorOptions& options, bool stops_at_ticks) {
+  options.codegen.traps_varying = true;
+  options.codegen.pairs_calls = false;
+  options.codegen.refuses_legacy_calls = true;
   options.all_syscalls = true;
   instructions = add(options, events::Portable::instructions);
   ticks = add(options, events::Portable::cond_branches, stops_at_ticks);

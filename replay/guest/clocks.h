@@ -4,12 +4,12 @@
 
 namespace tally::replay {
 
-// A Machine's lazy clocks. Without them the program runs faster, and each reading is slow; so they are started for a
+// A Supervisor's lazy clocks. Without them the program runs faster, and each reading is slow; so they are started for a
 // thread once it has been read too often. The readings are the same either way.
 class Clocks {
  public:
   // Returns the clock's number.
-  size_t add(pmu::translate::MachineOptions& options, events::Portable event, bool has_deadlines = true);
+  size_t add(pmu::translate::SupervisorOptions& options, events::Portable event, bool has_deadlines = true);
   // Only the events that were added are sure to be filled in.
   pmu::SoftwareCounts read(GuestThread& thread);
 
@@ -23,12 +23,12 @@ class Clocks {
   std::map<size_t, Expense> expenses_;  // by thread
 };
 
-// What recording and replay both ask of a Machine, so that both see the same memory and the same stops.
+// What recording and replay both ask of a Supervisor, so that both see the same memory and the same stops.
 struct ReplayClocks : Clocks {
   size_t instructions = 0;
   size_t ticks = 0;
 
-  void prepare(pmu::translate::MachineOptions& options, bool stops_at_ticks);
+  void prepare(pmu::translate::SupervisorOptions& options, bool stops_at_ticks);
 };
 
 }  // namespace tally::replay

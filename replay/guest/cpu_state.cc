@@ -30,11 +30,11 @@ void set_debug_register(Tid tid, size_t number, uint64_t value) {
 }
 
 // Each names its watch by index. There is one too many if they do not fit.
-std::vector<pmu::ptrace::Watchpoint> pieces_of(std::span<const Watch> watches) {
-  std::vector<pmu::ptrace::Watchpoint> pieces;
+std::vector<pmu::probes::Watchpoint> pieces_of(std::span<const Watch> watches) {
+  std::vector<pmu::probes::Watchpoint> pieces;
   for (size_t i = 0; i < watches.size(); ++i) {
-    const size_t room = pmu::ptrace::debug_registers + 1 - pieces.size();
-    std::ranges::copy(pmu::ptrace::cover(i, watches[i].range, watches[i].reads_too, room), std::back_inserter(pieces));
+    const size_t room = pmu::probes::debug_registers + 1 - pieces.size();
+    std::ranges::copy(pmu::probes::cover(i, watches[i].range, watches[i].reads_too, room), std::back_inserter(pieces));
   }
   return pieces;
 }
@@ -104,12 +104,12 @@ void reset_vector_state(Tid tid) {
   write_vector_state(tid, std::move(state));
 }
 
-bool watches_fit(std::span<const Watch> watches) { return pieces_of(watches).size() <= pmu::ptrace::debug_registers; }
+bool watches_fit(std::span<const Watch> watches) { return pieces_of(watches).size() <= pmu::probes::debug_registers; }
 
 void set_watches(Tid tid, std::span<const Watch> watches) {
   set_debug_register(tid, debug_control, 0);
   uint64_t control = 0;
-  for (size_t slot = 0; const pmu::ptrace::Watchpoint& piece : pieces_of(watches)) {
+  for (size_t slot = 0; const pmu::probes::Watchpoint& piece : pieces_of(watches)) {
     const uint64_t length_code = piece.length == 8 ? 2 : piece.length - 1;
     control |= uint64_t{1} << (2 * slot) | (length_code << 2 | (piece.reads_too ? 3 : 1)) << (16 + 4 * slot);
     set_debug_register(tid, slot++, piece.address.value);
@@ -119,7 +119,7 @@ void set_watches(Tid tid, std::span<const Watch> watches) {
 
 const Watch& watch_that_hit(Tid tid, std::span<const Watch> watches) {
   const long status = ::ptrace(PTRACE_PEEKUSER, raw(tid), debug_register(debug_status), 0);
-  for (size_t slot = 0; const pmu::ptrace::Watchpoint& piece : pieces_of(watches)) {
+  for (size_t slot = 0; const pmu::probes::Watchpoint& piece : pieces_of(watches)) {
     if ((status >> slot++ & 1) != 0) return watches[piece.event];
   }
   // Steps out of a call's translation have overwritten the status.

@@ -28,35 +28,35 @@ GuestThread* Roster::find(size_t number) const {
 
 bool Roster::has_event(size_t number) const { return find(number) == nullptr || !members_.at(number).events.empty(); }
 
-std::optional<MachineEvent> Roster::next(size_t number) {
+std::optional<ThreadEvent> Roster::next(size_t number) {
   while (!has_event(number)) {
-    if (!collect()) return MachineEvent{};
+    if (!collect()) return ThreadEvent{};
   }
   if (find(number) == nullptr) {
     bury();
     return std::nullopt;
   }
-  std::deque<MachineEvent>& events = members_.at(number).events;
-  MachineEvent event = std::move(events.front());
+  std::deque<ThreadEvent>& events = members_.at(number).events;
+  ThreadEvent event = std::move(events.front());
   events.pop_front();
   return event;
 }
 
 bool Roster::collect() {
-  std::optional<MachineEvent> event = machine_.wait();
+  std::optional<ThreadEvent> event = supervisor_.wait();
   if (!event) throw Error("the program's threads have gone unnoticed", "report this with 'tally bug-report'");
-  if (event->kind == MachineEvent::wakeup) return false;
+  if (event->kind == ThreadEvent::wakeup) return false;
   GuestThread& thread = *event->thread;
-  if (event->kind == MachineEvent::spawned) add(*event->child);
+  if (event->kind == ThreadEvent::spawned) add(*event->child);
   Member& member = members_.at(thread.number());
   const Pid pid = member.pid;
 
-  if (event->kind == MachineEvent::exiting) {
+  if (event->kind == ThreadEvent::exiting) {
     member.doomed = member.exiting = true;
     if (WIFSIGNALED(event->status)) doom(pid);
     on_exiting(thread, event->status);
-    machine_.resume(thread);
-  } else if (event->kind == MachineEvent::gone) {
+    supervisor_.resume(thread);
+  } else if (event->kind == ThreadEvent::gone) {
     members_.erase(thread.number());
     if (std::ranges::none_of(members_, [&](const auto& other) { return other.second.pid == pid; })) {
       on_process_gone(pid, event->status);

@@ -7,14 +7,14 @@
 namespace tally::replay {
 
 using pmu::translate::GuestThread;
-using pmu::translate::Machine;
-using MachineEvent = pmu::translate::Event;
+using pmu::translate::Supervisor;
+using pmu::translate::ThreadEvent;
 
-// Lets a pilot wait for one thread at a time, and makes each death a single step. Threads can die whenever the kernel
-// pleases, so they are named by GuestThread::number(), which stays valid.
+// Lets a controller wait for one thread at a time, and makes each death a single step. Threads can die whenever the
+// kernel pleases, so they are named by GuestThread::number(), which stays valid.
 class Roster {
  public:
-  explicit Roster(Machine& machine) : machine_(machine) {}
+  explicit Roster(Supervisor& supervisor) : supervisor_(supervisor) {}
 
   // Called at each thread's last stop, with its wait status.
   std::function<void(GuestThread&, int)> on_exiting = [](GuestThread&, int) {};
@@ -26,7 +26,7 @@ class Roster {
   GuestThread* find(size_t number) const;
 
   // The thread's next event, or a wakeup. Nothing if it has died, and then the death has had all its effects.
-  std::optional<MachineEvent> next(size_t number);
+  std::optional<ThreadEvent> next(size_t number);
   // Waits for one event of any thread, and keeps it for next(). False if it was a wakeup.
   bool collect();
   bool has_event(size_t number) const;
@@ -42,12 +42,12 @@ class Roster {
     Pid pid{};
     bool doomed = false;
     bool exiting = false;
-    std::deque<MachineEvent> events;
+    std::deque<ThreadEvent> events;
   };
 
   bool outlived_by_threads(const Member& member) const;
 
-  Machine& machine_;
+  Supervisor& supervisor_;
   std::map<size_t, Member> members_;
 };
 

@@ -5,7 +5,7 @@
 
 namespace tally::replay {
 
-// Breaks the calling thread's Machine::wait() with wakeup events.
+// Breaks the calling thread's Supervisor::wait() with wakeup events.
 class WakeupTimer {
  public:
   WakeupTimer();

@@ -10,7 +10,7 @@
 
 namespace tally::replay {
 
-std::string describe(const Event& event) {
+std::string describe(const RecordedEvent& event) {
   const auto signal = [&] { return process::signal_name(static_cast<int>(event.result)); };
   switch (event.kind) {
     case EventKind::varying: return fmt::format("instruction {}", to_string(identify_varying(as_bytes(event.detail))));
@@ -23,7 +23,7 @@ std::string describe(const Event& event) {
   }
 }
 
-std::string describe_outcome(const Event& event) {
+std::string describe_outcome(const RecordedEvent& event) {
   const auto result = static_cast<uint64_t>(event.result);
   if (event.kind == EventKind::blocked) return " waits";
   if (event.kind == EventKind::spawn) return fmt::format(" starts thread {}", event.tid);

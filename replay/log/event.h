@@ -57,7 +57,7 @@ constexpr bool is_call(EventKind kind) { return kind <= EventKind::exit; }
 // Whether an instruction stops the thread there, with no need to count.
 constexpr bool is_announced(EventKind kind) { return kind <= EventKind::varying || kind == EventKind::fault; }
 
-struct Event {
+struct RecordedEvent {
   EventKind kind{};
   uint32_t thread = 0;  // in order of creation
   // The thread's own counts. They include a system call or varying instruction, and not one that faults.
@@ -79,9 +79,9 @@ struct Event {
 };
 
 // "system call read", "signal SIGALRM" and so on.
-std::string describe(const Event& event);
+std::string describe(const RecordedEvent& event);
 // What follows that in a list: " returns 3", for one.
-std::string describe_outcome(const Event& event);
+std::string describe_outcome(const RecordedEvent& event);
 
 struct StoredFile {
   std::string path;

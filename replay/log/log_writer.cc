@@ -49,7 +49,7 @@ void encode_regions(const std::vector<Region>& regions, capnp::List<schema::Regi
   }
 }
 
-void encode_event(const Event& event, schema::Event::Builder out, const auto& set_blob) {
+void encode_event(const RecordedEvent& event, schema::Event::Builder out, const auto& set_blob) {
   out.setKind(static_cast<uint8_t>(event.kind));
   out.setThread(event.thread);
   out.setTicks(event.ticks);
@@ -129,7 +129,7 @@ FileId LogWriter::spill(std::string_view bytes) {
   return file;
 }
 
-void LogWriter::add(Event event) {
+void LogWriter::add(RecordedEvent event) {
   ++events_;
   batch_bytes_ += sizeof event;
   for (const MemoryWrite& write : event.writes) batch_bytes_ += write.bytes.size();

@@ -21,7 +21,7 @@ class LogWriter {
 
   FileId add_file(const StoredFile& file);
   void add_chunk(FileId file, uint64_t offset, std::string_view bytes);
-  void add(Event event);
+  void add(RecordedEvent event);
   uint64_t events() const { return events_; }
   // Returns once everything is in the trace.
   void finish(const RecordingEnd& end);
@@ -41,7 +41,7 @@ class LogWriter {
   trace::Writer& trace_;
   uint32_t files_ = 0;
   uint64_t events_ = 0;
-  std::vector<Event> batch_;
+  std::vector<RecordedEvent> batch_;
   uint64_t batch_bytes_ = 0;
 
   std::mutex mutex_;  // for the members below

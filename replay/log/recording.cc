@@ -44,21 +44,21 @@ void parse(const Recording& recording, Bytes message, const Use& use) {
   }
 }
 
-Event decode_event(schema::Event::Reader in, const auto& bytes_of) {
-  Event event{.kind = static_cast<EventKind>(in.getKind()),
-              .thread = in.getThread(),
-              .ticks = in.getTicks(),
-              .instructions = in.getInstructions(),
-              .before = registers_of(in.getBefore()),
-              .after = registers_of(in.getAfter()),
-              .result = in.getResult(),
-              .file = FileId{in.getFile()},
-              .stream = in.getStream(),
-              .pid = Pid{in.getPid()},
-              .tid = Tid{in.getTid()},
-              .shares_memory = in.getSharesMemory(),
-              .detail = string_of(in.getDetail()),
-              .output_checksum = in.getOutputChecksum()};
+RecordedEvent decode_event(schema::Event::Reader in, const auto& bytes_of) {
+  RecordedEvent event{.kind = static_cast<EventKind>(in.getKind()),
+                      .thread = in.getThread(),
+                      .ticks = in.getTicks(),
+                      .instructions = in.getInstructions(),
+                      .before = registers_of(in.getBefore()),
+                      .after = registers_of(in.getAfter()),
+                      .result = in.getResult(),
+                      .file = FileId{in.getFile()},
+                      .stream = in.getStream(),
+                      .pid = Pid{in.getPid()},
+                      .tid = Tid{in.getTid()},
+                      .shares_memory = in.getSharesMemory(),
+                      .detail = string_of(in.getDetail()),
+                      .output_checksum = in.getOutputChecksum()};
   for (const auto write : in.getWrites()) event.writes.push_back({{write.getAddress()}, bytes_of(write.getContent())});
   for (const auto update : in.getUpdates()) {
     event.updates.push_back(
@@ -74,7 +74,7 @@ Event decode_event(schema::Event::Reader in, const auto& bytes_of) {
   return event;
 }
 
-bool is_well_formed(const Event& event) {
+bool is_well_formed(const RecordedEvent& event) {
   const bool has_signal = event.result > 0 && event.result < NSIG;
   switch (event.kind) {
     case EventKind::exec: return event.after.has_value();
@@ -166,7 +166,7 @@ void Recording::check_processor() const {
               "replay it on a CPU that has them, or record with --cpu-profile x86-64-v2 or x86-64-v3");
 }
 
-const Event& Recording::event(uint64_t number) {
+const RecordedEvent& Recording::event(uint64_t number) {
   if (number >= end_.events) fail_invalid("it ends before the program does");
   if (number - first_loaded_ >= loaded_.size()) {
     load(*std::prev(std::ranges::upper_bound(batches_, number, {}, &Batch::first_event)));

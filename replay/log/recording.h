@@ -23,7 +23,7 @@ class Recording {
   void check_processor() const;
 
   // Events count from 0 to below end().events. The reference lasts until the next call.
-  const Event& event(uint64_t number);
+  const RecordedEvent& event(uint64_t number);
 
   // Ids count from 1 up to this.
   size_t files() const { return files_.size(); }
@@ -58,7 +58,7 @@ class Recording {
   std::vector<Batch> batches_;
   std::vector<IndexedFile> files_;
   uint64_t first_loaded_ = 0;
-  std::vector<Event> loaded_;
+  std::vector<RecordedEvent> loaded_;
 };
 
 }  // namespace tally::replay

@@ -6,11 +6,11 @@
 
 namespace tally::replay {
 
-using pmu::translate::MachineOptions;
-using pmu::translate::Pilot;
+using pmu::translate::Controller;
+using pmu::translate::SupervisorOptions;
 
 // Pins everything, and has threads take turns.
-std::unique_ptr<Pilot> make_deterministic_pilot(const Pins& pins, std::vector<std::string>* unpinned_inputs);
+std::unique_ptr<Controller> make_deterministic_controller(const Pins& pins, std::vector<std::string>* unpinned_inputs);
 
 // Makes the entries that describe the processor agree with the profile.
 void pin_processor(StartupTable& table, CpuProfile& cpu);

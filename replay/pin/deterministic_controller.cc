@@ -43,15 +43,15 @@ std::vector<std::string> pinned_environment(const std::vector<std::string>& requ
   return environment;
 }
 
-class DeterministicPilot final : public Pilot, private Policy {
+class DeterministicController final : public Controller, private Policy {
  public:
   // NOLINTNEXTLINE(bugprone-random-generator-seed): the numbers are to be the same in every run
-  DeterministicPilot(const Pins& pins, std::vector<std::string>* unpinned_inputs)
+  DeterministicController(const Pins& pins, std::vector<std::string>* unpinned_inputs)
       : pins_(pins), cpu_(pins.cpu_profile), unpinned_inputs_(unpinned_inputs) {}
 
-  void prepare(MachineOptions& options, process::Command& command) override {
-    options.style.traps_varying = true;
-    options.style.scrubs_stack = true;
+  void prepare(SupervisorOptions& options, process::Command& command) override {
+    options.codegen.traps_varying = true;
+    options.codegen.scrubs_stack = true;
     options.all_syscalls = true;
     clock_ = clocks_.add(options, events::Portable::branches);
     command.environment = pinned_environment(pins_.environment);
@@ -59,13 +59,13 @@ class DeterministicPilot final : public Pilot, private Policy {
     reset_signals(command);
   }
 
-  int steer(Machine& machine) override {
-    Scheduler scheduler(machine, *this, clock_);
+  int control(Supervisor& supervisor) override {
+    Scheduler scheduler(supervisor, *this, clock_);
     scheduler.run();
     if (scheduler.was_woken_from_outside()) inputs_.add("the moment at which input came from outside");
     if (!layout_is_pinned_) inputs_.add("the address layout");
     if (unpinned_inputs_ != nullptr) *unpinned_inputs_ = inputs_.list();
-    return machine.exit_status();
+    return supervisor.exit_status();
   }
 
   void describe(pmu::Measurement& measurement) override {
@@ -207,8 +207,8 @@ class DeterministicPilot final : public Pilot, private Policy {
 
 }  // namespace
 
-std::unique_ptr<Pilot> make_deterministic_pilot(const Pins& pins, std::vector<std::string>* unpinned_inputs) {
-  return std::make_unique<DeterministicPilot>(pins, unpinned_inputs);
+std::unique_ptr<Controller> make_deterministic_controller(const Pins& pins, std::vector<std::string>* unpinned_inputs) {
+  return std::make_unique<DeterministicController>(pins, unpinned_inputs);
 }
 
 }  // namespace tally::replay

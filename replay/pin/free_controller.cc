@@ -10,23 +10,23 @@ namespace tally::replay {
 namespace {
 
 // Lets threads run as they please. It pins at most the CPU profile, and may list what the program reads.
-class FreePilot final : public Pilot {
+class FreeController final : public Controller {
  public:
-  FreePilot(const Pins& pins, std::vector<std::string>* unpinned_inputs)
+  FreeController(const Pins& pins, std::vector<std::string>* unpinned_inputs)
       : cpu_(pins.cpu_profile), unpinned_inputs_(unpinned_inputs) {}
 
-  void prepare(MachineOptions& options, process::Command& /*command*/) override {
-    options.style.traps_varying = true;
+  void prepare(SupervisorOptions& options, process::Command& /*command*/) override {
+    options.codegen.traps_varying = true;
     options.all_syscalls = unpinned_inputs_ != nullptr;
   }
 
-  int steer(Machine& machine) override {
-    while (const std::optional<MachineEvent> event = machine.wait()) {
+  int control(Supervisor& supervisor) override {
+    while (const std::optional<ThreadEvent> event = supervisor.wait()) {
       if (event->thread != nullptr) handle(*event, event->thread->task());
-      machine.carry_on(*event);
+      supervisor.carry_on(*event);
     }
     if (unpinned_inputs_ != nullptr) *unpinned_inputs_ = inputs_.list();
-    return machine.exit_status();
+    return supervisor.exit_status();
   }
 
   void describe(pmu::Measurement& measurement) override {
@@ -34,17 +34,17 @@ class FreePilot final : public Pilot {
   }
 
  private:
-  void handle(const MachineEvent& event, process::Task& task) {
-    if (event.kind == MachineEvent::varying) {
+  void handle(const ThreadEvent& event, process::Task& task) {
+    if (event.kind == ThreadEvent::varying) {
       const Varying kind = identify_varying(event.instruction);
       const auto is_here = [&](const AddressRange& code) { return code.contains(task.registers().pc()); };
       if (std::ranges::none_of(system_code_[task.pid()], is_here)) inputs_.instruction(kind);
       perform_varying(event.instruction, cpu_, real_value(kind), task.change_registers());
-    } else if (event.kind == MachineEvent::syscall_exit) {
+    } else if (event.kind == ThreadEvent::syscall_exit) {
       inputs_.call_finished(task, Call::of(task.registers()), static_cast<int64_t>(task.registers().result()));
-    } else if (event.kind == MachineEvent::spawned) {
+    } else if (event.kind == ThreadEvent::spawned) {
       system_code_[event.child->task().pid()] = system_code_[task.pid()];
-    } else if (event.kind == MachineEvent::exec) {
+    } else if (event.kind == ThreadEvent::exec) {
       on_exec(task);
     }
   }
@@ -79,9 +79,9 @@ void pin_processor(StartupTable& table, CpuProfile& cpu) {
   table.set(AT_MINSIGSTKSZ, signal_stack_size);
 }
 
-std::shared_ptr<Pilot> make_pinning_pilot(const Pins& pins, std::vector<std::string>* unpinned_inputs) {
-  if (pins.deterministic) return make_deterministic_pilot(pins, unpinned_inputs);
-  return std::make_shared<FreePilot>(pins, unpinned_inputs);
+std::shared_ptr<Controller> make_pinning_controller(const Pins& pins, std::vector<std::string>* unpinned_inputs) {
+  if (pins.deterministic) return make_deterministic_controller(pins, unpinned_inputs);
+  return std::make_shared<FreeController>(pins, unpinned_inputs);
 }
 
 }  // namespace tally::replay

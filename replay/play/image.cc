@@ -30,7 +30,7 @@ uint64_t make_remotely(process::RemoteSyscalls& remote, const Call& call) {
   return check_rebuilt(remote.call(call.number, {call[0], call[1], call[2], call[3], call[4], call[5]}), call);
 }
 
-void map_regions(process::RemoteSyscalls& remote, process::Task& task, const Event& exec, FileStore& files) {
+void map_regions(process::RemoteSyscalls& remote, process::Task& task, const RecordedEvent& exec, FileStore& files) {
   std::map<FileId, uint64_t> descriptors = {{FileId::none, no_descriptor}};
   for (const Region& region : exec.regions) {
     if (!descriptors.contains(region.file)) {
@@ -48,7 +48,7 @@ void map_regions(process::RemoteSyscalls& remote, process::Task& task, const Eve
 
 }  // namespace
 
-void load_image(process::Tracer& tracer, process::Task& task, const Event& exec, FileStore& files) {
+void load_image(process::Tracer& tracer, process::Task& task, const RecordedEvent& exec, FileStore& files) {
   {
     process::RemoteSyscalls remote(tracer, task);
     make_remotely(remote, {SYS_mmap,

@@ -10,7 +10,7 @@ namespace tally::replay {
 
 inline constexpr const char* stand_in_program = "/proc/self/exe";
 
-void load_image(process::Tracer& tracer, process::Task& task, const Event& exec, FileStore& files);
+void load_image(process::Tracer& tracer, process::Task& task, const RecordedEvent& exec, FileStore& files);
 
 // Calls for a replayed process to make. Their strings go into memory that load_image() set aside.
 Call stand_in_exec(const process::Memory& memory);

@@ -53,7 +53,7 @@ struct Checkpoint {
     std::string vector_state;
   };
 
-  Cast cast;
+  ReplayState state;
   std::map<uint64_t, GuestThread*> copies;  // of each address space: a process that never runs
   std::map<uint32_t, Processor> processors;
   std::map<uint64_t, std::vector<MemoryWrite>> shared_memory;
@@ -64,16 +64,16 @@ class Player {
  public:
   Player(Recording& recording, PlayerOptions options);
 
-  void prepare(pmu::translate::MachineOptions& options, process::Command& command);
+  void prepare(pmu::translate::SupervisorOptions& options, process::Command& command);
   // After the launch. The program then stands before its first instruction.
-  void start(Machine& machine);
+  void start(Supervisor& supervisor);
   // Throws if the program departs from the recording. Afterwards no thread is inside a system call.
   Halt run(const Goal& goal = {}, const Traps& traps = {});
 
-  const Cast& cast() const { return cast_; }
+  const ReplayState& state() const { return state_; }
   Moment now();
   // Null if it is not alive.
-  Actor* find(uint32_t thread);
+  ReplayThread* find(uint32_t thread);
   FileStore& files() { return files_; }
 
   // Nothing if this moment cannot be kept, or not at a fair price.
@@ -85,45 +85,46 @@ class Player {
   // player.cc
   std::optional<Halt> take_stride(const Goal& goal);
   bool has_reached(const Goal& goal);
-  bool is_at_breakpoint(const Actor& actor);
-  TickSource::Leg approach(const Actor& actor, const Event& event);
-  void set_deadlines(Actor& actor, std::optional<uint64_t> instructions, std::optional<uint64_t> ticks);
-  void set_traps(Actor& actor);
-  std::optional<Halt> on_stop(Actor& actor, const Event& event, const MachineEvent& stop, const Goal& goal);
-  void on_watch(Actor& actor);
-  MachineEvent resume(Actor& actor);
-  void read_clocks(Actor& actor);
-  void check(Actor& actor, const Event& event, bool with_registers);
-  [[noreturn]] void diverge(Actor& actor, const Event& event, std::string_view found);
-  Actor& actor_of(const Event& event);
-  void leave_call(Actor& actor);
-  void enter_call(Actor& actor);
+  bool is_at_breakpoint(const ReplayThread& replayed);
+  TickSource::Leg approach(const ReplayThread& replayed, const RecordedEvent& event);
+  void set_deadlines(ReplayThread& replayed, std::optional<uint64_t> instructions, std::optional<uint64_t> ticks);
+  void set_traps(ReplayThread& replayed);
+  std::optional<Halt> on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
+                              const Goal& goal);
+  void on_watch(ReplayThread& replayed);
+  ThreadEvent resume(ReplayThread& replayed);
+  void read_clocks(ReplayThread& replayed);
+  void check(ReplayThread& replayed, const RecordedEvent& event, bool with_registers);
+  [[noreturn]] void diverge(ReplayThread& replayed, const RecordedEvent& event, std::string_view found);
+  ReplayThread& thread_of(const RecordedEvent& event);
+  void leave_call(ReplayThread& replayed);
+  void enter_call(ReplayThread& replayed);
   void return_to_calls(Pid pid);
 
   // player_events.cc
-  void apply(Actor& actor, const Event& event);
-  void write_memory(Actor& actor, const Event& event);
-  void play_exec(Actor& actor, const Event& event);
-  void begin_program(Actor& actor, const Event& event);
-  void play_spawn(Actor& parent, const Event& event);
-  GuestThread& spawn(Actor& parent, const Call& call);
-  void play_exit(Actor& actor, const Event& event);
-  void play_handler(Actor& actor, const Event& event);
-  void play_death(Actor& actor, const Event& event);
-  void show_signal(Actor& actor, const Event& event);
+  void apply(ReplayThread& replayed, const RecordedEvent& event);
+  void write_memory(ReplayThread& replayed, const RecordedEvent& event);
+  void play_exec(ReplayThread& replayed, const RecordedEvent& event);
+  void begin_program(ReplayThread& replayed, const RecordedEvent& event);
+  void play_spawn(ReplayThread& parent, const RecordedEvent& event);
+  GuestThread& spawn(ReplayThread& parent, const Call& call);
+  void play_exit(ReplayThread& replayed, const RecordedEvent& event);
+  void play_handler(ReplayThread& replayed, const RecordedEvent& event);
+  void play_death(ReplayThread& replayed, const RecordedEvent& event);
+  void show_signal(ReplayThread& replayed, const RecordedEvent& event);
   void kill(GuestThread& thread);
-  void forget(const std::function<bool(const Actor&)>& is_dead);
+  void forget(const std::function<bool(const ReplayThread&)>& is_dead);
 
   // player_calls.cc
-  void play_call(Actor& actor, const Event& event);
-  void redo_call(Actor& actor, const Call& call, const Event& event);
-  void redo_mmap(Actor& actor, Call call, const Event& event);
-  void redo_mremap(Actor& actor, Call call, Address result);
-  void redo_brk(Actor& actor, Address end);
-  void redo_sigreturn(Actor& actor);
-  void repeat_output(Actor& actor, const Call& call, const Event& event);
-  uint64_t make_call(Actor& actor, const Call& call);
-  void skip_call(Actor& actor);
+  void play_call(ReplayThread& replayed, const RecordedEvent& event);
+  void redo_call(ReplayThread& replayed, const Call& call, const RecordedEvent& event);
+  void redo_mmap(ReplayThread& replayed, Call call, const RecordedEvent& event);
+  void redo_mremap(ReplayThread& replayed, Call call, Address result);
+  void redo_brk(ReplayThread& replayed, Address end);
+  void redo_sigreturn(ReplayThread& replayed);
+  void repeat_output(ReplayThread& replayed, const Call& call, const RecordedEvent& event);
+  uint64_t make_call(ReplayThread& replayed, const Call& call);
+  void skip_call(ReplayThread& replayed);
 
   // player_checkpoints.cc
   GuestThread& copy_thread(GuestThread& origin, uint64_t flags);
@@ -133,10 +134,10 @@ class Player {
   FileStore files_;
   ReplayClocks clocks_;
   std::unique_ptr<TickSource> ticks_;
-  Machine* machine_ = nullptr;
+  Supervisor* supervisor_ = nullptr;
   std::optional<Roster> roster_;
   WakeupTimer wakeups_;
-  Cast cast_;
+  ReplayState state_;
   uint64_t events_heard_ = 0;  // whose output has been written
   bool at_entry_ = false;      // of the call that is being played, so one real call can take its place
 

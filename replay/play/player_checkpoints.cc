@@ -21,11 +21,11 @@ std::vector<AddressRange> shared_anonymous_memory(GuestThread& thread) {
 }  // namespace
 
 std::optional<Checkpoint> Player::save() {
-  if (!std::ranges::all_of(cast_.stages, [](const auto& stage) { return stage.second.survives_fork; })) return {};
+  if (!std::ranges::all_of(state_.spaces, [](const auto& space) { return space.second.survives_fork; })) return {};
   std::map<uint64_t, GuestThread*> originals;
-  for (const auto& [number, actor] : cast_.actors) originals.try_emplace(actor.space, actor.thread);
+  for (const auto& [number, replayed] : state_.threads) originals.try_emplace(replayed.space, replayed.thread);
 
-  Checkpoint checkpoint{cast_};
+  Checkpoint checkpoint{state_};
   uint64_t shared_bytes = files_.shared_bytes();
   for (const auto& [space, thread] : originals) {
     for (const AddressRange& range : shared_anonymous_memory(*thread)) {
@@ -35,8 +35,8 @@ std::optional<Checkpoint> Player::save() {
   }
   if (shared_bytes > most_shared_bytes) return {};
   checkpoint.shared_files = files_.snapshot();
-  for (const auto& [number, actor] : cast_.actors) {
-    checkpoint.processors[number] = {actor.task().registers(), read_vector_state(actor.task().tid())};
+  for (const auto& [number, replayed] : state_.threads) {
+    checkpoint.processors[number] = {replayed.task().registers(), read_vector_state(replayed.task().tid())};
   }
   for (const auto& [space, thread] : originals) {
     checkpoint.copies[space] = &copy_thread(*thread, replay_clone_flags(false, false));
@@ -45,31 +45,31 @@ std::optional<Checkpoint> Player::save() {
 }
 
 void Player::restore(const Checkpoint& checkpoint) {
-  while (!cast_.actors.empty()) {
-    const Actor& actor = cast_.actors.begin()->second;
-    kill(*actor.thread);
-    forget([pid = actor.pid](const Actor& other) { return other.pid == pid; });
+  while (!state_.threads.empty()) {
+    const ReplayThread& replayed = state_.threads.begin()->second;
+    kill(*replayed.thread);
+    forget([pid = replayed.pid](const ReplayThread& other) { return other.pid == pid; });
   }
-  cast_ = checkpoint.cast;
+  state_ = checkpoint.state;
   pending_.reset();
   std::map<Pid, GuestThread*> processes;
   std::map<uint64_t, GuestThread*> spaces;
-  for (auto& [number, actor] : cast_.actors) {
-    GuestThread*& process = processes[actor.pid];
-    GuestThread*& space = spaces[actor.space];
+  for (auto& [number, replayed] : state_.threads) {
+    GuestThread*& process = processes[replayed.pid];
+    GuestThread*& space = spaces[replayed.space];
     GuestThread* const relative = process != nullptr ? process : space;
     const uint64_t flags = replay_clone_flags(relative != nullptr, process != nullptr);
-    process = space = actor.thread =
-        &copy_thread(relative != nullptr ? *relative : *checkpoint.copies.at(actor.space), flags);
+    process = space = replayed.thread =
+        &copy_thread(relative != nullptr ? *relative : *checkpoint.copies.at(replayed.space), flags);
 
     const Checkpoint::Processor& processor = checkpoint.processors.at(number);
-    copy_registers(processor.registers, actor.task().change_registers());
-    write_vector_state(actor.task().tid(), processor.vector_state);
-    const pmu::SoftwareCounts inherited = clocks_.read(*actor.thread);
-    actor.earlier_ticks = actor.ticks - inherited[events::Portable::ticks];
-    actor.earlier_instructions = actor.instructions - inherited[events::Portable::instructions];
-    actor.has_deadline = false;
-    actor.watches.clear();
+    copy_registers(processor.registers, replayed.task().change_registers());
+    write_vector_state(replayed.task().tid(), processor.vector_state);
+    const pmu::SoftwareCounts inherited = clocks_.read(*replayed.thread);
+    replayed.earlier_ticks = replayed.ticks - inherited[events::Portable::ticks];
+    replayed.earlier_instructions = replayed.instructions - inherited[events::Portable::instructions];
+    replayed.has_deadline = false;
+    replayed.watches.clear();
   }
   files_.restore(checkpoint.shared_files);
   for (const auto& [space, writes] : checkpoint.shared_memory) {
@@ -83,7 +83,7 @@ void Player::discard(const Checkpoint& checkpoint) {
 }
 
 GuestThread& Player::copy_thread(GuestThread& origin, uint64_t flags) {
-  GuestThread* const copy = machine_->clone(origin, flags);
+  GuestThread* const copy = supervisor_->clone(origin, flags);
   if (copy == nullptr) throw Error("cannot copy a replayed process", "free some memory, or raise ulimit -u");
   roster_->add(*copy);
   return *copy;

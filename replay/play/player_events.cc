@@ -14,93 +14,94 @@ uint64_t replay_clone_flags(bool shares_memory, bool is_thread) {
 }
 
 // The actor may be gone afterwards.
-void Player::apply(Actor& actor, const Event& event) {
+void Player::apply(ReplayThread& replayed, const RecordedEvent& event) {
   for (const FileUpdate& update : event.updates) files_.apply(update);
-  actor.rests_at = actor.completed();
-  actor.logged = event.instructions;
-  at_entry_ = actor.in_call;
+  replayed.rests_at = replayed.completed();
+  replayed.logged = event.instructions;
+  at_entry_ = replayed.in_call;
   switch (event.kind) {
-    case EventKind::exec: play_exec(actor, event); break;
-    case EventKind::syscall: play_call(actor, event); break;
-    case EventKind::blocked: write_memory(actor, event); break;
-    case EventKind::spawn: play_spawn(actor, event); break;
-    case EventKind::exit: play_exit(actor, event); break;
+    case EventKind::exec: play_exec(replayed, event); break;
+    case EventKind::syscall: play_call(replayed, event); break;
+    case EventKind::blocked: write_memory(replayed, event); break;
+    case EventKind::spawn: play_spawn(replayed, event); break;
+    case EventKind::exit: play_exit(replayed, event); break;
     case EventKind::varying:
-      copy_registers(event.after.value(), actor.task().change_registers());
-      actor.rests_at.reset();
+      copy_registers(event.after.value(), replayed.task().change_registers());
+      replayed.rests_at.reset();
       break;
-    case EventKind::fault: actor.faulted = true; break;
-    case EventKind::handler: play_handler(actor, event); break;
-    case EventKind::death: play_death(actor, event); break;
+    case EventKind::fault: replayed.faulted = true; break;
+    case EventKind::handler: play_handler(replayed, event); break;
+    case EventKind::death: play_death(replayed, event); break;
     case EventKind::killed:
-      if (actor.instructions != event.instructions) leave_call(actor);
+      if (replayed.instructions != event.instructions) leave_call(replayed);
       break;
     case EventKind::preempted: break;
   }
-  events_heard_ = std::max(events_heard_, ++cast_.next_event);
+  events_heard_ = std::max(events_heard_, ++state_.next_event);
 }
 
-void Player::write_memory(Actor& actor, const Event& event) {
+void Player::write_memory(ReplayThread& replayed, const RecordedEvent& event) {
   for (const MemoryWrite& write : event.writes) {
-    actor.task().memory().write(write.address, as_bytes(write.bytes));
+    replayed.task().memory().write(write.address, as_bytes(write.bytes));
     for (const Watch& watch : traps_->watches) {
-      if (actor.space != traps_->space || !watch.range.overlaps({write.address, write.address + write.bytes.size()})) {
+      if (replayed.space != traps_->space ||
+          !watch.range.overlaps({write.address, write.address + write.bytes.size()})) {
         continue;
       }
-      pending_ = Halt{Halt::watchpoint, actor.number, {cast_.next_event, actor.rests_at.value_or(0)}, watch};
+      pending_ = Halt{Halt::watchpoint, replayed.number, {state_.next_event, replayed.rests_at.value_or(0)}, watch};
     }
   }
 }
 
-void Player::play_exec(Actor& actor, const Event& event) {
-  const uint64_t path = options_.hashes_paths ? Machine::path_hash(*actor.thread) : 0;
-  return_to_calls(actor.pid);
-  const Call call = stand_in_exec(actor.task().memory());
-  call.store(actor.task().change_registers());
-  if (resume(actor).kind != MachineEvent::exec) {
-    check_rebuilt(static_cast<int64_t>(actor.task().registers().result()), call);
+void Player::play_exec(ReplayThread& replayed, const RecordedEvent& event) {
+  const uint64_t path = options_.hashes_paths ? Supervisor::path_hash(*replayed.thread) : 0;
+  return_to_calls(replayed.pid);
+  const Call call = stand_in_exec(replayed.task().memory());
+  call.store(replayed.task().change_registers());
+  if (resume(replayed).kind != ThreadEvent::exec) {
+    check_rebuilt(static_cast<int64_t>(replayed.task().registers().result()), call);
   }
   roster_->bury();
-  begin_program(actor, event);
-  Machine::path_hash(*actor.thread) = path;
-  forget([&](const Actor& other) { return other.pid == actor.pid && &other != &actor; });
+  begin_program(replayed, event);
+  Supervisor::path_hash(*replayed.thread) = path;
+  forget([&](const ReplayThread& other) { return other.pid == replayed.pid && &other != &replayed; });
 }
 
-void Player::begin_program(Actor& actor, const Event& event) {
-  actor.pid = event.pid;
-  actor.tid = event.tid;
-  actor.space = cast_.next_event;
-  actor.clear_tid = {};
-  actor.in_call = false;
-  actor.watches.clear();
-  actor.rests_at.reset();
-  cast_.stages[actor.space] = {
-      event.file, StartupTable(actor.task()).auxiliary_bytes(), {static_cast<uint64_t>(event.result)}};
+void Player::begin_program(ReplayThread& replayed, const RecordedEvent& event) {
+  replayed.pid = event.pid;
+  replayed.tid = event.tid;
+  replayed.space = state_.next_event;
+  replayed.clear_tid = {};
+  replayed.in_call = false;
+  replayed.watches.clear();
+  replayed.rests_at.reset();
+  state_.spaces[replayed.space] = {
+      event.file, StartupTable(replayed.task()).auxiliary_bytes(), {static_cast<uint64_t>(event.result)}};
 }
 
-void Player::play_spawn(Actor& parent, const Event& event) {
+void Player::play_spawn(ReplayThread& parent, const RecordedEvent& event) {
   const auto number = static_cast<uint32_t>(event.result);
-  if (cast_.actors.contains(number)) recording_.fail_invalid("a thread is born twice");
+  if (state_.threads.contains(number)) recording_.fail_invalid("a thread is born twice");
   const SpawnWords words = spawn_words(Call::of(parent.task().registers()), parent.task().memory());
   const process::Registers& start = event.after.value();
   const uint64_t flags = replay_clone_flags(event.shares_memory, event.pid == parent.pid) | CLONE_SETTLS;
   GuestThread* const thread = &spawn(parent, {SYS_clone, {flags, start.sp().value, 0, 0, start.raw.fs_base}});
 
-  const Actor& child = cast_.actors[number] = {.number = number,
-                                               .pid = event.pid,
-                                               .tid = event.tid,
-                                               .space = event.shares_memory ? parent.space : cast_.next_event,
-                                               .clear_tid = words.cleared_tid,
-                                               .thread = thread};
-  cast_.stages.try_emplace(child.space, cast_.stages.at(parent.space));
+  const ReplayThread& child = state_.threads[number] = {.number = number,
+                                                        .pid = event.pid,
+                                                        .tid = event.tid,
+                                                        .space = event.shares_memory ? parent.space : state_.next_event,
+                                                        .clear_tid = words.cleared_tid,
+                                                        .thread = thread};
+  state_.spaces.try_emplace(child.space, state_.spaces.at(parent.space));
   copy_registers(start, child.task().change_registers());
-  Machine::path_hash(*thread) = 0;
+  Supervisor::path_hash(*thread) = 0;
   if (words.parent_tid) parent.task().memory().write_value(words.parent_tid, event.tid);
   if (words.child_tid) child.task().memory().write_value(words.child_tid, event.tid);
 }
 
 // The parent is left before its call, whose return is an event of its own.
-GuestThread& Player::spawn(Actor& parent, const Call& call) {
+GuestThread& Player::spawn(ReplayThread& parent, const Call& call) {
   const process::Registers entry = parent.task().registers();
   for (;;) {
     call.store(parent.task().change_registers());
@@ -116,47 +117,47 @@ GuestThread& Player::spawn(Actor& parent, const Call& call) {
   }
 }
 
-void Player::play_exit(Actor& actor, const Event& event) {
-  const Call call = Call::of(actor.task().registers());
+void Player::play_exit(ReplayThread& replayed, const RecordedEvent& event) {
+  const Call call = Call::of(replayed.task().registers());
   if (!call.exits()) recording_.fail_invalid("a thread exits by another call");
-  write_memory(actor, event);
-  if (actor.clear_tid) actor.task().memory().write_value(actor.clear_tid, Tid{});
+  write_memory(replayed, event);
+  if (replayed.clear_tid) replayed.task().memory().write_value(replayed.clear_tid, Tid{});
   const bool whole_process = call.number == SYS_exit_group;
   if (whole_process) {
-    return_to_calls(actor.pid);
-    roster_->doom(actor.task().pid());
+    return_to_calls(replayed.pid);
+    roster_->doom(replayed.task().pid());
   }
-  const size_t real_number = actor.thread->number();
-  machine_->resume(*actor.thread);
+  const size_t real_number = replayed.thread->number();
+  supervisor_->resume(*replayed.thread);
   while (roster_->next(real_number)) continue;
-  forget([pid = actor.pid, number = actor.number, whole_process](const Actor& other) {
+  forget([pid = replayed.pid, number = replayed.number, whole_process](const ReplayThread& other) {
     return whole_process ? other.pid == pid : other.number == number;
   });
 }
 
 // The kernel is not asked to deliver anything: the frame that it built is in the recording.
-void Player::play_handler(Actor& actor, const Event& event) {
-  if (actor.instructions != event.instructions) leave_call(actor);
-  skip_call(actor);
-  show_signal(actor, event);
-  write_memory(actor, event);
-  copy_registers(event.after.value(), actor.task().change_registers());
-  reset_vector_state(actor.task().tid());
-  machine_->enter_handler(*actor.thread);
-  actor.rests_at.reset();
+void Player::play_handler(ReplayThread& replayed, const RecordedEvent& event) {
+  if (replayed.instructions != event.instructions) leave_call(replayed);
+  skip_call(replayed);
+  show_signal(replayed, event);
+  write_memory(replayed, event);
+  copy_registers(event.after.value(), replayed.task().change_registers());
+  reset_vector_state(replayed.task().tid());
+  supervisor_->enter_handler(*replayed.thread);
+  replayed.rests_at.reset();
 }
 
-void Player::play_death(Actor& actor, const Event& event) {
-  if (event.result != SIGKILL) show_signal(actor, event);
-  return_to_calls(actor.pid);
-  kill(*actor.thread);
-  forget([pid = actor.pid](const Actor& other) { return other.pid == pid; });
+void Player::play_death(ReplayThread& replayed, const RecordedEvent& event) {
+  if (event.result != SIGKILL) show_signal(replayed, event);
+  return_to_calls(replayed.pid);
+  kill(*replayed.thread);
+  forget([pid = replayed.pid](const ReplayThread& other) { return other.pid == pid; });
 }
 
-void Player::show_signal(Actor& actor, const Event& event) {
+void Player::show_signal(ReplayThread& replayed, const RecordedEvent& event) {
   siginfo_t info{};
   info.si_signo = static_cast<int>(event.result);
-  if (!std::exchange(actor.faulted, false)) machine_->show_signal(*actor.thread, info);
+  if (!std::exchange(replayed.faulted, false)) supervisor_->show_signal(*replayed.thread, info);
 }
 
 void Player::kill(GuestThread& thread) {
@@ -166,11 +167,11 @@ void Player::kill(GuestThread& thread) {
   roster_->bury();
 }
 
-void Player::forget(const std::function<bool(const Actor&)>& is_dead) {
-  std::erase_if(cast_.actors, [&](const auto& entry) { return is_dead(entry.second); });
+void Player::forget(const std::function<bool(const ReplayThread&)>& is_dead) {
+  std::erase_if(state_.threads, [&](const auto& entry) { return is_dead(entry.second); });
   std::set<uint64_t> in_use;
-  for (const auto& [number, actor] : cast_.actors) in_use.insert(actor.space);
-  std::erase_if(cast_.stages, [&](const auto& entry) { return !in_use.contains(entry.first); });
+  for (const auto& [number, replayed] : state_.threads) in_use.insert(replayed.space);
+  std::erase_if(state_.spaces, [&](const auto& entry) { return !in_use.contains(entry.first); });
 }
 
 }  // namespace tally::replay

@@ -5,21 +5,21 @@
 namespace tally::replay {
 namespace {
 
-class ReplayPilot final : public pmu::translate::Pilot {
+class ReplayController final : public pmu::translate::Controller {
  public:
-  ReplayPilot(const std::string& path, const std::string& simulation)
+  ReplayController(const std::string& path, const std::string& simulation)
       : simulation_(simulation),
         recording_(path),
         player_(recording_, {.output = {STDOUT_FILENO, STDERR_FILENO}, .simulation = simulation}) {}
 
   const std::vector<std::string>& command() const { return recording_.start().command; }
 
-  void prepare(pmu::translate::MachineOptions& options, process::Command& command) override {
+  void prepare(pmu::translate::SupervisorOptions& options, process::Command& command) override {
     player_.prepare(options, command);
   }
 
-  int steer(Machine& machine) override {
-    player_.start(machine);
+  int control(Supervisor& supervisor) override {
+    player_.start(supervisor);
     player_.run();
     return recording_.end().exit_status;
   }
@@ -41,8 +41,8 @@ class ReplayPilot final : public pmu::translate::Pilot {
 }  // namespace
 
 Replay open_replay(const std::string& path, const std::string& simulation) {
-  const auto pilot = std::make_shared<ReplayPilot>(path, simulation);
-  return {pilot->command(), pilot};
+  const auto controller = std::make_shared<ReplayController>(path, simulation);
+  return {controller->command(), controller};
 }
 
 }  // namespace tally::replay

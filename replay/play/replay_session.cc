@@ -35,17 +35,17 @@ std::string describe_registers(const process::Registers& registers) {
 
 }  // namespace
 
-Screening::Screening(Recording& recording, const Timeline& timeline, PlayerOptions options)
+ReplaySession::ReplaySession(Recording& recording, const Timeline& timeline, PlayerOptions options)
     : recording_(recording), timeline_(timeline), player_(recording, std::move(options)) {
-  pmu::translate::MachineOptions settings;
-  settings.style.decode_rare = pmu::translate::decode_by_zydis;
+  pmu::translate::SupervisorOptions settings;
+  settings.codegen.decode_rare = pmu::translate::decode_by_zydis;
   process::Command command;
   player_.prepare(settings, command);
-  machine_.emplace(settings, nobody_).launch(std::move(command));
-  player_.start(*machine_);
+  supervisor_.emplace(settings, nobody_).launch(std::move(command));
+  player_.start(*supervisor_);
 }
 
-Actor& Screening::go_to(const Destination& destination) {
+ReplayThread& ReplaySession::go_to(const Destination& destination) {
   const RecordingEnd& end = recording_.end();
   if (destination.tick > end.ticks) {
     throw Error(fmt::format("there is no tick {}: {} ends at tick {}", *destination.tick, recording_.path(), end.ticks),
@@ -56,35 +56,37 @@ Actor& Screening::go_to(const Destination& destination) {
                             end.events - 1),
                 "see them with --list");
   }
-  Actor* actor = player_.find(0);
-  if (destination.tick.value_or(0) != 0) actor = step(player_.run(timeline_.before_tick(*destination.tick)).thread);
+  ReplayThread* replayed = player_.find(0);
+  if (destination.tick.value_or(0) != 0) replayed = step(player_.run(timeline_.before_tick(*destination.tick)).thread);
   if (destination.event.value_or(0) != 0) {
-    actor = player_.find(player_.run(timeline_.goal_at(timeline_.end_of(*destination.event))).thread);
+    replayed = player_.find(player_.run(timeline_.goal_at(timeline_.end_of(*destination.event))).thread);
   }
-  if (actor == nullptr) recording_.fail_invalid("a thread has ended before its events");
-  return *actor;
+  if (replayed == nullptr) recording_.fail_invalid("a thread has ended before its events");
+  return *replayed;
 }
 
-Actor* Screening::step(uint32_t thread) {
-  if (const Actor* actor = player_.find(thread)) player_.run({std::nullopt, thread, actor->completed() + 1});
+ReplayThread* ReplaySession::step(uint32_t thread) {
+  if (const ReplayThread* replayed = player_.find(thread))
+    player_.run({std::nullopt, thread, replayed->completed() + 1});
   return player_.find(thread);
 }
 
 uint64_t ticks_so_far(Player& player, const Timeline& timeline) {
   const uint64_t event = std::min(player.now().event, timeline.size() - 1);
-  const Actor* actor = player.find(timeline[event].thread);
-  return timeline.all_ticks(event, actor != nullptr ? actor->ticks : timeline[event].last_ticks);
+  const ReplayThread* replayed = player.find(timeline[event].thread);
+  return timeline.all_ticks(event, replayed != nullptr ? replayed->ticks : timeline[event].last_ticks);
 }
 
-std::string describe_moment(Player& player, Recording& recording, const Timeline& timeline, const Actor& actor) {
+std::string describe_moment(Player& player, Recording& recording, const Timeline& timeline,
+                            const ReplayThread& replayed) {
   const uint64_t event = player.now().event;
   return fmt::format("Tick {}, before event {} ({}), in thread {} ({})", ticks_so_far(player, timeline), event,
-                     describe(recording.event(event)), actor.tid, printable(actor.task().name()));
+                     describe(recording.event(event)), replayed.tid, printable(replayed.task().name()));
 }
 
 std::string describe_source(pmu::Thread& thread) {
   pmu::ModuleCache modules;
-  pmu::AddressSpace space(modules);
+  pmu::ModuleMap space(modules);
   space.read(thread.task().tid());
   const Address pc = thread.registers().pc();
   const auto [module, bias] = space.code_at(pc).value_or(symbols::LoadedModule{});
@@ -98,18 +100,18 @@ std::string describe_source(pmu::Thread& thread) {
 void rehearse(const std::string& path) {
   Recording recording(path);
   const Timeline timeline(recording);
-  Screening(recording, timeline, {}).player().run();
+  ReplaySession(recording, timeline, {}).player().run();
 }
 
 std::string describe_destination(const std::string& path, const Destination& destination) {
   Recording recording(path);
   const Timeline timeline(recording);
-  Screening screening(recording, timeline, {.stops_at_ticks = true});
-  Actor& actor = screening.go_to(destination);
+  ReplaySession session(recording, timeline, {.stops_at_ticks = true});
+  ReplayThread& replayed = session.go_to(destination);
   return fmt::format("{}\nThe thread has run {} ticks and {} instructions.\n\n{}\nRegisters:\n{}\nStack:\n{}",
-                     describe_moment(screening.player(), recording, timeline, actor), group_digits(actor.ticks),
-                     group_digits(actor.instructions), describe_source(*actor.thread),
-                     describe_registers(actor.thread->registers()), pmu::describe_stack(*actor.thread));
+                     describe_moment(session.player(), recording, timeline, replayed), group_digits(replayed.ticks),
+                     group_digits(replayed.instructions), describe_source(*replayed.thread),
+                     describe_registers(replayed.thread->registers()), pmu::describe_stack(*replayed.thread));
 }
 
 void list_events(const std::string& path, const std::function<void(std::string_view)>& print) {
@@ -120,7 +122,7 @@ void list_events(const std::string& path, const std::function<void(std::string_v
   };
   line("event", "tick", "thread", "what");
   for (uint64_t number = 0; number < timeline.size(); ++number) {
-    const Event& event = recording.event(number);
+    const RecordedEvent& event = recording.event(number);
     const std::string file = event.file == FileId::none ? "" : " of " + printable(recording.file(event.file).path);
     line(number, timeline.all_ticks(number, event.ticks), raw(timeline.threads().at(event.thread).tid),
          describe(event) + file + describe_outcome(event));

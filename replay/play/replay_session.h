@@ -5,29 +5,30 @@
 
 namespace tally::replay {
 
-// A Player with a Machine of its own, for the commands that measure nothing. Only one can exist at a time.
-class Screening {
+// A Player with a Supervisor of its own, for the commands that measure nothing. Only one can exist at a time.
+class ReplaySession {
  public:
-  Screening(Recording& recording, const Timeline& timeline, PlayerOptions options);
+  ReplaySession(Recording& recording, const Timeline& timeline, PlayerOptions options);
 
   Player& player() { return player_; }
   // Returns the thread that is there. Throws if the recording has no such moment.
-  Actor& go_to(const Destination& destination);
+  ReplayThread& go_to(const Destination& destination);
   // Returns the thread, unless it has died.
-  Actor* step(uint32_t thread);
+  ReplayThread* step(uint32_t thread);
 
  private:
   Recording& recording_;
   const Timeline& timeline_;
   Player player_;
   pmu::Observer nobody_;
-  std::optional<Machine> machine_;
+  std::optional<Supervisor> supervisor_;
 };
 
 // Of all threads.
 uint64_t ticks_so_far(Player& player, const Timeline& timeline);
 // "Tick 1200, before event 14 (system call read), in thread 4711 (sort)"
-std::string describe_moment(Player& player, Recording& recording, const Timeline& timeline, const Actor& actor);
+std::string describe_moment(Player& player, Recording& recording, const Timeline& timeline,
+                            const ReplayThread& replayed);
 // The function, file and line at a thread's pc, and the text of that line if the file is at hand.
 std::string describe_source(pmu::Thread& thread);
 

@@ -19,7 +19,7 @@ struct Moment {
 };
 
 // A recorded thread.
-struct Actor {
+struct ReplayThread {
   uint32_t number = 0;
   Pid pid{};  // as recorded
   Tid tid{};
@@ -46,7 +46,7 @@ struct Actor {
 };
 
 // A recorded address space.
-struct Stage {
+struct ReplayAddressSpace {
   FileId program{};
   std::string auxiliary_vector;
   Address heap_end;
@@ -56,10 +56,10 @@ struct Stage {
   bool survives_fork = true;  // not so after MADV_DONTFORK or MADV_WIPEONFORK
 };
 
-struct Cast {
+struct ReplayState {
   uint64_t next_event = 0;
-  std::map<uint32_t, Actor> actors;  // the living
-  std::map<uint64_t, Stage> stages;  // by the number of the event that made each
+  std::map<uint32_t, ReplayThread> threads;       // the living
+  std::map<uint64_t, ReplayAddressSpace> spaces;  // by the number of the event that made each
 };
 
 }  // namespace tally::replay

@@ -9,9 +9,9 @@ namespace {
 
 class EngineTicks final : public TickSource {
  public:
-  uint64_t read(const Actor& actor) override { return actor.ticks; }
-  Leg approach(const Actor& actor, const Event& event) override {
-    return {actor.instructions >= event.instructions, event.instructions};
+  uint64_t read(const ReplayThread& replayed) override { return replayed.ticks; }
+  Leg approach(const ReplayThread& replayed, const RecordedEvent& event) override {
+    return {replayed.instructions >= event.instructions, event.instructions};
   }
 };
 
@@ -19,24 +19,24 @@ class CounterTicks final : public TickSource {
  public:
   CounterTicks(CounterOpener open, uint64_t skid_margin) : open_(std::move(open)), skid_margin_(skid_margin) {}
 
-  uint64_t read(const Actor& actor) override { return counter_of(actor).read(); }
+  uint64_t read(const ReplayThread& replayed) override { return counter_of(replayed).read(); }
 
-  Leg approach(const Actor& actor, const Event& event) override {
+  Leg approach(const ReplayThread& replayed, const RecordedEvent& event) override {
     // Some counters refuse anything shorter.
     constexpr uint64_t shortest_period = 32;
-    TickCounter& counter = counter_of(actor);
+    TickCounter& counter = counter_of(replayed);
     const uint64_t now = counter.read();
     const bool far = now < event.ticks && event.ticks - now >= skid_margin_ + shortest_period;
     counter.interrupt_after(far ? event.ticks - now - skid_margin_ : 0);
     if (far) return {};
-    return {now > event.ticks || (now == event.ticks && differing_registers(actor, event).empty()),
-            actor.instructions + 1};
+    return {now > event.ticks || (now == event.ticks && differing_registers(replayed, event).empty()),
+            replayed.instructions + 1};
   }
 
  private:
-  TickCounter& counter_of(const Actor& actor) {
-    std::unique_ptr<TickCounter>& counter = counters_[actor.number];
-    if (!counter) counter = open_(*actor.thread);
+  TickCounter& counter_of(const ReplayThread& replayed) {
+    std::unique_ptr<TickCounter>& counter = counters_[replayed.number];
+    if (!counter) counter = open_(*replayed.thread);
     return *counter;
   }
 
@@ -52,7 +52,7 @@ class SimulatedTickCounter final : public TickCounter {
       : hardware_(model.counter, model.seed + thread.number()), thread_(thread), clock_(clock) {}
 
   uint64_t read() override {
-    const uint64_t now = thread_.machine().clock(thread_, clock_);
+    const uint64_t now = thread_.supervisor().clock(thread_, clock_);
     while (fed_ < now) fed_ += hardware_.advance(now - fed_).events;
     hardware_.enter_kernel();
     hardware_.timer_tick();
@@ -65,7 +65,7 @@ class SimulatedTickCounter final : public TickCounter {
     hardware_.set_period(ticks);
     const uint64_t distance = hardware_.until_interrupt();
     const bool comes = armed_ && distance != pmu::sim::FaultyCounter::never;
-    thread_.machine().set_deadline(thread_, clock_, comes ? std::optional(fed_ + distance) : std::nullopt);
+    thread_.supervisor().set_deadline(thread_, clock_, comes ? std::optional(fed_ + distance) : std::nullopt);
   }
 
  private:
@@ -99,15 +99,15 @@ std::unique_ptr<TickSource> make_simulated_ticks(const std::string& scenario, si
   return make_counter_ticks(open, skid_margin_of(found));
 }
 
-std::vector<NamedRegister> differing_registers(const Actor& actor, const Event& event) {
+std::vector<NamedRegister> differing_registers(const ReplayThread& replayed, const RecordedEvent& event) {
   if (!event.before) return {};
   std::vector<NamedRegister> compared(general_registers().begin(), general_registers().end());
   compared.push_back({"fs_base", &user_regs_struct::fs_base});
-  if (actor.in_call) compared.push_back({"call number", &user_regs_struct::orig_rax});
-  const user_regs_struct& now = actor.task().registers().raw;
+  if (replayed.in_call) compared.push_back({"call number", &user_regs_struct::orig_rax});
+  const user_regs_struct& now = replayed.task().registers().raw;
   std::erase_if(compared, [&](const NamedRegister& named) {
     // The syscall instruction has put the flags there.
-    if (actor.in_call && named.member == &user_regs_struct::r11) return true;
+    if (replayed.in_call && named.member == &user_regs_struct::r11) return true;
     return now.*named.member == event.before->raw.*named.member;
   });
   return compared;

@@ -10,14 +10,14 @@ class TickSource {
   virtual ~TickSource() = default;
 
   // For a thread that is stopped.
-  virtual uint64_t read(const Actor& actor) = 0;
+  virtual uint64_t read(const ReplayThread& replayed) = 0;
 
   struct Leg {
     bool arrived = false;                  // or has gone past
     std::optional<uint64_t> instructions;  // the count at which to stop next, if the source does not stop it itself
   };
   // Called at each stop on the way to an event that no instruction announces.
-  virtual Leg approach(const Actor& actor, const Event& event) = 0;
+  virtual Leg approach(const ReplayThread& replayed, const RecordedEvent& event) = 0;
 };
 
 // The translate engine's own clocks, which stop a thread at any instruction.
@@ -37,10 +37,10 @@ using CounterOpener = std::function<std::unique_ptr<TickCounter>(GuestThread&)>;
 
 // Knows only ticks and registers. It asks for an interrupt `skid_margin` ticks early, and steps from there.
 std::unique_ptr<TickSource> make_counter_ticks(CounterOpener open, uint64_t skid_margin);
-// Likewise, with the counter of a scenario of pmu/sim. True ticks are on the Machine's clock of this number.
+// Likewise, with the counter of a scenario of pmu/sim. True ticks are on the Supervisor's clock of this number.
 std::unique_ptr<TickSource> make_simulated_ticks(const std::string& scenario, size_t clock);
 
 // The names of the registers that are not as the event has them. Flags are left out, since counting changes dead ones.
-std::vector<NamedRegister> differing_registers(const Actor& actor, const Event& event);
+std::vector<NamedRegister> differing_registers(const ReplayThread& replayed, const RecordedEvent& event);
 
 }  // namespace tally::replay

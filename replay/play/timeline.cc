@@ -10,13 +10,13 @@ namespace {
 constexpr uint64_t effort_per_event = 50'000;
 
 // The count at which a thread stands just before an event, and just after it.
-uint64_t completed_before(const Event& event) {
+uint64_t completed_before(const RecordedEvent& event) {
   const bool traps_after = event.kind == EventKind::fault && event.result == SIGTRAP;
   const bool counted = is_call(event.kind) || event.kind == EventKind::varying || traps_after;
   return event.instructions - (counted && event.instructions != 0 ? 1 : 0);
 }
 
-uint64_t completed_after(const Event& event) {
+uint64_t completed_after(const RecordedEvent& event) {
   const bool restarts = event.kind == EventKind::syscall && process::awaits_restart(event.result);
   const bool stays_in_call = event.kind == EventKind::blocked || event.kind == EventKind::spawn || restarts;
   return stays_in_call ? completed_before(event) : event.instructions;
@@ -29,7 +29,7 @@ Timeline::Timeline(Recording& recording) {
   uint64_t ticks = 0;
   uint64_t effort = 0;
   for (uint64_t number = 0; number < recording.end().events; ++number) {
-    const Event& event = recording.event(number);
+    const RecordedEvent& event = recording.event(number);
     const auto start = next.find(event.thread);
     if (start == next.end() || event.ticks < start->second.first_ticks)
       recording.fail_invalid("events are out of order");

@@ -40,7 +40,7 @@ std::optional<AddressRange> changed_part(const Call& call, int64_t result) {
   return std::nullopt;
 }
 
-void note_file_change(process::Task& task, const Call& call, MappedFiles& files, Event& event) {
+void note_file_change(process::Task& task, const Call& call, MappedFiles& files, RecordedEvent& event) {
   if (call.number == SYS_truncate) {
     const std::string path = task.memory().read_string(call.pointer(0), PATH_MAX);
     const std::string ours = fmt::format("/proc/{}/{}/{}", task.tid(), path.starts_with('/') ? "root" : "cwd", path);
@@ -63,12 +63,12 @@ void note_file_change(process::Task& task, const Call& call, MappedFiles& files,
 
 }  // namespace
 
-void note_memory(const process::Memory& memory, AddressRange range, Event& event) {
+void note_memory(const process::Memory& memory, AddressRange range, RecordedEvent& event) {
   std::string bytes = read_range(memory, range);
   if (!bytes.empty()) event.writes.push_back({range.begin, std::move(bytes)});
 }
 
-void note_call(process::Task& task, const Call& call, MappedFiles& files, Event& event) {
+void note_call(process::Task& task, const Call& call, MappedFiles& files, RecordedEvent& event) {
   const auto outputs = outputs_of({call, event.result, task.memory()});
   if (!outputs) {
     throw Error(
@@ -88,7 +88,7 @@ bool bypasses_memory(process::Task& task, const Call& call) {
   return file && output_stream(task.tid(), descriptor, *file) != 0;
 }
 
-void note_program(GuestThread& thread, MappedFiles& files, Event& event) {
+void note_program(GuestThread& thread, MappedFiles& files, RecordedEvent& event) {
   process::Task& task = thread.task();
   const std::string program_link = fmt::format("/proc/{}/exe", task.tid());
   const std::string program = link_target(program_link);
@@ -97,7 +97,7 @@ void note_program(GuestThread& thread, MappedFiles& files, Event& event) {
   event.pid = task.pid();
   event.tid = task.tid();
   event.detail = task.name();
-  event.result = thread.machine().call(thread, SYS_brk, {0});
+  event.result = thread.supervisor().call(thread, SYS_brk, {0});
 
   for (const process::MapEntry& entry : program_mappings(thread)) {
     Region& region = event.regions.emplace_back(Region{entry.range, protection_of(entry)});
@@ -112,7 +112,7 @@ void note_program(GuestThread& thread, MappedFiles& files, Event& event) {
 }
 
 std::vector<process::MapEntry> program_mappings(GuestThread& thread) {
-  const std::vector<AddressRange> ours = Machine::own_memory(thread);
+  const std::vector<AddressRange> ours = Supervisor::own_memory(thread);
   std::vector<process::MapEntry> maps = process::read_maps(thread.task().tid());
   std::erase_if(maps, [&](const process::MapEntry& entry) {
     return entry.path.starts_with("[v") ||

@@ -1,4 +1,4 @@
-// Turns what the kernel has just done into the parts of an Event.
+// Turns what the kernel has just done into the parts of an RecordedEvent.
 #pragma once
 
 #include "replay/guest/roster.h"
@@ -6,15 +6,15 @@
 
 namespace tally::replay {
 
-void note_memory(const process::Memory& memory, AddressRange range, Event& event);
+void note_memory(const process::Memory& memory, AddressRange range, RecordedEvent& event);
 
 // A call that has returned, with its result in the event. Throws if it did what a replay could not.
-void note_call(process::Task& task, const Call& call, MappedFiles& files, Event& event);
+void note_call(process::Task& task, const Call& call, MappedFiles& files, RecordedEvent& event);
 // Whether a call would move bytes to our output without their passing through memory, where a replay finds them.
 bool bypasses_memory(process::Task& task, const Call& call);
 
 // A program that has been loaded, and has yet to run.
-void note_program(GuestThread& thread, MappedFiles& files, Event& event);
+void note_program(GuestThread& thread, MappedFiles& files, RecordedEvent& event);
 
 // The mappings of a program that has yet to run, without those of Tally and the vDSO.
 std::vector<process::MapEntry> program_mappings(GuestThread& thread);

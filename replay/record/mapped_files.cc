@@ -100,7 +100,7 @@ std::set<std::string> MappedFiles::doubtful_files() const {
   return paths;
 }
 
-void MappedFiles::on_mmap(process::Task& task, const Call& call, Event& event) {
+void MappedFiles::on_mmap(process::Task& task, const Call& call, RecordedEvent& event) {
   if ((call[3] & MAP_ANONYMOUS) != 0) return;
   const std::string link = process::descriptor_path(task.tid(), call.integer(4));
   const std::optional<struct stat> file = process::descriptor_status(task.tid(), call.integer(4));
@@ -117,7 +117,7 @@ void MappedFiles::on_mmap(process::Task& task, const Call& call, Event& event) {
                                                                            : store(link, mapped_shared);
 }
 
-FileId MappedFiles::share(process::Task& task, const std::string& link, const struct stat& file, Event& event) {
+FileId MappedFiles::share(process::Task& task, const std::string& link, const struct stat& file, RecordedEvent& event) {
   const auto [place, is_new] = shared_.try_emplace({file.st_dev, file.st_ino});
   SharedFile& shared = place->second;
   if (is_new) {
@@ -133,7 +133,7 @@ FileId MappedFiles::share(process::Task& task, const std::string& link, const st
   return shared.version.id;
 }
 
-void MappedFiles::update(SharedFile& shared, std::optional<AddressRange> part, Event& event) {
+void MappedFiles::update(SharedFile& shared, std::optional<AddressRange> part, RecordedEvent& event) {
   const struct stat status = status_of(shared.version.descriptor, shared.version.path);
   const auto size = static_cast<uint64_t>(status.st_size);
   const AddressRange range = part.value_or(AddressRange{{0}, {size}});
@@ -142,7 +142,7 @@ void MappedFiles::update(SharedFile& shared, std::optional<AddressRange> part, E
                            read_part(shared.version.descriptor, range.begin.value, range.size(), shared.version.path)});
 }
 
-void MappedFiles::on_change(const struct stat& file, std::optional<AddressRange> part, Event& event) {
+void MappedFiles::on_change(const struct stat& file, std::optional<AddressRange> part, RecordedEvent& event) {
   const Inode inode{file.st_dev, file.st_ino};
   if (const auto version = versions_.extract(inode)) {
     check_not_mapped(version.mapped());

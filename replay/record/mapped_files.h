@@ -23,8 +23,8 @@ class MappedFiles {
   // `link` is a path by which the file can be opened now.
   FileId store(const std::string& link, bool mapped_shared = false);
   // Each fills in the event's `file` or `updates`.
-  void on_mmap(process::Task& task, const Call& call, Event& event);
-  void on_change(const struct stat& file, std::optional<AddressRange> part, Event& event);
+  void on_mmap(process::Task& task, const Call& call, RecordedEvent& event);
+  void on_change(const struct stat& file, std::optional<AddressRange> part, RecordedEvent& event);
 
   // Throws if a process outside has come to share memory with the program. Unless `now`, it looks only at intervals.
   void check_sharing(bool now);
@@ -46,8 +46,8 @@ class MappedFiles {
     Inode in_maps;  // which a layered file system gives differently
   };
 
-  FileId share(process::Task& task, const std::string& link, const struct stat& file, Event& event);
-  static void update(SharedFile& shared, std::optional<AddressRange> part, Event& event);
+  FileId share(process::Task& task, const std::string& link, const struct stat& file, RecordedEvent& event);
+  static void update(SharedFile& shared, std::optional<AddressRange> part, RecordedEvent& event);
   void check_not_mapped(const Version& version) const;
   static bool is_unchanged(const Version& version);
 

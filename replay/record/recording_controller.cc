@@ -24,9 +24,9 @@ constexpr unsigned turn_length_octaves = 12;
 constexpr unsigned longest_turn_bits = 24;
 constexpr unsigned shortest_hunting_bits = 14;
 
-class RecordingPilot final : public Pilot, private Policy {
+class RecordingController final : public Controller, private Policy {
  public:
-  RecordingPilot(trace::Writer& trace, const RecordingOptions& options, std::set<std::string>& doubtful_files)
+  RecordingController(trace::Writer& trace, const RecordingOptions& options, std::set<std::string>& doubtful_files)
       : trace_(trace),
         doubtful_files_(doubtful_files),
         cpu_(options.cpu_profile),
@@ -38,20 +38,20 @@ class RecordingPilot final : public Pilot, private Policy {
     }
   }
 
-  void prepare(MachineOptions& options, process::Command& command) override {
+  void prepare(SupervisorOptions& options, process::Command& command) override {
     clocks_.prepare(options, false);
     fix_layout(command);
   }
 
-  int steer(Machine& machine) override {
+  int control(Supervisor& supervisor) override {
     rlimit stack{};
     ::getrlimit(RLIMIT_STACK, &stack);
     log_.emplace(trace_, RecordingStart{trace_.header().command, cpu_.features(), stack.rlim_cur, seed_});
     files_.emplace(*log_, processes_);
-    Scheduler(machine, *this, clocks_.instructions).run();
-    if (log_->events() == 0) throw process::killed_before_start(machine.exit_status());
+    Scheduler(supervisor, *this, clocks_.instructions).run();
+    if (log_->events() == 0) throw process::killed_before_start(supervisor.exit_status());
 
-    end_ = {machine.exit_status(), log_->events()};
+    end_ = {supervisor.exit_status(), log_->events()};
     for (const Logged& thread : threads_) {
       end_.ticks += thread.ticks;
       end_.instructions += thread.instructions;
@@ -70,7 +70,7 @@ class RecordingPilot final : public Pilot, private Policy {
   struct Logged {
     uint64_t ticks = 0;  // at its last event
     uint64_t instructions = 0;
-    Event entry;  // of the call that it is in, or was last in
+    RecordedEvent entry;  // of the call that it is in, or was last in
   };
 
   uint64_t turn_length() override {
@@ -90,13 +90,13 @@ class RecordingPilot final : public Pilot, private Policy {
     if (!cpu_.is_native()) pin_processor(table, cpu_);
     table.store();
     processes_.insert(thread.task().pid());
-    Event event = at_entry(thread, EventKind::exec);
+    RecordedEvent event = at_entry(thread, EventKind::exec);
     note_program(thread, *files_, event);
     add(std::move(event));
   }
 
   void spawned(GuestThread& parent, GuestThread& child, const Call& /*call*/) override {
-    Event event = at_entry(parent, EventKind::spawn);
+    RecordedEvent event = at_entry(parent, EventKind::spawn);
     event.result = static_cast<int64_t>(child.number());
     event.pid = child.task().pid();
     event.tid = child.task().tid();
@@ -107,7 +107,7 @@ class RecordingPilot final : public Pilot, private Policy {
   }
 
   void varying(GuestThread& thread, Bytes instruction) override {
-    Event event = here(thread, EventKind::varying);
+    RecordedEvent event = here(thread, EventKind::varying);
     perform_varying(instruction, cpu_, real_value(identify_varying(instruction)), thread.task().change_registers());
     event.after = thread.task().registers();
     event.detail = as_text(instruction);
@@ -130,7 +130,7 @@ class RecordingPilot final : public Pilot, private Policy {
 
   void add_exit(GuestThread& thread) {
     process::Task& task = thread.task();
-    Event event = at_entry(thread, EventKind::exit);
+    RecordedEvent event = at_entry(thread, EventKind::exit);
     for (const Address word : robust_futexes(task)) {
       abandon_futex(task.memory(), word, raw(task.tid()));
       note_memory(task.memory(), {word, word + sizeof(uint32_t)}, event);
@@ -139,14 +139,14 @@ class RecordingPilot final : public Pilot, private Policy {
   }
 
   void call_blocked(GuestThread& thread, const Call& call) override {
-    Event event = at_entry(thread, EventKind::blocked);
+    RecordedEvent event = at_entry(thread, EventKind::blocked);
     event.result = -EINTR;
     note_call(thread.task(), call, *files_, event);
     add(std::move(event));
   }
 
   void call_finished(GuestThread& thread, const Call& call) override {
-    Event event = at_entry(thread, EventKind::syscall);
+    RecordedEvent event = at_entry(thread, EventKind::syscall);
     event.result = static_cast<int64_t>(thread.task().registers().result());
     note_call(thread.task(), call, *files_, event);
     add(std::move(event));
@@ -159,14 +159,14 @@ class RecordingPilot final : public Pilot, private Policy {
   void signal_due(GuestThread& thread, const siginfo_t& info) override {
     signal_takers_[{thread.task().pid(), info.si_signo}] = static_cast<uint32_t>(thread.number());
     if (!is_fault(info)) return;
-    Event event = here(thread, EventKind::fault);
+    RecordedEvent event = here(thread, EventKind::fault);
     event.result = info.si_signo;
     event.detail.assign(reinterpret_cast<const char*>(&info), sizeof info);
     add(std::move(event));
   }
 
   void handler_entered(GuestThread& thread, AddressRange frame) override {
-    Event event = here(thread, EventKind::handler);
+    RecordedEvent event = here(thread, EventKind::handler);
     event.after = std::exchange(event.before, std::nullopt);
     event.result = static_cast<int64_t>(event.after->function_argument(0));
     if (event.instructions > logged(thread).instructions) event.before = interrupted_registers(thread.task());
@@ -177,7 +177,7 @@ class RecordingPilot final : public Pilot, private Policy {
   void thread_exiting(GuestThread& thread, int status) override {
     if (!WIFSIGNALED(status)) return;
     signal_takers_.try_emplace({thread.task().pid(), WTERMSIG(status)}, static_cast<uint32_t>(thread.number()));
-    Event event = here(thread, EventKind::killed);
+    RecordedEvent event = here(thread, EventKind::killed);
     event.before.reset();
     event.result = WTERMSIG(status);
     if (event.instructions != logged(thread).instructions) add(std::move(event));
@@ -202,20 +202,20 @@ class RecordingPilot final : public Pilot, private Policy {
     return threads_[thread.number()];
   }
 
-  Event here(GuestThread& thread, EventKind kind) {
+  RecordedEvent here(GuestThread& thread, EventKind kind) {
     logged(thread);
     const pmu::SoftwareCounts counts = clocks_.read(thread);
     return {kind, static_cast<uint32_t>(thread.number()), counts[events::Portable::ticks],
             counts[events::Portable::instructions], thread.task().registers()};
   }
 
-  Event at_entry(const GuestThread& thread, EventKind kind) {
-    Event event = logged(thread).entry;
+  RecordedEvent at_entry(const GuestThread& thread, EventKind kind) {
+    RecordedEvent event = logged(thread).entry;
     event.kind = kind;
     return event;
   }
 
-  void add(Event event) {
+  void add(RecordedEvent event) {
     threads_[event.thread].ticks = event.ticks;
     threads_[event.thread].instructions = event.instructions;
     log_->add(std::move(event));
@@ -238,9 +238,9 @@ class RecordingPilot final : public Pilot, private Policy {
 
 }  // namespace
 
-std::shared_ptr<Pilot> make_recording_pilot(trace::Writer& trace, const RecordingOptions& options,
-                                            std::set<std::string>& doubtful_files) {
-  return std::make_shared<RecordingPilot>(trace, options, doubtful_files);
+std::shared_ptr<Controller> make_recording_controller(trace::Writer& trace, const RecordingOptions& options,
+                                                      std::set<std::string>& doubtful_files) {
+  return std::make_shared<RecordingController>(trace, options, doubtful_files);
 }
 
 }  // namespace tally::replay

@@ -17,8 +17,8 @@ constexpr uint64_t calls_per_turn_spread = 7;
 
 }  // namespace
 
-Scheduler::Scheduler(Machine& machine, Policy& policy, size_t clock)
-    : machine_(machine), policy_(policy), clock_(clock), roster_(machine) {
+Scheduler::Scheduler(Supervisor& supervisor, Policy& policy, size_t clock)
+    : supervisor_(supervisor), policy_(policy), clock_(clock), roster_(supervisor) {
   roster_.on_exiting = [this](GuestThread& thread, int status) { on_exiting(thread, status); };
   roster_.on_process_gone = [this](Pid pid, int status) {
     ++signals_sent_;
@@ -27,10 +27,10 @@ Scheduler::Scheduler(Machine& machine, Policy& policy, size_t clock)
 }
 
 void Scheduler::run() {
-  std::optional<MachineEvent> first = machine_.wait();
-  while (first && first->kind != MachineEvent::exec) {
-    machine_.carry_on(*first);
-    first = machine_.wait();
+  std::optional<ThreadEvent> first = supervisor_.wait();
+  while (first && first->kind != ThreadEvent::exec) {
+    supervisor_.carry_on(*first);
+    first = supervisor_.wait();
   }
   if (!first) return;
   roster_.add(*first->thread);
@@ -66,7 +66,7 @@ bool Scheduler::take_turn(Runner& runner) {
   if (runner.thread == nullptr) return false;
   if (runner.state == State::vforking) {
     if (runner.vfork_child != 0) return false;
-    machine_.resume(*runner.thread);
+    supervisor_.resume(*runner.thread);
     await_call(runner);
   } else if (runner.state == State::waiting && !try_call(runner)) {
     return false;
@@ -81,24 +81,24 @@ void Scheduler::run_turn(Runner& runner) {
   policy_.turn_began(*runner.thread);
   for (bool goes_on = true; goes_on;) {
     const bool held_back = runner.finishing_instruction ||
-                           (!runner.held.empty() && machine_.clock(*runner.thread, clock_) < runner.quiet_until);
+                           (!runner.held.empty() && supervisor_.clock(*runner.thread, clock_) < runner.quiet_until);
     if (!held_back && runner.fault == 0) send_held(runner);
     set_deadline(runner);
-    machine_.resume(*runner.thread, std::exchange(runner.fault, 0));
+    supervisor_.resume(*runner.thread, std::exchange(runner.fault, 0));
 
-    std::optional<MachineEvent> event = roster_.next(runner.number);
-    for (; event && event->kind == MachineEvent::wakeup; event = roster_.next(runner.number)) {
-      if (!turn_end_ && notice_outside_signals()) Machine::interrupt(*runner.thread);
+    std::optional<ThreadEvent> event = roster_.next(runner.number);
+    for (; event && event->kind == ThreadEvent::wakeup; event = roster_.next(runner.number)) {
+      if (!turn_end_ && notice_outside_signals()) Supervisor::interrupt(*runner.thread);
     }
     goes_on = event && handle(runner, *event) && runner.thread != nullptr;
   }
 }
 
 // Returns whether the turn goes on.
-bool Scheduler::handle(Runner& runner, const MachineEvent& event) {
+bool Scheduler::handle(Runner& runner, const ThreadEvent& event) {
   GuestThread& thread = *runner.thread;
   switch (event.kind) {
-    case MachineEvent::syscall_entry: {
+    case ThreadEvent::syscall_entry: {
       runner.finishing_instruction = false;
       runner.quiet_until = 0;
       bool goes_on = on_call(runner) && runner.call.asked.number != SYS_sched_yield;
@@ -109,14 +109,14 @@ bool Scheduler::handle(Runner& runner, const MachineEvent& event) {
       if (!goes_on && runner.thread != nullptr) policy_.turn_ended(thread, false);
       return goes_on;
     }
-    case MachineEvent::varying: policy_.varying(thread, event.instruction); return true;
-    case MachineEvent::deadline:
+    case ThreadEvent::varying: policy_.varying(thread, event.instruction); return true;
+    case ThreadEvent::deadline:
       runner.finishing_instruction = false;
-      if (!turn_end_ || machine_.clock(thread, clock_) < *turn_end_) return true;
+      if (!turn_end_ || supervisor_.clock(thread, clock_) < *turn_end_) return true;
       policy_.turn_ended(thread, true);
       return false;
-    case MachineEvent::signal: on_signal(runner, event.info); return true;
-    case MachineEvent::delivered:
+    case ThreadEvent::signal: on_signal(runner, event.info); return true;
+    case ThreadEvent::delivered:
       if (const auto frame = handler_frame(thread.task())) policy_.handler_entered(thread, *frame);
       return true;
     default: return true;
@@ -125,16 +125,16 @@ bool Scheduler::handle(Runner& runner, const MachineEvent& event) {
 
 void Scheduler::set_deadline(Runner& runner) {
   GuestThread& thread = *runner.thread;
-  if (!turn_end_ && is_contended(runner)) turn_end_ = machine_.clock(thread, clock_) + policy_.turn_length();
+  if (!turn_end_ && is_contended(runner)) turn_end_ = supervisor_.clock(thread, clock_) + policy_.turn_length();
   std::optional<uint64_t> deadline = turn_end_;
   if (!runner.held.empty()) {
-    const uint64_t next = machine_.clock(thread, clock_) + 1;
+    const uint64_t next = supervisor_.clock(thread, clock_) + 1;
     const uint64_t due = std::max(runner.quiet_until, next);
     // A turn must not end inside a string instruction either.
     if (turn_end_) turn_end_ = std::max(*turn_end_, next);
     deadline = std::min(turn_end_.value_or(due), due);
   }
-  if (deadline || runner.has_deadline) machine_.set_deadline(thread, clock_, deadline);
+  if (deadline || runner.has_deadline) supervisor_.set_deadline(thread, clock_, deadline);
   runner.has_deadline = deadline.has_value();
 }
 

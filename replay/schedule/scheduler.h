@@ -18,7 +18,7 @@ namespace tally::replay {
 class Scheduler {
  public:
   // The machine reports every system call. Turns are measured on its clock number `clock`.
-  Scheduler(Machine& machine, Policy& policy, size_t clock);
+  Scheduler(Supervisor& supervisor, Policy& policy, size_t clock);
 
   // To the end of the program.
   void run();
@@ -56,7 +56,7 @@ class Scheduler {
   Runner& add(GuestThread& thread);
   bool take_turn(Runner& runner);
   void run_turn(Runner& runner);
-  bool handle(Runner& runner, const MachineEvent& event);
+  bool handle(Runner& runner, const ThreadEvent& event);
   void set_deadline(Runner& runner);
   bool is_contended(const Runner& runner);
   bool may_go_on(const Runner& runner) const;
@@ -88,7 +88,7 @@ class Scheduler {
   void after_signalling(const Call& call);
   bool notice_outside_signals();
 
-  Machine& machine_;
+  Supervisor& supervisor_;
   Policy& policy_;
   size_t clock_;
   Roster roster_;

@@ -117,25 +117,25 @@ void Scheduler::start_call(Runner& runner, bool may_sleep) {
   call.signalled = call.kind != WaitKind::none && !runner.held.empty();
   if (call.signalled) send_held(runner);
   if (!may_sleep) task.interrupt();
-  machine_.resume(*runner.thread);
+  supervisor_.resume(*runner.thread);
 }
 
 // Follows a call that the kernel is making. If it is not over, the thread is back at its entry.
 bool Scheduler::await_call(Runner& runner, bool impatient) {
-  while (const std::optional<MachineEvent> event = roster_.next(runner.number)) {
+  while (const std::optional<ThreadEvent> event = roster_.next(runner.number)) {
     GuestThread& thread = *runner.thread;
-    if (event->kind == MachineEvent::syscall_exit) return on_call_exit(runner);
-    if (event->kind == MachineEvent::wakeup) {
+    if (event->kind == ThreadEvent::syscall_exit) return on_call_exit(runner);
+    if (event->kind == ThreadEvent::wakeup) {
       if (impatient) thread.task().interrupt();
       continue;
     }
-    if (event->kind == MachineEvent::exec) {
+    if (event->kind == ThreadEvent::exec) {
       release_vfork_parent(runner.number);
       runner.state = State::ready;
       policy_.program_loaded(thread);
       return true;
     }
-    if (event->kind == MachineEvent::spawned) {
+    if (event->kind == ThreadEvent::spawned) {
       if (roster_.find(event->child->number()) != nullptr) {
         hide_saved_flags(event->child->task().change_registers());
         add(*event->child);
@@ -147,7 +147,7 @@ bool Scheduler::await_call(Runner& runner, bool impatient) {
         return true;
       }
     }
-    machine_.resume(thread);
+    supervisor_.resume(thread);
   }
   return true;
 }
@@ -181,14 +181,14 @@ bool Scheduler::on_call_exit(Runner& runner) {
 
 // Takes the call back and makes it again, up to its entry. On the way the kernel hands over any pending signals.
 void Scheduler::reenter(Runner& runner) {
-  machine_.undo_syscall(*runner.thread);
-  if (std::exchange(runner.has_deadline, false)) machine_.set_deadline(*runner.thread, clock_, std::nullopt);
-  machine_.resume(*runner.thread);
-  while (const std::optional<MachineEvent> event = roster_.next(runner.number)) {
-    if (event->kind == MachineEvent::syscall_entry) return;
-    if (event->kind == MachineEvent::wakeup) continue;
-    if (event->kind == MachineEvent::signal) on_signal(runner, event->info);
-    machine_.resume(*runner.thread, std::exchange(runner.fault, 0));
+  supervisor_.undo_syscall(*runner.thread);
+  if (std::exchange(runner.has_deadline, false)) supervisor_.set_deadline(*runner.thread, clock_, std::nullopt);
+  supervisor_.resume(*runner.thread);
+  while (const std::optional<ThreadEvent> event = roster_.next(runner.number)) {
+    if (event->kind == ThreadEvent::syscall_entry) return;
+    if (event->kind == ThreadEvent::wakeup) continue;
+    if (event->kind == ThreadEvent::signal) on_signal(runner, event->info);
+    supervisor_.resume(*runner.thread, std::exchange(runner.fault, 0));
   }
 }
 
@@ -199,7 +199,7 @@ bool Scheduler::has_expired(const Runner& runner) {
 bool Scheduler::answer(Runner& runner, int64_t result) {
   finish_call(runner, result);
   // Last, since the kernel would make the call if its number were put back after this.
-  machine_.skip_syscall(*runner.thread, static_cast<int64_t>(runner.thread->task().registers().result()));
+  supervisor_.skip_syscall(*runner.thread, static_cast<int64_t>(runner.thread->task().registers().result()));
   return true;
 }
 

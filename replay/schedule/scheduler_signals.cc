@@ -67,8 +67,8 @@ bool Scheduler::is_ours(Pid pid) const {
 void Scheduler::send_held(Runner& runner) {
   for (const siginfo_t& info : std::exchange(runner.held, {})) {
     policy_.signal_due(*runner.thread, info);
-    machine_.send(*runner.thread, info);
-    if (is_from_timer(info)) runner.quiet_until = machine_.clock(*runner.thread, clock_) + run_between_timer_signals;
+    supervisor_.send(*runner.thread, info);
+    if (is_from_timer(info)) runner.quiet_until = supervisor_.clock(*runner.thread, clock_) + run_between_timer_signals;
   }
 }
 

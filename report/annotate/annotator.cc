@@ -93,7 +93,7 @@ class Annotator::State {
     const Costs sums = costs_.total();
     std::vector<AnnotatedEvent> result;
     for (size_t i = 0; i < sums.size(); ++i) {
-      const trace::Event& event = catalog_.header.events[i];
+      const trace::EventType& event = catalog_.header.events[i];
       const trace::EventTotal& total = catalog_.summary.totals[i];
       result.push_back({event.name, event.unit, total.engine, total.quality, sums[i], total.lost});
     }

@@ -52,7 +52,7 @@ Place place_of_frame(const trace::Catalog& catalog, trace::FrameId frame) {
 
 EventCounts trace_event(const trace::Reader& reader, const SelfCostSums& sums, size_t index) {
   const trace::Catalog& catalog = reader.catalog();
-  const trace::Event& event = catalog.header.events[index];
+  const trace::EventType& event = catalog.header.events[index];
   const trace::EventTotal& total = catalog.summary.totals[index];
   const auto checked = [&](uint64_t count) {
     if (count <= largest_count) return count;

@@ -262,7 +262,7 @@ Profile collect(trace::Reader& reader, const Selection& selection, const Groupin
   const bool needs_instructions = exact_rows == ExactRows::as_grouped && grouping.code_key() >= Key::file;
   profile.flat = header.content == trace::Content::exact_flat || (profile.is_exact() && needs_instructions);
   for (const size_t index : select_events(header, selection.events)) {
-    const trace::Event& event = header.events[index];
+    const trace::EventType& event = header.events[index];
     profile.events.push_back(
         {.index = index, .name = event.name, .engine = event.engine, .unit = event.unit, .period = event.period});
   }

@@ -55,7 +55,7 @@ std::vector<size_t> select_events(const trace::Header& header, std::span<const s
   std::iota(selected.begin(), selected.end(), 0);
   std::vector<std::string> known;
   known.reserve(header.events.size());
-  for (const trace::Event& event : header.events) known.push_back(event.name);
+  for (const trace::EventType& event : header.events) known.push_back(event.name);
   for (std::string_view list : names) {
     do {
       const size_t index = take_event(known, list);

@@ -15,17 +15,17 @@ constexpr size_t most_hints = 1 << 19;
 constexpr uint64_t least_growth = 100;
 
 uint64_t pack(const Request& request) {
-  return uint64_t{request.source} | uint64_t{static_cast<uint8_t>(request.way)} << 32 | uint64_t{request.need} << 40 |
-         uint64_t{request.sparing} << 48;
+  return uint64_t{request.source} | uint64_t{static_cast<uint8_t>(request.branch)} << 32 |
+         uint64_t{request.need} << 40 | uint64_t{request.sparing} << 48;
 }
 
 std::vector<Request> unpack(std::span<const uint64_t> words) {
   std::vector<Request> requests;
   for (const uint64_t word : words) {
-    const Request request{static_cast<uint32_t>(word), static_cast<Way>(word >> 32),
+    const Request request{static_cast<uint32_t>(word), static_cast<BranchKind>(word >> 32),
                           static_cast<Request::Need>(word >> 40), (word >> 48) != 0};
-    const Request::Need most = request.way == Way::function_return ? Request::entry : Request::pad;
-    if (request.way <= Way::function_return && request.need <= most) requests.push_back(request);
+    const Request::Need most = request.branch == BranchKind::function_return ? Request::entry : Request::target_check;
+    if (request.branch <= BranchKind::function_return && request.need <= most) requests.push_back(request);
   }
   return requests;
 }
@@ -46,9 +46,9 @@ uint64_t own_build() {
 }
 
 // An image holds for one build of Tally and one style.
-uint64_t image_key(uint64_t key, const Style& style) {
+uint64_t image_key(uint64_t key, const CodegenOptions& codegen) {
   static const uint64_t build = own_build();
-  std::vector<uint64_t> words = style.choices();
+  std::vector<uint64_t> words = codegen.choices();
   words.insert(words.end(), {build, Emitter::loop_is_fast() ? 1U : 0U});
   return hash_bytes(bytes_in<uint64_t>(words), key);
 }
@@ -80,7 +80,7 @@ std::shared_ptr<Unit> Translations::adopt(std::unique_ptr<Unit> unit, uint64_t k
 }
 
 bool Translations::prepare(Unit& unit, uint64_t key, const process::Memory& memory) const {
-  std::optional<Entry> image = unit.suits_image() ? cache_.load(image_key(key, unit.style())) : std::nullopt;
+  std::optional<Entry> image = unit.suits_image() ? cache_.load(image_key(key, unit.codegen())) : std::nullopt;
   if (image && unit.load_image(*image, memory)) return true;
   std::optional<Entry> hints = cache_.load(key);
   if (hints) unit.set_hints(unpack(hints->take<uint64_t>()));
@@ -90,7 +90,7 @@ bool Translations::prepare(Unit& unit, uint64_t key, const process::Memory& memo
 void Translations::keep(const Unit& unit, uint64_t key, bool seen_before) {
   const uint64_t loaded = unit.blocks_from_image();
   if (seen_before && unit.suits_image() && unit.block_count() > loaded + loaded / least_growth) {
-    cache_.store(image_key(key, unit.style()), unit.image());
+    cache_.store(image_key(key, unit.codegen()), unit.image());
   }
   // With an image, the requests are only those that it did not foresee.
   if (loaded != 0) return;

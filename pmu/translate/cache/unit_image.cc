@@ -20,7 +20,7 @@ constexpr uint64_t short_addresses_end = uint64_t{1} << 31;
 
 // The numbers of functions are those of one run. Half of the arena stays free, so that the next can add what it needs.
 bool Unit::suits_image() const {
-  return style_.functions == nullptr && probes_.empty() && !has_undecodable_ &&
+  return codegen_.functions == nullptr && probes_.empty() && !has_undecodable_ &&
          arena_.room() > arena_.range().size() / 2;
 }
 

@@ -44,10 +44,10 @@ Arena::Arena(SharedMemory memory)
 
   const std::array<const uint8_t*, 3> routines = {tally_runtime_jump_mismatch, tally_runtime_call_mismatch,
                                                   tally_runtime_return_mismatch};
-  for (size_t way = 0; way < routines.size(); ++way) {
-    mismatch_[way] = code_.offset();
+  for (size_t branch = 0; branch < routines.size(); ++branch) {
+    mismatch_[branch] = code_.offset();
     code_.code(0xff, 0x25);  // jmp *literal(%rip)
-    code_.relative(add_literal(runtime_address(routines[way]).value));
+    code_.relative(add_literal(runtime_address(routines[branch]).value));
   }
   prologue_end_ = code_.offset();
   replace_table(first_table_slots);
@@ -115,9 +115,10 @@ void Arena::announce_table() const {
   std::atomic_ref(word_at(0)).store(uint64_t{table_slots_ - 1} << 32 | table_, std::memory_order_release);
 }
 
-void Arena::publish(uint32_t source, Way way, uint32_t translation) {
+void Arena::publish(uint32_t source, BranchKind branch, uint32_t translation) {
   if (++targets_ > table_slots_ / 2) replace_table(table_slots_ * table_growth);
-  insert_target(table_, table_slots_ - 1, uint64_t{translation} << 32 | (source * 4 + static_cast<uint32_t>(way) + 1));
+  insert_target(table_, table_slots_ - 1,
+                uint64_t{translation} << 32 | (source * 4 + static_cast<uint32_t>(branch) + 1));
 }
 
 void Arena::save(NewEntry& entry) const {

@@ -25,12 +25,12 @@ class Arena {
   uint32_t ask() const { return ask_; }
   uint32_t trap() const { return trap_; }
   uint32_t trapped() const { return trapped_; }
-  // The routine for a landing pad or a return that finds another target than it expected.
-  uint32_t mismatch(Way way) const { return mismatch_[static_cast<size_t>(way)]; }
+  // The routine for a landing target_check or a return that finds another target than it expected.
+  uint32_t mismatch(BranchKind branch) const { return mismatch_[static_cast<size_t>(branch)]; }
 
   uint32_t add_literal(uint64_t value);
   // Lets indirect branches find the code at `translation`. That code must be complete: threads may enter it at once.
-  void publish(uint32_t source, Way way, uint32_t translation);
+  void publish(uint32_t source, BranchKind branch, uint32_t translation);
 
   struct Image {
     std::span<const uint32_t> table;  // its offset, its slots and its targets

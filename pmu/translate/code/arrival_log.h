@@ -1,4 +1,4 @@
-// What a thread logs of its calls, returns and jumps between functions, if Style::functions is set.
+// What a thread logs of its calls, returns and jumps between functions, if CodegenOptions::functions is set.
 #pragma once
 
 #include "pmu/translate/x86_64/decoder.h"
@@ -10,12 +10,12 @@ struct Arrival {
   uint64_t sp;
   uint32_t packed;
 
-  static uint32_t pack(uint32_t function, bool at_start, Way way) {
-    return function << 3 | (at_start ? 4U : 0U) | static_cast<uint32_t>(way);
+  static uint32_t pack(uint32_t function, bool at_start, BranchKind branch) {
+    return function << 3 | (at_start ? 4U : 0U) | static_cast<uint32_t>(branch);
   }
   uint32_t function() const { return packed >> 3; }
   bool at_start() const { return (packed & 4) != 0; }
-  Way way() const { return static_cast<Way>(packed & 3); }
+  BranchKind branch() const { return static_cast<BranchKind>(packed & 3); }
 };
 
 // A record holds the stack pointer, the packed word, the slot of each clock and, for a call, the return address. The
@@ -28,8 +28,8 @@ struct ArrivalLog {
 
   static constexpr size_t clock_at(size_t clock) { return packed_at + sizeof(uint32_t) + clock * cut_size; }
   static constexpr size_t return_address_at(size_t clocks) { return clock_at(clocks); }
-  static constexpr size_t record_size(size_t clocks, Way way) {
-    return clock_at(clocks) + (way == Way::call ? sizeof(uint64_t) : 0);
+  static constexpr size_t record_size(size_t clocks, BranchKind branch) {
+    return clock_at(clocks) + (branch == BranchKind::call ? sizeof(uint64_t) : 0);
   }
   static Arrival arrival(const uint8_t* record) {
     return {load<uint64_t>(record) & cut_mask, load<uint32_t>(record + packed_at)};

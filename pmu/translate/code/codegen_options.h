@@ -10,7 +10,7 @@
 namespace tally::pmu::translate {
 
 // A running total of one event in each thread. Unlike the counters, it can be read at once.
-struct ClockStyle {
+struct ClockOptions {
   events::Portable event = events::Portable::instructions;
   bool has_deadlines = true;
 };
@@ -27,7 +27,7 @@ class FunctionMap {
   virtual Function function_at(Pid pid, Address address) = 0;
 };
 
-struct Style {
+struct CodegenOptions {
   // Use the CPU's call and ret, so that it predicts returns. This leaves cache addresses in dead stack slots, where a
   // watchpoint or a replay would notice them.
   bool pairs_calls = true;
@@ -39,7 +39,7 @@ struct Style {
   bool refuses_legacy_calls = false;
   // Keep a hash of the way that each conditional and indirect branch has gone. It needs unpaired calls.
   bool hashes_path = false;
-  std::vector<ClockStyle> clocks;
+  std::vector<ClockOptions> clocks;
   // If set, every call, return and jump between functions is logged as an Arrival.
   FunctionMap* functions = nullptr;
   DecodeFunction decode_rare = nullptr;

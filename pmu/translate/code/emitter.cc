@@ -8,10 +8,10 @@ Emitter::Emitter(Unit& unit, Pid pid)
     : unit_(unit),
       graph_(unit.graph_),
       out_(unit.arena_.code()),
-      style_(unit.style()),
+      codegen_(unit.codegen()),
       bounds_(unit, pid),
-      frees_calls_(!unit.changeable() && style_.functions == nullptr &&
-                   std::ranges::count(style_.clocks, events::Portable::instructions, &ClockStyle::event) == 0),
+      frees_calls_(!unit.changeable() && codegen_.functions == nullptr &&
+                   std::ranges::count(codegen_.clocks, events::Portable::instructions, &ClockOptions::event) == 0),
       first_new_(graph_.size()),
       links_([]() -> std::vector<Link>& {
         thread_local std::vector<Link> kept_for_its_capacity;
@@ -84,39 +84,42 @@ void Emitter::fall_through(NodeId from, int64_t target) {
 
 void Emitter::close_fall_through() {
   if (falling_ == no_node) return;
-  pad_for_patching(falling_to_, Way::jump, 1);
+  align_for_patching(falling_to_, BranchKind::jump, 1);
   out_.code(0xe9);
-  link_field(falling_to_, Way::jump, std::exchange(falling_, no_node));
+  link_field(falling_to_, BranchKind::jump, std::exchange(falling_, no_node));
 }
 
 // Emits what comes before a block's own nodes: the ways in that deserve to fall straight into it.
 void Emitter::open_block(const Block& block) {
   const uint32_t source = block.source;
-  const bool awaited = note_stub(source, Way::jump) && (unit_.changeable() || style_.functions != nullptr);
+  const bool awaited = note_stub(source, BranchKind::jump) && (unit_.changeable() || codegen_.functions != nullptr);
   const bool needs_jump_entry = awaited || (block.counted && !unit_.changeable());
   const bool requested = source == request_.source && request_.need != Request::block;
-  const bool enters_sideways = requested && (request_.way != Way::jump || request_.need == Request::pad);
+  const bool enters_sideways =
+      requested && (request_.branch != BranchKind::jump || request_.need == Request::target_check);
   const bool changes_function = falling_ != no_node && bounds_.separate(graph_[falling_].origin(), source);
   if (falling_to_ != source || enters_sideways || changes_function) close_fall_through();
   if (requested) open_for_request();
-  if (needs_jump_entry && graph_.find(source, NodeKind::entry, Way::jump) == no_node) emit_entry(source, Way::jump);
+  if (needs_jump_entry && graph_.find(source, NodeKind::entry, BranchKind::jump) == no_node)
+    emit_entry(source, BranchKind::jump);
 }
 
 void Emitter::open_for_request() {
-  const auto [source, way, need, sparing] = request_;
-  if (need == Request::link && way == Way::jump) return;
+  const auto [source, branch, need, sparing] = request_;
+  if (need == Request::link && branch == BranchKind::jump) return;
   if (need == Request::link && frees_calls_) {
-    if (style_.pairs_calls) emit_landing(source);
-  } else if (graph_.find(source, NodeKind::entry, way) == no_node) {
-    if (need == Request::pad && graph_.find(source, NodeKind::pad, way) == no_node) emit_pad(source, way);
-    emit_entry(source, way);
+    if (codegen_.pairs_calls) emit_landing(source);
+  } else if (graph_.find(source, NodeKind::entry, branch) == no_node) {
+    if (need == Request::target_check && graph_.find(source, NodeKind::target_check, branch) == no_node)
+      emit_target_check(source, branch);
+    emit_entry(source, branch);
   }
 }
 
 void Emitter::emit_block(const Block& block) {
   open_block(block);
   const NodeId first = graph_.size();
-  if (unit_.changeable()) emit_door(block);
+  if (unit_.changeable()) emit_smc_guard(block);
   if (unit_.has_probe(block.source)) {
     const NodeId probe = add_node({.source = block.source, .kind = NodeKind::probe});
     emit_trap(probe);
@@ -130,11 +133,11 @@ void Emitter::emit_block(const Block& block) {
                   .detail = last.op == Op::plain ? uint8_t{0} : last.length,
                   .op = last.op,
                   .instructions = static_cast<uint8_t>(block.instructions.size())};
-  if (!style_.clocks.empty()) {
+  if (!codegen_.clocks.empty()) {
     const SoftwareCounts weights = counts_from(body, 0);
     const Scratch scratch = scratch_at(block);
-    for (size_t clock = 0; clock < style_.clocks.size(); ++clock) {
-      const auto weight = static_cast<int8_t>(weights[style_.clocks[clock].event]);
+    for (size_t clock = 0; clock < codegen_.clocks.size(); ++clock) {
+      const auto weight = static_cast<int8_t>(weights[codegen_.clocks[clock].event]);
       if (weight != 0) emit_clock(static_cast<uint8_t>(clock), block.source, weight, scratch);
     }
   }
@@ -175,7 +178,7 @@ uint32_t Emitter::emit_prefix(NodeId body, unsigned first, unsigned end) {
   const Bytes code = unit_.arena_.code_at(whole.cache + start).first(unit_.offset_in_body(whole, end) - start);
   std::vector<Decoded> instructions;
   for (size_t at = 0; at < code.size(); at += instructions.back().length) {
-    instructions.push_back(style_.decode(code.subspan(at)));
+    instructions.push_back(codegen_.decode(code.subspan(at)));
   }
   const NodeId id = add_node({.source = whole.source + start,
                               .next = body,

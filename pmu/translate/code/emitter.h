@@ -16,7 +16,7 @@ class Emitter {
   uint32_t emit_prefix(NodeId body, unsigned first, unsigned end);
 
   // An upper bound on what one instruction adds to an arena, if it is a block with every kind of gate.
-  static size_t worst_size(const Style& style) { return 512 + 160 * style.clocks.size(); }
+  static size_t worst_size(const CodegenOptions& codegen) { return 512 + 160 * codegen.clocks.size(); }
   // `loop` lets a match fall through where jrcxz would have to branch, but it is slow on Intel's cores.
   static bool loop_is_fast();
 
@@ -25,7 +25,7 @@ class Emitter {
   struct Link {
     uint32_t field;
     int64_t target;
-    Way way;
+    BranchKind branch;
     NodeId from;  // the node whose flow takes this edge, if it may be a free one
     bool deferred = false;
   };
@@ -54,15 +54,15 @@ class Emitter {
   void close_fall_through();
 
   // emitter_links.cc
-  void link_field(int64_t target, Way way, NodeId from);
-  void pad_for_patching(int64_t target, Way way, size_t opcode_size);
+  void link_field(int64_t target, BranchKind branch, NodeId from);
+  void align_for_patching(int64_t target, BranchKind branch, size_t opcode_size);
   void resolve_links();
   void resolve(Link link);
-  NodeId counted_way_in(uint32_t source, Way way);
-  NodeId best_way_in(NodeId block, Way way);
+  NodeId counted_way_in(uint32_t source, BranchKind branch);
+  NodeId best_way_in(NodeId block, BranchKind branch);
   void wait_at_stub(const Link& link);
   // Returns whether branches wait for that code, in which case they are linked to it with this batch.
-  bool note_stub(uint32_t source, Way way);
+  bool note_stub(uint32_t source, BranchKind branch);
   void release(NodeId id);
   void add_detached(const Request& request);
   void finish();
@@ -73,15 +73,15 @@ class Emitter {
   uint32_t emit_addition(uint32_t slot, int8_t amount, Scratch scratch);
   void emit_counter(NodeId node, Scratch scratch);
   void emit_fall_counter(uint32_t source);
-  void emit_after_pairing(Way way);
+  void emit_after_pairing(BranchKind branch);
   NodeId emit_landing(uint32_t source);
-  NodeId emit_entry(uint32_t source, Way way);
-  void emit_log(uint32_t source, Way way);
-  void emit_log_and_restore(uint32_t source, Way way);
+  NodeId emit_entry(uint32_t source, BranchKind branch);
+  void emit_log(uint32_t source, BranchKind branch);
+  void emit_log_and_restore(uint32_t source, BranchKind branch);
   void emit_path_step(uint32_t place);
-  void emit_pad(uint32_t source, Way way);
+  void emit_target_check(uint32_t source, BranchKind branch);
   NodeId emit_bridge(uint32_t source);
-  void emit_door(const Block& block);
+  void emit_smc_guard(const Block& block);
   void emit_byte_check(uint32_t source, uint32_t size, uint32_t on_change);
   void emit_clock(uint8_t clock, uint32_t source, int8_t weight, Scratch scratch);
   void emit_trap(NodeId node);
@@ -96,15 +96,15 @@ class Emitter {
   void emit_push(Address value);
   void emit_return_site(uint32_t source);
   void emit_target_load(const Decoded& instruction, Bytes code, Address next);
-  void emit_lookup(Way way);
+  void emit_lookup(BranchKind branch);
   void emit_return(int32_t extra_bytes);
   void emit_far_access(const Decoded& instruction, Bytes code, Address next);
-  NodeId emit_far_exit(int64_t target, Way way);
+  NodeId emit_far_exit(int64_t target, BranchKind branch);
 
   Unit& unit_;
   Graph& graph_;
   Assembler& out_;
-  const Style& style_;
+  const CodegenOptions& codegen_;
   FunctionBounds bounds_;
   // Not so where calls are logged, or where a block more would cost a clock's gate more.
   bool frees_calls_;

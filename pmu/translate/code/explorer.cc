@@ -79,7 +79,7 @@ void Explorer::explore_run(uint32_t source) {
   const size_t budget = unit_.changeable() ? most_changeable_instructions : most_instructions;
   Batch::Run run{source, static_cast<uint32_t>(batch.instructions.size()), 0};
   while (batch.instructions.size() < budget && unit_.holds(source) && !unit_.is_marked(source)) {
-    Decoded instruction = unit_.style().decode(unit_.source_.at(source));
+    Decoded instruction = unit_.codegen().decode(unit_.source_.at(source));
     // It may only be unreadable for now, so it waits until a thread arrives.
     if (instruction.op == Op::undecodable && !batch.instructions.empty()) break;
     const uint32_t end = source + instruction.length;
@@ -105,7 +105,7 @@ void Explorer::explore_run(uint32_t source) {
 }
 
 Decoded Explorer::classify(Decoded instruction, uint32_t end) const {
-  if (instruction.op == Op::varying && !unit_.style().traps_varying) instruction.op = Op::plain;
+  if (instruction.op == Op::varying && !unit_.codegen().traps_varying) instruction.op = Op::plain;
   if (instruction.op == Op::plain && instruction.rip_relative) {
     const Address operand = unit_.address_of(end) + instruction.displacement;
     const AddressRange arena = unit_.arena().range();

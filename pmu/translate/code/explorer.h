@@ -31,11 +31,11 @@ class FunctionBounds {
   FunctionBounds(const Unit& unit, Pid pid) : unit_(unit), pid_(pid) {}
 
   bool separate(uint32_t from, int64_t to) {
-    return unit_.style().functions != nullptr && !function(from).range.contains(unit_.range().begin + to);
+    return unit_.codegen().functions != nullptr && !function(from).range.contains(unit_.range().begin + to);
   }
   const FunctionMap::Function& function(uint32_t source) {
     const Address address = unit_.address_of(source);
-    if (!last_.range.contains(address)) last_ = unit_.style().functions->function_at(pid_, address);
+    if (!last_.range.contains(address)) last_ = unit_.codegen().functions->function_at(pid_, address);
     return last_;
   }
 

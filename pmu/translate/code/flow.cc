@@ -15,7 +15,8 @@ class FlowSolver {
 
   void add_counted(NodeId id, uint64_t times) {
     add_flow(graph_[id].next, times);
-    if (sink_ != nullptr && graph_[id].kind == NodeKind::entry && static_cast<Way>(graph_[id].detail) == Way::call) {
+    if (sink_ != nullptr && graph_[id].kind == NodeKind::entry &&
+        static_cast<BranchKind>(graph_[id].detail) == BranchKind::call) {
       sink_->called(unit_, graph_[id].source, times);
     }
     if (graph_[id].kind != NodeKind::fall) return;
@@ -84,7 +85,8 @@ thread_local std::vector<FlowSolver::State> FlowSolver::states;
 
 }  // namespace
 
-SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const Ledger& ledger, FlowSink* sink) {
+SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const FlowCorrections& corrections,
+                          FlowSink* sink) {
   FlowSolver solver(unit, sink);
   std::span<const NodeId> nodes = unit.graph().counter_nodes();
   for (const uint32_t page : unit.graph().counter_pages()) {
@@ -98,7 +100,7 @@ SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const Ledger
     }
     nodes = nodes.subspan(used);
   }
-  for (const auto& [place, times] : ledger) {
+  for (const auto& [place, times] : corrections) {
     if (times != 0) solver.add_cut(place.first, place.second, times);
   }
   return solver.solve();

@@ -10,9 +10,9 @@ namespace tally::pmu::translate {
 
 // Where the supervisor has broken the conservation of flow: by node and instruction number, how many more times it has
 // put the thread in than taken it out. For a node with a counter, what to add to that.
-using Ledger = std::map<std::pair<NodeId, unsigned>, uint64_t>;
+using FlowCorrections = std::map<std::pair<NodeId, unsigned>, uint64_t>;
 
-// Arithmetic wraps, here and in the ledger: only sums are meaningful.
+// Arithmetic wraps, here and in the corrections: only sums are meaningful.
 class FlowSink {
  public:
   virtual ~FlowSink() = default;
@@ -26,6 +26,6 @@ class FlowSink {
 };
 
 // Returns what the thread has run in `unit` since the last time, and zeroes its counters. It must not be in the unit.
-SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const Ledger& ledger, FlowSink* sink);
+SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const FlowCorrections& corrections, FlowSink* sink);
 
 }  // namespace tally::pmu::translate

@@ -32,12 +32,12 @@ enum class NodeKind : uint8_t {
   entry,        // for arrivals by way `detail`
   own_counter,  // for a block of changeable code, whose predecessors come and go
   // A thread in one of these has left one node's flow and not yet joined another's.
-  pad,       // checks the target of an indirect branch, from offset `size` on
-  door,      // starts a block of changeable code: a jump whose rel32 is at `size`, and the check of its bytes
-  stub,      // stands in for code that is not translated yet; once that is, it is dead and `next` is its way in
-  far_exit,  // a direct branch out of the unit
-  bridge,    // logs a direct jump to another function
-  log_full,  // stops for the log to be read; `next` is the offset at which to go on
+  target_check,  // checks the target of an indirect branch, from offset `size` on
+  smc_guard,     // starts a block of changeable code: a jump whose rel32 is at `size`, and the check of its bytes
+  stub,          // stands in for code that is not translated yet; once that is, it is dead and `next` is its way in
+  far_exit,      // a direct branch out of the unit
+  bridge,        // logs a direct jump to another function
+  log_full,      // stops for the log to be read; `next` is the offset at which to go on
   // These stand for node `next`.
   trap_of,  // its stop, out of line
   prefix,   // a copy of its instructions from number `detail`, and then a stop
@@ -104,8 +104,8 @@ class Graph {
   NodeId find_block(uint32_t source) const {
     return find_if(source, [](const Node& node) { return node.starts_block && !node.dead; });
   }
-  NodeId find(uint32_t source, NodeKind kind, Way way) const {
-    return find_if(source, [=](const Node& node) { return node.kind == kind && node.detail == uint8_t(way); });
+  NodeId find(uint32_t source, NodeKind kind, BranchKind branch) const {
+    return find_if(source, [=](const Node& node) { return node.kind == kind && node.detail == uint8_t(branch); });
   }
   // The live blocks that were translated from any byte in [begin, end).
   std::vector<NodeId> blocks_overlapping(uint32_t begin, uint32_t end) const;

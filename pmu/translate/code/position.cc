@@ -13,12 +13,12 @@ bool follows_probe(const Graph& graph, NodeId id) {
   return false;
 }
 
-Departure depart_from_body(const Unit& unit, NodeId id, unsigned index, Ledger& ledger) {
+Departure depart_from_body(const Unit& unit, NodeId id, unsigned index, FlowCorrections& corrections) {
   const Node& body = unit.graph()[id];
-  --ledger[{id, index}];
+  --corrections[{id, index}];
   return {.pc = unit.address_of(body.source + unit.offset_in_body(body, index)),
           .not_run = counts_from(body, index),
-          .clocks_charged = unit.style().clocks.size(),
+          .clocks_charged = unit.codegen().clocks.size(),
           .past_probe = index == 0 && follows_probe(unit.graph(), id)};
 }
 
@@ -53,7 +53,7 @@ bool is_boundary(const Position& position) {
     case NodeKind::prefix: return position.offset <= position->size;
     case NodeKind::probe:
     case NodeKind::clock:
-    case NodeKind::door: return position.offset == 0;
+    case NodeKind::smc_guard: return position.offset == 0;
     default: return false;
   }
 }
@@ -96,43 +96,43 @@ std::optional<Address> instruction_before(const Position& position) {
   if (node.kind != NodeKind::body && node.kind != NodeKind::prefix) return std::nullopt;
   uint32_t start = 0;
   while (start < node.size) {
-    const uint32_t end = start + unit.style().decode(unit.arena().code_at(node.cache + start)).length;
+    const uint32_t end = start + unit.codegen().decode(unit.arena().code_at(node.cache + start)).length;
     if (node.cache + end > last_byte) break;
     start = end;
   }
   return unit.address_of(node.source + start);
 }
 
-Departure depart(const Position& position, Ledger& ledger) {
+Departure depart(const Position& position, FlowCorrections& corrections) {
   const Unit& unit = *position.unit;
   const Graph& graph = unit.graph();
   const Node& node = *position;
   switch (node.kind) {
-    case NodeKind::body: return depart_from_body(unit, position.node, instructions_run(position), ledger);
+    case NodeKind::body: return depart_from_body(unit, position.node, instructions_run(position), corrections);
     case NodeKind::prefix: {
       const Node& body = graph[node.next];
       const uint32_t run = position.trapping ? node.size : std::min<uint32_t>(position.offset, node.size);
-      return depart_from_body(unit, node.next, unit.index_in_body(body, node.source - body.source + run), ledger);
+      return depart_from_body(unit, node.next, unit.index_in_body(body, node.source - body.source + run), corrections);
     }
     case NodeKind::stub:
-      if (node.dead && graph[node.next].passes_flow()) --ledger[{node.next, 0}];
+      if (node.dead && graph[node.next].passes_flow()) --corrections[{node.next, 0}];
       return {};
     case NodeKind::landing:
-    case NodeKind::probe: --ledger[{position.node, 0}]; return {unit.address_of(node.source)};
+    case NodeKind::probe: --corrections[{position.node, 0}]; return {unit.address_of(node.source)};
     case NodeKind::clock:
-      --ledger[{position.node, 0}];
+      --corrections[{position.node, 0}];
       return {.pc = unit.address_of(node.source),
               .not_run = counts_from(graph[graph.body_after(position.node)], 0),
               .clocks_charged = node.detail + (position.trapping ? 1U : 0U),
               .past_probe = follows_probe(graph, position.node)};
-    case NodeKind::door: return {unit.address_of(node.source)};
+    case NodeKind::smc_guard: return {unit.address_of(node.source)};
     default: break;
   }
   if (!node.is_counter()) return {};
   const bool written = position.offset >= node.size;
   // The jump before it has fallen through, and would otherwise pass for taken.
-  if (!written && node.kind == NodeKind::fall) ++ledger[{position.node, 0}];
-  if ((written || node.kind == NodeKind::fall) && node.next != no_node) --ledger[{node.next, 0}];
+  if (!written && node.kind == NodeKind::fall) ++corrections[{position.node, 0}];
+  if ((written || node.kind == NodeKind::fall) && node.next != no_node) --corrections[{node.next, 0}];
   return {};
 }
 

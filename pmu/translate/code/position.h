@@ -44,6 +44,6 @@ struct Departure {
 
 // Takes the thread out of the flow. At a boundary or a trap the result is a state to go on from; elsewhere, as for a
 // thread that was killed, only the counts are right.
-Departure depart(const Position& position, Ledger& ledger);
+Departure depart(const Position& position, FlowCorrections& corrections);
 
 }  // namespace tally::pmu::translate

@@ -7,27 +7,29 @@
 
 namespace tally::pmu::translate {
 
-Unit::Unit(AddressRange range, bool changeable, SharedMemory memory, const Style& style,
+Unit::Unit(AddressRange range, bool changeable, SharedMemory memory, const CodegenOptions& codegen,
            std::shared_ptr<CounterPages> pages)
     : range_(range),
       changeable_(changeable),
-      style_(style),
+      codegen_(codegen),
       arena_(std::move(memory)),
       graph_(static_cast<uint32_t>(range.size()), std::move(pages)),
       source_(range),
       marks_(sparse_memory(range.size() / 8 + Source::page_bytes)) {}
 
-size_t Unit::least_room(const Style& style) { return Explorer::most_instructions * Emitter::worst_size(style); }
+size_t Unit::least_room(const CodegenOptions& codegen) {
+  return Explorer::most_instructions * Emitter::worst_size(codegen);
+}
 
 bool Unit::is_satisfied(const Request& request) const {
   if (graph_.find_block(request.source) == no_node) return false;
   if (request.need == Request::block) return true;
   if (request.need == Request::link) {
-    const NodeId stub = graph_.find(request.source, NodeKind::stub, request.way);
+    const NodeId stub = graph_.find(request.source, NodeKind::stub, request.branch);
     return stub == no_node || graph_[stub].dead;
   }
-  const NodeKind kind = request.need == Request::pad ? NodeKind::pad : NodeKind::entry;
-  return graph_.find(request.source, kind, request.way) != no_node;
+  const NodeKind kind = request.need == Request::target_check ? NodeKind::target_check : NodeKind::entry;
+  return graph_.find(request.source, kind, request.branch) != no_node;
 }
 
 NodeId Unit::translate(const Request& request, const process::Task& reader) {
@@ -53,7 +55,7 @@ void Unit::take_hint(const process::Task& reader) {
   if (!holds(hint.source) || is_satisfied(hint)) return;
   source_.read_from(reader.memory());
   // The reader is running, and its memory may be gone.
-  if (style_.decode(source_.at(hint.source)).op == Op::undecodable) return;
+  if (codegen_.decode(source_.at(hint.source)).op == Op::undecodable) return;
   const uint64_t before = block_count_;
   translate_batch(hint, reader.pid());
   blocks_from_hints_ += block_count_ - before;
@@ -95,22 +97,23 @@ void Unit::invalidate(AddressRange range) {
   const Address limit = range_.end + longest_instruction;
   if (range.end <= range_.begin || range.begin >= limit) return;
   const uint32_t begin = offset_of(std::max(range.begin, range_.begin));
-  for (const NodeId door : graph_.blocks_overlapping(begin, offset_of(std::min(range.end, limit)))) invalidate(door);
+  for (const NodeId smc_guard : graph_.blocks_overlapping(begin, offset_of(std::min(range.end, limit))))
+    invalidate(smc_guard);
   source_.set_kind(range, PageKind::no_code);
 }
 
-void Unit::invalidate(NodeId door) {
-  Node& node = graph_[door];
+void Unit::invalidate(NodeId smc_guard) {
+  Node& node = graph_[smc_guard];
   if (std::exchange(node.dead, true)) return;
   unmark(node.source);
-  first_doors_.try_emplace(node.source, door);
-  arena_.code().patch(node.cache + node.size, door_traps_.at(door));
+  first_guards_.try_emplace(node.source, smc_guard);
+  arena_.code().patch(node.cache + node.size, guard_traps_.at(smc_guard));
 }
 
-void Unit::redirect(NodeId dead_door, NodeId new_door) {
+void Unit::redirect(NodeId dead_smc_guard, NodeId new_smc_guard) {
   // Most links lead to the first version. Pointing that at the newest keeps their path short.
-  for (const NodeId door : {dead_door, first_doors_.at(graph_[dead_door].source)}) {
-    arena_.code().patch(graph_[door].cache + graph_[door].size, graph_[new_door].cache);
+  for (const NodeId smc_guard : {dead_smc_guard, first_guards_.at(graph_[dead_smc_guard].source)}) {
+    arena_.code().patch(graph_[smc_guard].cache + graph_[smc_guard].size, graph_[new_smc_guard].cache);
   }
 }
 
@@ -118,14 +121,14 @@ uint32_t Unit::offset_in_body(const Node& body, unsigned index) const {
   if (index == body.instructions) return body.size + body.detail;
   if (index + 1 == body.instructions && body.op != Op::plain) return body.size;
   uint32_t offset = 0;
-  for (; index > 0; --index) offset += style_.decode(arena_.code_at(body.cache + offset)).length;
+  for (; index > 0; --index) offset += codegen_.decode(arena_.code_at(body.cache + offset)).length;
   return offset;
 }
 
 unsigned Unit::index_in_body(const Node& body, uint32_t offset) const {
   if (offset >= body.size) return body.instructions - (body.op == Op::plain ? 0 : 1);
   unsigned index = 0;
-  for (uint32_t at = 0; at < offset; ++index) at += style_.decode(arena_.code_at(body.cache + at)).length;
+  for (uint32_t at = 0; at < offset; ++index) at += codegen_.decode(arena_.code_at(body.cache + at)).length;
   return index;
 }
 

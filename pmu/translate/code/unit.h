@@ -17,21 +17,22 @@ namespace tally::pmu::translate {
 // What a thread was missing when it stopped.
 struct Request {
   uint32_t source = 0;
-  Way way = Way::jump;
-  // `link` is a way in for the branches that wait at a stub. A pad includes an entry, and all include the block.
-  enum Need : uint8_t { block, link, entry, pad } need = block;
+  BranchKind branch = BranchKind::jump;
+  // `link` is a way in for the branches that wait at a stub. A target_check includes an entry, and all include the
+  // block.
+  enum Need : uint8_t { block, link, entry, target_check } need = block;
 
   // The thread can ask again at little cost, so code that it may well skip is left for then.
   bool sparing = false;
 
   bool operator==(const Request& other) const {
-    return source == other.source && way == other.way && need == other.need;
+    return source == other.source && branch == other.branch && need == other.need;
   }
 };
 
 class Unit {
  public:
-  Unit(AddressRange range, bool changeable, SharedMemory memory, const Style& style,
+  Unit(AddressRange range, bool changeable, SharedMemory memory, const CodegenOptions& codegen,
        std::shared_ptr<CounterPages> pages);
 
   AddressRange range() const { return range_; }
@@ -39,7 +40,7 @@ class Unit {
   bool changeable() const { return changeable_; }
   uint32_t offset_of(Address address) const { return static_cast<uint32_t>(address - range_.begin); }
   Address address_of(uint32_t source) const { return range_.begin + source; }
-  const Style& style() const { return style_; }
+  const CodegenOptions& codegen() const { return codegen_; }
   const Graph& graph() const { return graph_; }
   const Arena& arena() const { return arena_; }
   Source& source() { return source_; }
@@ -48,8 +49,8 @@ class Unit {
   bool covers(Address address) const { return holds(static_cast<int64_t>(address - range_.begin)); }
 
   // Enough for any one batch.
-  static size_t least_room(const Style& style);
-  bool has_room() const { return arena_.room() >= least_room(style_); }
+  static size_t least_room(const CodegenOptions& codegen);
+  bool has_room() const { return arena_.room() >= least_room(codegen_); }
   // Makes what is requested, and more of the code around it, unless it is there. Needs has_room().
   // Returns the block's first node, or no_node if there is no code to read.
   NodeId translate(const Request& request, const process::Task& reader);
@@ -77,11 +78,11 @@ class Unit {
   bool has_probe(uint32_t source) const { return !probes_.empty() && probes_.contains(source); }
 
   bool has_code_in(AddressRange range) const;
-  // Makes the blocks of a changeable unit stop at their doors, to be translated again.
+  // Makes the blocks of a changeable unit stop at their SMC guards, to be translated again.
   void invalidate(AddressRange range);
-  void invalidate(NodeId door);
+  void invalidate(NodeId smc_guard);
   // Sends whatever reaches a dead block on to the one that replaces it.
-  void redirect(NodeId dead_door, NodeId new_door);
+  void redirect(NodeId dead_smc_guard, NodeId new_smc_guard);
 
   // The offset of instruction number `index` in a body, in the source and the cache alike; and the reverse.
   uint32_t offset_in_body(const Node& body, unsigned index) const;
@@ -115,16 +116,16 @@ class Unit {
 
   AddressRange range_;
   bool changeable_;
-  const Style& style_;
+  const CodegenOptions& codegen_;
   Arena arena_;
   Graph graph_;
   Source source_;
   Mapping marks_;
   std::set<uint32_t> probes_;
   std::vector<Waiter> waiters_{1};
-  std::map<std::pair<int64_t, Way>, NodeId> far_exits_;
-  std::unordered_map<NodeId, uint32_t> door_traps_;
-  std::unordered_map<uint32_t, NodeId> first_doors_;
+  std::map<std::pair<int64_t, BranchKind>, NodeId> far_exits_;
+  std::unordered_map<NodeId, uint32_t> guard_traps_;
+  std::unordered_map<uint32_t, NodeId> first_guards_;
   std::unordered_map<uint64_t, uint32_t> prefixes_;
   std::vector<Request> hints_;
   size_t next_hint_ = 0;

@@ -66,8 +66,9 @@ void mark_code_pages(Unit& unit, std::span<const MapEntry> maps, const Exposure&
 
 }  // namespace
 
-Space::Space(const Style& style, Translations& translations, process::Tracer& tracer, process::Task& task)
-    : style_(&style), translations_(&translations), tracer_(&tracer) {
+AddressSpace::AddressSpace(const CodegenOptions& codegen, Translations& translations, process::Tracer& tracer,
+                           process::Task& task)
+    : codegen_(&codegen), translations_(&translations), tracer_(&tracer) {
   const std::vector<MapEntry> maps = process::read_maps(task.tid());
   const MapEntry* text = process::entry_at(maps, {process::StartupTable(task).auxiliary(AT_ENTRY).value_or(0)});
   if (text != nullptr) program_ = Translations::fingerprint(maps, *text, task.memory());
@@ -87,8 +88,8 @@ Space::Space(const Style& style, Translations& translations, process::Tracer& tr
                "map executable memory");
 }
 
-std::shared_ptr<Space> Space::fork(process::Task& child) const {
-  std::shared_ptr<Space> copy(new Space(*this));
+std::shared_ptr<AddressSpace> AddressSpace::fork(process::Task& child) const {
+  std::shared_ptr<AddressSpace> copy(new AddressSpace(*this));
   copy->retired_.clear();
   copy->free_areas_.clear();
   copy->threads_.clear();
@@ -116,12 +117,12 @@ std::shared_ptr<Space> Space::fork(process::Task& child) const {
   return copy;
 }
 
-Unit* Space::unit_for(Address code) const {
+Unit* AddressSpace::unit_for(Address code) const {
   const auto found = std::ranges::find_if(units_, [&](const auto& unit) { return unit->covers(code); });
   return found == units_.end() ? nullptr : found->get();
 }
 
-bool Space::take_hint(Address near, const process::Task& reader) const {
+bool AddressSpace::take_hint(Address near, const process::Task& reader) const {
   Unit* chosen = nullptr;
   for (const auto& unit : units_) {
     if (unit->has_hints() && (chosen == nullptr || unit->arena().range().contains(near))) chosen = unit.get();
@@ -130,7 +131,7 @@ bool Space::take_hint(Address near, const process::Task& reader) const {
   return chosen != nullptr;
 }
 
-Unit* Space::unit_with_arena_at(Address cache) const {
+Unit* AddressSpace::unit_with_arena_at(Address cache) const {
   for (const auto& unit : units_) {
     if (unit->arena().range().contains(cache)) return unit.get();
   }
@@ -140,7 +141,7 @@ Unit* Space::unit_with_arena_at(Address cache) const {
   return nullptr;
 }
 
-Unit* Space::discover(Address code, process::Task& task) {
+Unit* AddressSpace::discover(Address code, process::Task& task) {
   const std::vector<MapEntry> maps = process::read_maps(task.tid());
   const MapEntry* entry = process::entry_at(maps, code);
   if (entry == nullptr || !entry->executable || entry->path == "[vsyscall]") return nullptr;
@@ -156,7 +157,8 @@ Unit* Space::discover(Address code, process::Task& task) {
   return slice->get();
 }
 
-Unit* Space::add_module(std::span<const MapEntry> maps, const MapEntry& text, Address code, process::Task& task) {
+Unit* AddressSpace::add_module(std::span<const MapEntry> maps, const MapEntry& text, Address code,
+                               process::Task& task) {
   // The kernel may have merged this mapping with one that has a unit already.
   AddressRange range = text.range;
   for (const auto& unit : units_) {
@@ -168,15 +170,15 @@ Unit* Space::add_module(std::span<const MapEntry> maps, const MapEntry& text, Ad
   explain("translating {} at {}", text.path, hex(range.begin));
   const uint64_t content = range == text.range ? Translations::fingerprint(maps, text, task.memory()) : 0;
   // Unpaired returns ask for other things than paired ones do.
-  const uint64_t user = program_ + (style_->pairs_calls ? 0 : 1);
+  const uint64_t user = program_ + (codegen_->pairs_calls ? 0 : 1);
   return add_unit(range, content == 0 ? 0 : content ^ std::rotl(user, 1), maps, task);
 }
 
-Unit* Space::add_unit(AddressRange range, std::optional<uint64_t> module_key, std::span<const MapEntry> maps,
-                      process::Task& task) {
+Unit* AddressSpace::add_unit(AddressRange range, std::optional<uint64_t> module_key, std::span<const MapEntry> maps,
+                             process::Task& task) {
   const uint64_t code_size = module_key ? range.size() : range.size() / 4;
   const uint64_t size =
-      align_up(std::min(code_size * arena_bytes_per_code_byte, largest_arena) + 3 * Unit::least_room(*style_),
+      align_up(std::min(code_size * arena_bytes_per_code_byte, largest_arena) + 3 * Unit::least_room(*codegen_),
                Source::page_bytes);
   process::RemoteSyscalls remote(*tracer_, task, syscall_instruction());
   for (const AddressRange& arena : std::exchange(to_unmap_, {}))
@@ -184,7 +186,7 @@ Unit* Space::add_unit(AddressRange range, std::optional<uint64_t> module_key, st
   SharedMemory memory(remote, task, place_arena(maps, range, size), size, PROT_READ | PROT_EXEC);
   if (!memory) return nullptr;
 
-  auto unit = std::make_unique<Unit>(range, !module_key, std::move(memory), *style_, counter_pages_);
+  auto unit = std::make_unique<Unit>(range, !module_key, std::move(memory), *codegen_, counter_pages_);
   mark_code_pages(*unit, maps, exposure_);
   for (auto probe = probes_.lower_bound(range.begin); probe != probes_.end() && *probe < range.end; ++probe) {
     unit->add_probe(unit->offset_of(*probe));
@@ -194,7 +196,7 @@ Unit* Space::add_unit(AddressRange range, std::optional<uint64_t> module_key, st
   return &added;
 }
 
-void Space::list(const Unit& unit, const process::Memory& memory) {
+void AddressSpace::list(const Unit& unit, const process::Memory& memory) {
   // Another thread could be half-way through reading a vacant entry.
   auto place = threads_.size() > 1 ? directory_.end() : std::ranges::find(directory_, nullptr);
   if (place == directory_.end() && directory_.size() == most_units) place = std::ranges::find(directory_, nullptr);
@@ -209,7 +211,7 @@ void Space::list(const Unit& unit, const process::Memory& memory) {
   memory.write_value({TALLY_DIRECTORY_COUNT}, uint64_t{directory_.size()});
 }
 
-std::shared_ptr<Space::Retired> Space::retire(const Unit& unit, const process::Memory& memory) {
+std::shared_ptr<AddressSpace::Retired> AddressSpace::retire(const Unit& unit, const process::Memory& memory) {
   const auto listed = std::ranges::find(directory_, &unit);
   *listed = nullptr;
   memory.write_value(directory_entry(listed - directory_.begin()) + offsetof(DirectoryEntry, size), uint64_t{0});
@@ -219,12 +221,12 @@ std::shared_ptr<Space::Retired> Space::retire(const Unit& unit, const process::M
   return retired_.back();
 }
 
-void Space::unlink(const Retired& retired, const process::Memory& memory) const {
+void AddressSpace::unlink(const Retired& retired, const process::Memory& memory) const {
   empty_tables(memory);
   for (const auto& area : free_areas_) area->forget_returns(retired.unit->range());
 }
 
-void Space::collect() {
+void AddressSpace::collect() {
   std::erase_if(retired_, [&](const std::shared_ptr<Retired>& retired) {
     if (retired.use_count() > 1) return false;
     if (retired->mapped) to_unmap_.push_back(retired->unit->arena().range());
@@ -232,14 +234,14 @@ void Space::collect() {
   });
 }
 
-void Space::give_up(AddressRange range) {
+void AddressSpace::give_up(AddressRange range) {
   std::erase_if(to_unmap_, [&](const AddressRange& arena) { return arena.overlaps(range); });
   for (const auto& retired : retired_) {
     if (retired->unit->arena().range().overlaps(range)) retired->mapped = false;
   }
 }
 
-std::shared_ptr<ThreadArea> Space::take_area(process::Task& task) {
+std::shared_ptr<ThreadArea> AddressSpace::take_area(process::Task& task) {
   if (!free_areas_.empty()) {
     auto area = std::move(free_areas_.back());
     free_areas_.pop_back();
@@ -253,12 +255,12 @@ std::shared_ptr<ThreadArea> Space::take_area(process::Task& task) {
   return std::make_shared<ThreadArea>(std::move(memory));
 }
 
-bool Space::needs(AddressRange range) const {
+bool AddressSpace::needs(AddressRange range) const {
   return range.overlaps(runtime_range) ||
          std::ranges::any_of(areas_, [&](const AddressRange& area) { return area.overlaps(range); });
 }
 
-std::vector<AddressRange> Space::own_memory() const {
+std::vector<AddressRange> AddressSpace::own_memory() const {
   std::vector<AddressRange> ranges = areas_;
   ranges.push_back(runtime_range);
   ranges.insert(ranges.end(), to_unmap_.begin(), to_unmap_.end());

@@ -9,7 +9,7 @@ namespace tally::pmu::translate {
 
 class GuestThread;
 
-class Space {
+class AddressSpace {
  public:
   // A unit that no branch leads to any more. Each thread that may still be in it holds a reference.
   struct Retired {
@@ -18,13 +18,13 @@ class Space {
   };
 
   // For a program that has just been loaded. Maps the runtime.
-  Space(const Style& style, Translations& translations, process::Tracer& tracer, process::Task& task);
+  AddressSpace(const CodegenOptions& codegen, Translations& translations, process::Tracer& tracer, process::Task& task);
   // The copy that fork has made for `child`. It shares the units of modules, and translates other code anew.
-  std::shared_ptr<Space> fork(process::Task& child) const;
+  std::shared_ptr<AddressSpace> fork(process::Task& child) const;
 
-  const Style& style() const { return *style_; }
+  const CodegenOptions& codegen() const { return *codegen_; }
   // For the units that are made from now on.
-  void set_style(const Style& style) { style_ = &style; }
+  void set_codegen(const CodegenOptions& codegen) { codegen_ = &codegen; }
   // The address of a system call instruction that is always there.
   static Address syscall_instruction() { return runtime_address(tally_runtime_syscall); }
 
@@ -59,7 +59,7 @@ class Space {
   Exposure& exposure() { return exposure_; }
 
  private:
-  Space(const Space&) = default;
+  AddressSpace(const AddressSpace&) = default;
 
   // With no `module_key` the unit is changeable. A key of 0 keeps it out of the cache.
   Unit* add_unit(AddressRange range, std::optional<uint64_t> module_key, std::span<const process::MapEntry> maps,
@@ -68,7 +68,7 @@ class Space {
                    process::Task& task);
   void list(const Unit& unit, const process::Memory& memory);
 
-  const Style* style_;
+  const CodegenOptions* codegen_;
   Translations* translations_;
   process::Tracer* tracer_;
   uint64_t program_ = 0;  // tells the cache which program uses a library

@@ -8,14 +8,14 @@
 
 namespace tally::pmu::translate {
 
-class Machine;
+class Supervisor;
 
-// A thread of the translated program. While the Machine reports an event for it, the task's registers are the
+// A thread of the translated program. While the Supervisor reports an event for it, the task's registers are the
 // program's own, but for gs_base, and may be changed.
 class GuestThread final : public Thread {
  public:
-  GuestThread(Machine& machine, process::Task& task, SoftwareThread& row, size_t number)
-      : machine_(machine), task_(task), row_(row), number_(number) {}
+  GuestThread(Supervisor& supervisor, process::Task& task, SoftwareThread& row, size_t number)
+      : supervisor_(supervisor), task_(task), row_(row), number_(number) {}
 
   process::Task& task() override { return task_; }
   process::Registers registers() override;
@@ -23,16 +23,16 @@ class GuestThread final : public Thread {
   void add_probe(Address address) override;
   void remove_probe(Address address) override;
 
-  Machine& machine() const { return machine_; }
+  Supervisor& supervisor() const { return supervisor_; }
   // 0 for the first thread of the run, and then in order of creation.
   size_t number() const { return number_; }
   // False while they are lazy.
   bool has_clocks() const { return !clock_origins_.empty(); }
-  // Its line in the result. The counts there lag; Machine::counts() brings them up to date.
+  // Its line in the result. The counts there lag; Supervisor::counts() brings them up to date.
   SoftwareThread& row() { return row_; }
 
  private:
-  friend class Machine;
+  friend class Supervisor;
 
   // What kind of ptrace stop it is in, as far as that limits what can be done.
   enum class Halt : uint8_t { plain, trap, in_call, signal };
@@ -43,15 +43,15 @@ class GuestThread final : public Thread {
     bool names_pc = false;  // si_addr is an address in a cache
   };
 
-  Machine& machine_;
+  Supervisor& supervisor_;
   process::Task& task_;
   SoftwareThread& row_;
   size_t number_;
-  std::shared_ptr<Space> space_;
+  std::shared_ptr<AddressSpace> space_;
   std::shared_ptr<ThreadArea> area_;
-  std::map<const Unit*, Ledger> ledgers_;
-  std::vector<std::shared_ptr<Space::Retired>> undrained_;  // dropped units that it may still be in
-  std::vector<uint64_t> clock_origins_;                     // a clock is its origin less its slot
+  std::map<const Unit*, FlowCorrections> corrections_;
+  std::vector<std::shared_ptr<AddressSpace::Retired>> undrained_;  // dropped units that it may still be in
+  std::vector<uint64_t> clock_origins_;                            // a clock is its origin less its slot
   std::vector<std::optional<uint64_t>> deadlines_;
 
   bool inside_ = false;  // whether its registers point into a cache

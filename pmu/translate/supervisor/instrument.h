@@ -8,7 +8,8 @@ namespace tally::pmu::translate {
 
 class GuestThread;
 
-// Takes measurements from a Machine, unseen by whatever steers it. Threads are stopped, with the program's registers.
+// Takes measurements from a Supervisor, unseen by whatever steers it. Threads are stopped, with the program's
+// registers.
 class Instrument {
  public:
   virtual ~Instrument() = default;
@@ -22,7 +23,7 @@ class Instrument {
   // The marker has been counted.
   virtual void marker(GuestThread& /*thread*/, RegionMarker /*marker*/) {}
 
-  // With Style::functions: the next part of a thread's log. The thread may be in a cache.
+  // With CodegenOptions::functions: the next part of a thread's log. The thread may be in a cache.
   virtual void arrivals(GuestThread& /*thread*/, const ArrivalLog& /*log*/) {}
   // The log is read up to these two moments.
   virtual void handler_entered(GuestThread& /*thread*/) {}

@@ -19,34 +19,34 @@ process::Registers GuestThread::registers() {
   return view;
 }
 
-void GuestThread::add_probe(Address address) { machine_.add_probe(*this, address); }
+void GuestThread::add_probe(Address address) { supervisor_.add_probe(*this, address); }
 
 // Its stop stays in the code, and is passed over.
 void GuestThread::remove_probe(Address address) {
   if (space_) space_->probes().erase(address);
 }
 
-size_t MachineOptions::add_clock(events::Portable event, bool has_deadlines) {
-  if (style.clocks.size() == Style::most_clocks) {
-    throw Error(fmt::format("the translate engine has only {} clocks", Style::most_clocks),
+size_t SupervisorOptions::add_clock(events::Portable event, bool has_deadlines) {
+  if (codegen.clocks.size() == CodegenOptions::most_clocks) {
+    throw Error(fmt::format("the translate engine has only {} clocks", CodegenOptions::most_clocks),
                 "record fewer events at once");
   }
-  style.clocks.push_back({event, has_deadlines});
-  return style.clocks.size() - 1;
+  codegen.clocks.push_back({event, has_deadlines});
+  return codegen.clocks.size() - 1;
 }
 
-Machine::Machine(MachineOptions options, Observer& observer)
+Supervisor::Supervisor(SupervisorOptions options, Observer& observer)
     : options_(std::move(options)),
-      clockless_(options_.style),
+      clockless_(options_.codegen),
       observer_(observer),
       interest_(observer.interest()),
       translations_(options_.use_cache) {
   clockless_.clocks.clear();
 }
 
-Machine::~Machine() = default;
+Supervisor::~Supervisor() = default;
 
-void Machine::launch(process::Command command) {
+void Supervisor::launch(process::Command command) {
   command.before_exec.push_back(process::stop_at_syscalls(syscall_rules()));
   process::Child child(command);
   stop_signals_.emplace(child.pid());
@@ -54,22 +54,22 @@ void Machine::launch(process::Command command) {
   start_program(add_thread(tracer_.launch(child)), true);
 }
 
-std::optional<Event> Machine::wait() { return next_event(true); }
-std::optional<Event> Machine::poll() { return next_event(false); }
+std::optional<ThreadEvent> Supervisor::wait() { return next_event(true); }
+std::optional<ThreadEvent> Supervisor::poll() { return next_event(false); }
 
-std::optional<Event> Machine::next_event(bool block) {
+std::optional<ThreadEvent> Supervisor::next_event(bool block) {
   while (events_.empty()) {
     const std::optional<Stop> stop = block ? work_until_stop() : tracer_.poll();
     if (!stop) return std::nullopt;
     handle(*stop);
   }
-  Event event = std::move(events_.front());
+  ThreadEvent event = std::move(events_.front());
   events_.pop_front();
   return event;
 }
 
-void Machine::handle(const Stop& stop) {
-  if (stop.kind == Stop::wakeup) return events_.push_back({Event::wakeup});
+void Supervisor::handle(const Stop& stop) {
+  if (stop.kind == Stop::wakeup) return events_.push_back({ThreadEvent::wakeup});
   const auto found = threads_.find(stop.task);
   // A clone whose parent was killed before it could be announced.
   if (found == threads_.end()) {
@@ -82,10 +82,10 @@ void Machine::handle(const Stop& stop) {
     // A kill moves a stopped thread on to its last stop, which a resume meant for the earlier one then ends unseen.
     if (!thread.ended_) {
       end(thread, stop.kind == Stop::exiting);
-      events_.push_back({.kind = Event::exiting, .thread = &thread, .status = stop.number});
+      events_.push_back({.kind = ThreadEvent::exiting, .thread = &thread, .status = stop.number});
     }
     if (stop.kind == Stop::exiting) return;
-    events_.push_back({.kind = Event::gone, .thread = &thread, .status = stop.number});
+    events_.push_back({.kind = ThreadEvent::gone, .thread = &thread, .status = stop.number});
     last_gone_ = std::move(threads_.extract(found).mapped());
     return;
   }
@@ -102,7 +102,7 @@ void Machine::handle(const Stop& stop) {
   }
 }
 
-void Machine::resume(GuestThread& thread, int signal) {
+void Supervisor::resume(GuestThread& thread, int signal) {
   if (thread.ended_) {
     if (thread.task_.stopped()) thread.task_.resume();
   } else if (signal != 0) {
@@ -114,25 +114,25 @@ void Machine::resume(GuestThread& thread, int signal) {
   }
 }
 
-void Machine::carry_on(const Event& event) {
-  if (event.kind == Event::wakeup || event.kind == Event::gone) return;
+void Supervisor::carry_on(const ThreadEvent& event) {
+  if (event.kind == ThreadEvent::wakeup || event.kind == ThreadEvent::gone) return;
   if (event.child != nullptr) resume(*event.child);
-  resume(*event.thread, event.kind == Event::signal ? event.info.si_signo : 0);
+  resume(*event.thread, event.kind == ThreadEvent::signal ? event.info.si_signo : 0);
 }
 
-void Machine::interrupt(GuestThread& thread) {
+void Supervisor::interrupt(GuestThread& thread) {
   thread.interrupt_asked_ = true;
   if (thread.inside_) thread.task_.interrupt();
 }
 
-GuestThread& Machine::add_thread(process::Task& task) {
+GuestThread& Supervisor::add_thread(process::Task& task) {
   rows_.push_back({task.pid(), task.tid(), task.name()});
   auto& thread = threads_[&task] = std::make_unique<GuestThread>(*this, task, rows_.back(), rows_.size() - 1);
-  thread->deadlines_.resize(options_.style.clocks.size());
+  thread->deadlines_.resize(options_.codegen.clocks.size());
   return *thread;
 }
 
-void Machine::start_program(GuestThread& thread, bool first) {
+void Supervisor::start_program(GuestThread& thread, bool first) {
   part(thread);
   thread.call_ = -1;
   thread.halt_ = Halt::plain;
@@ -141,16 +141,16 @@ void Machine::start_program(GuestThread& thread, bool first) {
   if (!process::finish_syscall(tracer_, thread.task_)) return;
   if (options_.replace_program) options_.replace_program(tracer_, thread.task_);
   const bool has_deadline = std::ranges::any_of(thread.deadlines_, &std::optional<uint64_t>::has_value);
-  const Style& style = options_.lazy_clocks && !has_deadline ? clockless_ : options_.style;
-  join(thread, std::make_shared<Space>(style, translations_, tracer_, thread.task_));
+  const CodegenOptions& codegen = options_.lazy_clocks && !has_deadline ? clockless_ : options_.codegen;
+  join(thread, std::make_shared<AddressSpace>(codegen, translations_, tracer_, thread.task_));
   if (!thread.area_) return;
   if (first) observer_.thread_started(thread, nullptr);
   observer_.program_loaded(thread);
   for (Instrument* instrument : instruments_) instrument->begins(thread, nullptr);
-  report(Event::exec, thread);
+  report(ThreadEvent::exec, thread);
 }
 
-void Machine::on_spawn(GuestThread& parent, const Stop& stop) {
+void Supervisor::on_spawn(GuestThread& parent, const Stop& stop) {
   if (parent.inside_) {
     leave(parent, position_of(parent, parent.task_.registers().pc()));
     parent.call_reported_ = false;
@@ -159,10 +159,10 @@ void Machine::on_spawn(GuestThread& parent, const Stop& stop) {
   parent.call_ = SYS_clone;
   parent.halt_ = Halt::in_call;
   GuestThread& child = start_child(parent, *stop.child);
-  events_.push_back({.kind = Event::spawned, .thread = &parent, .child = &child, .vfork = stop.vfork});
+  events_.push_back({.kind = ThreadEvent::spawned, .thread = &parent, .child = &child, .vfork = stop.vfork});
 }
 
-GuestThread& Machine::start_child(GuestThread& parent, process::Task& task) {
+GuestThread& Supervisor::start_child(GuestThread& parent, process::Task& task) {
   GuestThread& child = add_thread(task);
   drain_log(parent);
   process::Registers& registers = task.change_registers();
@@ -175,7 +175,7 @@ GuestThread& Machine::start_child(GuestThread& parent, process::Task& task) {
   return child;
 }
 
-GuestThread* Machine::clone(GuestThread& thread, uint64_t flags) {
+GuestThread* Supervisor::clone(GuestThread& thread, uint64_t flags) {
   const SoftwareCounts so_far = counts(thread);
   const Tid tid{static_cast<int>(call(thread, SYS_clone, {flags, 0, 0, 0, 0}))};
   const std::vector<process::Task*> tasks = tracer_.tasks();
@@ -192,7 +192,7 @@ GuestThread* Machine::clone(GuestThread& thread, uint64_t flags) {
   return &child;
 }
 
-void Machine::join(GuestThread& thread, std::shared_ptr<Space> space) {
+void Supervisor::join(GuestThread& thread, std::shared_ptr<AddressSpace> space) {
   thread.area_ = space->take_area(thread.task_);
   if (!thread.area_) return;
   thread.space_ = std::move(space);
@@ -202,7 +202,7 @@ void Machine::join(GuestThread& thread, std::shared_ptr<Space> space) {
 }
 
 // Leaves the address space, at exec or for good.
-void Machine::part(GuestThread& thread) {
+void Supervisor::part(GuestThread& thread) {
   if (!thread.space_) return;
   counts(thread);
   drain_log(thread);
@@ -214,14 +214,14 @@ void Machine::part(GuestThread& thread) {
 }
 
 // For a thread that will run no more, wherever it is.
-void Machine::take_out(GuestThread& thread, Address pc) {
+void Supervisor::take_out(GuestThread& thread, Address pc) {
   const Position position = position_of(thread, pc);
-  if (position.node != no_node) depart(position, thread.ledgers_[position.unit]);
+  if (position.node != no_node) depart(position, thread.corrections_[position.unit]);
   thread.may_have_relinked_ = false;
   now_outside(thread);
 }
 
-void Machine::end(GuestThread& thread, bool has_registers) {
+void Supervisor::end(GuestThread& thread, bool has_registers) {
   thread.ended_ = true;
   if (last_entered_ == &thread) last_entered_ = nullptr;
   // With no last stop, it was killed in the stop before, and has not moved.
@@ -233,7 +233,7 @@ void Machine::end(GuestThread& thread, bool has_registers) {
   observer_.thread_ending(thread);
 }
 
-void Machine::add_probe(GuestThread& thread, Address address) {
+void Supervisor::add_probe(GuestThread& thread, Address address) {
   if (!thread.space_ || !thread.space_->probes().insert(address).second) return;
   for (const std::shared_ptr<Unit>& unit : std::vector(thread.space_->units())) {
     if (!unit->range().contains(address) || unit->add_probe(unit->offset_of(address))) continue;
@@ -241,7 +241,7 @@ void Machine::add_probe(GuestThread& thread, Address address) {
   }
 }
 
-void Machine::describe(Measurement& measurement) const {
+void Supervisor::describe(Measurement& measurement) const {
   measurement.statistics["stops"] = stops_;
   measurement.statistics["translated_blocks"] = translations_.blocks();
   measurement.statistics["blocks_from_cache"] = translations_.blocks_from_cache();

@@ -1,9 +1,9 @@
 // Runs a program from a code cache, and presents it as ptrace would present the real one, with exact clocks besides.
 //
 // A thread is either inside a cache or outside. Whenever an event is reported it is outside: its registers are the
-// program's, and its counts are whole. resume() translates what it needs and sends it back in. The Machine makes every
-// call on the Observer itself. machine.cc has the loop and the life of threads; machine_cache.cc the way in and out;
-// machine_waiting.cc the work between stops; machine_counts.cc the counts and clocks; machine_traps.cc,
+// program's, and its counts are whole. resume() translates what it needs and sends it back in. The Supervisor makes
+// every call on the Observer itself. machine.cc has the loop and the life of threads; machine_cache.cc the way in and
+// out; machine_waiting.cc the work between stops; machine_counts.cc the counts and clocks; machine_traps.cc,
 // machine_signals.cc and machine_syscalls.cc have one kind of stop each.
 #pragma once
 
@@ -18,14 +18,14 @@
 
 namespace tally::pmu::translate {
 
-struct MachineOptions {
-  Style style;
+struct SupervisorOptions {
+  CodegenOptions codegen;
   // Leave clocks out of an address space's code until one of its threads needs one, since they cost time.
   bool lazy_clocks = false;
   bool use_cache = true;
   // The system calls to report as events.
   bool all_syscalls = false;
-  std::vector<process::SyscallRule> syscalls;
+  std::vector<process::SeccompRule> syscalls;
   // May rebuild the address space after each exec, before anything else has looked at it.
   std::function<void(process::Tracer&, process::Task&)> replace_program;
 
@@ -33,13 +33,14 @@ struct MachineOptions {
   size_t add_clock(events::Portable event, bool has_deadlines = true);
 };
 
-struct Event {
+struct ThreadEvent {
   enum Kind {
     // The instruction is counted and the pc is past it. The arguments and orig_rax may be changed. Unless it is skipped
     // or undone, syscall_exit follows, or exec or exiting. A call that the kernel restarts enters again.
     syscall_entry,
     syscall_exit,  // the result may be one for which process::awaits_restart() holds
-    // With Style::traps_varying. `instruction` is counted and the pc is past it, but it has not run: set its results.
+    // With CodegenOptions::traps_varying. `instruction` is counted and the pc is past it, but it has not run: set its
+    // results.
     varying,
     deadline,     // the next instruction would move `clock` past its deadline; this repeats until that is moved
     probe,        // before the instruction at a probe, and after the observers
@@ -63,25 +64,25 @@ struct Event {
   std::vector<uint8_t> instruction;
 };
 
-class Machine {
+class Supervisor {
  public:
-  Machine(MachineOptions options, Observer& observer);
-  Machine(const Machine&) = delete;
-  Machine& operator=(const Machine&) = delete;
+  Supervisor(SupervisorOptions options, Observer& observer);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
   // Kills whatever still lives.
-  ~Machine();
+  ~Supervisor();
 
   void add(Instrument& instrument) { instruments_.push_back(&instrument); }
   // The first event is then `exec`, for the first thread.
   void launch(process::Command command);
   // Nothing once every thread has gone. A thread stays stopped from its event until it is resumed.
-  std::optional<Event> wait();
+  std::optional<ThreadEvent> wait();
   // Only an event that is ready now.
-  std::optional<Event> poll();
+  std::optional<ThreadEvent> poll();
   // `signal` is that of a `signal` event, or 0 to discard it.
   void resume(GuestThread& thread, int signal = 0);
-  // What a run with no pilot does at each event: resumes, and delivers signals.
-  void carry_on(const Event& event);
+  // What a run with no controller does at each event: resumes, and delivers signals.
+  void carry_on(const ThreadEvent& event);
   // Asks a running thread for an `interrupted` event, which may come after others.
   static void interrupt(GuestThread& thread);
 
@@ -101,7 +102,7 @@ class Machine {
   // Makes a signal pending for the thread, which takes it once resumed, unless it is blocked. It gives no `signal`
   // event, but observers see it and `delivered` follows.
   void send(GuestThread& thread, const siginfo_t& info);
-  // For a pilot that does the kernel's part in a signal: observers see it, and then the registers are a handler's.
+  // For a controller that does the kernel's part in a signal: observers see it, and then the registers are a handler's.
   void show_signal(GuestThread& thread, const siginfo_t& info) { observer_.signal_arrived(thread, info); }
   void enter_handler(GuestThread& thread);
   // To be called after writing to the program's memory, if that may hold code which the program itself cannot write.
@@ -116,7 +117,7 @@ class Machine {
   void set_deadline(GuestThread& thread, size_t clock, std::optional<uint64_t> value);
   // Ends the laziness of the clocks in the thread's address space.
   void start_clocks(GuestThread& thread);
-  // With Style::hashes_path. It may be set, and is arbitrary in a new thread and after exec.
+  // With CodegenOptions::hashes_path. It may be set, and is arbitrary in a new thread and after exec.
   static uint64_t& path_hash(GuestThread& thread) { return thread.area_->word(TALLY_PATH_HASH); }
 
   // The memory of the thread's address space that is Tally's and not the program's.
@@ -132,14 +133,14 @@ class Machine {
   using Halt = GuestThread::Halt;
 
   // machine.cc
-  std::optional<Event> next_event(bool block);
+  std::optional<ThreadEvent> next_event(bool block);
   void handle(const process::Stop& stop);
-  void report(Event::Kind kind, GuestThread& thread) { events_.push_back({kind, &thread}); }
+  void report(ThreadEvent::Kind kind, GuestThread& thread) { events_.push_back({kind, &thread}); }
   GuestThread& add_thread(process::Task& task);
   void start_program(GuestThread& thread, bool first);
   GuestThread& start_child(GuestThread& parent, process::Task& task);
   void on_spawn(GuestThread& parent, const process::Stop& stop);
-  void join(GuestThread& thread, std::shared_ptr<Space> space);
+  void join(GuestThread& thread, std::shared_ptr<AddressSpace> space);
   void part(GuestThread& thread);
   void take_out(GuestThread& thread, Address pc);
   void end(GuestThread& thread, bool has_registers);
@@ -150,7 +151,7 @@ class Machine {
     Unit* unit = nullptr;
     NodeId block = no_node;
   };
-  Found find_code(GuestThread& thread, Address address, Way way, Request::Need need);
+  Found find_code(GuestThread& thread, Address address, BranchKind branch, Request::Need need);
   void enter(GuestThread& thread);
   void run_at(GuestThread& thread, const Unit& unit, uint32_t cache_offset);
   void run_body(GuestThread& thread, Unit& unit, NodeId body, uint32_t cache_offset);
@@ -159,8 +160,8 @@ class Machine {
   bool leave(GuestThread& thread, const Position& position);
   void now_outside(GuestThread& thread);
   void make_callable(GuestThread& thread);
-  void retire(Space& space, const Unit& unit, bool unmapped);
-  void evict(Space& space, const std::shared_ptr<Space::Retired>& retired);
+  void retire(AddressSpace& space, const Unit& unit, bool unmapped);
+  void evict(AddressSpace& space, const std::shared_ptr<AddressSpace::Retired>& retired);
   void let_run(GuestThread& thread, process::Resume how);
   static Position position_of(GuestThread& thread, Address pc);
 
@@ -173,7 +174,7 @@ class Machine {
 
   // machine_counts.cc
   void charge(GuestThread& thread, const SoftwareCounts& counts, int64_t times,
-              size_t clocks = Style::most_clocks) const;
+              size_t clocks = CodegenOptions::most_clocks) const;
   void take_back_instruction(GuestThread& thread, Address address);
   void drain(GuestThread& thread, const Unit& unit);
   void drain_log(GuestThread& thread);
@@ -183,7 +184,7 @@ class Machine {
   // machine_traps.cc
   struct Miss {
     Address target;
-    Way way;
+    BranchKind branch;
     Request::Need need;
   };
   static Miss missed_by(GuestThread& thread);
@@ -191,9 +192,9 @@ class Machine {
   void on_trap(GuestThread& thread, Position position);
   static bool link_stub(GuestThread& thread, const Position& stub, bool sparing);
   void on_stub(GuestThread& thread, const Position& position);
-  void on_missing_code(GuestThread& thread, Address target, Way way);
+  void on_missing_code(GuestThread& thread, Address target, BranchKind branch);
   void on_full_log(GuestThread& thread, const Position& position);
-  void on_door(GuestThread& thread, Unit& unit, NodeId door);
+  void on_smc_guard(GuestThread& thread, Unit& unit, NodeId smc_guard);
   void on_probe(GuestThread& thread, const Position& position);
   void on_clock(GuestThread& thread, const Position& position);
   void on_deadline(GuestThread& thread, size_t clock);
@@ -211,7 +212,7 @@ class Machine {
   static void post(GuestThread& thread, const GuestThread::HeldSignal& signal);
 
   // machine_syscalls.cc
-  std::vector<process::SyscallRule> syscall_rules() const;
+  std::vector<process::SeccompRule> syscall_rules() const;
   void on_seccomp(GuestThread& thread);
   void on_syscall(GuestThread& thread, const Position& position);
   void run_syscall(GuestThread& thread);
@@ -221,8 +222,8 @@ class Machine {
   void expose_code(GuestThread& opener);
   void tell_of_code(GuestThread& thread);
 
-  MachineOptions options_;
-  Style clockless_;
+  SupervisorOptions options_;
+  CodegenOptions clockless_;
   Observer& observer_;
   Interest interest_;
   std::vector<Instrument*> instruments_;
@@ -234,21 +235,21 @@ class Machine {
   std::unique_ptr<GuestThread> last_gone_;
   GuestThread* last_entered_ = nullptr;
   process::SpinPolicy listening_;
-  std::deque<Event> events_;
+  std::deque<ThreadEvent> events_;
   uint64_t stops_ = 0;
   uint64_t idle_probe_stops_ = 0;
   std::set<std::string> notes_;
 };
 
-// Steers a Machine in place of the plain loop, which lets every thread run freely.
-class Pilot {
+// Steers a Supervisor in place of the plain loop, which lets every thread run freely.
+class Controller {
  public:
-  virtual ~Pilot() = default;
+  virtual ~Controller() = default;
 
-  // Before the Machine is made.
-  virtual void prepare(MachineOptions& options, process::Command& command) = 0;
+  // Before the Supervisor is made.
+  virtual void prepare(SupervisorOptions& options, process::Command& command) = 0;
   // After launch(). Handles events until there are none, and returns the exit status.
-  virtual int steer(Machine& machine) = 0;
+  virtual int control(Supervisor& supervisor) = 0;
   // Adds its conditions and notes.
   virtual void describe(Measurement& /*measurement*/) {}
 };

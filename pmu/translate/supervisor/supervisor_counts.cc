@@ -14,39 +14,39 @@ uint64_t budget_until(std::optional<uint64_t> deadline, uint64_t now) {
 
 }  // namespace
 
-const SoftwareCounts& Machine::counts(GuestThread& thread) {
+const SoftwareCounts& Supervisor::counts(GuestThread& thread) {
   if (thread.space_) {
     for (const auto& unit : thread.space_->units()) drain(thread, *unit);
   }
   return thread.row_.counts;
 }
 
-void Machine::drain(GuestThread& thread, const Unit& unit) {
+void Supervisor::drain(GuestThread& thread, const Unit& unit) {
   FlowSink* sink = nullptr;
   for (Instrument* instrument : instruments_) {
     if (sink == nullptr) sink = instrument->sink(thread);
   }
-  thread.row_.counts.add(drain_flow(unit, *thread.area_, thread.ledgers_[&unit], sink));
-  thread.ledgers_.erase(&unit);
+  thread.row_.counts.add(drain_flow(unit, *thread.area_, thread.corrections_[&unit], sink));
+  thread.corrections_.erase(&unit);
 }
 
-void Machine::drain_log(GuestThread& thread) {
-  if (options_.style.functions == nullptr) return;
+void Supervisor::drain_log(GuestThread& thread) {
+  if (options_.codegen.functions == nullptr) return;
   read_log(thread, thread.area_->take_log(false));
 }
 
-void Machine::read_log(GuestThread& thread, Bytes records) {
+void Supervisor::read_log(GuestThread& thread, Bytes records) {
   for (Instrument* instrument : instruments_) instrument->arrivals(thread, {records, thread.clock_origins_});
 }
 
-uint64_t Machine::clock(GuestThread& thread, size_t clock) {
-  if (thread.clock_origins_.empty()) return counts(thread)[options_.style.clocks.at(clock).event];
+uint64_t Supervisor::clock(GuestThread& thread, size_t clock) {
+  if (thread.clock_origins_.empty()) return counts(thread)[options_.codegen.clocks.at(clock).event];
   uint64_t now = thread.clock_origins_.at(clock);
-  for (size_t i = 0; i < options_.style.slots_per_clock(); ++i) now -= thread.area_->clock_slot(clock + i);
+  for (size_t i = 0; i < options_.codegen.slots_per_clock(); ++i) now -= thread.area_->clock_slot(clock + i);
   return now;
 }
 
-void Machine::set_deadline(GuestThread& thread, size_t clock, std::optional<uint64_t> value) {
+void Supervisor::set_deadline(GuestThread& thread, size_t clock, std::optional<uint64_t> value) {
   thread.deadlines_.at(clock) = value;
   if (!thread.space_) return;
   if (value) start_clocks(thread);
@@ -58,10 +58,10 @@ void Machine::set_deadline(GuestThread& thread, size_t clock, std::optional<uint
   thread.clock_origins_[clock] = now + budget_until(value, now);
 }
 
-void Machine::start_clocks(GuestThread& thread) {
-  Space& space = *thread.space_;
-  if (!space.style().clocks.empty()) return;
-  space.set_style(options_.style);
+void Supervisor::start_clocks(GuestThread& thread) {
+  AddressSpace& space = *thread.space_;
+  if (!space.codegen().clocks.empty()) return;
+  space.set_codegen(options_.codegen);
   while (!space.units().empty()) retire(space, *space.units().back(), false);
   for (GuestThread* other : space.threads()) {
     if (!other->inside_) set_clocks(*other);
@@ -69,32 +69,32 @@ void Machine::start_clocks(GuestThread& thread) {
 }
 
 // Sets the clocks of a thread that is outside, if its address space has them and it has none yet.
-void Machine::set_clocks(GuestThread& thread) {
-  const std::vector<ClockStyle>& clocks = thread.space_->style().clocks;
+void Supervisor::set_clocks(GuestThread& thread) {
+  const std::vector<ClockOptions>& clocks = thread.space_->codegen().clocks;
   if (clocks.size() == thread.clock_origins_.size()) return;
   for (size_t clock = 0; clock < clocks.size(); ++clock) {
     // Nothing is left in its counters: it is new here, or every unit that it has run in is retired.
     const uint64_t now = thread.row_.counts[clocks[clock].event];
-    std::fill_n(&thread.area_->clock_slot(clock), options_.style.slots_per_clock(), 0);
+    std::fill_n(&thread.area_->clock_slot(clock), options_.codegen.slots_per_clock(), 0);
     thread.area_->clock_slot(clock) = budget_until(thread.deadlines_[clock], now);
     thread.clock_origins_.push_back(now + thread.area_->clock_slot(clock));
   }
 }
 
 // Advances the first `clocks` of a thread's clocks, as their gates would.
-void Machine::charge(GuestThread& thread, const SoftwareCounts& counts, int64_t times, size_t clocks) const {
+void Supervisor::charge(GuestThread& thread, const SoftwareCounts& counts, int64_t times, size_t clocks) const {
   for (size_t clock = 0; clock < std::min(clocks, thread.clock_origins_.size()); ++clock) {
-    thread.area_->clock_slot(clock) -= counts[options_.style.clocks[clock].event] * times;
+    thread.area_->clock_slot(clock) -= counts[options_.codegen.clocks[clock].event] * times;
   }
 }
 
 // For a system call that is going to be made again.
-void Machine::take_back_instruction(GuestThread& thread, Address address) {
-  const auto [unit, block] = find_code(thread, address, Way::jump, Request::block);
+void Supervisor::take_back_instruction(GuestThread& thread, Address address) {
+  const auto [unit, block] = find_code(thread, address, BranchKind::jump, Request::block);
   if (unit == nullptr) return;
   const NodeId body = unit->graph().body_after(block);
-  --thread.ledgers_[unit][{body, 0}];
-  ++thread.ledgers_[unit][{body, 1}];
+  --thread.corrections_[unit][{body, 0}];
+  ++thread.corrections_[unit][{body, 1}];
   charge(thread, counts_of(Flow::plain), -1);
 }
 

@@ -37,7 +37,7 @@ void hide_wakeup(process::Task& task) {
 
 }  // namespace
 
-void Machine::on_signal(GuestThread& thread, int signal) {
+void Supervisor::on_signal(GuestThread& thread, int signal) {
   process::Task& task = thread.task_;
   thread.halt_ = Halt::signal;
   GuestThread::HeldSignal held{task.signal_info()};
@@ -68,7 +68,7 @@ void Machine::on_signal(GuestThread& thread, int signal) {
   settle(thread);
 }
 
-void Machine::on_interrupt(GuestThread& thread) {
+void Supervisor::on_interrupt(GuestThread& thread) {
   if (const auto before = std::exchange(thread.at_delivery_, std::nullopt)) return after_delivery(thread, *before);
   if (thread.mask_before_steps_) return let_run(thread, process::Resume::step);
   if (!thread.inside_) {
@@ -81,7 +81,7 @@ void Machine::on_interrupt(GuestThread& thread) {
 }
 
 // Takes one step towards a boundary or, once there, does what the thread was stopped for.
-void Machine::settle(GuestThread& thread) {
+void Supervisor::settle(GuestThread& thread) {
   process::Task& task = thread.task_;
   const Position position = position_of(thread, task.registers().pc());
   // A handler may move the work to another thread, as Go's does, where it would meet the probe again.
@@ -97,7 +97,7 @@ void Machine::settle(GuestThread& thread) {
   leave(thread, position);
   if (thread.held_.empty()) {
     end_steps(thread);
-    if (std::exchange(thread.interrupt_asked_, false)) return report(Event::interrupted, thread);
+    if (std::exchange(thread.interrupt_asked_, false)) return report(ThreadEvent::interrupted, thread);
     return enter(thread);
   }
   GuestThread::HeldSignal newest = thread.held_.back();
@@ -108,12 +108,12 @@ void Machine::settle(GuestThread& thread) {
 }
 
 // Signals that are still held go round again.
-void Machine::end_steps(GuestThread& thread) {
+void Supervisor::end_steps(GuestThread& thread) {
   if (const auto mask = std::exchange(thread.mask_before_steps_, std::nullopt)) thread.task_.set_blocked_signals(*mask);
   for (const GuestThread::HeldSignal& signal : std::exchange(thread.held_, {})) post(thread, signal);
 }
 
-void Machine::post(GuestThread& thread, const GuestThread::HeldSignal& signal) {
+void Supervisor::post(GuestThread& thread, const GuestThread::HeldSignal& signal) {
   const int number = signal.info.si_signo;
   // The kernel keeps only one of each ordinary signal.
   if (number < SIGRTMIN) std::erase_if(thread.sent_, [&](const auto& other) { return other.info.si_signo == number; });
@@ -121,27 +121,27 @@ void Machine::post(GuestThread& thread, const GuestThread::HeldSignal& signal) {
   ::tgkill(raw(thread.task_.pid()), raw(thread.task_.tid()), number);
 }
 
-void Machine::send(GuestThread& thread, const siginfo_t& info) { post(thread, {.info = info, .reported = true}); }
+void Supervisor::send(GuestThread& thread, const siginfo_t& info) { post(thread, {.info = info, .reported = true}); }
 
-void Machine::offer_signal(GuestThread& thread, const GuestThread::HeldSignal& signal) {
+void Supervisor::offer_signal(GuestThread& thread, const GuestThread::HeldSignal& signal) {
   thread.previous_ = signal.previous;
   thread.task_.set_signal_info(signal.info);
   if (observer_.signal_arrived(thread, signal.info) == SignalFate::discard) return enter(thread);
   if (signal.reported) return deliver(thread, signal.info.si_signo);
-  events_.push_back({.kind = Event::signal, .thread = &thread, .info = signal.info});
+  events_.push_back({.kind = ThreadEvent::signal, .thread = &thread, .info = signal.info});
 }
 
-void Machine::deliver(GuestThread& thread, int signal) {
+void Supervisor::deliver(GuestThread& thread, int signal) {
   thread.at_delivery_ = thread.task_.registers();
   thread.task_.interrupt();
   thread.task_.resume(process::Resume::run, signal);
 }
 
-void Machine::after_delivery(GuestThread& thread, const process::Registers& before) {
+void Supervisor::after_delivery(GuestThread& thread, const process::Registers& before) {
   process::Task& task = thread.task_;
   if (task.registers().sp() == before.sp()) {
     hide_wakeup(task);
-    return report(Event::delivered, thread);
+    return report(ThreadEvent::delivered, thread);
   }
   if (before.syscall_number() >= 0 && process::awaits_restart(before.result())) {
     // A restarted call counts once: when the handler has returned to it.
@@ -149,10 +149,10 @@ void Machine::after_delivery(GuestThread& thread, const process::Registers& befo
     if (saved_register(task, REG_RIP) == call) take_back_instruction(thread, call);
   }
   enter_handler(thread);
-  report(Event::delivered, thread);
+  report(ThreadEvent::delivered, thread);
 }
 
-void Machine::enter_handler(GuestThread& thread) {
+void Supervisor::enter_handler(GuestThread& thread) {
   thread.call_to_repeat_ = {};
   if (!thread.announced_.empty() || !thread.faulted_.empty()) {
     const std::pair moment{saved_register(thread.task_, REG_RIP), saved_register(thread.task_, REG_RSP)};

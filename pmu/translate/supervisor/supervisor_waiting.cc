@@ -12,7 +12,7 @@ constexpr uint64_t longest_silence = 300'000;  // nanoseconds
 
 }  // namespace
 
-std::optional<process::Stop> Machine::work_until_stop() {
+std::optional<process::Stop> Supervisor::work_until_stop() {
   GuestThread* const thread = last_entered_;
   if (thread == nullptr || !thread->space_) return tracer_.wait();
   if (thread->inside_ && thread->undrained_.empty() && !thread->mask_before_steps_ && listening_.should_spin()) {
@@ -24,7 +24,7 @@ std::optional<process::Stop> Machine::work_until_stop() {
   return tracer_.wait();
 }
 
-std::optional<process::Stop> Machine::listen(GuestThread& thread) {
+std::optional<process::Stop> Supervisor::listen(GuestThread& thread) {
   const auto word = [&](uint64_t offset) { return std::atomic_ref(thread.area_->word(offset)); };
   word(TALLY_LISTENING) = 1;
   std::optional<process::Stop> stop;
@@ -49,16 +49,16 @@ std::optional<process::Stop> Machine::listen(GuestThread& thread) {
   return stop;
 }
 
-Address Machine::answer_miss(GuestThread& thread, std::optional<Request>& last) {
-  const auto [target, way, need] = missed_by(thread);
+Address Supervisor::answer_miss(GuestThread& thread, std::optional<Request>& last) {
+  const auto [target, branch, need] = missed_by(thread);
   Unit* const unit = thread.space_->unit_for(target);
-  if (unit == nullptr || !unit->has_room() || way > Way::function_return) return {};
-  const Request request{unit->offset_of(target), way, need, true};
+  if (unit == nullptr || !unit->has_room() || branch > BranchKind::function_return) return {};
+  const Request request{unit->offset_of(target), branch, need, true};
   if (std::exchange(last, request) == request || unit->translate(request, thread.task_) == no_node) return {};
   return runtime_address(tally_runtime_search_again);
 }
 
-Address Machine::answer_stub(GuestThread& thread, Address arena) {
+Address Supervisor::answer_stub(GuestThread& thread, Address arena) {
   Unit* const unit = thread.space_->unit_with_arena_at(arena);
   if (unit == nullptr) return {};
   const Position stub{unit, load<NodeId>(thread.area_->place(TALLY_TRAP_NODE))};

@@ -115,13 +115,13 @@ void CallTracker::read(const ArrivalLog& log) {
 [[gnu::always_inline]] inline CallTracker::Frame* CallTracker::follow(Frame* top, Arrival arrival,
                                                                       uint64_t return_address) {
   const uint32_t function = arrival.function();
-  if (arrival.way() != Way::call) {
+  if (arrival.branch() != BranchKind::call) {
     if (arrival.sp == top->sp + word) {
       Frame* caller = top - 1;
       while (caller->sp == top->sp) --caller;
       return caller->function == function ? caller : nullptr;
     }
-    if (arrival.way() != Way::jump || !set_aside_.empty()) return nullptr;
+    if (arrival.branch() != BranchKind::jump || !set_aside_.empty()) return nullptr;
     if (function == top->function) return arrival.sp <= top->sp ? top : nullptr;
     if (arrival.sp != top->sp || !arrival.at_start()) return nullptr;
     for (const Frame* jumper = top - 1; jumper->sp == top->sp; --jumper) {
@@ -141,7 +141,7 @@ void CallTracker::read_records(const ArrivalLog& log) {
   const size_t logged_clocks = one_clock ? 1 : log.clock_origins.size();
   const size_t charged_clocks = one_clock ? 1 : clocks_.size();
   const auto number = [&](size_t i) { return one_clock ? 0 : clocks_[i]; };
-  std::array<uint64_t, one_clock ? 1 : Style::most_clocks> slots{};
+  std::array<uint64_t, one_clock ? 1 : CodegenOptions::most_clocks> slots{};
   for (size_t i = 0; i < charged_clocks; ++i) slots[i] = log.clock_origins[number(i)] - last_[i];
 
   Frame* top = &frames_.back();
@@ -158,9 +158,9 @@ void CallTracker::read_records(const ArrivalLog& log) {
     const Arrival arrival = ArrivalLog::arrival(record);
     const auto return_address = load<uint64_t>(record + ArrivalLog::return_address_at(logged_clocks));
     // With a branch, the next record's place is predicted and need not wait for this one's kind.
-    record += ArrivalLog::record_size(logged_clocks, Way::jump);
+    record += ArrivalLog::record_size(logged_clocks, BranchKind::jump);
     Frame* next = nullptr;
-    if (arrival.way() == Way::call) {
+    if (arrival.branch() == BranchKind::call) {
       record += sizeof return_address;
       if (frames_.has_room_above(top)) next = follow(top, arrival, return_address);
     } else if (frames_.has_room_above(top)) {
@@ -187,7 +187,7 @@ void CallTracker::arrive(Arrival arrival, uint64_t return_address) {
   frames_.make_room();
   if (const Frame* top = follow(&frames_.back(), arrival, return_address)) return frames_.end_at(top);
   const Frame& top = frames_.back();
-  const bool stays = arrival.way() == Way::jump && arrival.sp <= top.sp && top.function == arrival.function();
+  const bool stays = arrival.branch() == BranchKind::jump && arrival.sp <= top.sp && top.function == arrival.function();
   if (!stays || set_aside_.contains(arrival.sp)) arrive_elsewhere(arrival);
 }
 
@@ -199,7 +199,7 @@ void CallTracker::arrive_elsewhere(Arrival arrival) {
   }
   const uint64_t top_sp = frames_.back().sp;
   const bool in_first_frame = top_sp == above_all_stacks;
-  const bool returned = arrival.way() == Way::function_return;
+  const bool returned = arrival.branch() == BranchKind::function_return;
   const bool far_below = !in_first_frame && sp + largest_jump_frame < top_sp;
   if (arrival.at_start() && sp != top_sp + word && (returned || sp > top_sp || far_below)) {
     switch_stack({});
@@ -235,7 +235,7 @@ void CallTracker::jump_within_frame(Arrival arrival) {
     // Lazy binding pushes its arguments on the way to the resolver, and pops them before it goes on.
     frame.transient = frame.transient || arrival.sp != top.sp;
   }
-  if (arrival.way() == Way::function_return && !arrival.at_start()) return push(frame, false, CallTree::lost);
+  if (arrival.branch() == BranchKind::function_return && !arrival.at_start()) return push(frame, false, CallTree::lost);
   push(frame, arrival.at_start());
 }
 

@@ -17,13 +17,13 @@ void FunctionTable::thread_started(Thread& thread, Thread* parent) {
 }
 
 void FunctionTable::code_changed(Thread& thread) {
-  AddressSpace& space = spaces_.try_emplace(thread.task().pid(), modules_).first->second;
+  ModuleMap& space = spaces_.try_emplace(thread.task().pid(), modules_).first->second;
   if (!space.read(thread.task().tid())) return;
   for (const symbols::LoadedModule& loaded : space.loaded_modules()) seen_.insert(loaded.module);
 }
 
 FunctionMap::Function FunctionTable::function_at(Pid pid, Address address) {
-  const AddressSpace& space = spaces_.try_emplace(pid, modules_).first->second;
+  const ModuleMap& space = spaces_.try_emplace(pid, modules_).first->second;
   const symbols::LoadedModule loaded = space.code_at(address).value_or(symbols::LoadedModule{});
   if (loaded.module == nullptr) {
     // Nothing says where the functions of generated code begin, so a mapping of it passes for one.

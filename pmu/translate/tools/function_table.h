@@ -40,7 +40,7 @@ class FunctionTable final : public FunctionMap, public Observer {
   std::map<std::pair<const symbols::Module*, uint32_t>, std::vector<symbols::Vaddr>> region_functions_;
   ModuleCache modules_;
   std::set<symbols::Module*> seen_;
-  std::map<Pid, AddressSpace> spaces_;
+  std::map<Pid, ModuleMap> spaces_;
   std::vector<Entry> entries_;
   std::map<std::pair<const symbols::Module*, uint64_t>, uint32_t> numbers_;
 };

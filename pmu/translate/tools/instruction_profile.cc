@@ -42,7 +42,7 @@ void InstructionProfile::executed(const Unit& unit, const Node& body, unsigned f
   const SoftwareCounts plain = counts_of(Flow::plain, false);
   for (uint32_t at = unit.offset_in_body(body, first); at < body.size;) {
     count(unit, body.source + at, plain, times);
-    at += unit.style().decode(unit.arena().code_at(body.cache + at)).length;
+    at += unit.codegen().decode(unit.arena().code_at(body.cache + at)).length;
   }
   if (body.op == Op::plain) return;
   branched(unit, body, count(unit, body.source + body.size, counts_of(flow_of(body.op), true), times).frame, times);

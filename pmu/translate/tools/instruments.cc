@@ -4,7 +4,8 @@
 
 namespace tally::pmu::translate {
 
-Sampler::Sampler(const Job& job, std::span<const size_t> indices, MachineOptions& options) : recorder_(*job.recorder) {
+Sampler::Sampler(const Job& job, std::span<const size_t> indices, SupervisorOptions& options)
+    : recorder_(*job.recorder) {
   options.lazy_clocks = false;
   for (const size_t index : indices) {
     by_clock_[options.add_clock(*job.events[index].portable)] = {index,
@@ -14,8 +15,8 @@ Sampler::Sampler(const Job& job, std::span<const size_t> indices, MachineOptions
 
 void Sampler::begins(GuestThread& thread, GuestThread* /*parent*/) {
   for (const auto& [clock, sampled] : by_clock_) {
-    const uint64_t now = thread.machine().clock(thread, clock);
-    thread.machine().set_deadline(thread, clock, now - now % sampled.period + (sampled.period - 1));
+    const uint64_t now = thread.supervisor().clock(thread, clock);
+    thread.supervisor().set_deadline(thread, clock, now - now % sampled.period + (sampled.period - 1));
   }
 }
 
@@ -24,7 +25,7 @@ bool Sampler::deadline(GuestThread& thread, size_t clock) {
   if (found == by_clock_.end()) return false;
   const auto [event, period] = found->second;
   recorder_.record(thread, {event, period});
-  thread.machine().set_deadline(thread, clock, thread.machine().clock(thread, clock) + period);
+  thread.supervisor().set_deadline(thread, clock, thread.supervisor().clock(thread, clock) + period);
   return true;
 }
 

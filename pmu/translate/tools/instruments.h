@@ -10,7 +10,7 @@ namespace tally::pmu::translate {
 class Sampler final : public Instrument {
  public:
   // Adds a clock for each of job.events[indices].
-  Sampler(const Job& job, std::span<const size_t> indices, MachineOptions& options);
+  Sampler(const Job& job, std::span<const size_t> indices, SupervisorOptions& options);
 
   void begins(GuestThread& thread, GuestThread* parent) override;
   bool deadline(GuestThread& thread, size_t clock) override;
@@ -30,7 +30,7 @@ class MarkedRegions final : public Instrument {
   explicit MarkedRegions(RegionTotals& totals) : totals_(totals) {}
 
   void marker(GuestThread& thread, RegionMarker marker) override {
-    totals_.mark(thread, marker, thread.machine().counts(thread));
+    totals_.mark(thread, marker, thread.supervisor().counts(thread));
   }
   void ends(GuestThread& thread) override { totals_.close_all(thread, thread.row().counts); }
 

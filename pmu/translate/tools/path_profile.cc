@@ -4,14 +4,14 @@
 
 namespace tally::pmu::translate {
 
-PathProfile::PathProfile(const Job& job, std::span<const size_t> indices, MachineOptions& options,
+PathProfile::PathProfile(const Job& job, std::span<const size_t> indices, SupervisorOptions& options,
                          RegionTotals& regions)
     : job_(job),
       indices_(indices.begin(), indices.end()),
       recorder_(job.software.exact == SoftwareSettings::Exact::paths ? job.recorder : nullptr),
       regions_(regions),
       functions_(recorder_, job.software.regions) {
-  options.style.functions = &functions_;
+  options.codegen.functions = &functions_;
   options.lazy_clocks = false;
   for (const size_t index : indices) clocks_.push_back(options.add_clock(*job.events[index].portable, false));
   for (const std::string& name : job.software.regions) regions.add(name, 0, {});
@@ -20,7 +20,7 @@ PathProfile::PathProfile(const Job& job, std::span<const size_t> indices, Machin
 std::vector<uint64_t> PathProfile::read_clocks(GuestThread& thread) const {
   std::vector<uint64_t> now;
   now.reserve(clocks_.size());
-  for (const size_t clock : clocks_) now.push_back(thread.machine().clock(thread, clock));
+  for (const size_t clock : clocks_) now.push_back(thread.supervisor().clock(thread, clock));
   return now;
 }
 

@@ -10,7 +10,7 @@ namespace tally::pmu::translate {
 class PathProfile final : public Instrument {
  public:
   // Adds a clock for each of job.events[indices], and asks for the log.
-  PathProfile(const Job& job, std::span<const size_t> indices, MachineOptions& options, RegionTotals& regions);
+  PathProfile(const Job& job, std::span<const size_t> indices, SupervisorOptions& options, RegionTotals& regions);
 
   // It must see the run's observer calls, after the job's recorder.
   FunctionTable& functions() { return functions_; }

@@ -28,13 +28,13 @@ void Emitter::emit_last(NodeId body, const Decoded& instruction, Bytes code) {
     case Op::conditional_jump:
     case Op::counted_jump: return emit_conditional(body, instruction, code, target);
     case Op::call: return emit_call(body, target);
-    case Op::indirect_jump: emit_target_load(instruction, code, next); return emit_lookup(Way::jump);
+    case Op::indirect_jump: emit_target_load(instruction, code, next); return emit_lookup(BranchKind::jump);
     case Op::indirect_call: emit_target_load(instruction, code, next); return emit_call(body, target);
     case Op::function_return:
       return emit_return(code[instruction.opcode_at] == 0xc2 ? load<uint16_t>(&code[instruction.opcode_at + 1]) : 0);
     case Op::system_call:
     case Op::legacy_system_call:
-      if (instruction.op == Op::legacy_system_call && style_.refuses_legacy_calls) return emit_trap(body);
+      if (instruction.op == Op::legacy_system_call && codegen_.refuses_legacy_calls) return emit_trap(body);
       out_.bytes(code);
       if (instruction.op == Op::system_call) out_.move_address(Reg::rcx, next);
       return fall_through(body, end);
@@ -53,16 +53,16 @@ void Emitter::emit_conditional(NodeId body, const Decoded& instruction, Bytes co
   const uint32_t end = graph_[body].source_end();
   emit_path_step(end - 1);
   if (instruction.op == Op::conditional_jump) {
-    pad_for_patching(target, Way::jump, 2);
+    align_for_patching(target, BranchKind::jump, 2);
     out_.code(0x0f, 0x80 | ((first == 0x0f ? code[instruction.opcode_at + 1] : first) & 0x0f));
-    link_field(target, Way::jump, body);
+    link_field(target, BranchKind::jump, body);
   } else {
     if (has_prefix(instruction, code, 0x67)) out_.code(0x67);
     out_.code(first, 2);
     const uint32_t not_taken = out_.short_branch(Assembler::short_jump);
-    pad_for_patching(target, Way::jump, 1);
+    align_for_patching(target, BranchKind::jump, 1);
     out_.code(0xe9);
-    link_field(target, Way::jump, body);
+    link_field(target, BranchKind::jump, body);
     out_.land(not_taken);
   }
   emit_path_step(end);
@@ -77,8 +77,8 @@ void Emitter::emit_call(NodeId body, int64_t target) {
   if (call.op == Op::indirect_call) out_.code(0x44, 0x0f, 0xb7, 0xd9);  // movzwl %cx, %r11d
 
   // A second copy of a call borrows the first one's instruction, after which the predicted return is the real one.
-  const NodeId site = unit_.holds(end) ? graph_.find(end, NodeKind::entry, Way::function_return) : no_node;
-  if (site != no_node && style_.pairs_calls && !unit_.changeable()) {
+  const NodeId site = unit_.holds(end) ? graph_.find(end, NodeKind::entry, BranchKind::function_return) : no_node;
+  if (site != no_node && codegen_.pairs_calls && !unit_.changeable()) {
     const Node& first = graph_[site - 1];
     if (first.kind == NodeKind::body && first.op == call.op && first.source_end() == end &&
         first.detail == call.detail) {
@@ -86,11 +86,11 @@ void Emitter::emit_call(NodeId body, int64_t target) {
     }
   }
   if (call.op == Op::call) {
-    pad_for_patching(target, Way::call, 1);
-    out_.code(style_.pairs_calls ? 0xe8 : 0xe9);
-    link_field(target, Way::call, frees_calls_ ? body : no_node);
+    align_for_patching(target, BranchKind::call, 1);
+    out_.code(codegen_.pairs_calls ? 0xe8 : 0xe9);
+    link_field(target, BranchKind::call, frees_calls_ ? body : no_node);
   } else {
-    out_.code(0x42, 0xff, style_.pairs_calls ? 0x14 : 0x24, 0xdd);  // call or jmp *N(,%r11,8)
+    out_.code(0x42, 0xff, codegen_.pairs_calls ? 0x14 : 0x24, 0xdd);  // call or jmp *N(,%r11,8)
     out_.value<uint32_t>(TALLY_CALL_TABLE);
   }
   if (site == no_node && unit_.holds(end)) emit_return_site(end);
@@ -109,11 +109,11 @@ void Emitter::emit_push(Address value) {
 }
 
 void Emitter::emit_return_site(uint32_t source) {
-  if (!style_.pairs_calls) {
-    if (graph_.find(source, NodeKind::pad, Way::jump) != no_node) return;
-    emit_pad(source, Way::jump);
+  if (!codegen_.pairs_calls) {
+    if (graph_.find(source, NodeKind::target_check, BranchKind::jump) != no_node) return;
+    emit_target_check(source, BranchKind::jump);
   }
-  emit_entry(source, Way::function_return);
+  emit_entry(source, BranchKind::function_return);
 }
 
 // Spills, and moves the operand of an indirect jump or call to rcx.
@@ -136,21 +136,21 @@ void Emitter::emit_target_load(const Decoded& instruction, Bytes code, Address n
   out_.relative(static_cast<uint32_t>(distance));
 }
 
-void Emitter::emit_lookup(Way way) {
+void Emitter::emit_lookup(BranchKind branch) {
   out_.code(0x44, 0x0f, 0xb7, 0xd9, 0x42, 0xff, 0x24, 0xdd);  // movzwl %cx, %r11d; jmp *N(,%r11,8)
-  out_.value<uint32_t>(way == Way::call ? TALLY_CALL_TABLE : TALLY_JUMP_TABLE);
+  out_.value<uint32_t>(branch == BranchKind::call ? TALLY_CALL_TABLE : TALLY_JUMP_TABLE);
 }
 
 void Emitter::emit_return(int32_t extra_bytes) {
   out_.spill_both();
   out_.code(0x48, 0x8b, 0x0c, 0x24);  // mov (%rsp), %rcx
-  if (!style_.pairs_calls || extra_bytes != 0) {
+  if (!codegen_.pairs_calls || extra_bytes != 0) {
     out_.drop_from_stack(8 + extra_bytes);
-    return emit_lookup(Way::jump);
+    return emit_lookup(BranchKind::jump);
   }
   out_.code(0x44, 0x0f, 0xb7, 0xd9, 0x65, 0x4e, 0x8b, 0x1c, 0xdd);  // movzwl %cx, %r11d; mov %gs:N(,%r11,8), %r11
   out_.value<uint32_t>(TALLY_RETURN_TABLE);
-  const uint32_t on_mismatch = unit_.arena_.mismatch(Way::function_return);
+  const uint32_t on_mismatch = unit_.arena_.mismatch(BranchKind::function_return);
   uint32_t differs = 0;
   if (loop_is_fast()) {
     emit_difference();
@@ -189,13 +189,13 @@ void Emitter::emit_far_access(const Decoded& instruction, Bytes code, Address ne
   out_.fetch(Reg{number}, TALLY_SPILL_RCX);
 }
 
-NodeId Emitter::emit_far_exit(int64_t target, Way way) {
-  NodeId& id = unit_.far_exits_[{target, way}];
+NodeId Emitter::emit_far_exit(int64_t target, BranchKind branch) {
+  NodeId& id = unit_.far_exits_[{target, branch}];
   if (id != no_node) return id;
   id = add_node({.kind = NodeKind::far_exit});
   out_.spill_both();
   out_.move_address(Reg::rcx, unit_.range().begin + target);
-  emit_lookup(way);
+  emit_lookup(branch);
   return id;
 }
 

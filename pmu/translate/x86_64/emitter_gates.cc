@@ -32,7 +32,7 @@ Scratch Emitter::scratch_at(uint32_t source) {
     const Bytes code = unit_.source_.at(static_cast<uint32_t>(at));
     const Decoded instruction = decode_by_table(code);
     // A replay, or a probe's observer, may look at the registers between any two instructions.
-    if (i == 0 && style_.pairs_calls && !style_.scrubs_stack) scratch.reg = register_replaced_by(instruction, code);
+    if (i == 0 && codegen_.pairs_calls && !codegen_.scrubs_stack) scratch.reg = register_replaced_by(instruction, code);
     at += instruction.length;
     if (instruction.op == Op::jump || instruction.op == Op::call) {
       at += instruction.displacement;
@@ -80,68 +80,71 @@ void Emitter::emit_fall_counter(uint32_t source) {
   const NodeId id = add_node({.source = source, .kind = NodeKind::fall});
   const Scratch scratch = scratch_at(source);
   // The jump was charged as taken.
-  for (size_t clock = 0; clock < style_.clocks.size(); ++clock) {
-    if (style_.clocks[clock].event == events::Portable::taken_branches) emit_addition(clock_slot(clock), 1, scratch);
+  for (size_t clock = 0; clock < codegen_.clocks.size(); ++clock) {
+    if (codegen_.clocks[clock].event == events::Portable::taken_branches) emit_addition(clock_slot(clock), 1, scratch);
   }
   emit_counter(id, scratch);
   fall_through(id, source);
 }
 
-void Emitter::emit_after_pairing(Way way) {
+void Emitter::emit_after_pairing(BranchKind branch) {
   // The real call pushed a second return address, which only the predictor needs.
-  if (way == Way::call) out_.drop_from_stack(8);
-  if (style_.scrubs_stack) out_.code(0x48, 0xc7, 0x44, 0x24, 0xf8, 0, 0, 0, 0);  // movq $0, -8(%rsp)
+  if (branch == BranchKind::call) out_.drop_from_stack(8);
+  if (codegen_.scrubs_stack) out_.code(0x48, 0xc7, 0x44, 0x24, 0xf8, 0, 0, 0, 0);  // movq $0, -8(%rsp)
 }
 
 NodeId Emitter::emit_landing(uint32_t source) {
-  const NodeId id = add_node({.source = source, .kind = NodeKind::landing, .detail = static_cast<uint8_t>(Way::call)});
+  const NodeId id =
+      add_node({.source = source, .kind = NodeKind::landing, .detail = static_cast<uint8_t>(BranchKind::call)});
   graph_.index(id);
-  note_stub(source, Way::call);
-  emit_after_pairing(Way::call);
+  note_stub(source, BranchKind::call);
+  emit_after_pairing(BranchKind::call);
   fall_through(id, source);
   return id;
 }
 
-NodeId Emitter::emit_entry(uint32_t source, Way way) {
-  const NodeId id = add_node({.source = source, .kind = NodeKind::entry, .detail = static_cast<uint8_t>(way)});
+NodeId Emitter::emit_entry(uint32_t source, BranchKind branch) {
+  const NodeId id = add_node({.source = source, .kind = NodeKind::entry, .detail = static_cast<uint8_t>(branch)});
   graph_.index(id);
-  if (way == Way::call) note_stub(source, way);
-  if (way != Way::jump && style_.pairs_calls) emit_after_pairing(way);
-  if (way == Way::call || (way == Way::function_return && style_.pairs_calls)) emit_log(source, way);
+  if (branch == BranchKind::call) note_stub(source, branch);
+  if (branch != BranchKind::jump && codegen_.pairs_calls) emit_after_pairing(branch);
+  if (branch == BranchKind::call || (branch == BranchKind::function_return && codegen_.pairs_calls))
+    emit_log(source, branch);
   if (!unit_.changeable()) emit_counter(id, scratch_at(source));
   fall_through(id, source);
   return id;
 }
 
-void Emitter::emit_log(uint32_t source, Way way) {
-  if (style_.functions == nullptr) return;
+void Emitter::emit_log(uint32_t source, BranchKind branch) {
+  if (codegen_.functions == nullptr) return;
   out_.spill_both();
-  emit_log_and_restore(source, way);
+  emit_log_and_restore(source, branch);
 }
 
-void Emitter::emit_log_and_restore(uint32_t source, Way way) {
+void Emitter::emit_log_and_restore(uint32_t source, BranchKind branch) {
   // The position is in rcx, and is an offset from gs.
   const auto store_r11 = [&](size_t field) { out_.code(0x65, 0x4c, 0x89, 0x59, field); };
-  const size_t clocks = style_.clocks.size();
+  const size_t clocks = codegen_.clocks.size();
   const FunctionMap::Function& function = bounds_.function(source);
   out_.fetch(Reg::r11, clock_slot(0));
-  for (size_t part = 1; part < style_.slots_per_clock(); ++part) {
+  for (size_t part = 1; part < codegen_.slots_per_clock(); ++part) {
     out_.fetch(Reg::rcx, clock_slot(part));
     out_.code(0x4d, 0x8d, 0x1c, 0x0b);  // lea (%r11,%rcx), %r11
   }
   out_.fetch(Reg::rcx, TALLY_LOG_POSITION);
   out_.code(0x65, 0x48, 0x89, 0x21);  // mov %rsp, %gs:(%rcx)
   out_.code(0x65, 0xc7, 0x41, ArrivalLog::packed_at);
-  out_.value(Arrival::pack(function.id, function.is_callable && function.range.begin == unit_.address_of(source), way));
+  out_.value(
+      Arrival::pack(function.id, function.is_callable && function.range.begin == unit_.address_of(source), branch));
   for (size_t clock = 0; clock < clocks; ++clock) {
     if (clock != 0) out_.fetch(Reg::r11, clock_slot(clock));
     store_r11(ArrivalLog::clock_at(clock));
   }
-  if (way == Way::call) {
+  if (branch == BranchKind::call) {
     out_.code(0x4c, 0x8b, 0x1c, 0x24);  // mov (%rsp), %r11
     store_r11(ArrivalLog::return_address_at(clocks));
   }
-  out_.add_quietly(Reg::rcx, static_cast<int8_t>(ArrivalLog::record_size(clocks, way)));
+  out_.add_quietly(Reg::rcx, static_cast<int8_t>(ArrivalLog::record_size(clocks, branch)));
   out_.store(TALLY_LOG_POSITION, Reg::rcx);
 
   constexpr uint32_t rel32_size = 4;
@@ -185,7 +188,7 @@ void Emitter::emit_unless_equal(uint32_t target) {
 }
 
 void Emitter::emit_path_step(uint32_t place) {
-  if (!style_.hashes_path) return;
+  if (!codegen_.hashes_path) return;
   out_.store(TALLY_SPILL_RCX, Reg::rcx);
   out_.fetch(Reg::rcx, TALLY_PATH_HASH);
   out_.code(0x48, 0x8d, 0x8c, 0x89);  // lea N(%rcx,%rcx,4), %rcx
@@ -194,16 +197,17 @@ void Emitter::emit_path_step(uint32_t place) {
   out_.fetch(Reg::rcx, TALLY_SPILL_RCX);
 }
 
-void Emitter::emit_pad(uint32_t source, Way way) {
-  const NodeId id = add_node({.source = source, .kind = NodeKind::pad, .detail = static_cast<uint8_t>(way)});
+void Emitter::emit_target_check(uint32_t source, BranchKind branch) {
+  const NodeId id =
+      add_node({.source = source, .kind = NodeKind::target_check, .detail = static_cast<uint8_t>(branch)});
   graph_.index(id);
-  uint32_t on_mismatch = unit_.arena_.mismatch(way);
+  uint32_t on_mismatch = unit_.arena_.mismatch(branch);
   if (loop_is_fast()) out_.jump(std::exchange(on_mismatch, out_.offset()));
   graph_[id].size = static_cast<uint16_t>(out_.offset() - graph_[id].cache);
   out_.move_address(Reg::r11, unit_.address_of(source), Relocation::complement);
   emit_unless_equal(on_mismatch);
-  if (way == Way::jump && style_.functions != nullptr) {
-    emit_log_and_restore(source, way);
+  if (branch == BranchKind::jump && codegen_.functions != nullptr) {
+    emit_log_and_restore(source, branch);
   } else {
     out_.restore_both();
   }
@@ -212,21 +216,21 @@ void Emitter::emit_pad(uint32_t source, Way way) {
 
 NodeId Emitter::emit_bridge(uint32_t source) {
   const NodeId id = add_node({.source = source, .kind = NodeKind::bridge});
-  emit_log(source, Way::jump);
-  pad_for_patching(source, Way::jump, 1);
+  emit_log(source, BranchKind::jump);
+  align_for_patching(source, BranchKind::jump, 1);
   out_.code(0xe9);
-  link_field(source, Way::jump, no_node);
+  link_field(source, BranchKind::jump, no_node);
   return id;
 }
 
-void Emitter::emit_door(const Block& block) {
-  const NodeId door = add_node({.source = block.source, .kind = NodeKind::door});
-  pad_for_patching(-1, Way::jump, 1);
+void Emitter::emit_smc_guard(const Block& block) {
+  const NodeId smc_guard = add_node({.source = block.source, .kind = NodeKind::smc_guard});
+  align_for_patching(-1, BranchKind::jump, 1);
   out_.code(0xe9);
   const uint32_t field = out_.offset();
   out_.value<uint32_t>(0);
-  graph_[door].size = static_cast<uint16_t>(field - graph_[door].cache);
-  cold_traps_.push_back({0, door});
+  graph_[smc_guard].size = static_cast<uint16_t>(field - graph_[smc_guard].cache);
+  cold_traps_.push_back({0, smc_guard});
 
   const Decoded& last = block.instructions.back();
   const uint32_t size = block.plain_bytes + (last.op == Op::plain ? 0 : last.length);
@@ -235,7 +239,7 @@ void Emitter::emit_door(const Block& block) {
     const uint32_t on_change = out_.offset();
     out_.restore_both();
     out_.code(0xe9);
-    emit_cold_branch(door);
+    emit_cold_branch(smc_guard);
     out_.patch(field, out_.offset());
     emit_byte_check(block.source, size, on_change);
   }
@@ -270,8 +274,8 @@ void Emitter::emit_byte_check(uint32_t source, uint32_t size, uint32_t on_change
 void Emitter::emit_clock(uint8_t clock, uint32_t source, int8_t weight, Scratch scratch) {
   const NodeId id = add_node({.source = source, .kind = NodeKind::clock, .detail = clock});
   const auto amount = static_cast<int8_t>(-weight);
-  if (!style_.clocks[clock].has_deadlines) {
-    emit_addition(clock_slot(clock + unit_.block_count_ % style_.slots_per_clock()), amount, scratch);
+  if (!codegen_.clocks[clock].has_deadlines) {
+    emit_addition(clock_slot(clock + unit_.block_count_ % codegen_.slots_per_clock()), amount, scratch);
   } else if (flags_allow(amount, scratch)) {
     emit_addition(clock_slot(clock), amount, scratch);
     out_.code(0x0f, js);

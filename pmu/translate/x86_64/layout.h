@@ -7,7 +7,7 @@
 // For each unit: its first address, its size, and its arena's address.
 #define TALLY_DIRECTORY 0x81008
 #define TALLY_DIRECTORY_ENTRY_SIZE 24
-// Landing pads by the low 16 bits of the target. A pad checks the rest of the address itself.
+// Landing pads by the low 16 bits of the target. A target_check checks the rest of the address itself.
 #define TALLY_JUMP_TABLE 0x100000
 #define TALLY_CALL_TABLE 0x180000
 #define TALLY_RUNTIME_END 0x200000
@@ -18,7 +18,7 @@
 #define TALLY_SPILL_RAX 0x10
 #define TALLY_TRAP_NODE 0x18
 #define TALLY_MISS_TARGET 0x20
-#define TALLY_MISS_WAY 0x28
+#define TALLY_MISS_BRANCH 0x28
 #define TALLY_MISS_SCRATCH 0x30
 // While the supervisor listens, a thread that lacks code asks for it and spins, which is far quicker than a stop.
 // The question is an address in the arena of a stub or in the runtime, and the answer is where to go on.
@@ -46,9 +46,9 @@
 #define TALLY_TARGET_HASH 0x9e3779b1
 #define TALLY_TARGET_HASH_SHIFT 8
 
-#define TALLY_WAY_JUMP 0
-#define TALLY_WAY_CALL 1
-#define TALLY_WAY_RETURN 2
+#define TALLY_BRANCH_JUMP 0
+#define TALLY_BRANCH_CALL 1
+#define TALLY_BRANCH_RETURN 2
 
 // Translated code asks for the supervisor with this system call, rt_sigreturn. A breakpoint would do too, but the
 // kernel resets the program's SIGTRAP handler if it hits one with that signal blocked. Every seccomp policy allows this

@@ -18,12 +18,12 @@ tally_runtime_\name:
         .endm
 
         // After a failed comparison, r11 holds the complement of the expected target, and rcx the real one minus it.
-        .macro  misses name, way
+        .macro  misses name, branch
         label   \name\()_mismatch
         not     %r11
         lea     (%rcx, %r11), %rcx
         label   \name\()_empty
-        movl    $\way, %gs:TALLY_MISS_WAY
+        movl    $\branch, %gs:TALLY_MISS_BRANCH
         jmp     search
         .endm
 
@@ -39,9 +39,9 @@ tally_runtime_\name:
 
         .section .rodata
         label   begin
-        misses  jump, TALLY_WAY_JUMP
-        misses  call, TALLY_WAY_CALL
-        misses  return, TALLY_WAY_RETURN
+        misses  jump, TALLY_BRANCH_JUMP
+        misses  call, TALLY_BRANCH_CALL
+        misses  return, TALLY_BRANCH_RETURN
 
 search: mov     %rax, %gs:TALLY_SPILL_RAX
         lahf
@@ -62,7 +62,7 @@ next_unit:
         cmp     TALLY_DIRECTORY + 8(%rsi), %rdx
         jae     next_unit
 
-        mov     %gs:TALLY_MISS_WAY, %eax
+        mov     %gs:TALLY_MISS_BRANCH, %eax
         lea     1(%rax, %rdx, 4), %edx          // the key
         mov     TALLY_DIRECTORY + 16(%rsi), %rdi
         mov     (%rdi), %r11                    // one load, since the table may be replaced by a larger one
@@ -82,13 +82,13 @@ probe:  and     %r11d, %eax
 known:  mov     4(%rdi, %rax, 8), %r11d
         add     TALLY_DIRECTORY + 16(%rsi), %r11
         movzwl  %cx, %eax
-        mov     %gs:TALLY_MISS_WAY, %edx
-        cmp     $TALLY_WAY_RETURN, %edx
+        mov     %gs:TALLY_MISS_BRANCH, %edx
+        cmp     $TALLY_BRANCH_RETURN, %edx
         je      known_return
         imul    $TALLY_CALL_TABLE - TALLY_JUMP_TABLE, %edx
         mov     %r11, TALLY_JUMP_TABLE(%rdx, %rax, 8)
         restore
-        jmp     *%r11                           // a pad, which wants the target in rcx
+        jmp     *%r11                           // a target_check, which wants the target in rcx
 
 known_return:
         // Entries overlap by one slot. A key just before ours is about to lose its translation.

@@ -11,7 +11,11 @@ extern "C" const uint8_t tally_runtime_begin[], tally_runtime_end[], tally_runti
 namespace tally::pmu::translate {
 
 // How control reaches an address.
-enum class Way : uint8_t { jump = TALLY_WAY_JUMP, call = TALLY_WAY_CALL, function_return = TALLY_WAY_RETURN };
+enum class BranchKind : uint8_t {
+  jump = TALLY_BRANCH_JUMP,
+  call = TALLY_BRANCH_CALL,
+  function_return = TALLY_BRANCH_RETURN
+};
 
 inline constexpr AddressRange runtime_range{{TALLY_RUNTIME}, {TALLY_RUNTIME_END}};
 

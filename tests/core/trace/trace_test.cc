@@ -321,7 +321,8 @@ TEST_CASE_FIXTURE(TraceFolder, "long names, deep inlining and many events meet t
   const Catalog catalog = read_whole(path).catalog;
   CHECK(catalog.locations(frame).size() == inline_limit);
   CHECK(catalog[catalog.locations(frame).back().function].size() == string_limit);
-  CHECK_THROWS_WITH(Writer(path, {.events = std::vector<Event>(event_limit + 1)}), "a trace cannot hold 257 events");
+  CHECK_THROWS_WITH(Writer(path, {.events = std::vector<EventType>(event_limit + 1)}),
+                    "a trace cannot hold 257 events");
 }
 
 TEST_CASE_FIXTURE(TraceFolder, "an earlier file is kept as .old, and comes back if the new one is discarded") {
