@@ -5,17 +5,11 @@
 
 #include <set>
 #include <span>
-#include <vector>
+#include <utility>
 
 #include "core/process/maps.h"
-#include "core/process/seccomp.h"
 
 namespace tally::pmu::translate {
-
-// The system calls that may open an existing file for writing.
-std::vector<process::SyscallRule> opening_syscalls();
-// Whether a call, given by the registers at its entry, is one of those.
-bool may_open_for_writing(const process::Registers& call);
 
 // Of one address space.
 class Exposure {

@@ -14,7 +14,7 @@
 namespace tally::pmu::translate {
 namespace {
 
-using process::SyscallRule;
+using process::SeccompRule;
 
 constexpr uint64_t enable_shadow_stack = 0x5001;  // ARCH_SHSTK_ENABLE
 
@@ -43,7 +43,7 @@ bool is_stale(const Unit& unit, const CodeChange& change) {
          change.range.overlaps(unit.arena().range());
 }
 
-bool affects(const Space& space, const CodeChange& change) {
+bool affects(const AddressSpace& space, const CodeChange& change) {
   return std::ranges::any_of(space.own_memory(), [&](AddressRange ours) { return ours.overlaps(change.range); }) ||
          std::ranges::any_of(space.units(), [&](const auto& unit) {
            return is_stale(*unit, change) && (!unit->changeable() || unit->has_code_in(change.range));
@@ -52,21 +52,21 @@ bool affects(const Space& space, const CodeChange& change) {
 
 }  // namespace
 
-std::vector<SyscallRule> Machine::syscall_rules() const {
-  if (options_.all_syscalls) return {{SyscallRule::any}};
-  std::vector<SyscallRule> rules = code_changing_syscalls(interest_.code);
+std::vector<SeccompRule> Supervisor::syscall_rules() const {
+  if (options_.all_syscalls) return {{SeccompRule::any}};
+  std::vector<SeccompRule> rules = code_changing_syscalls(interest_.code);
   rules.insert(rules.begin(), {TALLY_TRAP_SYSCALL});
   for (const long number : {SYS_execve, SYS_execveat, SYS_exit, SYS_exit_group, SYS_rseq, SYS_arch_prctl, SYS_ptrace}) {
     rules.push_back({number});
   }
   process::watch_for_untraced_threads(rules);
-  std::ranges::copy(opening_syscalls(), std::back_inserter(rules));
+  std::ranges::copy(file_changing_syscalls(), std::back_inserter(rules));
   for (const long number : interest_.syscalls) rules.push_back({number});
   rules.insert(rules.end(), options_.syscalls.begin(), options_.syscalls.end());
   return rules;
 }
 
-void Machine::on_seccomp(GuestThread& thread) {
+void Supervisor::on_seccomp(GuestThread& thread) {
   process::Task& task = thread.task_;
   if (!thread.inside_) throw refuse_instruction(task, thread.entered_at_, Op::undecodable);
   end_steps(thread);
@@ -85,17 +85,17 @@ void Machine::on_seccomp(GuestThread& thread) {
   on_trap(thread, position);
 }
 
-void Machine::on_syscall(GuestThread& thread, const Position& position) {
+void Supervisor::on_syscall(GuestThread& thread, const Position& position) {
   process::Task& task = thread.task_;
   const process::Registers call = task.registers();
   const long number = call.syscall_number();
   const bool observed = std::ranges::count(interest_.syscalls, number) != 0;
-  const bool reported = options_.all_syscalls || std::ranges::any_of(options_.syscalls, [&](const SyscallRule& rule) {
+  const bool reported = options_.all_syscalls || std::ranges::any_of(options_.syscalls, [&](const SeccompRule& rule) {
                           return rule.matches(call);
                         });
   // Most changes to the memory map are of data, and need no second stop.
   if (!observed && !reported && !interest_.code && may_change_code(call) &&
-      std::ranges::none_of(changes_by(call, task.tid()),
+      std::ranges::none_of(changes_by(call, task),
                            [&](const CodeChange& change) { return affects(*thread.space_, change); })) {
     return let_run(thread, process::Resume::run);
   }
@@ -105,11 +105,11 @@ void Machine::on_syscall(GuestThread& thread, const Position& position) {
   thread.call_reported_ = reported;
   const bool repeated = std::exchange(thread.call_to_repeat_, {}) == std::pair{task.registers().pc(), number};
   if (observed && !repeated) observer_.syscall_entered(thread, number);
-  if (reported) return report(Event::syscall_entry, thread);
+  if (reported) return report(ThreadEvent::syscall_entry, thread);
   run_syscall(thread);
 }
 
-void Machine::run_syscall(GuestThread& thread) {
+void Supervisor::run_syscall(GuestThread& thread) {
   process::Task& task = thread.task_;
   if (thread.call_ != -1) {
     task.resume(process::Resume::to_syscall);
@@ -119,13 +119,13 @@ void Machine::run_syscall(GuestThread& thread) {
   refuse_unsupported(task);
   if (const int error = forced_failure(call); error != 0) {
     skip_syscall(thread, -error);
-    return thread.call_reported_ ? report(Event::syscall_exit, thread) : enter(thread);
+    return thread.call_reported_ ? report(ThreadEvent::syscall_exit, thread) : enter(thread);
   }
   thread.call_ = call.syscall_number();
   // What has run is named while it is still mapped.
   if (thread.call_ == SYS_execve || thread.call_ == SYS_execveat) counts(thread);
   drain_log(thread);
-  thread.call_opens_file_ = may_open_for_writing(call);
+  thread.call_opens_file_ = may_change_file(call);
   thread.call_changes_code_ = may_change_code(call);
   if (!thread.call_changes_code_ || !drop_changed_code(thread, call)) {
     task.resume(process::Resume::to_syscall);
@@ -136,7 +136,7 @@ void Machine::run_syscall(GuestThread& thread) {
   }
 }
 
-void Machine::on_syscall_exit(GuestThread& thread) {
+void Supervisor::on_syscall_exit(GuestThread& thread) {
   if (std::exchange(thread.call_changes_code_, false)) tell_of_code(thread);
   if (std::exchange(thread.call_opens_file_, false)) expose_code(thread);
   if (std::exchange(thread.call_, -1) == SYS_rt_sigreturn) {
@@ -144,12 +144,12 @@ void Machine::on_syscall_exit(GuestThread& thread) {
     drain_log(thread);
     for (Instrument* instrument : instruments_) instrument->handler_left(thread);
   }
-  if (thread.call_reported_) return report(Event::syscall_exit, thread);
+  if (thread.call_reported_) return report(ThreadEvent::syscall_exit, thread);
   enter(thread);
 }
 
 // At the exit of a call that may have opened a file for writing.
-void Machine::expose_code(GuestThread& opener) {
+void Supervisor::expose_code(GuestThread& opener) {
   const Tid tid = opener.task_.tid();
   const auto descriptor = static_cast<int>(opener.task_.registers().result());
   const std::optional<struct stat> file = descriptor < 0 ? std::nullopt : process::descriptor_status(tid, descriptor);
@@ -169,18 +169,18 @@ void Machine::expose_code(GuestThread& opener) {
   }
 }
 
-void Machine::tell_of_code(GuestThread& thread) {
+void Supervisor::tell_of_code(GuestThread& thread) {
   if (interest_.code) observer_.code_changed(thread);
 }
 
-void Machine::skip_syscall(GuestThread& thread, int64_t result) {
+void Supervisor::skip_syscall(GuestThread& thread, int64_t result) {
   process::Registers& registers = thread.task_.change_registers();
   registers.raw.orig_rax = -1;
   registers.set_result(result);
   thread.halt_ = Halt::trap;
 }
 
-void Machine::undo_syscall(GuestThread& thread) {
+void Supervisor::undo_syscall(GuestThread& thread) {
   process::Registers& registers = thread.task_.change_registers();
   const long number = registers.syscall_number();
   thread.call_to_repeat_ = {registers.pc(), number};
@@ -192,7 +192,7 @@ void Machine::undo_syscall(GuestThread& thread) {
   take_back_instruction(thread, instruction);
 }
 
-int64_t Machine::call(GuestThread& thread, long number, std::initializer_list<uint64_t> arguments) {
+int64_t Supervisor::call(GuestThread& thread, long number, std::initializer_list<uint64_t> arguments) {
   if (!thread.space_) return -ESRCH;
   make_callable(thread);
   process::Registers call;
@@ -201,33 +201,34 @@ int64_t Machine::call(GuestThread& thread, long number, std::initializer_list<ui
   const bool changes_code = may_change_code(call);
   if (changes_code) drop_changed_code(thread, call);
   const int64_t result =
-      process::RemoteSyscalls(tracer_, thread.task_, Space::syscall_instruction()).call(number, arguments);
+      process::RemoteSyscalls(tracer_, thread.task_, AddressSpace::syscall_instruction()).call(number, arguments);
   if (changes_code) tell_of_code(thread);
   return result;
 }
 
-void Machine::code_written(GuestThread& thread, AddressRange range) {
-  if (thread.space_ && affects(*thread.space_, {range})) drop_code(thread, {range});
+void Supervisor::code_written(GuestThread& thread, AddressRange range) {
+  if (thread.space_ && affects(*thread.space_, {CodeChange::discarded, range}))
+    drop_code(thread, {CodeChange::discarded, range});
 }
 
 // Returns whether there was any.
-bool Machine::drop_changed_code(GuestThread& thread, const process::Registers& call) {
+bool Supervisor::drop_changed_code(GuestThread& thread, const process::Registers& call) {
   bool any = false;
-  Space& space = *thread.space_;
-  for (const CodeChange& change : changes_by(call, thread.task_.tid())) {
+  AddressSpace& space = *thread.space_;
+  for (const CodeChange& change : changes_by(call, thread.task_)) {
     if (change.range.end <= change.range.begin) continue;
     if (affects(space, change)) {
       any = true;
       drop_code(thread, change);
     }
-    if (!change.unmaps) continue;
+    if (change.kind != CodeChange::unmapped) continue;
     space.probes().erase(space.probes().lower_bound(change.range.begin), space.probes().lower_bound(change.range.end));
   }
   return any;
 }
 
-void Machine::drop_code(GuestThread& thread, const CodeChange& change) {
-  Space& space = *thread.space_;
+void Supervisor::drop_code(GuestThread& thread, const CodeChange& change) {
+  AddressSpace& space = *thread.space_;
   if (space.needs(change.range)) {
     throw refuse(thread.task_, fmt::format("changes the memory from {} to {}, where Tally keeps its counters",
                                            hex(change.range.begin), hex(change.range.end)));
@@ -239,8 +240,8 @@ void Machine::drop_code(GuestThread& thread, const CodeChange& change) {
       unit->invalidate(change.range);
       continue;
     }
-    const bool all_gone =
-        change.unmaps && change.range.begin <= unit->range().begin && unit->range().end <= change.range.end;
+    const bool all_gone = change.kind == CodeChange::unmapped && change.range.begin <= unit->range().begin &&
+                          unit->range().end <= change.range.end;
     retire(space, *unit, all_gone);
   }
   space.give_up(change.range);
