@@ -93,15 +93,20 @@ void render_export(trace::Reader& reader, const Profile& profile, const Request&
 
 }  // namespace
 
-std::vector<std::string> render(trace::Reader& reader, const Request& request, Output& out) {
+Remarks render(trace::Reader& reader, const Request& request, Output& out) {
   const trace::Header& header = reader.catalog().header;
   if (header.events.empty()) {
     throw Error(fmt::format("{} holds no profile", reader.path()), "record it again with -e EVENT or --exact");
   }
   const Profile profile = collect(reader, request.selection, grouping_for(request, header.content),
                                   request.format == Format::callgrind ? ExactRows::paths : ExactRows::as_grouped);
+  std::vector<std::string> source_folders;
   if (request.format == Format::html) {
-    out << web::offline_page(reader, profile, {request.shaping, request.minimum_percent, request.with_code});
+    const web::OfflinePage page = web::offline_page(
+        reader, profile,
+        {request.shaping, request.minimum_percent, request.with_code, request.listing, request.binaries});
+    out << page.html;
+    source_folders.assign(page.source_folders.begin(), page.source_folders.end());
   } else if (keeps_call_paths(request.format)) {
     render_export(reader, profile, request, out);
   } else if (request.view.kind == ViewKind::events) {
@@ -120,7 +125,7 @@ std::vector<std::string> render(trace::Reader& reader, const Request& request, O
   if (lacks_paths && request.format != Format::text && !request.shaping.filters.empty()) {
     warnings.emplace_back("exact costs by file, line or address have no call paths, so the filters see no callers");
   }
-  return warnings;
+  return {std::move(warnings), std::move(source_folders)};
 }
 
 }  // namespace tally::report

@@ -60,6 +60,12 @@ class ReportCommand final : public Command {
                      {"text", "json", "csv", "folded", "svg", "pprof", "callgrind", "speedscope", "firefox", "html"},
                      "What to write (default text)");
     options.flag("--no-code", no_code_, "Leave source and assembly out of an HTML page");
+    options.add("--source-map", "OLD=NEW", "For an HTML page: look under NEW for sources that were under OLD",
+                [this](const std::string& text) {
+                  request_.listing.source_map.push_back(annotate::parse_source_mapping(text));
+                });
+    options.list("--binary", "PATH", request_.binaries,
+                 "For an HTML page: a copy of a traced file, or a folder of them");
     declare_view(options);
     declare_selection(options);
     declare_filters(options);
@@ -89,9 +95,13 @@ class ReportCommand final : public Command {
       if (to_file && !file) file = open_file(output_, O_WRONLY | O_CREAT | O_TRUNC);
       write_all(to_file ? file.get() : STDOUT_FILENO, text, to_file ? output_ : "to standard output");
     });
-    const std::vector<std::string> warnings = report::render(reader, request_, out);
+    const report::Remarks remarks = report::render(reader, request_, out);
     out.flush();
-    for (const std::string& warning : warnings) log_line("warning: " + warning);
+    for (const std::string& warning : remarks.warnings) log_line("warning: " + warning);
+    if (!remarks.source_folders.empty()) {
+      log_line("the page holds source code from these folders, which --no-code leaves out:");
+      for (const std::string& folder : remarks.source_folders) log_line("  " + folder);
+    }
     return 0;
   }
 
@@ -156,6 +166,9 @@ class ReportCommand final : public Command {
     const bool has_table = view.kind == ViewKind::leaf || view.kind == ViewKind::butterfly;
     const bool has_keys = view.kind != ViewKind::events && format != Format::callgrind && format != Format::html;
     require(no_code_, format == Format::html, "--no-code", "html");
+    const bool has_code = format == Format::html && !no_code_;
+    require(!request_.listing.source_map.empty(), has_code, "--source-map", "html with code");
+    require(!request_.binaries.empty(), has_code, "--binary", "html with code");
     require(view.kind != ViewKind::tree, has_views, "--view " + std::string(to_string(view.kind)),
             "text, json and csv");
     require(!view.function.empty(), view.kind == ViewKind::butterfly, "--function", "the butterfly view");

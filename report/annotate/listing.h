@@ -4,6 +4,7 @@
 #include "core/symbols/module.h"
 #include "report/annotate/annotate.h"
 #include "report/annotate/documents.h"
+#include "report/annotate/source_files.h"
 
 namespace tally::annotate {
 
@@ -13,13 +14,7 @@ inline constexpr uint64_t listed_code_limit = 1 << 20;
 // The instructions of the code from `address`, with no costs, sources or neighbours.
 Listing list_code(symbols::Module& module, Vaddr address, uint64_t size, const ListingOptions& options);
 
-// What the sources must be no newer than, and the key to them on a debuginfod server.
-struct BuildFacts {
-  uint64_t modified = 0;
-  std::string build_id;
-};
-
-// Adds the lines that the instructions come from, and those around them. It notes a file that is missing or newer.
+// Adds the lines that the instructions come from, and those around them. It notes the files that it does not read.
 void add_sources(Listing& listing, const BuildFacts& build, const ListingOptions& options,
                  std::vector<std::string>& notes);
 

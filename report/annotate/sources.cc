@@ -1,13 +1,9 @@
-// Finding source files, and choosing which of their lines to show.
-#include <sys/stat.h>
-
+// Choosing which lines of its sources a listing shows.
 #include <algorithm>
 #include <ranges>
 #include <set>
 
 #include "core/error.h"
-#include "core/files.h"
-#include "core/symbols/elf/debuginfod.h"
 #include "core/symbols/paths.h"
 #include "core/text.h"
 #include "report/annotate/listing.h"
@@ -15,57 +11,10 @@
 namespace tally::annotate {
 namespace {
 
-constexpr off_t source_size_limit = 64 << 20;
 constexpr size_t source_line_limit = 1000;  // bytes; generated code can have far longer lines
 // Lines with no code are shown if they are this near to one that has, or in a gap no longer than this.
 constexpr uint32_t context_lines = 2;
 constexpr uint32_t bridged_gap = 12;
-
-struct SourceFile {
-  std::string path;
-  std::string text;
-  uint64_t modified = 0;
-};
-
-std::optional<SourceFile> read_source(const std::string& path) {
-  struct stat status{};
-  // Files of /proc claim to be regular and empty.
-  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
-      status.st_size > source_size_limit) {
-    return std::nullopt;
-  }
-  auto text = try_read_file(path);
-  if (!text) return std::nullopt;
-  return SourceFile{path, std::move(*text),
-                    static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec};
-}
-
-// A mapping replaces whole components. One from "." applies to every relative path.
-std::optional<std::string> mapped_path(const std::string& path, const SourceMapping& mapping) {
-  std::string from = symbols::tidy_path(mapping.from);
-  if (path == from) return mapping.to;
-  if (!from.empty() && from != "/") from += '/';
-  if (!path.starts_with(from) || (from.empty() && path.starts_with('/'))) return std::nullopt;
-  return symbols::join_path(mapping.to, std::string_view(path).substr(from.size()));
-}
-
-std::optional<SourceFile> find_source(const std::string& path, const BuildFacts& build, const ListingOptions& options,
-                                      std::vector<std::string>& notes) {
-  for (const SourceMapping& mapping : options.source_map) {
-    const auto mapped = mapped_path(path, mapping);
-    if (auto file = mapped ? read_source(*mapped) : std::nullopt) return file;
-  }
-  if (auto file = read_source(path)) return file;
-  try {
-    const auto downloaded = symbols::download_source(build.build_id, path);
-    auto file = downloaded ? read_source(*downloaded) : std::nullopt;
-    if (file) file->modified = 0;  // it was found by build id, so its date does not matter
-    return file;
-  } catch (const Error& error) {
-    add_note(notes, error.what());
-    return std::nullopt;
-  }
-}
 
 std::set<uint32_t> lines_around(const std::set<uint32_t>& with_code, size_t line_count) {
   std::set<uint32_t> shown = with_code;
@@ -81,13 +30,12 @@ std::set<uint32_t> lines_around(const std::set<uint32_t>& with_code, size_t line
   return shown;
 }
 
-SourceExcerpt make_excerpt(const std::string& path, const std::set<uint32_t>& with_code,
-                           const std::optional<SourceFile>& file) {
-  SourceExcerpt excerpt{path};
+SourceExcerpt make_excerpt(const std::string& path, const std::set<uint32_t>& with_code, const SourceFile& file) {
+  SourceExcerpt excerpt{.path = path, .newer_than_binary = file.newer_than_binary};
   std::vector<std::string_view> lines;
-  if (file) {
-    excerpt.found = file->path;
-    std::string_view text = file->text;
+  if (file.status == SourceFile::Status::read) {
+    excerpt.found = file.path;
+    std::string_view text = file.text;
     if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
     if (text.ends_with('\n')) text.remove_suffix(1);
     lines = split(text, '\n');
@@ -104,15 +52,23 @@ SourceExcerpt make_excerpt(const std::string& path, const std::set<uint32_t>& wi
   return excerpt;
 }
 
-}  // namespace
-
-SourceMapping parse_source_mapping(std::string_view text) {
-  const size_t equals = text.find('=');
-  if (equals == std::string_view::npos || equals == 0 || equals + 1 == text.size()) {
-    throw Error(fmt::format("the source map '{}' is not OLD=NEW", text), "for example, /build/app=/home/me/app");
+// One note for each reason, however many files it holds for.
+std::string unread_note(SourceFile::Status status, const std::vector<std::string>& paths, const std::string& module) {
+  const std::string& first = paths.front();
+  const std::string others = paths.size() == 1 ? "" : fmt::format(" (and {} more)", paths.size() - 1);
+  if (status == SourceFile::Status::missing) {
+    return fmt::format("cannot read {}{}: if it has moved, use --source-map OLD=NEW", first, others);
   }
-  return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
+  if (status == SourceFile::Status::not_source) {
+    return fmt::format(
+        "{}{} is not evidently a source file, so it is not read: if it is one, use --source-map FILE=FILE", first,
+        others);
+  }
+  return fmt::format("{0}{1} is newer than {2}, so its text is left out: if it is unchanged, use --source-map {3}={3}",
+                     first, others, module, symbols::folder_of(first));
 }
+
+}  // namespace
 
 void add_sources(Listing& listing, const BuildFacts& build, const ListingOptions& options,
                  std::vector<std::string>& notes) {
@@ -125,16 +81,22 @@ void add_sources(Listing& listing, const BuildFacts& build, const ListingOptions
       with_code[place.file].insert(place.line);
     }
   }
+  std::map<SourceFile::Status, std::vector<std::string>> unread;
   for (const std::string& path : paths) {
-    const auto file = find_source(path, build, options, notes);
+    SourceFile file;
+    try {
+      file = find_source(path, build, options.source_map);
+    } catch (const Error& error) {
+      add_note(notes, error.what());
+    }
     listing.sources.push_back(make_excerpt(path, with_code[path], file));
-    if (!file) {
-      add_note(notes, fmt::format("cannot read {}: if it has moved, use --source-map OLD=NEW", path));
-    } else if (build.modified != 0 && file->modified > build.modified) {
-      listing.sources.back().newer_than_binary = true;
-      add_note(notes, fmt::format("{} is newer than {}, so its lines may not match", file->path, listing.module));
+    if (file.status != SourceFile::Status::read) {
+      unread[file.status].push_back(path);
+    } else if (file.newer_than_binary) {
+      add_note(notes, fmt::format("{} is newer than {}, so its lines may not match", file.path, listing.module));
     }
   }
+  for (const auto& [status, files] : unread) add_note(notes, unread_note(status, files, listing.module));
 }
 
 }  // namespace tally::annotate

@@ -10,6 +10,7 @@
 #include "core/files.h"
 #include "core/json.h"
 #include "core/log.h"
+#include "core/symbols/paths.h"
 #include "embedded/viewer_page.h"
 #include "report/model/tables.h"
 #include "report/web/profile_document.h"
@@ -60,8 +61,8 @@ std::string document_element(std::string_view name, std::string_view data) {
 }
 
 // One document of `tally annotate`, with the listings of all the costliest functions.
-Json costliest_listings(const std::string& trace_path, const report::CallTree& tree) {
-  annotate::Annotator annotator(trace_path);
+Json costliest_listings(const std::string& trace_path, const report::CallTree& tree, const PageOptions& options) {
+  annotate::Annotator annotator(trace_path, options.listing, options.binaries);
   Json all = {{"functions", Json::array()}};
   std::set<report::LabelId> listed;
   for (const auto& [order, count] :
@@ -86,6 +87,16 @@ Json costliest_listings(const std::string& trace_path, const report::CallTree& t
   return all;
 }
 
+std::set<std::string> source_folders_of(const Json& code) {
+  std::set<std::string> folders;
+  for (const Json& listing : code["functions"]) {
+    for (const Json& source : listing["sources"]) {
+      if (!source["found"].is_null()) folders.emplace(symbols::folder_of(symbols::real_path(source["found"])));
+    }
+  }
+  return folders;
+}
+
 Json opening_filters(const PageOptions& options) {
   Json filters = Json::array();
   for (const report::Filter& filter : options.shaping.filters) {
@@ -98,7 +109,7 @@ Json opening_filters(const PageOptions& options) {
 
 }  // namespace
 
-std::string offline_page(trace::Reader& reader, const report::Profile& profile, const PageOptions& options) {
+OfflinePage offline_page(trace::Reader& reader, const report::Profile& profile, const PageOptions& options) {
   if (!options.shaping.filters.empty()) {
     // A filter that matches nothing is an error here, as for any other format.
     report::Labels labels(reader.catalog());
@@ -106,16 +117,16 @@ std::string offline_page(trace::Reader& reader, const report::Profile& profile, 
   }
   Json files = describe_files({{printable(base_name(reader.path()))}}, false);
   files["filters"] = opening_filters(options);
-  const Json code = options.with_code
-                        ? costliest_listings(reader.path(), report::CallTree(profile, {.inline_frames = false}))
-                        : Json{{"functions", Json::array()}};
+  const Json code = options.with_code ? costliest_listings(reader.path(),
+                                                           report::CallTree(profile, {.inline_frames = false}), options)
+                                      : Json{{"functions", Json::array()}};
 
   std::string page(embedded::viewer_page());
   page.replace(page.rfind(documents_marker), documents_marker.size(),
                document_element("files", dump_json(files, -1)) +
                    document_element("profile", profile_document(reader, profile, options.shaping.inline_frames)) +
                    document_element("code", dump_json(code, -1)));
-  return page;
+  return {std::move(page), source_folders_of(code)};
 }
 
 }  // namespace tally::web

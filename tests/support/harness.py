@@ -66,7 +66,9 @@ def build(source, *flags, prefix=""):
     `prefix` selects a cross compiler."""
     path = PROGRAMS / source
     headers = b"".join(header.read_bytes() for header in sorted(path.parent.glob("*.h")))
-    digest = hashlib.sha256(path.read_bytes() + headers + repr((prefix, flags)).encode()).hexdigest()[:16]
+    # Listings leave out the text of a source that is newer than its program, so the date counts too.
+    settings = repr((prefix, flags, path.stat().st_mtime_ns))
+    digest = hashlib.sha256(path.read_bytes() + headers + settings.encode()).hexdigest()[:16]
     program = BUILD / "test-programs" / digest / path.stem
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
