@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replay/play/replay_session.h"
+#include "replay/replayer/replay_session.h"
 
 namespace tally::replay {
 

@@ -6,7 +6,7 @@
 #include "replay/debug/debugger.h"
 #include "replay/debug/link.h"
 #include "replay/debug/served_files.h"
-#include "replay/debug/target.h"
+#include "replay/x86_64/gdb_target.h"
 
 namespace tally::replay {
 namespace {

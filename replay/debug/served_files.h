@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replay/play/file_store.h"
+#include "replay/replayer/file_store.h"
 
 namespace tally::replay {
 

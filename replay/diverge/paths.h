@@ -2,7 +2,7 @@
 // at ever closer ticks. Threads are compared one by one, so that another schedule is in itself no difference.
 #pragma once
 
-#include "replay/play/replay_session.h"
+#include "replay/replayer/replay_session.h"
 
 namespace tally::replay {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replay/guest/roster.h"
+#include "replay/guest/thread_events.h"
 
 namespace tally::replay {
 

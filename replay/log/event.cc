@@ -6,7 +6,7 @@
 
 #include "core/process/names.h"
 #include "core/process/syscall_result.h"
-#include "replay/guest/varying.h"
+#include "replay/x86_64/varying.h"
 
 namespace tally::replay {
 

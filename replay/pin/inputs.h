@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "replay/guest/call.h"
-#include "replay/guest/roster.h"
-#include "replay/guest/varying.h"
+#include "replay/syscalls/call.h"
+#include "replay/guest/thread_events.h"
+#include "replay/x86_64/varying.h"
 
 namespace tally::replay {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/process/task.h"
-#include "replay/guest/call.h"
+#include "replay/syscalls/call.h"
 
 namespace tally::replay {
 

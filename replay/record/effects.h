@@ -1,7 +1,7 @@
 // Turns what the kernel has just done into the parts of an RecordedEvent.
 #pragma once
 
-#include "replay/guest/roster.h"
+#include "replay/guest/thread_events.h"
 #include "replay/record/mapped_files.h"
 
 namespace tally::replay {

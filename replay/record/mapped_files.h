@@ -8,7 +8,7 @@
 #include "core/fd.h"
 #include "core/process/maps.h"
 #include "core/process/task.h"
-#include "replay/guest/call.h"
+#include "replay/syscalls/call.h"
 #include "replay/log/log_writer.h"
 
 namespace tally::replay {

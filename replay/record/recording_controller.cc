@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "pmu/measurement.h"
 #include "replay/guest/clocks.h"
-#include "replay/guest/cpu_state.h"
+#include "replay/x86_64/cpu_state.h"
 #include "replay/guest/robust_futexes.h"
 #include "replay/guest/signals.h"
 #include "replay/pin/controllers.h"

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "core/process/task.h"
-#include "replay/guest/call.h"
+#include "replay/syscalls/call.h"
 
 namespace tally::replay {
 

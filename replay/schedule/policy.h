@@ -1,7 +1,7 @@
 #pragma once
 
-#include "replay/guest/call.h"
-#include "replay/guest/roster.h"
+#include "replay/syscalls/call.h"
+#include "replay/guest/thread_events.h"
 
 namespace tally::replay {
 

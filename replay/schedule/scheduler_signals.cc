@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "core/process/names.h"
-#include "replay/guest/cpu_state.h"
+#include "replay/x86_64/cpu_state.h"
 #include "replay/guest/signals.h"
 #include "replay/schedule/scheduler.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/process/task.h"
-#include "replay/guest/call.h"
+#include "replay/syscalls/call.h"
 
 namespace tally::replay {
 

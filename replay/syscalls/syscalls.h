@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "replay/guest/call.h"
+#include "replay/syscalls/call.h"
 
 namespace tally::replay {
 

@@ -1,4 +1,4 @@
-#include "replay/guest/roster.h"
+#include "replay/guest/thread_events.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
-#include "replay/debug/target.h"
+#include "replay/x86_64/gdb_target.h"
 
 #include <array>
 #include <cstring>
 
-#include "replay/guest/cpu_state.h"
+#include "replay/x86_64/cpu_state.h"
 
 namespace tally::replay {
 namespace {

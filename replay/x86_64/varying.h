@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/process/registers.h"
-#include "replay/guest/cpu_profile.h"
+#include "replay/x86_64/cpu_profile.h"
 
 namespace tally::replay {
 

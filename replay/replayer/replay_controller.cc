@@ -1,5 +1,5 @@
 #include "pmu/measurement.h"
-#include "replay/play/player.h"
+#include "replay/replayer/replayer.h"
 #include "replay/replaying.h"
 
 namespace tally::replay {

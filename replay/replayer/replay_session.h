@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replay/play/timeline.h"
+#include "replay/replayer/timeline.h"
 #include "replay/replaying.h"
 
 namespace tally::replay {

@@ -7,8 +7,8 @@
 #include "core/mapping.h"
 #include "core/process/syscall_result.h"
 #include "core/trace/container.h"
-#include "replay/play/image.h"
-#include "replay/play/player.h"
+#include "replay/replayer/image.h"
+#include "replay/replayer/replayer.h"
 #include "replay/syscalls/syscalls.h"
 
 namespace tally::replay {

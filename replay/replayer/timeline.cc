@@ -1,4 +1,4 @@
-#include "replay/play/timeline.h"
+#include "replay/replayer/timeline.h"
 
 #include <algorithm>
 

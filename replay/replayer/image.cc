@@ -1,4 +1,4 @@
-#include "replay/play/image.h"
+#include "replay/replayer/image.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -8,7 +8,7 @@
 #include "core/process/names.h"
 #include "core/process/remote_syscalls.h"
 #include "pmu/translate/x86_64/layout.h"
-#include "replay/guest/cpu_state.h"
+#include "replay/x86_64/cpu_state.h"
 
 namespace tally::replay {
 namespace {

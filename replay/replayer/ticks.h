@@ -1,7 +1,7 @@
 // Where a replay's ticks come from, and how it finds the moment of a signal or of the end of a turn.
 #pragma once
 
-#include "replay/play/replay_state.h"
+#include "replay/replayer/replay_state.h"
 
 namespace tally::replay {
 

@@ -1,4 +1,4 @@
-#include "replay/guest/cpu_profile.h"
+#include "replay/x86_64/cpu_profile.h"
 
 #include <cpuid.h>
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "replay/play/player.h"
+#include "replay/replayer/replayer.h"
 #include "replay/record/effects.h"
 
 namespace tally::replay {

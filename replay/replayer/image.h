@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core/process/tracer.h"
-#include "replay/guest/call.h"
-#include "replay/play/file_store.h"
+#include "replay/syscalls/call.h"
+#include "replay/replayer/file_store.h"
 
 namespace tally::replay {
 

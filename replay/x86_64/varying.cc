@@ -1,4 +1,4 @@
-#include "replay/guest/varying.h"
+#include "replay/x86_64/varying.h"
 
 #include <sys/random.h>
 

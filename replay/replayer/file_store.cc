@@ -1,4 +1,4 @@
-#include "replay/play/file_store.h"
+#include "replay/replayer/file_store.h"
 
 #include <fcntl.h>
 

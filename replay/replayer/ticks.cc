@@ -1,4 +1,4 @@
-#include "replay/play/ticks.h"
+#include "replay/replayer/ticks.h"
 
 #include "core/host/cpu.h"
 #include "events/cpu_table.h"

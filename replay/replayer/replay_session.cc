@@ -1,4 +1,4 @@
-#include "replay/play/replay_session.h"
+#include "replay/replayer/replay_session.h"
 
 #include <sys/stat.h>
 

@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "replay/guest/cpu_state.h"
-#include "replay/guest/roster.h"
+#include "replay/x86_64/cpu_state.h"
+#include "replay/guest/thread_events.h"
 #include "replay/log/event.h"
 
 namespace tally::replay {

@@ -1,4 +1,4 @@
-#include "replay/guest/call.h"
+#include "replay/syscalls/call.h"
 
 #include <sched.h>
 #include <sys/socket.h>

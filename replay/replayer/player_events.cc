@@ -3,8 +3,8 @@
 #include "core/error.h"
 #include "core/process/syscall_result.h"
 #include "replay/guest/startup.h"
-#include "replay/play/image.h"
-#include "replay/play/player.h"
+#include "replay/replayer/image.h"
+#include "replay/replayer/replayer.h"
 
 namespace tally::replay {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "replay/log/recording.h"
-#include "replay/play/player.h"
+#include "replay/replayer/replayer.h"
 
 namespace tally::replay {
 

@@ -6,11 +6,11 @@
 
 #include <set>
 
-#include "replay/guest/call.h"
+#include "replay/syscalls/call.h"
 #include "replay/guest/clocks.h"
 #include "replay/guest/wakeup_timer.h"
-#include "replay/play/file_store.h"
-#include "replay/play/ticks.h"
+#include "replay/replayer/file_store.h"
+#include "replay/replayer/ticks.h"
 
 namespace tally::replay {
 

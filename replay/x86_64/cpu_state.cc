@@ -1,4 +1,4 @@
-#include "replay/guest/cpu_state.h"
+#include "replay/x86_64/cpu_state.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
@@ -11,7 +11,7 @@
 #include "core/error.h"
 #include "pmu/probes/subject.h"
 #include "pmu/probes/triggers.h"
-#include "replay/guest/call.h"
+#include "replay/syscalls/call.h"
 
 namespace tally::replay {
 namespace {

@@ -1,4 +1,4 @@
-#include "replay/play/player.h"
+#include "replay/replayer/replayer.h"
 
 #include <sys/resource.h>
 
@@ -9,7 +9,7 @@
 #include "pmu/sampler/recorder.h"
 #include "replay/guest/signals.h"
 #include "replay/guest/startup.h"
-#include "replay/play/image.h"
+#include "replay/replayer/image.h"
 #include "replay/replaying.h"
 
 namespace tally::replay {
