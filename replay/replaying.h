@@ -4,7 +4,7 @@
 //   schedule/  runs threads one at a time, for pin/ and record/
 //   syscalls/  what each system call writes
 //   log/       the format
-//   play/      runs a recording again, to any moment
+//   replayer/  runs a recording again, to any moment
 //   debug/     moves backwards too, and serves gdb
 //   diverge/   compares two recordings
 #pragma once

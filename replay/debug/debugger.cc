@@ -17,7 +17,7 @@ Debugger::Debugger(Recording& recording, const Destination& destination, std::ar
     : recording_(recording),
       timeline_(recording),
       session_(recording, timeline_, {.output = output, .stops_at_ticks = true, .stops_often = true}),
-      player_(session_.player()),
+      replayer_(session_.replayer()),
       checkpoint_interval_(
           std::max(shortest_checkpoint_interval, timeline_[timeline_.size() - 1].effort / regular_checkpoints)) {
   keep_checkpoint();
@@ -33,19 +33,19 @@ Debugger::Debugger(Recording& recording, const Destination& destination, std::ar
 }
 
 Moment Debugger::now() {
-  const Moment moment = player_.now();
+  const Moment moment = replayer_.now();
   return std::clamp(moment, timeline_.start_of(moment.event), timeline_.end_of(moment.event));
 }
 
 std::vector<ReplayThread*> Debugger::threads() {
   std::vector<ReplayThread*> found;
-  for (const auto& [number, replayed] : player_.state().threads) {
-    if (replayed.space == traps_.space) found.push_back(player_.find(number));
+  for (const auto& [number, replayed] : replayer_.state().threads) {
+    if (replayed.space == traps_.space) found.push_back(replayer_.find(number));
   }
   return found;
 }
 
-std::string Debugger::describe_now() { return describe_moment(player_, recording_, timeline_, current_thread()); }
+std::string Debugger::describe_now() { return describe_moment(replayer_, recording_, timeline_, current_thread()); }
 
 void Debugger::go_forward(std::optional<uint32_t> stepper, bool alone) {
   const Moment start = now();
@@ -59,28 +59,28 @@ void Debugger::go_forward(std::optional<uint32_t> stepper, bool alone) {
     arrival = {Stop::signal, timeline_[*fault].thread, timeline_[*fault].signal};
   }
   if (stepper) {
-    const Moment next = timeline_.step_forward(*stepper, start.event, player_.find(*stepper)->completed());
+    const Moment next = timeline_.step_forward(*stepper, start.event, replayer_.find(*stepper)->completed());
     if (next < limit || (next == limit && arrival.kind == Stop::end && start < limit)) {
       limit = next;
       arrival = {Stop::step, *stepper};
     }
   }
   Traps traps = traps_;
-  traps.passed = player_.now();
-  Halt halt = advance(limit, traps);
-  while (stepper && alone && halt.thread != *stepper &&
-         (halt.kind == Halt::breakpoint || halt.kind == Halt::watchpoint)) {
-    traps.passed = halt.cause;
-    halt = advance(limit, traps);
+  traps.passed = replayer_.now();
+  ReplayStop stop = advance(limit, traps);
+  while (stepper && alone && stop.thread != *stepper &&
+         (stop.kind == ReplayStop::breakpoint || stop.kind == ReplayStop::watchpoint)) {
+    traps.passed = stop.cause;
+    stop = advance(limit, traps);
   }
-  halt.kind == Halt::goal ? report(arrival) : report(halt);
+  stop.kind == ReplayStop::goal ? report(arrival) : report(stop);
 }
 
 void Debugger::go_back(std::optional<uint32_t> stepper) {
   if (stepper) return step_back(*stepper);
   for (Moment until = now(); beginning_ < until;) {
     const Moment from = std::prev(checkpoints_.lower_bound(until))->first;
-    if (const std::optional<Halt> trap = last_trap(from, until)) {
+    if (const std::optional<ReplayStop> trap = last_trap(from, until)) {
       seek(std::max(trap->cause, beginning_));
       return report(*trap);
     }
@@ -91,43 +91,45 @@ void Debugger::go_back(std::optional<uint32_t> stepper) {
 }
 
 // The last trap between a checkpoint and a later moment, or the user's interrupt.
-std::optional<Halt> Debugger::last_trap(Moment from, Moment until) {
+std::optional<ReplayStop> Debugger::last_trap(Moment from, Moment until) {
   if (traps_.breakpoints.empty() && traps_.watches.empty()) return std::nullopt;
   return_to(from);
   Traps traps = traps_;
-  std::optional<Halt> last;
-  for (Halt halt = advance(until, traps); halt.kind != Halt::goal; halt = advance(until, traps)) {
-    if (halt.kind == Halt::interrupted) return Halt{Halt::interrupted, halt.thread, until};
-    if (halt.cause < until) last = halt;
-    if (halt.kind == Halt::breakpoint) traps.passed = halt.cause;
+  std::optional<ReplayStop> last;
+  for (ReplayStop stop = advance(until, traps); stop.kind != ReplayStop::goal; stop = advance(until, traps)) {
+    if (stop.kind == ReplayStop::interrupted) return ReplayStop{ReplayStop::interrupted, stop.thread, until};
+    if (stop.cause < until) last = stop;
+    if (stop.kind == ReplayStop::breakpoint) traps.passed = stop.cause;
   }
   return last;
 }
 
 void Debugger::step_back(uint32_t thread) {
   const Moment start = now();
-  const std::optional<Moment> before = timeline_.step_back(thread, start.event, player_.find(thread)->completed());
+  const std::optional<Moment> before = timeline_.step_back(thread, start.event, replayer_.find(thread)->completed());
   if (!before || *before < beginning_) return report({Stop::beginning, thread});
   seek(*before);
   if (traps_.watches.empty()) return report({Stop::step, thread});
   // Only running the instruction shows whether it touches what is watched.
-  const Halt halt = player_.run(timeline_.goal_at(start), {.space = traps_.space, .watches = traps_.watches});
+  const ReplayStop stop = replayer_.run(timeline_.goal_at(start), {.space = traps_.space, .watches = traps_.watches});
   seek(*before);
-  halt.kind == Halt::watchpoint&& halt.thread == thread ? report(halt) : report({Stop::step, thread});
+  stop.kind == ReplayStop::watchpoint&& stop.thread == thread ? report(stop) : report({Stop::step, thread});
 }
 
 // Leaves checkpoints on the way.
-Halt Debugger::advance(Moment to, const Traps& traps) {
+ReplayStop Debugger::advance(Moment to, const Traps& traps) {
   for (;;) {
     const uint64_t effort = (timeline_.effort_at(now()) / checkpoint_interval_ + 1) * checkpoint_interval_;
-    Moment station = timeline_.moment_at(effort);
-    if (timeline_.effort_at(station) < effort && station < to)
-      station = timeline_.start_of(std::min(station.event + 1, to.event));
-    if (station >= to || station <= now()) return player_.run(timeline_.goal_at(to), traps);
-    if (const Halt halt = player_.run(timeline_.goal_at(station), traps); halt.kind != Halt::goal) return halt;
+    Moment waypoint = timeline_.moment_at(effort);
+    if (timeline_.effort_at(waypoint) < effort && waypoint < to)
+      waypoint = timeline_.start_of(std::min(waypoint.event + 1, to.event));
+    if (waypoint >= to || waypoint <= now()) return replayer_.run(timeline_.goal_at(to), traps);
+    if (const ReplayStop stop = replayer_.run(timeline_.goal_at(waypoint), traps); stop.kind != ReplayStop::goal)
+      return stop;
     keep_checkpoint();
-    // The stretches between stations may be too short for the Player to ask.
-    if (traps.is_interrupted && traps.is_interrupted()) return {Halt::interrupted, timeline_[station.event].thread};
+    // The Replayer asks only at intervals, which can be longer than the way between two checkpoints.
+    if (traps.is_interrupted && traps.is_interrupted())
+      return {ReplayStop::interrupted, timeline_[waypoint.event].thread};
   }
 }
 
@@ -143,12 +145,12 @@ void Debugger::seek(Moment to) {
   advance(to, none);
 }
 
-void Debugger::return_to(Moment checkpoint) { player_.restore(checkpoints_.at(checkpoint)); }
+void Debugger::return_to(Moment checkpoint) { replayer_.restore(checkpoints_.at(checkpoint)); }
 
 void Debugger::keep_checkpoint() {
   const Moment here = now();
   if (checkpoints_.contains(here)) return;
-  std::optional<Checkpoint> checkpoint = player_.save();
+  std::optional<Checkpoint> checkpoint = replayer_.save();
   if (!checkpoint) return;
   checkpoints_.emplace(here, std::move(*checkpoint));
   if (checkpoints_.size() <= most_checkpoints) return;
@@ -162,17 +164,17 @@ void Debugger::keep_checkpoint() {
     least_gap = gap;
     spare = at;
   }
-  player_.discard(spare->second);
+  replayer_.discard(spare->second);
   checkpoints_.erase(spare);
 }
 
-void Debugger::report(const Halt& halt) {
-  if (halt.kind == Halt::interrupted) return report({Stop::signal, halt.thread, SIGINT});
-  report({halt.kind == Halt::breakpoint ? Stop::breakpoint : Stop::watchpoint, halt.thread, SIGTRAP, halt.watch});
+void Debugger::report(const ReplayStop& stop) {
+  if (stop.kind == ReplayStop::interrupted) return report({Stop::signal, stop.thread, SIGINT});
+  report({stop.kind == ReplayStop::breakpoint ? Stop::breakpoint : Stop::watchpoint, stop.thread, SIGTRAP, stop.watch});
 }
 
 void Debugger::report(Stop stop) {
-  const ReplayThread* replayed = player_.find(stop.thread);
+  const ReplayThread* replayed = replayer_.find(stop.thread);
   if (replayed == nullptr || replayed->space != traps_.space) stop.thread = threads().at(0)->number;
   last_stop_ = stop;
 }

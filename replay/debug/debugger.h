@@ -15,7 +15,7 @@ class Debugger {
     Watch watch;
   };
 
-  // The address space is that of the thread at `destination`. `output` is as in PlayerOptions.
+  // The address space is that of the thread at `destination`. `output` is as in ReplayOptions.
   Debugger(Recording& recording, const Destination& destination, std::array<int, 2> output);
 
   Traps& traps() { return traps_; }
@@ -25,26 +25,26 @@ class Debugger {
   void go_back(std::optional<uint32_t> stepper);
 
   std::vector<ReplayThread*> threads();
-  ReplayThread& current_thread() { return *player_.find(last_stop_.thread); }
-  const ReplayAddressSpace& space() { return player_.state().spaces.at(traps_.space); }
-  FileStore& files() { return player_.files(); }
+  ReplayThread& current_thread() { return *replayer_.find(last_stop_.thread); }
+  const ReplayAddressSpace& space() { return replayer_.state().spaces.at(traps_.space); }
+  FileStore& files() { return replayer_.files(); }
   std::string describe_now();
 
  private:
   Moment now();
-  Halt advance(Moment to, const Traps& traps);
+  ReplayStop advance(Moment to, const Traps& traps);
   void seek(Moment to);
   void return_to(Moment checkpoint);
   void keep_checkpoint();
-  std::optional<Halt> last_trap(Moment from, Moment until);
+  std::optional<ReplayStop> last_trap(Moment from, Moment until);
   void step_back(uint32_t thread);
   void report(Stop stop);
-  void report(const Halt& halt);
+  void report(const ReplayStop& stop);
 
   Recording& recording_;
   Timeline timeline_;
   ReplaySession session_;
-  Player& player_;
+  Replayer& replayer_;
   std::map<Moment, Checkpoint> checkpoints_;
   uint64_t checkpoint_interval_;
   Traps traps_;

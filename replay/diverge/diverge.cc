@@ -7,9 +7,9 @@ namespace {
 
 constexpr size_t listed_inputs = 3;
 
-std::string describe_side(char letter, const Fork& fork) {
-  const std::string next = fork.next_source.empty() ? "ends.\n" : "goes on to\n" + fork.next_source;
-  return fmt::format("\nIn {}, at tick {}, {} {}Its stack was:\n{}", letter, fork.tick, fork.name, next, fork.stack);
+std::string describe_side(char letter, const PathSplit& split) {
+  const std::string next = split.next_source.empty() ? "ends.\n" : "goes on to\n" + split.next_source;
+  return fmt::format("\nIn {}, at tick {}, {} {}Its stack was:\n{}", letter, split.tick, split.name, next, split.stack);
 }
 
 std::string describe_inputs(std::span<const std::string> inputs) {
@@ -20,8 +20,8 @@ std::string describe_inputs(std::span<const std::string> inputs) {
 }
 
 // What a thread reads from memory that it shares is no input, but depends on the schedule.
-std::string describe_schedules(const Timeline& one, const Timeline& other, const std::array<Fork, 2>& forks) {
-  for (uint64_t event = 0; event < std::min(forks[0].event, forks[1].event); ++event) {
+std::string describe_schedules(const Timeline& one, const Timeline& other, const std::array<PathSplit, 2>& splits) {
+  for (uint64_t event = 0; event < std::min(splits[0].event, splits[1].event); ++event) {
     if (one[event].thread == other[event].thread && one[event].last == other[event].last) continue;
     return fmt::format("The threads had also taken turns differently, from event {} on.\n", event);
   }
@@ -40,8 +40,8 @@ Comparison find_divergence(const std::string& first, const std::string& second) 
                         heading, printable(both[0].recording.file(programs[0]).path),
                         printable(both[1].recording.file(programs[1]).path))};
   }
-  const std::optional<std::array<Fork, 2>> forks = find_fork(both);
-  if (!forks) {
+  const std::optional<std::array<PathSplit, 2>> splits = find_split(both);
+  if (!splits) {
     const std::array statuses = {both[0].recording.end().exit_status, both[1].recording.end().exit_status};
     const std::string text = fmt::format("{}Every thread takes the same path in both, for {} ticks in all.\n", heading,
                                          group_digits(both[0].recording.end().ticks));
@@ -49,11 +49,11 @@ Comparison find_divergence(const std::string& first, const std::string& second) 
     return {Comparison::different,
             text + fmt::format("But the exit status is {} in A, and {} in B.\n", statuses[0], statuses[1])};
   }
-  const auto& [one, other] = *forks;
+  const auto& [one, other] = *splits;
   return {Comparison::different, fmt::format("{}They part ways at tick {}, at\n{}{}{}{}{}", heading, one.tick,
                                              one.source, describe_side('A', one), describe_side('B', other),
-                                             describe_inputs(differing_inputs(both, *forks, listed_inputs)),
-                                             describe_schedules(both[0].timeline, both[1].timeline, *forks))};
+                                             describe_inputs(differing_inputs(both, *splits, listed_inputs)),
+                                             describe_schedules(both[0].timeline, both[1].timeline, *splits))};
 }
 
 }  // namespace tally::replay

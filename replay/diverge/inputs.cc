@@ -17,15 +17,15 @@ size_t digest_of(Recording& recording, FileId file) {
 }
 
 // Oldest first: the events that brought something into the thread, or into an ancestor before its birth.
-std::vector<uint64_t> input_events(const Timeline& timeline, const Fork& fork, std::span<const EventKind> kinds) {
+std::vector<uint64_t> input_events(const Timeline& timeline, const PathSplit& split, std::span<const EventKind> kinds) {
   std::vector<uint64_t> events;
-  const Timeline::Life* life = &timeline.threads().at(fork.thread);
-  for (uint64_t end = fork.event;; life = &timeline.threads().at(timeline[end].thread)) {
-    std::ranges::copy_if(life->events, std::back_inserter(events), [&](uint64_t event) {
+  const Timeline::History* history = &timeline.threads().at(split.thread);
+  for (uint64_t end = split.event;; history = &timeline.threads().at(timeline[end].thread)) {
+    std::ranges::copy_if(history->events, std::back_inserter(events), [&](uint64_t event) {
       return event < end && std::ranges::count(kinds, timeline[event].kind) != 0;
     });
-    if (!life->birth) break;
-    end = *life->birth;
+    if (!history->birth) break;
+    end = *history->birth;
   }
   std::ranges::sort(events);
   return events;
@@ -88,19 +88,19 @@ bool is_same_file(std::span<IndexedRecording, 2> both, FileId first, FileId seco
   return digest_of(both[0].recording, first) == digest_of(both[1].recording, second);
 }
 
-std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, const std::array<Fork, 2>& forks,
+std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, const std::array<PathSplit, 2>& splits,
                                           size_t limit) {
   using enum EventKind;
   std::map<uint64_t, std::string, std::greater<>> found;
-  // Up to the fork both make the same calls, but signals come as they please.
+  // Up to the split both make the same calls, but signals come as they please.
   for (const std::vector<EventKind>& kinds : {std::vector{exec, syscall, varying}, std::vector{handler}}) {
-    const std::array events = {input_events(both[0].timeline, forks[0], kinds),
-                               input_events(both[1].timeline, forks[1], kinds)};
+    const std::array events = {input_events(both[0].timeline, splits[0], kinds),
+                               input_events(both[1].timeline, splits[1], kinds)};
     const size_t paired = std::min(events[0].size(), events[1].size());
     for (size_t which = 0; which < events.size(); ++which) {
       if (events.at(which).size() == paired) continue;
       const uint64_t number = events.at(which).back();
-      found[forks[0].event] =
+      found[splits[0].event] =
           fmt::format("{} (event {}) came in {} only", describe(both[which].recording.event(number)), number,
                       which == 0 ? 'A' : 'B');
     }

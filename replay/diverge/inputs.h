@@ -7,8 +7,9 @@ namespace tally::replay {
 // Whether two recordings hold the same bytes for a file.
 bool is_same_file(std::span<IndexedRecording, 2> both, FileId first, FileId second);
 
-// In words, and latest first: at most `limit` inputs that differed, of the threads that fork and of their ancestors.
-std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, const std::array<Fork, 2>& forks,
+// In words, and latest first: at most `limit` inputs that differed, of the threads whose paths split and of their
+// ancestors.
+std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, const std::array<PathSplit, 2>& splits,
                                           size_t limit);
 
 }  // namespace tally::replay

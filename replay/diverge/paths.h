@@ -14,7 +14,7 @@ struct IndexedRecording {
 };
 
 // One recording's side of the instruction after which two threads are at different places.
-struct Fork {
+struct PathSplit {
   uint32_t thread = 0;
   uint64_t event = 0;  // the next, after the instruction
   uint64_t tick = 0;   // of all threads, likewise
@@ -25,6 +25,6 @@ struct Fork {
 };
 
 // The earliest in the first recording. Nothing if every thread takes the same path in both.
-std::optional<std::array<Fork, 2>> find_fork(std::span<IndexedRecording, 2> both);
+std::optional<std::array<PathSplit, 2>> find_split(std::span<IndexedRecording, 2> both);
 
 }  // namespace tally::replay

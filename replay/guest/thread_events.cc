@@ -19,69 +19,71 @@ void await_zombie(Tid tid) {
 
 }  // namespace
 
-void Roster::add(GuestThread& thread) { members_[thread.number()] = {&thread, thread.task().pid()}; }
+void ThreadEvents::add(GuestThread& thread) { queues_[thread.number()] = {&thread, thread.task().pid()}; }
 
-GuestThread* Roster::find(size_t number) const {
-  const auto found = members_.find(number);
-  return found == members_.end() || found->second.exiting ? nullptr : found->second.thread;
+GuestThread* ThreadEvents::find(size_t number) const {
+  const auto found = queues_.find(number);
+  return found == queues_.end() || found->second.exiting ? nullptr : found->second.thread;
 }
 
-bool Roster::has_event(size_t number) const { return find(number) == nullptr || !members_.at(number).events.empty(); }
+bool ThreadEvents::has_event(size_t number) const {
+  return find(number) == nullptr || !queues_.at(number).events.empty();
+}
 
-std::optional<ThreadEvent> Roster::next(size_t number) {
+std::optional<ThreadEvent> ThreadEvents::next(size_t number) {
   while (!has_event(number)) {
     if (!collect()) return ThreadEvent{};
   }
   if (find(number) == nullptr) {
-    bury();
+    reap();
     return std::nullopt;
   }
-  std::deque<ThreadEvent>& events = members_.at(number).events;
+  std::deque<ThreadEvent>& events = queues_.at(number).events;
   ThreadEvent event = std::move(events.front());
   events.pop_front();
   return event;
 }
 
-bool Roster::collect() {
+bool ThreadEvents::collect() {
   std::optional<ThreadEvent> event = supervisor_.wait();
   if (!event) throw Error("the program's threads have gone unnoticed", "report this with 'tally bug-report'");
   if (event->kind == ThreadEvent::wakeup) return false;
   GuestThread& thread = *event->thread;
   if (event->kind == ThreadEvent::spawned) add(*event->child);
-  Member& member = members_.at(thread.number());
-  const Pid pid = member.pid;
+  Queue& queue = queues_.at(thread.number());
+  const Pid pid = queue.pid;
 
   if (event->kind == ThreadEvent::exiting) {
-    member.doomed = member.exiting = true;
-    if (WIFSIGNALED(event->status)) doom(pid);
+    queue.dying = queue.exiting = true;
+    if (WIFSIGNALED(event->status)) expect_exit(pid);
     on_exiting(thread, event->status);
     supervisor_.resume(thread);
   } else if (event->kind == ThreadEvent::gone) {
-    members_.erase(thread.number());
-    if (std::ranges::none_of(members_, [&](const auto& other) { return other.second.pid == pid; })) {
+    queues_.erase(thread.number());
+    if (std::ranges::none_of(queues_, [&](const auto& other) { return other.second.pid == pid; })) {
       on_process_gone(pid, event->status);
     }
   } else {
-    member.events.push_back(std::move(*event));
+    queue.events.push_back(std::move(*event));
   }
   return true;
 }
 
-void Roster::doom(Pid pid) {
-  for (auto& [number, member] : members_) member.doomed |= member.pid == pid;
+void ThreadEvents::expect_exit(Pid pid) {
+  for (auto& [number, queue] : queues_) queue.dying |= queue.pid == pid;
 }
 
-bool Roster::outlived_by_threads(const Member& member) const {
-  return member.exiting && member.thread->task().tid() == main_thread(member.pid) &&
-         std::ranges::any_of(members_,
-                             [&](const auto& other) { return other.second.pid == member.pid && !other.second.doomed; });
+bool ThreadEvents::outlived_by_threads(const Queue& queue) const {
+  return queue.exiting && queue.thread->task().tid() == main_thread(queue.pid) &&
+         std::ranges::any_of(queues_,
+                             [&](const auto& other) { return other.second.pid == queue.pid && !other.second.dying; });
 }
 
-void Roster::bury() {
-  const auto will_go = [&](const auto& entry) { return entry.second.doomed && !outlived_by_threads(entry.second); };
-  while (std::ranges::any_of(members_, will_go)) collect();
-  for (const auto& [number, member] : members_) {
-    if (member.exiting) await_zombie(main_thread(member.pid));
+void ThreadEvents::reap() {
+  const auto will_go = [&](const auto& entry) { return entry.second.dying && !outlived_by_threads(entry.second); };
+  while (std::ranges::any_of(queues_, will_go)) collect();
+  for (const auto& [number, queue] : queues_) {
+    if (queue.exiting) await_zombie(main_thread(queue.pid));
   }
 }
 

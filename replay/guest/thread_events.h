@@ -12,9 +12,9 @@ using pmu::translate::ThreadEvent;
 
 // Lets a controller wait for one thread at a time, and makes each death a single step. Threads can die whenever the
 // kernel pleases, so they are named by GuestThread::number(), which stays valid.
-class Roster {
+class ThreadEvents {
  public:
-  explicit Roster(Supervisor& supervisor) : supervisor_(supervisor) {}
+  explicit ThreadEvents(Supervisor& supervisor) : supervisor_(supervisor) {}
 
   // Called at each thread's last stop, with its wait status.
   std::function<void(GuestThread&, int)> on_exiting = [](GuestThread&, int) {};
@@ -32,23 +32,23 @@ class Roster {
   bool has_event(size_t number) const;
 
   // Says that every thread of a process is about to die.
-  void doom(Pid pid);
+  void expect_exit(Pid pid);
   // Waits until the dying have closed their files, cleared their futexes and signalled their parents.
-  void bury();
+  void reap();
 
  private:
-  struct Member {
+  struct Queue {
     GuestThread* thread = nullptr;
     Pid pid{};
-    bool doomed = false;
+    bool dying = false;
     bool exiting = false;
     std::deque<ThreadEvent> events;
   };
 
-  bool outlived_by_threads(const Member& member) const;
+  bool outlived_by_threads(const Queue& queue) const;
 
   Supervisor& supervisor_;
-  std::map<size_t, Member> members_;
+  std::map<size_t, Queue> queues_;
 };
 
 }  // namespace tally::replay

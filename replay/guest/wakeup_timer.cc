@@ -27,7 +27,7 @@ WakeupTimer::WakeupTimer() {
 
 WakeupTimer::~WakeupTimer() { ::timer_delete(timer_); }
 
-void WakeupTimer::ring(uint64_t first, uint64_t every) const {
+void WakeupTimer::arm(uint64_t first, uint64_t every) const {
   const itimerspec times{to_timespec(every), to_timespec(first)};
   ::timer_settime(timer_, 0, &times, nullptr);
 }

@@ -14,7 +14,7 @@ class WakeupTimer {
   ~WakeupTimer();
 
   // In nanoseconds. It repeats, since one that rings just before a wait begins is missed. A `first` of 0 stops it.
-  void ring(uint64_t first, uint64_t every) const;
+  void arm(uint64_t first, uint64_t every) const;
 
  private:
   timer_t timer_{};

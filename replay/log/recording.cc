@@ -9,9 +9,9 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/trace/decode.h"
-#include "replay/x86_64/cpu_profile.h"
 #include "replay/log/recording.capnp.h"
 #include "replay/log/wire.h"
+#include "replay/x86_64/cpu_profile.h"
 
 namespace tally::replay {
 namespace {

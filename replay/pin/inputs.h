@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "replay/syscalls/call.h"
 #include "replay/guest/thread_events.h"
+#include "replay/syscalls/call.h"
 #include "replay/x86_64/varying.h"
 
 namespace tally::replay {

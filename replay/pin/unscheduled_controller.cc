@@ -10,9 +10,9 @@ namespace tally::replay {
 namespace {
 
 // Lets threads run as they please. It pins at most the CPU profile, and may list what the program reads.
-class FreeController final : public Controller {
+class UnscheduledController final : public Controller {
  public:
-  FreeController(const Pins& pins, std::vector<std::string>* unpinned_inputs)
+  UnscheduledController(const Pins& pins, std::vector<std::string>* unpinned_inputs)
       : cpu_(pins.cpu_profile), unpinned_inputs_(unpinned_inputs) {}
 
   void prepare(SupervisorOptions& options, process::Command& /*command*/) override {
@@ -81,7 +81,7 @@ void pin_processor(StartupTable& table, CpuProfile& cpu) {
 
 std::shared_ptr<Controller> make_pinning_controller(const Pins& pins, std::vector<std::string>* unpinned_inputs) {
   if (pins.deterministic) return make_deterministic_controller(pins, unpinned_inputs);
-  return std::make_shared<FreeController>(pins, unpinned_inputs);
+  return std::make_shared<UnscheduledController>(pins, unpinned_inputs);
 }
 
 }  // namespace tally::replay

@@ -8,8 +8,8 @@
 #include "core/fd.h"
 #include "core/process/maps.h"
 #include "core/process/task.h"
-#include "replay/syscalls/call.h"
 #include "replay/log/log_writer.h"
+#include "replay/syscalls/call.h"
 
 namespace tally::replay {
 

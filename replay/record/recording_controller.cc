@@ -6,7 +6,6 @@
 #include "core/error.h"
 #include "pmu/measurement.h"
 #include "replay/guest/clocks.h"
-#include "replay/x86_64/cpu_state.h"
 #include "replay/guest/robust_futexes.h"
 #include "replay/guest/signals.h"
 #include "replay/pin/controllers.h"
@@ -14,6 +13,7 @@
 #include "replay/replaying.h"
 #include "replay/schedule/scheduler.h"
 #include "replay/syscalls/syscalls.h"
+#include "replay/x86_64/cpu_state.h"
 
 namespace tally::replay {
 namespace {

@@ -14,16 +14,16 @@ namespace tally::replay {
 namespace {
 
 // Just under the translate engine's runtime: a system call instruction, an argument list, and then room for a path.
-constexpr uint64_t aside_size = 0x2000;
-constexpr Address aside{TALLY_RUNTIME - aside_size};
-constexpr Address aside_arguments = aside + 0x10;
-constexpr Address aside_text = aside + 0x100;
+constexpr uint64_t scratch_size = 0x2000;
+constexpr Address scratch_page{TALLY_RUNTIME - scratch_size};
+constexpr Address scratch_arguments = scratch_page + 0x10;
+constexpr Address scratch_text = scratch_page + 0x100;
 constexpr uint64_t end_of_user_space = 0x7fff'ffff'f000;
 constexpr uint64_t no_descriptor = ~uint64_t{0};
 
 uint64_t put_text(const process::Memory& memory, const std::string& text) {
-  memory.write(aside_text, as_bytes(text.substr(0, aside_size / 2) + '\0'));
-  return aside_text.value;
+  memory.write(scratch_text, as_bytes(text.substr(0, scratch_size / 2) + '\0'));
+  return scratch_text.value;
 }
 
 uint64_t make_remotely(process::RemoteSyscalls& remote, const Call& call) {
@@ -52,13 +52,13 @@ void load_image(process::Tracer& tracer, process::Task& task, const RecordedEven
   {
     process::RemoteSyscalls remote(tracer, task);
     make_remotely(remote, {SYS_mmap,
-                           {aside.value, aside_size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-                            no_descriptor}});
+                           {scratch_page.value, scratch_size, PROT_READ | PROT_EXEC,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, no_descriptor}});
   }
-  task.memory().write(aside, process::syscall_instruction());
-  task.memory().write_value(aside_arguments, aside_text);
+  task.memory().write(scratch_page, process::syscall_instruction());
+  task.memory().write_value(scratch_arguments, scratch_text);
   {
-    process::RemoteSyscalls remote(tracer, task, aside);
+    process::RemoteSyscalls remote(tracer, task, scratch_page);
     make_remotely(remote, {SYS_munmap, {TALLY_RUNTIME, end_of_user_space - TALLY_RUNTIME}});
     map_regions(remote, task, exec, files);
     remote.call(SYS_prctl, {PR_SET_NAME, put_text(task.memory(), exec.detail)});
@@ -67,8 +67,8 @@ void load_image(process::Tracer& tracer, process::Task& task, const RecordedEven
   copy_registers(exec.after.value(), task.change_registers());
 }
 
-Call stand_in_exec(const process::Memory& memory) {
-  return {SYS_execve, {put_text(memory, stand_in_program), aside_arguments.value}};
+Call stub_exec(const process::Memory& memory) {
+  return {SYS_execve, {put_text(memory, stub_program), scratch_arguments.value}};
 }
 
 Call open_call(const process::Memory& memory, FileId file, FileStore& files) {

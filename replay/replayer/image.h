@@ -3,17 +3,17 @@
 #pragma once
 
 #include "core/process/tracer.h"
-#include "replay/syscalls/call.h"
 #include "replay/replayer/file_store.h"
+#include "replay/syscalls/call.h"
 
 namespace tally::replay {
 
-inline constexpr const char* stand_in_program = "/proc/self/exe";
+inline constexpr const char* stub_program = "/proc/self/exe";
 
 void load_image(process::Tracer& tracer, process::Task& task, const RecordedEvent& exec, FileStore& files);
 
 // Calls for a replayed process to make. Their strings go into memory that load_image() set aside.
-Call stand_in_exec(const process::Memory& memory);
+Call stub_exec(const process::Memory& memory);
 Call open_call(const process::Memory& memory, FileId file, FileStore& files);
 
 // Throws unless a call that rebuilds the program's memory has succeeded.

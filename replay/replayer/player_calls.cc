@@ -18,7 +18,7 @@ Address page_end(Address address) { return {align_up(address.value, page_size())
 
 }  // namespace
 
-void Player::play_call(ReplayThread& replayed, const RecordedEvent& event) {
+void Replayer::replay_call(ReplayThread& replayed, const RecordedEvent& event) {
   process::Registers registers = replayed.task().registers();
   const Call call = Call::of(registers);
   if (call.number == SYS_rt_sigreturn) return redo_sigreturn(replayed);
@@ -37,7 +37,7 @@ void Player::play_call(ReplayThread& replayed, const RecordedEvent& event) {
   copy_registers(registers, replayed.task().change_registers());
 }
 
-void Player::redo_call(ReplayThread& replayed, const Call& call, const RecordedEvent& event) {
+void Replayer::redo_call(ReplayThread& replayed, const Call& call, const RecordedEvent& event) {
   const Address result{static_cast<uint64_t>(event.result)};
   if (call.number == SYS_mmap) return redo_mmap(replayed, call, event);
   if (call.number == SYS_mremap) return redo_mremap(replayed, call, result);
@@ -49,7 +49,7 @@ void Player::redo_call(ReplayThread& replayed, const Call& call, const RecordedE
   if (changes_process(call)) make_call(replayed, call);
 }
 
-void Player::redo_mmap(ReplayThread& replayed, Call call, const RecordedEvent& event) {
+void Replayer::redo_mmap(ReplayThread& replayed, Call call, const RecordedEvent& event) {
   const bool anonymous = event.file == FileId::none;
   const bool shared = (call[3] & MAP_TYPE) != MAP_PRIVATE && (anonymous || files_.describe(event.file).shared);
   ReplayAddressSpace& space = state_.spaces.at(replayed.space);
@@ -65,7 +65,7 @@ void Player::redo_mmap(ReplayThread& replayed, Call call, const RecordedEvent& e
   make_call(replayed, call);
 }
 
-void Player::redo_mremap(ReplayThread& replayed, Call call, Address result) {
+void Replayer::redo_mremap(ReplayThread& replayed, Call call, Address result) {
   const bool moves = result != call.pointer(0);
   // A code cache can lie where the recording had none. Unmapping it makes the engine move.
   const AddressRange growth{page_end(result + call[1]), page_end(result + call[2])};
@@ -80,7 +80,7 @@ void Player::redo_mremap(ReplayThread& replayed, Call call, Address result) {
 }
 
 // The kernel's own heap is that of the stand-in.
-void Player::redo_brk(ReplayThread& replayed, Address end) {
+void Replayer::redo_brk(ReplayThread& replayed, Address end) {
   const Address from = page_end(std::exchange(state_.spaces.at(replayed.space).heap_end, end));
   const Address to = page_end(end);
   if (to < from) make_call(replayed, {SYS_munmap, {to.value, from - to}});
@@ -90,7 +90,7 @@ void Player::redo_brk(ReplayThread& replayed, Address end) {
              {from.value, to - from, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, ~uint64_t{0}}});
 }
 
-void Player::redo_sigreturn(ReplayThread& replayed) {
+void Replayer::redo_sigreturn(ReplayThread& replayed) {
   resume(replayed);
   replayed.in_call = false;
   // The frame has the recorded mask, which would hold up the signals of watchpoints.
@@ -98,8 +98,8 @@ void Player::redo_sigreturn(ReplayThread& replayed) {
 }
 
 // The bytes come from the replayed program's memory, and only their checksum is in the recording.
-void Player::repeat_output(ReplayThread& replayed, const Call& call, const RecordedEvent& event) {
-  if (event.stream == 0 || state_.next_event < events_heard_) return;
+void Replayer::repeat_output(ReplayThread& replayed, const Call& call, const RecordedEvent& event) {
+  if (event.stream == 0 || state_.next_event < events_output_) return;
   const std::string bytes = written_by(call, replayed.task().memory(), event.result);
   if (event.output_checksum != 0 && event.output_checksum != trace::checksum_of(bytes)) {
     diverge(replayed, event, "has other output than was recorded");
@@ -109,7 +109,7 @@ void Player::repeat_output(ReplayThread& replayed, const Call& call, const Recor
 }
 
 // The first call takes the place of the program's own, which saves two stops.
-uint64_t Player::make_call(ReplayThread& replayed, const Call& call) {
+uint64_t Replayer::make_call(ReplayThread& replayed, const Call& call) {
   if (!std::exchange(at_entry_, false)) {
     return check_rebuilt(
         supervisor_->call(*replayed.thread, call.number, {call[0], call[1], call[2], call[3], call[4], call[5]}), call);
@@ -119,7 +119,7 @@ uint64_t Player::make_call(ReplayThread& replayed, const Call& call) {
   return check_rebuilt(static_cast<int64_t>(replayed.task().registers().result()), call);
 }
 
-void Player::skip_call(ReplayThread& replayed) {
+void Replayer::skip_call(ReplayThread& replayed) {
   if (std::exchange(replayed.in_call, false) && at_entry_) supervisor_->skip_syscall(*replayed.thread, 0);
 }
 

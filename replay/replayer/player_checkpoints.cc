@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "replay/replayer/replayer.h"
 #include "replay/record/effects.h"
+#include "replay/replayer/replayer.h"
 
 namespace tally::replay {
 namespace {
@@ -20,7 +20,7 @@ std::vector<AddressRange> shared_anonymous_memory(GuestThread& thread) {
 
 }  // namespace
 
-std::optional<Checkpoint> Player::save() {
+std::optional<Checkpoint> Replayer::save() {
   if (!std::ranges::all_of(state_.spaces, [](const auto& space) { return space.second.survives_fork; })) return {};
   std::map<uint64_t, GuestThread*> originals;
   for (const auto& [number, replayed] : state_.threads) originals.try_emplace(replayed.space, replayed.thread);
@@ -44,7 +44,7 @@ std::optional<Checkpoint> Player::save() {
   return checkpoint;
 }
 
-void Player::restore(const Checkpoint& checkpoint) {
+void Replayer::restore(const Checkpoint& checkpoint) {
   while (!state_.threads.empty()) {
     const ReplayThread& replayed = state_.threads.begin()->second;
     kill(*replayed.thread);
@@ -78,14 +78,14 @@ void Player::restore(const Checkpoint& checkpoint) {
   }
 }
 
-void Player::discard(const Checkpoint& checkpoint) {
+void Replayer::discard(const Checkpoint& checkpoint) {
   for (const auto& [space, copy] : checkpoint.copies) kill(*copy);
 }
 
-GuestThread& Player::copy_thread(GuestThread& origin, uint64_t flags) {
+GuestThread& Replayer::copy_thread(GuestThread& origin, uint64_t flags) {
   GuestThread* const copy = supervisor_->clone(origin, flags);
   if (copy == nullptr) throw Error("cannot copy a replayed process", "free some memory, or raise ulimit -u");
-  roster_->add(*copy);
+  events_->add(*copy);
   return *copy;
 }
 

@@ -14,33 +14,33 @@ uint64_t replay_clone_flags(bool shares_memory, bool is_thread) {
 }
 
 // The actor may be gone afterwards.
-void Player::apply(ReplayThread& replayed, const RecordedEvent& event) {
+void Replayer::apply(ReplayThread& replayed, const RecordedEvent& event) {
   for (const FileUpdate& update : event.updates) files_.apply(update);
   replayed.rests_at = replayed.completed();
   replayed.logged = event.instructions;
   at_entry_ = replayed.in_call;
   switch (event.kind) {
-    case EventKind::exec: play_exec(replayed, event); break;
-    case EventKind::syscall: play_call(replayed, event); break;
+    case EventKind::exec: replay_exec(replayed, event); break;
+    case EventKind::syscall: replay_call(replayed, event); break;
     case EventKind::blocked: write_memory(replayed, event); break;
-    case EventKind::spawn: play_spawn(replayed, event); break;
-    case EventKind::exit: play_exit(replayed, event); break;
+    case EventKind::spawn: replay_spawn(replayed, event); break;
+    case EventKind::exit: replay_exit(replayed, event); break;
     case EventKind::varying:
       copy_registers(event.after.value(), replayed.task().change_registers());
       replayed.rests_at.reset();
       break;
     case EventKind::fault: replayed.faulted = true; break;
-    case EventKind::handler: play_handler(replayed, event); break;
-    case EventKind::death: play_death(replayed, event); break;
+    case EventKind::handler: replay_handler(replayed, event); break;
+    case EventKind::death: replay_death(replayed, event); break;
     case EventKind::killed:
       if (replayed.instructions != event.instructions) leave_call(replayed);
       break;
     case EventKind::preempted: break;
   }
-  events_heard_ = std::max(events_heard_, ++state_.next_event);
+  events_output_ = std::max(events_output_, ++state_.next_event);
 }
 
-void Player::write_memory(ReplayThread& replayed, const RecordedEvent& event) {
+void Replayer::write_memory(ReplayThread& replayed, const RecordedEvent& event) {
   for (const MemoryWrite& write : event.writes) {
     replayed.task().memory().write(write.address, as_bytes(write.bytes));
     for (const Watch& watch : traps_->watches) {
@@ -48,26 +48,27 @@ void Player::write_memory(ReplayThread& replayed, const RecordedEvent& event) {
           !watch.range.overlaps({write.address, write.address + write.bytes.size()})) {
         continue;
       }
-      pending_ = Halt{Halt::watchpoint, replayed.number, {state_.next_event, replayed.rests_at.value_or(0)}, watch};
+      pending_ = ReplayStop{
+          ReplayStop::watchpoint, replayed.number, {state_.next_event, replayed.rests_at.value_or(0)}, watch};
     }
   }
 }
 
-void Player::play_exec(ReplayThread& replayed, const RecordedEvent& event) {
+void Replayer::replay_exec(ReplayThread& replayed, const RecordedEvent& event) {
   const uint64_t path = options_.hashes_paths ? Supervisor::path_hash(*replayed.thread) : 0;
   return_to_calls(replayed.pid);
-  const Call call = stand_in_exec(replayed.task().memory());
+  const Call call = stub_exec(replayed.task().memory());
   call.store(replayed.task().change_registers());
   if (resume(replayed).kind != ThreadEvent::exec) {
     check_rebuilt(static_cast<int64_t>(replayed.task().registers().result()), call);
   }
-  roster_->bury();
+  events_->reap();
   begin_program(replayed, event);
   Supervisor::path_hash(*replayed.thread) = path;
   forget([&](const ReplayThread& other) { return other.pid == replayed.pid && &other != &replayed; });
 }
 
-void Player::begin_program(ReplayThread& replayed, const RecordedEvent& event) {
+void Replayer::begin_program(ReplayThread& replayed, const RecordedEvent& event) {
   replayed.pid = event.pid;
   replayed.tid = event.tid;
   replayed.space = state_.next_event;
@@ -79,7 +80,7 @@ void Player::begin_program(ReplayThread& replayed, const RecordedEvent& event) {
       event.file, StartupTable(replayed.task()).auxiliary_bytes(), {static_cast<uint64_t>(event.result)}};
 }
 
-void Player::play_spawn(ReplayThread& parent, const RecordedEvent& event) {
+void Replayer::replay_spawn(ReplayThread& parent, const RecordedEvent& event) {
   const auto number = static_cast<uint32_t>(event.result);
   if (state_.threads.contains(number)) recording_.fail_invalid("a thread is born twice");
   const SpawnWords words = spawn_words(Call::of(parent.task().registers()), parent.task().memory());
@@ -101,7 +102,7 @@ void Player::play_spawn(ReplayThread& parent, const RecordedEvent& event) {
 }
 
 // The parent is left before its call, whose return is an event of its own.
-GuestThread& Player::spawn(ReplayThread& parent, const Call& call) {
+GuestThread& Replayer::spawn(ReplayThread& parent, const Call& call) {
   const process::Registers entry = parent.task().registers();
   for (;;) {
     call.store(parent.task().change_registers());
@@ -117,7 +118,7 @@ GuestThread& Player::spawn(ReplayThread& parent, const Call& call) {
   }
 }
 
-void Player::play_exit(ReplayThread& replayed, const RecordedEvent& event) {
+void Replayer::replay_exit(ReplayThread& replayed, const RecordedEvent& event) {
   const Call call = Call::of(replayed.task().registers());
   if (!call.exits()) recording_.fail_invalid("a thread exits by another call");
   write_memory(replayed, event);
@@ -125,18 +126,18 @@ void Player::play_exit(ReplayThread& replayed, const RecordedEvent& event) {
   const bool whole_process = call.number == SYS_exit_group;
   if (whole_process) {
     return_to_calls(replayed.pid);
-    roster_->doom(replayed.task().pid());
+    events_->expect_exit(replayed.task().pid());
   }
   const size_t real_number = replayed.thread->number();
   supervisor_->resume(*replayed.thread);
-  while (roster_->next(real_number)) continue;
+  while (events_->next(real_number)) continue;
   forget([pid = replayed.pid, number = replayed.number, whole_process](const ReplayThread& other) {
     return whole_process ? other.pid == pid : other.number == number;
   });
 }
 
 // The kernel is not asked to deliver anything: the frame that it built is in the recording.
-void Player::play_handler(ReplayThread& replayed, const RecordedEvent& event) {
+void Replayer::replay_handler(ReplayThread& replayed, const RecordedEvent& event) {
   if (replayed.instructions != event.instructions) leave_call(replayed);
   skip_call(replayed);
   show_signal(replayed, event);
@@ -147,27 +148,27 @@ void Player::play_handler(ReplayThread& replayed, const RecordedEvent& event) {
   replayed.rests_at.reset();
 }
 
-void Player::play_death(ReplayThread& replayed, const RecordedEvent& event) {
+void Replayer::replay_death(ReplayThread& replayed, const RecordedEvent& event) {
   if (event.result != SIGKILL) show_signal(replayed, event);
   return_to_calls(replayed.pid);
   kill(*replayed.thread);
   forget([pid = replayed.pid](const ReplayThread& other) { return other.pid == pid; });
 }
 
-void Player::show_signal(ReplayThread& replayed, const RecordedEvent& event) {
+void Replayer::show_signal(ReplayThread& replayed, const RecordedEvent& event) {
   siginfo_t info{};
   info.si_signo = static_cast<int>(event.result);
   if (!std::exchange(replayed.faulted, false)) supervisor_->show_signal(*replayed.thread, info);
 }
 
-void Player::kill(GuestThread& thread) {
+void Replayer::kill(GuestThread& thread) {
   const Pid pid = thread.task().pid();
   ::kill(raw(pid), SIGKILL);
-  roster_->doom(pid);
-  roster_->bury();
+  events_->expect_exit(pid);
+  events_->reap();
 }
 
-void Player::forget(const std::function<bool(const ReplayThread&)>& is_dead) {
+void Replayer::forget(const std::function<bool(const ReplayThread&)>& is_dead) {
   std::erase_if(state_.threads, [&](const auto& entry) { return is_dead(entry.second); });
   std::set<uint64_t> in_use;
   for (const auto& [number, replayed] : state_.threads) in_use.insert(replayed.space);

@@ -10,17 +10,17 @@ class ReplayController final : public pmu::translate::Controller {
   ReplayController(const std::string& path, const std::string& simulation)
       : simulation_(simulation),
         recording_(path),
-        player_(recording_, {.output = {STDOUT_FILENO, STDERR_FILENO}, .simulation = simulation}) {}
+        replayer_(recording_, {.output = {STDOUT_FILENO, STDERR_FILENO}, .simulation = simulation}) {}
 
   const std::vector<std::string>& command() const { return recording_.start().command; }
 
   void prepare(pmu::translate::SupervisorOptions& options, process::Command& command) override {
-    player_.prepare(options, command);
+    replayer_.prepare(options, command);
   }
 
   int control(Supervisor& supervisor) override {
-    player_.start(supervisor);
-    player_.run();
+    replayer_.start(supervisor);
+    replayer_.run();
     return recording_.end().exit_status;
   }
 
@@ -35,7 +35,7 @@ class ReplayController final : public pmu::translate::Controller {
  private:
   std::string simulation_;
   Recording recording_;
-  Player player_;
+  Replayer replayer_;
 };
 
 }  // namespace

@@ -35,14 +35,14 @@ std::string describe_registers(const process::Registers& registers) {
 
 }  // namespace
 
-ReplaySession::ReplaySession(Recording& recording, const Timeline& timeline, PlayerOptions options)
-    : recording_(recording), timeline_(timeline), player_(recording, std::move(options)) {
+ReplaySession::ReplaySession(Recording& recording, const Timeline& timeline, ReplayOptions options)
+    : recording_(recording), timeline_(timeline), replayer_(recording, std::move(options)) {
   pmu::translate::SupervisorOptions settings;
   settings.codegen.decode_rare = pmu::translate::decode_by_zydis;
   process::Command command;
-  player_.prepare(settings, command);
+  replayer_.prepare(settings, command);
   supervisor_.emplace(settings, nobody_).launch(std::move(command));
-  player_.start(*supervisor_);
+  replayer_.start(*supervisor_);
 }
 
 ReplayThread& ReplaySession::go_to(const Destination& destination) {
@@ -56,31 +56,32 @@ ReplayThread& ReplaySession::go_to(const Destination& destination) {
                             end.events - 1),
                 "see them with --list");
   }
-  ReplayThread* replayed = player_.find(0);
-  if (destination.tick.value_or(0) != 0) replayed = step(player_.run(timeline_.before_tick(*destination.tick)).thread);
+  ReplayThread* replayed = replayer_.find(0);
+  if (destination.tick.value_or(0) != 0)
+    replayed = step(replayer_.run(timeline_.before_tick(*destination.tick)).thread);
   if (destination.event.value_or(0) != 0) {
-    replayed = player_.find(player_.run(timeline_.goal_at(timeline_.end_of(*destination.event))).thread);
+    replayed = replayer_.find(replayer_.run(timeline_.goal_at(timeline_.end_of(*destination.event))).thread);
   }
   if (replayed == nullptr) recording_.fail_invalid("a thread has ended before its events");
   return *replayed;
 }
 
 ReplayThread* ReplaySession::step(uint32_t thread) {
-  if (const ReplayThread* replayed = player_.find(thread))
-    player_.run({std::nullopt, thread, replayed->completed() + 1});
-  return player_.find(thread);
+  if (const ReplayThread* replayed = replayer_.find(thread))
+    replayer_.run({std::nullopt, thread, replayed->completed() + 1});
+  return replayer_.find(thread);
 }
 
-uint64_t ticks_so_far(Player& player, const Timeline& timeline) {
-  const uint64_t event = std::min(player.now().event, timeline.size() - 1);
-  const ReplayThread* replayed = player.find(timeline[event].thread);
+uint64_t ticks_so_far(Replayer& replayer, const Timeline& timeline) {
+  const uint64_t event = std::min(replayer.now().event, timeline.size() - 1);
+  const ReplayThread* replayed = replayer.find(timeline[event].thread);
   return timeline.all_ticks(event, replayed != nullptr ? replayed->ticks : timeline[event].last_ticks);
 }
 
-std::string describe_moment(Player& player, Recording& recording, const Timeline& timeline,
+std::string describe_moment(Replayer& replayer, Recording& recording, const Timeline& timeline,
                             const ReplayThread& replayed) {
-  const uint64_t event = player.now().event;
-  return fmt::format("Tick {}, before event {} ({}), in thread {} ({})", ticks_so_far(player, timeline), event,
+  const uint64_t event = replayer.now().event;
+  return fmt::format("Tick {}, before event {} ({}), in thread {} ({})", ticks_so_far(replayer, timeline), event,
                      describe(recording.event(event)), replayed.tid, printable(replayed.task().name()));
 }
 
@@ -100,7 +101,7 @@ std::string describe_source(pmu::Thread& thread) {
 void rehearse(const std::string& path) {
   Recording recording(path);
   const Timeline timeline(recording);
-  ReplaySession(recording, timeline, {}).player().run();
+  ReplaySession(recording, timeline, {}).replayer().run();
 }
 
 std::string describe_destination(const std::string& path, const Destination& destination) {
@@ -109,7 +110,7 @@ std::string describe_destination(const std::string& path, const Destination& des
   ReplaySession session(recording, timeline, {.stops_at_ticks = true});
   ReplayThread& replayed = session.go_to(destination);
   return fmt::format("{}\nThe thread has run {} ticks and {} instructions.\n\n{}\nRegisters:\n{}\nStack:\n{}",
-                     describe_moment(session.player(), recording, timeline, replayed), group_digits(replayed.ticks),
+                     describe_moment(session.replayer(), recording, timeline, replayed), group_digits(replayed.ticks),
                      group_digits(replayed.instructions), describe_source(*replayed.thread),
                      describe_registers(replayed.thread->registers()), pmu::describe_stack(*replayed.thread));
 }

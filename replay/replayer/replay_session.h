@@ -5,12 +5,12 @@
 
 namespace tally::replay {
 
-// A Player with a Supervisor of its own, for the commands that measure nothing. Only one can exist at a time.
+// A Replayer with a Supervisor of its own, for the commands that measure nothing. Only one can exist at a time.
 class ReplaySession {
  public:
-  ReplaySession(Recording& recording, const Timeline& timeline, PlayerOptions options);
+  ReplaySession(Recording& recording, const Timeline& timeline, ReplayOptions options);
 
-  Player& player() { return player_; }
+  Replayer& replayer() { return replayer_; }
   // Returns the thread that is there. Throws if the recording has no such moment.
   ReplayThread& go_to(const Destination& destination);
   // Returns the thread, unless it has died.
@@ -19,15 +19,15 @@ class ReplaySession {
  private:
   Recording& recording_;
   const Timeline& timeline_;
-  Player player_;
+  Replayer replayer_;
   pmu::Observer nobody_;
   std::optional<Supervisor> supervisor_;
 };
 
 // Of all threads.
-uint64_t ticks_so_far(Player& player, const Timeline& timeline);
+uint64_t ticks_so_far(Replayer& replayer, const Timeline& timeline);
 // "Tick 1200, before event 14 (system call read), in thread 4711 (sort)"
-std::string describe_moment(Player& player, Recording& recording, const Timeline& timeline,
+std::string describe_moment(Replayer& replayer, Recording& recording, const Timeline& timeline,
                             const ReplayThread& replayed);
 // The function, file and line at a thread's pc, and the text of that line if the file is at hand.
 std::string describe_source(pmu::Thread& thread);

@@ -4,9 +4,9 @@
 
 #include <map>
 
-#include "replay/x86_64/cpu_state.h"
 #include "replay/guest/thread_events.h"
 #include "replay/log/event.h"
+#include "replay/x86_64/cpu_state.h"
 
 namespace tally::replay {
 

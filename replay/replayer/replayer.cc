@@ -18,7 +18,7 @@ namespace {
 using events::Portable;
 
 // How often a running thread is checked for having run past its event, and the user for having lost patience.
-constexpr uint64_t vigil_period = 200 * one_millisecond;
+constexpr uint64_t watchdog_period = 200 * one_millisecond;
 
 // A counter that is wrong should be found out by its ticks.
 constexpr uint64_t most_overrun = 10'000;
@@ -40,13 +40,13 @@ std::string describe_stop(const ThreadEvent& stop) {
 
 }  // namespace
 
-Player::Player(Recording& recording, PlayerOptions options)
+Replayer::Replayer(Recording& recording, ReplayOptions options)
     : recording_(recording), options_(std::move(options)), files_(recording) {
   recording.check_processor();
   if (recording.event(0).kind != EventKind::exec) recording.fail_invalid("it does not start with a program");
 }
 
-void Player::prepare(pmu::translate::SupervisorOptions& options, process::Command& command) {
+void Replayer::prepare(pmu::translate::SupervisorOptions& options, process::Command& command) {
   const bool simulated = !options_.simulation.empty();
   clocks_.prepare(options, options_.stops_at_ticks || simulated);
   ticks_ = simulated ? make_simulated_ticks(options_.simulation, clocks_.ticks) : make_engine_ticks();
@@ -55,70 +55,70 @@ void Player::prepare(pmu::translate::SupervisorOptions& options, process::Comman
   options.replace_program = [this](process::Tracer& tracer, process::Task& task) {
     load_image(tracer, task, recording_.event(state_.next_event), files_);
   };
-  command = {.arguments = {stand_in_program}, .environment = std::vector<std::string>()};
+  command = {.arguments = {stub_program}, .environment = std::vector<std::string>()};
   fix_layout(command);
   reset_signals(command);
   limit_stack(command, recording_.start().stack_limit);
 }
 
-void Player::start(Supervisor& supervisor) {
+void Replayer::start(Supervisor& supervisor) {
   supervisor_ = &supervisor;
   const std::optional<ThreadEvent> first = supervisor.wait();
   if (!first || first->kind != ThreadEvent::exec) throw Error("the replay was killed before it started");
-  roster_.emplace(supervisor).add(*first->thread);
+  events_.emplace(supervisor).add(*first->thread);
   begin_program(state_.threads[0] = {.thread = first->thread}, recording_.event(0));
   state_.next_event = 1;
 }
 
-ReplayThread* Player::find(uint32_t thread) {
+ReplayThread* Replayer::find(uint32_t thread) {
   const auto found = state_.threads.find(thread);
   return found == state_.threads.end() ? nullptr : &found->second;
 }
 
-Moment Player::now() {
+Moment Replayer::now() {
   const ReplayThread* replayed =
       state_.next_event < recording_.end().events ? find(recording_.event(state_.next_event).thread) : nullptr;
   return {state_.next_event, replayed != nullptr ? replayed->completed() : 0};
 }
 
-ReplayThread& Player::thread_of(const RecordedEvent& event) {
+ReplayThread& Replayer::thread_of(const RecordedEvent& event) {
   if (ReplayThread* replayed = find(event.thread)) return *replayed;
   recording_.fail_invalid("an event belongs to no living thread");
 }
 
-Halt Player::run(const Goal& goal, const Traps& traps) {
+ReplayStop Replayer::run(const Goal& goal, const Traps& traps) {
   traps_ = &traps;
-  wakeups_.ring(vigil_period, vigil_period);
-  std::optional<Halt> halt;
-  while (!halt) halt = take_stride(goal);
-  wakeups_.ring(0, 0);
+  wakeups_.arm(watchdog_period, watchdog_period);
+  std::optional<ReplayStop> stop;
+  while (!stop) stop = advance(goal);
+  wakeups_.arm(0, 0);
   for (auto& [number, replayed] : state_.threads) leave_call(replayed);
-  return *halt;
+  return *stop;
 }
 
 // Plays the next event if its thread is there, and otherwise runs that thread to its next stop.
-std::optional<Halt> Player::take_stride(const Goal& goal) {
+std::optional<ReplayStop> Replayer::advance(const Goal& goal) {
   if (pending_ && pending_->cause < now()) return std::exchange(pending_, std::nullopt);
   if (state_.next_event == recording_.end().events) {
     if (!state_.threads.empty()) recording_.fail_invalid("it ends before the program does");
-    return Halt{Halt::end};
+    return ReplayStop{ReplayStop::end};
   }
   const RecordedEvent& event = recording_.event(state_.next_event);
   ReplayThread& replayed = thread_of(event);
   if (!pending_) {
-    if (is_at_breakpoint(replayed)) return Halt{Halt::breakpoint, replayed.number, now()};
-    if (has_reached(goal)) return Halt{Halt::goal, goal.thread};
+    if (is_at_breakpoint(replayed)) return ReplayStop{ReplayStop::breakpoint, replayed.number, now()};
+    if (has_reached(goal)) return ReplayStop{ReplayStop::goal, goal.thread};
   }
 
-  const TickSource::Leg leg = approach(replayed, event);
-  if (leg.arrived) {
+  const TickSource::Approach progress = approach(replayed, event);
+  if (progress.arrived) {
     // The registers of a thread in a call were checked as it went in.
     if (event.kind != EventKind::death) check(replayed, event, !replayed.in_call);
     apply(replayed, event);
     return std::nullopt;
   }
   const bool aims = goal.thread == replayed.number && goal.event.value_or(state_.next_event) == state_.next_event;
-  uint64_t instructions = leg.instructions.value_or(UINT64_MAX);
+  uint64_t instructions = progress.instructions.value_or(UINT64_MAX);
   if (aims && !goal.in_ticks) instructions = std::min(instructions, goal.count);
   if (pending_) instructions = replayed.instructions + 1;
   set_deadlines(replayed, instructions == UINT64_MAX ? std::nullopt : std::optional(instructions),
@@ -129,18 +129,18 @@ std::optional<Halt> Player::take_stride(const Goal& goal) {
   return on_stop(replayed, event, stop, goal);
 }
 
-bool Player::has_reached(const Goal& goal) {
+bool Replayer::has_reached(const Goal& goal) {
   if (goal.event && *goal.event != state_.next_event) return *goal.event < state_.next_event;
   const ReplayThread* replayed = find(goal.thread);
   return replayed == nullptr || (!goal.in_ticks && replayed->completed() >= goal.count);
 }
 
-bool Player::is_at_breakpoint(const ReplayThread& replayed) {
+bool Replayer::is_at_breakpoint(const ReplayThread& replayed) {
   return !traps_->breakpoints.empty() && replayed.space == traps_->space && replayed.rests_at != replayed.completed() &&
          traps_->breakpoints.contains(replayed.thread->registers().pc()) && traps_->passed != now();
 }
 
-TickSource::Leg Player::approach(const ReplayThread& replayed, const RecordedEvent& event) {
+TickSource::Approach Replayer::approach(const ReplayThread& replayed, const RecordedEvent& event) {
   if (replayed.in_call || event.kind == EventKind::death) return {true};
   if (is_announced(event.kind)) return {};
   // With no registers to look for, the thread has not moved since its last event, or is about to be killed.
@@ -148,8 +148,8 @@ TickSource::Leg Player::approach(const ReplayThread& replayed, const RecordedEve
   return ticks_->approach(replayed, event);
 }
 
-void Player::set_deadlines(ReplayThread& replayed, std::optional<uint64_t> instructions,
-                           std::optional<uint64_t> ticks) {
+void Replayer::set_deadlines(ReplayThread& replayed, std::optional<uint64_t> instructions,
+                             std::optional<uint64_t> ticks) {
   if (!std::exchange(replayed.has_deadline, instructions || ticks) && !replayed.has_deadline) return;
   if (instructions) *instructions -= replayed.earlier_instructions;
   if (ticks) *ticks -= replayed.earlier_ticks;
@@ -158,7 +158,7 @@ void Player::set_deadlines(ReplayThread& replayed, std::optional<uint64_t> instr
 }
 
 // A probe only causes a stop, at which is_at_breakpoint() decides. They are added anew since mapping code drops them.
-void Player::set_traps(ReplayThread& replayed) {
+void Replayer::set_traps(ReplayThread& replayed) {
   const bool applies = replayed.space == traps_->space;
   const std::vector<Watch> watches = applies ? traps_->watches : std::vector<Watch>();
   if (replayed.watches != watches) set_watches(replayed.task().tid(), replayed.watches = watches);
@@ -171,26 +171,26 @@ void Player::set_traps(ReplayThread& replayed) {
 }
 
 // Any signal that the thread is stopped for is discarded: the recording has all that are to happen.
-ThreadEvent Player::resume(ReplayThread& replayed) {
+ThreadEvent Replayer::resume(ReplayThread& replayed) {
   const size_t number = replayed.thread->number();
   supervisor_->resume(*replayed.thread);
   for (;;) {
     if (process::stop_requested()) throw Error("the replay was interrupted").with_exit_status(128 + SIGINT);
-    std::optional<ThreadEvent> stop = roster_->next(number);
+    std::optional<ThreadEvent> stop = events_->next(number);
     if (!stop) throw Error("a replayed process was killed from outside", "check that there is enough memory");
     if (stop->kind != ThreadEvent::wakeup) return std::move(*stop);
     if (!replayed.in_call) Supervisor::interrupt(*replayed.thread);
   }
 }
 
-void Player::read_clocks(ReplayThread& replayed) {
+void Replayer::read_clocks(ReplayThread& replayed) {
   const pmu::SoftwareCounts counts = clocks_.read(*replayed.thread);
   replayed.ticks = replayed.earlier_ticks + counts[Portable::ticks];
   replayed.instructions = replayed.earlier_instructions + counts[Portable::instructions];
 }
 
-std::optional<Halt> Player::on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
-                                    const Goal& goal) {
+std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
+                                            const Goal& goal) {
   const bool is_watch = stop.info.si_signo == SIGTRAP && stop.info.si_code == TRAP_HWBKPT && !replayed.watches.empty();
   bool expected = false;
   if (stop.kind == ThreadEvent::syscall_entry) {
@@ -205,10 +205,10 @@ std::optional<Halt> Player::on_stop(ReplayThread& replayed, const RecordedEvent&
     if (replayed.instructions > event.instructions + most_overrun) diverge(replayed, event, "has run past it");
     if (stop.kind == ThreadEvent::interrupted && !pending_ && traps_->is_interrupted &&
         !is_at_string_instruction(replayed.task()) && traps_->is_interrupted()) {
-      return Halt{Halt::interrupted, replayed.number};
+      return ReplayStop{ReplayStop::interrupted, replayed.number};
     }
     const bool at_tick = stop.kind == ThreadEvent::deadline && stop.clock == clocks_.ticks && goal.in_ticks;
-    return at_tick ? std::optional(Halt{Halt::goal, replayed.number}) : std::nullopt;
+    return at_tick ? std::optional(ReplayStop{ReplayStop::goal, replayed.number}) : std::nullopt;
   }
   if (!expected) diverge(replayed, event, "has come to " + describe_stop(stop));
   check(replayed, event, true);
@@ -216,7 +216,7 @@ std::optional<Halt> Player::on_stop(ReplayThread& replayed, const RecordedEvent&
   return std::nullopt;
 }
 
-void Player::on_watch(ReplayThread& replayed) {
+void Replayer::on_watch(ReplayThread& replayed) {
   // A fast string instruction reports a hit late, by up to some cache lines.
   constexpr uint64_t string_reach = 1024;
   if (pending_) return;
@@ -226,11 +226,11 @@ void Player::on_watch(ReplayThread& replayed) {
   const bool under_way = registers.rcx != 0 &&
                          (is_near(registers.rdi) || (watch.reads_too && is_near(registers.rsi))) &&
                          is_at_string_instruction(replayed.task());
-  pending_ =
-      Halt{Halt::watchpoint, replayed.number, {state_.next_event, replayed.instructions - (under_way ? 0 : 1)}, watch};
+  pending_ = ReplayStop{
+      ReplayStop::watchpoint, replayed.number, {state_.next_event, replayed.instructions - (under_way ? 0 : 1)}, watch};
 }
 
-void Player::check(ReplayThread& replayed, const RecordedEvent& event, bool with_registers) {
+void Replayer::check(ReplayThread& replayed, const RecordedEvent& event, bool with_registers) {
   // A call that is taken back counts only when it is made again, which a handler delays and a kill prevents.
   const bool restarts = replayed.in_call && replayed.completed() == event.instructions &&
                         (event.kind == EventKind::handler || event.kind == EventKind::killed);
@@ -240,7 +240,7 @@ void Player::check(ReplayThread& replayed, const RecordedEvent& event, bool with
   }
 }
 
-void Player::diverge(ReplayThread& replayed, const RecordedEvent& event, std::string_view found) {
+void Replayer::diverge(ReplayThread& replayed, const RecordedEvent& event, std::string_view found) {
   const auto row = [](std::string_view name, std::string_view expected, std::string_view observed) {
     return fmt::format("  {:<14}{:>22}{:>22}\n", name, expected, observed);
   };
@@ -260,20 +260,20 @@ void Player::diverge(ReplayThread& replayed, const RecordedEvent& event, std::st
 }
 
 // The thread goes back before the instruction, and enters the call again when its next event is played.
-void Player::leave_call(ReplayThread& replayed) {
+void Replayer::leave_call(ReplayThread& replayed) {
   if (!std::exchange(replayed.in_call, false)) return;
   supervisor_->undo_syscall(*replayed.thread);
   --replayed.instructions;
 }
 
-void Player::enter_call(ReplayThread& replayed) {
+void Replayer::enter_call(ReplayThread& replayed) {
   while (resume(replayed).kind != ThreadEvent::syscall_entry) continue;
   replayed.in_call = true;
   ++replayed.instructions;
 }
 
 // For a process whose threads are about to end. A call in which one of them died has counted, and has no next event.
-void Player::return_to_calls(Pid pid) {
+void Replayer::return_to_calls(Pid pid) {
   for (auto& [number, replayed] : state_.threads) {
     if (replayed.pid == pid && !replayed.in_call && replayed.instructions + 1 == replayed.logged) enter_call(replayed);
   }

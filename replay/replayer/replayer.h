@@ -1,20 +1,20 @@
 // Runs a recording again, one event at a time: takes the event's thread there, checks it, and does what the kernel did.
 //
-// player.cc has the way to an event, player_events.cc what happens there, player_calls.cc the few system calls that
+// replayer.cc has the way to an event, player_events.cc what happens there, player_calls.cc the few system calls that
 // are really made, and player_checkpoints.cc the way back.
 #pragma once
 
 #include <set>
 
-#include "replay/syscalls/call.h"
 #include "replay/guest/clocks.h"
 #include "replay/guest/wakeup_timer.h"
 #include "replay/replayer/file_store.h"
 #include "replay/replayer/ticks.h"
+#include "replay/syscalls/call.h"
 
 namespace tally::replay {
 
-struct PlayerOptions {
+struct ReplayOptions {
   std::array<int, 2> output = {-1, -1};  // where the program's standard output and error go, if anywhere
   std::string simulation;                // the scenario that supplies ticks
   bool stops_at_ticks = false;
@@ -39,14 +39,14 @@ struct Traps {
   std::function<bool()> is_interrupted;  // asked now and then
 };
 
-struct Halt {
+struct ReplayStop {
   enum Kind : uint8_t { goal, breakpoint, watchpoint, interrupted, end } kind = goal;
   uint32_t thread = 0;
   Moment cause;  // where the breakpoint is, or just before the watched access
   Watch watch;
 };
 
-// A moment to which a Player can return.
+// A moment to which a Replayer can return.
 struct Checkpoint {
   struct Processor {
     process::Registers registers;
@@ -60,15 +60,15 @@ struct Checkpoint {
   FileStore::Snapshot shared_files;
 };
 
-class Player {
+class Replayer {
  public:
-  Player(Recording& recording, PlayerOptions options);
+  Replayer(Recording& recording, ReplayOptions options);
 
   void prepare(pmu::translate::SupervisorOptions& options, process::Command& command);
   // After the launch. The program then stands before its first instruction.
   void start(Supervisor& supervisor);
   // Throws if the program departs from the recording. Afterwards no thread is inside a system call.
-  Halt run(const Goal& goal = {}, const Traps& traps = {});
+  ReplayStop run(const Goal& goal = {}, const Traps& traps = {});
 
   const ReplayState& state() const { return state_; }
   Moment now();
@@ -82,15 +82,15 @@ class Player {
   void discard(const Checkpoint& checkpoint);
 
  private:
-  // player.cc
-  std::optional<Halt> take_stride(const Goal& goal);
+  // replayer.cc
+  std::optional<ReplayStop> advance(const Goal& goal);
   bool has_reached(const Goal& goal);
   bool is_at_breakpoint(const ReplayThread& replayed);
-  TickSource::Leg approach(const ReplayThread& replayed, const RecordedEvent& event);
+  TickSource::Approach approach(const ReplayThread& replayed, const RecordedEvent& event);
   void set_deadlines(ReplayThread& replayed, std::optional<uint64_t> instructions, std::optional<uint64_t> ticks);
   void set_traps(ReplayThread& replayed);
-  std::optional<Halt> on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
-                              const Goal& goal);
+  std::optional<ReplayStop> on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
+                                    const Goal& goal);
   void on_watch(ReplayThread& replayed);
   ThreadEvent resume(ReplayThread& replayed);
   void read_clocks(ReplayThread& replayed);
@@ -104,19 +104,19 @@ class Player {
   // player_events.cc
   void apply(ReplayThread& replayed, const RecordedEvent& event);
   void write_memory(ReplayThread& replayed, const RecordedEvent& event);
-  void play_exec(ReplayThread& replayed, const RecordedEvent& event);
+  void replay_exec(ReplayThread& replayed, const RecordedEvent& event);
   void begin_program(ReplayThread& replayed, const RecordedEvent& event);
-  void play_spawn(ReplayThread& parent, const RecordedEvent& event);
+  void replay_spawn(ReplayThread& parent, const RecordedEvent& event);
   GuestThread& spawn(ReplayThread& parent, const Call& call);
-  void play_exit(ReplayThread& replayed, const RecordedEvent& event);
-  void play_handler(ReplayThread& replayed, const RecordedEvent& event);
-  void play_death(ReplayThread& replayed, const RecordedEvent& event);
+  void replay_exit(ReplayThread& replayed, const RecordedEvent& event);
+  void replay_handler(ReplayThread& replayed, const RecordedEvent& event);
+  void replay_death(ReplayThread& replayed, const RecordedEvent& event);
   void show_signal(ReplayThread& replayed, const RecordedEvent& event);
   void kill(GuestThread& thread);
   void forget(const std::function<bool(const ReplayThread&)>& is_dead);
 
   // player_calls.cc
-  void play_call(ReplayThread& replayed, const RecordedEvent& event);
+  void replay_call(ReplayThread& replayed, const RecordedEvent& event);
   void redo_call(ReplayThread& replayed, const Call& call, const RecordedEvent& event);
   void redo_mmap(ReplayThread& replayed, Call call, const RecordedEvent& event);
   void redo_mremap(ReplayThread& replayed, Call call, Address result);
@@ -130,20 +130,20 @@ class Player {
   GuestThread& copy_thread(GuestThread& origin, uint64_t flags);
 
   Recording& recording_;
-  PlayerOptions options_;
+  ReplayOptions options_;
   FileStore files_;
   ReplayClocks clocks_;
   std::unique_ptr<TickSource> ticks_;
   Supervisor* supervisor_ = nullptr;
-  std::optional<Roster> roster_;
+  std::optional<ThreadEvents> events_;
   WakeupTimer wakeups_;
   ReplayState state_;
-  uint64_t events_heard_ = 0;  // whose output has been written
-  bool at_entry_ = false;      // of the call that is being played, so one real call can take its place
+  uint64_t events_output_ = 0;  // whose output has been written
+  bool at_entry_ = false;       // of the call that is being played, so one real call can take its place
 
   // Of the current run().
   const Traps* traps_ = nullptr;
-  std::optional<Halt> pending_;  // a watchpoint, to be reported once the instruction has completed
+  std::optional<ReplayStop> pending_;  // a watchpoint, to be reported once the instruction has completed
   std::set<Address> probes_;
 };
 

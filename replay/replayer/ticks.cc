@@ -10,7 +10,7 @@ namespace {
 class EngineTicks final : public TickSource {
  public:
   uint64_t read(const ReplayThread& replayed) override { return replayed.ticks; }
-  Leg approach(const ReplayThread& replayed, const RecordedEvent& event) override {
+  Approach approach(const ReplayThread& replayed, const RecordedEvent& event) override {
     return {replayed.instructions >= event.instructions, event.instructions};
   }
 };
@@ -21,7 +21,7 @@ class CounterTicks final : public TickSource {
 
   uint64_t read(const ReplayThread& replayed) override { return counter_of(replayed).read(); }
 
-  Leg approach(const ReplayThread& replayed, const RecordedEvent& event) override {
+  Approach approach(const ReplayThread& replayed, const RecordedEvent& event) override {
     // Some counters refuse anything shorter.
     constexpr uint64_t shortest_period = 32;
     TickCounter& counter = counter_of(replayed);

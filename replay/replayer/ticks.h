@@ -12,12 +12,12 @@ class TickSource {
   // For a thread that is stopped.
   virtual uint64_t read(const ReplayThread& replayed) = 0;
 
-  struct Leg {
+  struct Approach {
     bool arrived = false;                  // or has gone past
     std::optional<uint64_t> instructions;  // the count at which to stop next, if the source does not stop it itself
   };
   // Called at each stop on the way to an event that no instruction announces.
-  virtual Leg approach(const ReplayThread& replayed, const RecordedEvent& event) = 0;
+  virtual Approach approach(const ReplayThread& replayed, const RecordedEvent& event) = 0;
 };
 
 // The translate engine's own clocks, which stop a thread at any instruction.

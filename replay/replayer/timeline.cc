@@ -25,7 +25,7 @@ uint64_t completed_after(const RecordedEvent& event) {
 }  // namespace
 
 Timeline::Timeline(Recording& recording) {
-  std::map<uint32_t, Stretch> next = {{0, {}}};  // how each thread's next stretch starts
+  std::map<uint32_t, Segment> next = {{0, {}}};  // how each thread's next segment starts
   uint64_t ticks = 0;
   uint64_t effort = 0;
   for (uint64_t number = 0; number < recording.end().events; ++number) {
@@ -33,16 +33,16 @@ Timeline::Timeline(Recording& recording) {
     const auto start = next.find(event.thread);
     if (start == next.end() || event.ticks < start->second.first_ticks)
       recording.fail_invalid("events are out of order");
-    Stretch& stretch = stretches_.emplace_back(start->second);
-    stretch.kind = event.kind;
-    stretch.signal = static_cast<uint8_t>(event.result);
-    stretch.thread = event.thread;
+    Segment& segment = segments_.emplace_back(start->second);
+    segment.kind = event.kind;
+    segment.signal = static_cast<uint8_t>(event.result);
+    segment.thread = event.thread;
     // With no registers, the count may include a call that never completes.
     const bool stays = event.kind == EventKind::death || (event.kind == EventKind::handler && !event.before);
-    stretch.last = stays ? stretch.first : std::max(completed_before(event), stretch.first);
-    stretch.last_ticks = event.ticks;
-    stretch.all_ticks = std::exchange(ticks, ticks + event.ticks - stretch.first_ticks);
-    stretch.effort = std::exchange(effort, effort + stretch.last - stretch.first + effort_per_event);
+    segment.last = stays ? segment.first : std::max(completed_before(event), segment.first);
+    segment.last_ticks = event.ticks;
+    segment.all_ticks = std::exchange(ticks, ticks + event.ticks - segment.first_ticks);
+    segment.effort = std::exchange(effort, effort + segment.last - segment.first + effort_per_event);
     threads_[event.thread].events.push_back(number);
 
     start->second.first = completed_after(event);
@@ -51,19 +51,19 @@ Timeline::Timeline(Recording& recording) {
     if (number == 0) threads_[0].tid = event.tid;
     if (event.kind != EventKind::spawn) continue;
     const auto child = static_cast<uint32_t>(event.result);
-    next[child] = {.space = event.shares_memory ? stretch.space : number};
+    next[child] = {.space = event.shares_memory ? segment.space : number};
     threads_[child] = {event.tid, number};
   }
   if (ticks != recording.end().ticks) recording.fail_invalid("its ticks do not add up");
 }
 
 Goal Timeline::goal_at(Moment moment) const {
-  const Stretch& stretch = (*this)[moment.event];
-  return {moment.event, stretch.thread, moment.instructions <= stretch.first ? 0 : moment.instructions};
+  const Segment& segment = (*this)[moment.event];
+  return {moment.event, segment.thread, moment.instructions <= segment.first ? 0 : moment.instructions};
 }
 
 Goal Timeline::before_tick(uint64_t tick) const {
-  const auto found = std::prev(std::ranges::lower_bound(stretches_, tick, {}, &Stretch::all_ticks));
+  const auto found = std::prev(std::ranges::lower_bound(segments_, tick, {}, &Segment::all_ticks));
   return before_tick(found->thread, found->first_ticks + (tick - found->all_ticks));
 }
 
@@ -79,21 +79,21 @@ uint64_t Timeline::all_ticks(uint64_t event, uint64_t own_ticks) const {
 }
 
 uint64_t Timeline::effort_at(Moment moment) const {
-  const Stretch& stretch = (*this)[std::min(moment.event, size() - 1)];
-  return stretch.effort + std::clamp(moment.instructions, stretch.first, stretch.last) - stretch.first;
+  const Segment& segment = (*this)[std::min(moment.event, size() - 1)];
+  return segment.effort + std::clamp(moment.instructions, segment.first, segment.last) - segment.first;
 }
 
 Moment Timeline::moment_at(uint64_t effort) const {
-  const auto found = std::prev(std::ranges::upper_bound(stretches_, effort, {}, &Stretch::effort));
-  return {static_cast<uint64_t>(found - stretches_.begin()),
+  const auto found = std::prev(std::ranges::upper_bound(segments_, effort, {}, &Segment::effort));
+  return {static_cast<uint64_t>(found - segments_.begin()),
           std::min(found->first + (effort - found->effort), found->last)};
 }
 
 std::optional<Moment> Timeline::step_back(uint32_t thread, uint64_t event, uint64_t completed) const {
   const std::vector<uint64_t>& events = threads_.at(thread).events;
   for (auto at = std::ranges::upper_bound(events, event); at != events.begin();) {
-    const Stretch& stretch = (*this)[*--at];
-    if (stretch.first < completed) return Moment{*at, std::min(completed - 1, stretch.last)};
+    const Segment& segment = (*this)[*--at];
+    if (segment.first < completed) return Moment{*at, std::min(completed - 1, segment.last)};
   }
   return std::nullopt;
 }
@@ -101,8 +101,8 @@ std::optional<Moment> Timeline::step_back(uint32_t thread, uint64_t event, uint6
 Moment Timeline::step_forward(uint32_t thread, uint64_t event, uint64_t completed) const {
   const std::vector<uint64_t>& events = threads_.at(thread).events;
   for (auto at = std::ranges::lower_bound(events, event); at != events.end(); ++at) {
-    const Stretch& stretch = (*this)[*at];
-    if (stretch.last > completed) return {*at, std::max(completed + 1, stretch.first)};
+    const Segment& segment = (*this)[*at];
+    if (segment.last > completed) return {*at, std::max(completed + 1, segment.first)};
   }
   const bool runs_again = !events.empty() && events.back() >= event && events.back() + 1 < size();
   return runs_again ? start_of(events.back() + 1) : Moment{size()};

@@ -8,8 +8,8 @@ namespace tally::replay {
 // An index of a recording's events, which says where any moment lies without running anything.
 class Timeline {
  public:
-  // An event, and the stretch that its thread runs to reach it.
-  struct Stretch {
+  // An event, and the segment that its thread runs to reach it.
+  struct Segment {
     EventKind kind{};
     uint8_t signal = 0;  // of a fault or a death
     uint32_t thread = 0;
@@ -23,7 +23,7 @@ class Timeline {
     uint64_t effort = 0;  // about as many instructions as take the same time to replay
   };
 
-  struct Life {
+  struct History {
     Tid tid{};
     std::optional<uint64_t> birth;  // the event in which its parent made it
     std::vector<uint64_t> events;
@@ -31,9 +31,9 @@ class Timeline {
 
   explicit Timeline(Recording& recording);
 
-  uint64_t size() const { return stretches_.size(); }
-  const Stretch& operator[](uint64_t event) const { return stretches_.at(event); }
-  const std::map<uint32_t, Life>& threads() const { return threads_; }
+  uint64_t size() const { return segments_.size(); }
+  const Segment& operator[](uint64_t event) const { return segments_.at(event); }
+  const std::map<uint32_t, History>& threads() const { return threads_; }
 
   Moment start_of(uint64_t event) const { return {event, (*this)[event].first}; }
   Moment end_of(uint64_t event) const { return {event, (*this)[event].last}; }
@@ -53,8 +53,8 @@ class Timeline {
   Moment step_forward(uint32_t thread, uint64_t event, uint64_t completed) const;
 
  private:
-  std::vector<Stretch> stretches_;
-  std::map<uint32_t, Life> threads_;
+  std::vector<Segment> segments_;
+  std::map<uint32_t, History> threads_;
 };
 
 }  // namespace tally::replay

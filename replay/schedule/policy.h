@@ -1,7 +1,7 @@
 #pragma once
 
-#include "replay/syscalls/call.h"
 #include "replay/guest/thread_events.h"
+#include "replay/syscalls/call.h"
 
 namespace tally::replay {
 

@@ -18,9 +18,9 @@ constexpr uint64_t calls_per_turn_spread = 7;
 }  // namespace
 
 Scheduler::Scheduler(Supervisor& supervisor, Policy& policy, size_t clock)
-    : supervisor_(supervisor), policy_(policy), clock_(clock), roster_(supervisor) {
-  roster_.on_exiting = [this](GuestThread& thread, int status) { on_exiting(thread, status); };
-  roster_.on_process_gone = [this](Pid pid, int status) {
+    : supervisor_(supervisor), policy_(policy), clock_(clock), events_(supervisor) {
+  events_.on_exiting = [this](GuestThread& thread, int status) { on_exiting(thread, status); };
+  events_.on_process_gone = [this](Pid pid, int status) {
     ++signals_sent_;
     policy_.process_gone(pid, status);
   };
@@ -33,36 +33,36 @@ void Scheduler::run() {
     first = supervisor_.wait();
   }
   if (!first) return;
-  roster_.add(*first->thread);
+  events_.add(*first->thread);
   add(*first->thread);
   policy_.program_loaded(*first->thread);
-  wakeups_.ring(watch_period, watch_period);
+  wakeups_.arm(watch_period, watch_period);
 
   while (living_ != 0) {
     const uint64_t signals_before = signals_sent_;
     bool moved = false;
-    for (Runner& runner : runners_) {
+    for (ScheduledThread& runner : runners_) {
       if (std::exchange(has_deaths_, false)) {
-        roster_.bury();
+        events_.reap();
         futexes_.wake_changed(false);
         moved = true;
       }
       if (policy_.fire_timers()) ++signals_sent_;
       moved |= take_turn(runner);
     }
-    runners_.remove_if([](const Runner& runner) { return runner.thread == nullptr; });
+    runners_.remove_if([](const ScheduledThread& runner) { return runner.thread == nullptr; });
     if (!moved && !has_deaths_ && signals_sent_ == signals_before) idle();
   }
-  roster_.bury();
+  events_.reap();
 }
 
-Scheduler::Runner& Scheduler::add(GuestThread& thread) {
+Scheduler::ScheduledThread& Scheduler::add(GuestThread& thread) {
   ++living_;
-  return runners_.emplace_back(Runner{thread.number(), &thread});
+  return runners_.emplace_back(ScheduledThread{thread.number(), &thread});
 }
 
 // Returns whether the thread got anywhere.
-bool Scheduler::take_turn(Runner& runner) {
+bool Scheduler::take_turn(ScheduledThread& runner) {
   if (runner.thread == nullptr) return false;
   if (runner.state == State::vforking) {
     if (runner.vfork_child != 0) return false;
@@ -75,7 +75,7 @@ bool Scheduler::take_turn(Runner& runner) {
   return true;
 }
 
-void Scheduler::run_turn(Runner& runner) {
+void Scheduler::run_turn(ScheduledThread& runner) {
   turn_end_.reset();
   calls_left_ = calls_per_turn + turns_++ % calls_per_turn_spread;
   policy_.turn_began(*runner.thread);
@@ -86,8 +86,8 @@ void Scheduler::run_turn(Runner& runner) {
     set_deadline(runner);
     supervisor_.resume(*runner.thread, std::exchange(runner.fault, 0));
 
-    std::optional<ThreadEvent> event = roster_.next(runner.number);
-    for (; event && event->kind == ThreadEvent::wakeup; event = roster_.next(runner.number)) {
+    std::optional<ThreadEvent> event = events_.next(runner.number);
+    for (; event && event->kind == ThreadEvent::wakeup; event = events_.next(runner.number)) {
       if (!turn_end_ && notice_outside_signals()) Supervisor::interrupt(*runner.thread);
     }
     goes_on = event && handle(runner, *event) && runner.thread != nullptr;
@@ -95,7 +95,7 @@ void Scheduler::run_turn(Runner& runner) {
 }
 
 // Returns whether the turn goes on.
-bool Scheduler::handle(Runner& runner, const ThreadEvent& event) {
+bool Scheduler::handle(ScheduledThread& runner, const ThreadEvent& event) {
   GuestThread& thread = *runner.thread;
   switch (event.kind) {
     case ThreadEvent::syscall_entry: {
@@ -123,7 +123,7 @@ bool Scheduler::handle(Runner& runner, const ThreadEvent& event) {
   }
 }
 
-void Scheduler::set_deadline(Runner& runner) {
+void Scheduler::set_deadline(ScheduledThread& runner) {
   GuestThread& thread = *runner.thread;
   if (!turn_end_ && is_contended(runner)) turn_end_ = supervisor_.clock(thread, clock_) + policy_.turn_length();
   std::optional<uint64_t> deadline = turn_end_;
@@ -139,12 +139,13 @@ void Scheduler::set_deadline(Runner& runner) {
 }
 
 // Deadlines slow the program, so a thread gets one only if something else could want to happen.
-bool Scheduler::is_contended(const Runner& runner) {
-  return policy_.next_timer() ||
-         std::ranges::any_of(runners_, [&](const Runner& other) { return &other != &runner && may_go_on(other); });
+bool Scheduler::is_contended(const ScheduledThread& runner) {
+  return policy_.next_timer() || std::ranges::any_of(runners_, [&](const ScheduledThread& other) {
+           return &other != &runner && may_go_on(other);
+         });
 }
 
-bool Scheduler::may_go_on(const Runner& runner) const {
+bool Scheduler::may_go_on(const ScheduledThread& runner) const {
   if (runner.thread == nullptr) return false;
   if (runner.state != State::waiting) return runner.vfork_child == 0;
   if (runner.call.deadline || runner.signals_seen != signals_sent_ || !runner.held.empty()) return true;
@@ -157,14 +158,14 @@ void Scheduler::on_exiting(GuestThread& thread, int status) {
   futexes_.cancel(thread.number());
   release_vfork_parent(thread.number());
   has_deaths_ = true;
-  const auto runner = std::ranges::find(runners_, &thread, &Runner::thread);
+  const auto runner = std::ranges::find(runners_, &thread, &ScheduledThread::thread);
   if (runner == runners_.end()) return;
   runner->thread = nullptr;
   --living_;
 }
 
 void Scheduler::release_vfork_parent(size_t child) {
-  for (Runner& runner : runners_) {
+  for (ScheduledThread& runner : runners_) {
     if (runner.vfork_child == child) runner.vfork_child = 0;
   }
 }
@@ -172,8 +173,8 @@ void Scheduler::release_vfork_parent(size_t child) {
 // No thread can go on. All may now wait in the kernel at once, since none runs the program's code.
 void Scheduler::idle() {
   std::optional<uint64_t> due = policy_.next_timer();
-  std::vector<Runner*> in_kernel;
-  for (Runner& runner : runners_) {
+  std::vector<ScheduledThread*> in_kernel;
+  for (ScheduledThread& runner : runners_) {
     if (runner.state != State::waiting) continue;
     if (const auto deadline = runner.call.deadline) due = std::min(due.value_or(*deadline), *deadline);
     if (runner.call.kind == WaitKind::sleep || runner.call.kind == WaitKind::futex) continue;
@@ -181,28 +182,28 @@ void Scheduler::idle() {
     start_call(runner, true);
   }
   const bool expired = sleep_until(due, in_kernel);
-  wakeups_.ring(watch_period, watch_period);
+  wakeups_.arm(watch_period, watch_period);
 
-  for (const Runner* runner : in_kernel) {
-    if (!roster_.has_event(runner->number)) runner->thread->task().interrupt();
+  for (const ScheduledThread* runner : in_kernel) {
+    if (!events_.has_event(runner->number)) runner->thread->task().interrupt();
   }
   size_t finished = 0;
-  for (Runner* runner : in_kernel) finished += await_call(*runner) ? 1 : 0;
+  for (ScheduledThread* runner : in_kernel) finished += await_call(*runner) ? 1 : 0;
   if (expired && finished == 0) policy_.idled_until(*due);
   // Two that finish together are the two ends of a FIFO.
   woken_from_outside_ |= finished == 1 && living_ > 1;
 }
 
 // Returns whether the time came before anything else happened.
-bool Scheduler::sleep_until(std::optional<uint64_t> time, std::span<Runner* const> in_kernel) {
+bool Scheduler::sleep_until(std::optional<uint64_t> time, std::span<ScheduledThread* const> in_kernel) {
   const uint64_t now = policy_.now(CLOCK_MONOTONIC);
   const uint64_t end = time ? monotonic_now() + (std::max(*time, now) - now) : UINT64_MAX;
-  const auto has_event = [&](const Runner* runner) { return roster_.has_event(runner->number); };
+  const auto has_event = [&](const ScheduledThread* runner) { return events_.has_event(runner->number); };
   while (!has_deaths_ && std::ranges::none_of(in_kernel, has_event)) {
     const uint64_t real_now = monotonic_now();
     if (real_now >= end) return true;
-    wakeups_.ring(std::min(end - real_now, watch_period), one_millisecond);
-    if (!roster_.collect() && (notice_outside_signals() || futexes_.wake_changed(true))) break;
+    wakeups_.arm(std::min(end - real_now, watch_period), one_millisecond);
+    if (!events_.collect() && (notice_outside_signals() || futexes_.wake_changed(true))) break;
   }
   return false;
 }

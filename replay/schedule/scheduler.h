@@ -38,7 +38,7 @@ class Scheduler {
     bool signalled = false;  // a signal is pending for real, so the kernel's answer is final
   };
 
-  struct Runner {
+  struct ScheduledThread {
     size_t number = 0;
     GuestThread* thread = nullptr;  // null once it is exiting
     State state = State::ready;
@@ -53,48 +53,48 @@ class Scheduler {
   };
 
   // scheduler.cc
-  Runner& add(GuestThread& thread);
-  bool take_turn(Runner& runner);
-  void run_turn(Runner& runner);
-  bool handle(Runner& runner, const ThreadEvent& event);
-  void set_deadline(Runner& runner);
-  bool is_contended(const Runner& runner);
-  bool may_go_on(const Runner& runner) const;
+  ScheduledThread& add(GuestThread& thread);
+  bool take_turn(ScheduledThread& runner);
+  void run_turn(ScheduledThread& runner);
+  bool handle(ScheduledThread& runner, const ThreadEvent& event);
+  void set_deadline(ScheduledThread& runner);
+  bool is_contended(const ScheduledThread& runner);
+  bool may_go_on(const ScheduledThread& runner) const;
   void on_exiting(GuestThread& thread, int status);
   void release_vfork_parent(size_t child);
   void idle();
-  bool sleep_until(std::optional<uint64_t> time, std::span<Runner* const> in_kernel);
+  bool sleep_until(std::optional<uint64_t> time, std::span<ScheduledThread* const> in_kernel);
 
   // scheduler_calls.cc
-  bool on_call(Runner& runner);
-  void set_timeout(Runner& runner);
-  bool try_call(Runner& runner);
-  bool try_sleep(Runner& runner);
-  bool try_futex(Runner& runner, bool first);
-  bool try_in_kernel(Runner& runner);
-  void start_call(Runner& runner, bool may_sleep);
-  bool await_call(Runner& runner, bool impatient = false);
-  bool on_call_exit(Runner& runner);
-  void reenter(Runner& runner);
-  bool has_expired(const Runner& runner);
-  bool answer(Runner& runner, int64_t result);
-  void finish_call(Runner& runner, int64_t result);
+  bool on_call(ScheduledThread& runner);
+  void set_timeout(ScheduledThread& runner);
+  bool try_call(ScheduledThread& runner);
+  bool try_sleep(ScheduledThread& runner);
+  bool try_futex(ScheduledThread& runner, bool first);
+  bool try_in_kernel(ScheduledThread& runner);
+  void start_call(ScheduledThread& runner, bool may_sleep);
+  bool await_call(ScheduledThread& runner, bool impatient = false);
+  bool on_call_exit(ScheduledThread& runner);
+  void reenter(ScheduledThread& runner);
+  bool has_expired(const ScheduledThread& runner);
+  bool answer(ScheduledThread& runner, int64_t result);
+  void finish_call(ScheduledThread& runner, int64_t result);
 
   // scheduler_signals.cc
-  void on_signal(Runner& runner, siginfo_t info);
-  Runner& recipient(Runner& runner, const siginfo_t& info);
+  void on_signal(ScheduledThread& runner, siginfo_t info);
+  ScheduledThread& recipient(ScheduledThread& runner, const siginfo_t& info);
   bool is_ours(Pid pid) const;
-  void send_held(Runner& runner);
+  void send_held(ScheduledThread& runner);
   void after_signalling(const Call& call);
   bool notice_outside_signals();
 
   Supervisor& supervisor_;
   Policy& policy_;
   size_t clock_;
-  Roster roster_;
+  ThreadEvents events_;
   WakeupTimer wakeups_;
   Futexes futexes_;
-  std::list<Runner> runners_;
+  std::list<ScheduledThread> runners_;
   size_t living_ = 0;
   uint64_t signals_sent_ = 0;  // counts whatever may have made a signal pending
   uint64_t turns_ = 0;

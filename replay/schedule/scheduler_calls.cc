@@ -20,13 +20,13 @@ bool needs_patience(const Call& call, Tid tid) {
 }  // namespace
 
 // Like the try_ functions, returns whether the call is over, in which case the thread may also have died.
-bool Scheduler::on_call(Runner& runner) {
+bool Scheduler::on_call(ScheduledThread& runner) {
   GuestThread& thread = *runner.thread;
   Progress& call = runner.call = {};
   call.asked = call.made = Call::of(thread.task().registers());
   if (const auto result = policy_.call_entered(thread, call.made)) return answer(runner, *result);
   if (call.made.number == SYS_sched_yield) return answer(runner, 0);
-  if (call.made.number == SYS_exit_group) roster_.doom(thread.task().pid());
+  if (call.made.number == SYS_exit_group) events_.expect_exit(thread.task().pid());
   call.kind = wait_kind(call.made, thread.task());
   set_timeout(runner);
 
@@ -44,7 +44,7 @@ bool Scheduler::on_call(Runner& runner) {
   return false;
 }
 
-void Scheduler::set_timeout(Runner& runner) {
+void Scheduler::set_timeout(ScheduledThread& runner) {
   Progress& call = runner.call;
   if (call.kind == WaitKind::futex && !Futexes::can_wait(call.made)) return;
   const std::optional<Timeout> timeout = timeout_of(call.made, runner.thread->task().memory());
@@ -58,7 +58,7 @@ void Scheduler::set_timeout(Runner& runner) {
   }
 }
 
-bool Scheduler::try_call(Runner& runner) {
+bool Scheduler::try_call(ScheduledThread& runner) {
   const bool may_have_signal = std::exchange(runner.signals_seen, signals_sent_) != signals_sent_;
   const WaitKind kind = runner.call.kind;
   if (kind != WaitKind::sleep && kind != WaitKind::futex) {
@@ -69,12 +69,12 @@ bool Scheduler::try_call(Runner& runner) {
   return kind == WaitKind::sleep ? try_sleep(runner) : try_futex(runner, false);
 }
 
-bool Scheduler::try_sleep(Runner& runner) {
+bool Scheduler::try_sleep(ScheduledThread& runner) {
   if (has_expired(runner)) return answer(runner, 0);
   return !runner.held.empty() && answer(runner, -EINTR);
 }
 
-bool Scheduler::try_futex(Runner& runner, bool first) {
+bool Scheduler::try_futex(ScheduledThread& runner, bool first) {
   const Call& call = runner.call.made;
   process::Task& task = runner.thread->task();
   if (!futexes_.is_waiting(runner.number)) {
@@ -93,7 +93,7 @@ bool Scheduler::try_futex(Runner& runner, bool first) {
   return try_in_kernel(runner);
 }
 
-bool Scheduler::try_in_kernel(Runner& runner) {
+bool Scheduler::try_in_kernel(ScheduledThread& runner) {
   const Progress& call = runner.call;
   for (;;) {
     const bool alone = living_ == 1 && !call.deadline && !policy_.next_timer() && call.kind != WaitKind::futex;
@@ -107,7 +107,7 @@ bool Scheduler::try_in_kernel(Runner& runner) {
   return has_expired(runner) && answer(runner, time_out(call.made, runner.thread->task().memory()));
 }
 
-void Scheduler::start_call(Runner& runner, bool may_sleep) {
+void Scheduler::start_call(ScheduledThread& runner, bool may_sleep) {
   Progress& call = runner.call;
   process::Task& task = runner.thread->task();
   Call made = call.deadline ? without_timeout(call.made) : call.made;
@@ -121,8 +121,8 @@ void Scheduler::start_call(Runner& runner, bool may_sleep) {
 }
 
 // Follows a call that the kernel is making. If it is not over, the thread is back at its entry.
-bool Scheduler::await_call(Runner& runner, bool impatient) {
-  while (const std::optional<ThreadEvent> event = roster_.next(runner.number)) {
+bool Scheduler::await_call(ScheduledThread& runner, bool impatient) {
+  while (const std::optional<ThreadEvent> event = events_.next(runner.number)) {
     GuestThread& thread = *runner.thread;
     if (event->kind == ThreadEvent::syscall_exit) return on_call_exit(runner);
     if (event->kind == ThreadEvent::wakeup) {
@@ -136,7 +136,7 @@ bool Scheduler::await_call(Runner& runner, bool impatient) {
       return true;
     }
     if (event->kind == ThreadEvent::spawned) {
-      if (roster_.find(event->child->number()) != nullptr) {
+      if (events_.find(event->child->number()) != nullptr) {
         hide_saved_flags(event->child->task().change_registers());
         add(*event->child);
         policy_.spawned(thread, *event->child, runner.call.asked);
@@ -152,7 +152,7 @@ bool Scheduler::await_call(Runner& runner, bool impatient) {
   return true;
 }
 
-bool Scheduler::on_call_exit(Runner& runner) {
+bool Scheduler::on_call_exit(ScheduledThread& runner) {
   Progress& call = runner.call;
   process::Task& task = runner.thread->task();
   if (call.asked.number == SYS_rt_sigreturn) {
@@ -180,11 +180,11 @@ bool Scheduler::on_call_exit(Runner& runner) {
 }
 
 // Takes the call back and makes it again, up to its entry. On the way the kernel hands over any pending signals.
-void Scheduler::reenter(Runner& runner) {
+void Scheduler::reenter(ScheduledThread& runner) {
   supervisor_.undo_syscall(*runner.thread);
   if (std::exchange(runner.has_deadline, false)) supervisor_.set_deadline(*runner.thread, clock_, std::nullopt);
   supervisor_.resume(*runner.thread);
-  while (const std::optional<ThreadEvent> event = roster_.next(runner.number)) {
+  while (const std::optional<ThreadEvent> event = events_.next(runner.number)) {
     if (event->kind == ThreadEvent::syscall_entry) return;
     if (event->kind == ThreadEvent::wakeup) continue;
     if (event->kind == ThreadEvent::signal) on_signal(runner, event->info);
@@ -192,18 +192,18 @@ void Scheduler::reenter(Runner& runner) {
   }
 }
 
-bool Scheduler::has_expired(const Runner& runner) {
+bool Scheduler::has_expired(const ScheduledThread& runner) {
   return runner.call.deadline && policy_.now(CLOCK_MONOTONIC) >= *runner.call.deadline;
 }
 
-bool Scheduler::answer(Runner& runner, int64_t result) {
+bool Scheduler::answer(ScheduledThread& runner, int64_t result) {
   finish_call(runner, result);
   // Last, since the kernel would make the call if its number were put back after this.
   supervisor_.skip_syscall(*runner.thread, static_cast<int64_t>(runner.thread->task().registers().result()));
   return true;
 }
 
-void Scheduler::finish_call(Runner& runner, int64_t result) {
+void Scheduler::finish_call(ScheduledThread& runner, int64_t result) {
   const Progress& call = runner.call;
   process::Task& task = runner.thread->task();
   if (call.deadline) {

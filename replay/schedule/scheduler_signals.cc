@@ -4,9 +4,9 @@
 
 #include "core/error.h"
 #include "core/process/names.h"
-#include "replay/x86_64/cpu_state.h"
 #include "replay/guest/signals.h"
 #include "replay/schedule/scheduler.h"
+#include "replay/x86_64/cpu_state.h"
 
 namespace tally::replay {
 namespace {
@@ -21,7 +21,7 @@ bool is_for_whole_process(const siginfo_t& info) {
 
 }  // namespace
 
-void Scheduler::on_signal(Runner& runner, siginfo_t info) {
+void Scheduler::on_signal(ScheduledThread& runner, siginfo_t info) {
   GuestThread& thread = *runner.thread;
   if (is_fault(info)) {
     runner.fault = info.si_signo;
@@ -40,7 +40,7 @@ void Scheduler::on_signal(Runner& runner, siginfo_t info) {
     return;
   }
 
-  Runner& taker = recipient(runner, info);
+  ScheduledThread& taker = recipient(runner, info);
   policy_.signal_arrived(thread, info);
   if (info.si_signo < SIGRTMIN && std::ranges::count(taker.held, info.si_signo, &siginfo_t::si_signo) != 0) return;
   taker.held.push_back(info);
@@ -49,10 +49,10 @@ void Scheduler::on_signal(Runner& runner, siginfo_t info) {
 }
 
 // The kernel prefers the main thread, and programs rely on that; but it passes over threads that a tracer has stopped.
-Scheduler::Runner& Scheduler::recipient(Runner& runner, const siginfo_t& info) {
+Scheduler::ScheduledThread& Scheduler::recipient(ScheduledThread& runner, const siginfo_t& info) {
   if (!is_for_whole_process(info)) return runner;
   const Tid leader = main_thread(runner.thread->task().pid());
-  for (Runner& other : runners_) {
+  for (ScheduledThread& other : runners_) {
     if (other.thread == nullptr || other.thread->task().tid() != leader || !other.thread->task().stopped()) continue;
     if ((other.thread->task().blocked_signals() & signal_bit(info.si_signo)) == 0) return other;
   }
@@ -60,11 +60,12 @@ Scheduler::Runner& Scheduler::recipient(Runner& runner, const siginfo_t& info) {
 }
 
 bool Scheduler::is_ours(Pid pid) const {
-  return std::ranges::any_of(
-      runners_, [&](const Runner& runner) { return runner.thread != nullptr && runner.thread->task().pid() == pid; });
+  return std::ranges::any_of(runners_, [&](const ScheduledThread& runner) {
+    return runner.thread != nullptr && runner.thread->task().pid() == pid;
+  });
 }
 
-void Scheduler::send_held(Runner& runner) {
+void Scheduler::send_held(ScheduledThread& runner) {
   for (const siginfo_t& info : std::exchange(runner.held, {})) {
     policy_.signal_due(*runner.thread, info);
     supervisor_.send(*runner.thread, info);
@@ -80,17 +81,17 @@ void Scheduler::after_signalling(const Call& call) {
   const bool names_thread = call.number == SYS_tgkill || call.number == SYS_rt_tgsigqueueinfo;
   if (call.integer(names_thread ? 2 : 1) != SIGKILL) return;
   // This one signal does not wait for its victim's turn.
-  for (const Runner& runner : runners_) {
+  for (const ScheduledThread& runner : runners_) {
     if (runner.thread == nullptr) continue;
     const process::Task& task = runner.thread->task();
-    if ((SignalState::of(task.tid()).pending & signal_bit(SIGKILL)) != 0) roster_.doom(task.pid());
+    if ((SignalState::of(task.tid()).pending & signal_bit(SIGKILL)) != 0) events_.expect_exit(task.pid());
   }
-  roster_.bury();
+  events_.reap();
 }
 
 // Returns whether a thread that was not due to try its call again has a signal to take.
 bool Scheduler::notice_outside_signals() {
-  const bool found = std::ranges::any_of(runners_, [&](const Runner& runner) {
+  const bool found = std::ranges::any_of(runners_, [&](const ScheduledThread& runner) {
     return runner.thread != nullptr && runner.state == State::waiting && runner.signals_seen == signals_sent_ &&
            runner.thread->task().stopped() && SignalState::of(runner.thread->task().tid()).has_deliverable();
   });
