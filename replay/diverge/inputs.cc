@@ -63,9 +63,9 @@ std::optional<std::string> compare_inputs(std::span<IndexedRecording, 2> both, c
     return versus("came after instruction", group_digits(one.instructions), group_digits(other.instructions));
   }
   if (one.kind == EventKind::varying) {
-    for (const auto& [name, member] : general_registers()) {
-      const std::array values = {one.after->raw.*member, other.after->raw.*member};
-      const bool is_result = values[0] != one.before->raw.*member || values[1] != other.before->raw.*member;
+    for (const NamedRegister& named : general_registers()) {
+      const std::array values = {named.in(*one.after), named.in(*other.after)};
+      const bool is_result = values[0] != named.in(*one.before) || values[1] != named.in(*other.before);
       if (is_result && values[0] != values[1]) return versus("gave", hex({values[0]}), hex({values[1]}));
     }
     return std::nullopt;

@@ -1,7 +1,5 @@
 #include "replay/guest/signals.h"
 
-#include <ucontext.h>
-
 #include "core/process/status.h"
 
 namespace tally::replay {
@@ -35,21 +33,6 @@ bool is_from_timer(const siginfo_t& info) {
 
 bool has_sender(const siginfo_t& info) {
   return info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE || info.si_signo == SIGCHLD;
-}
-
-std::optional<AddressRange> handler_frame(process::Task& task) {
-  const user_regs_struct& registers = task.registers().raw;
-  // A handler's third argument is the context, which follows its return address.
-  const Address context{registers.rdx};
-  if (context.value != registers.rsp + sizeof(uint64_t) || registers.rax != 0) return std::nullopt;
-
-  // The floating-point state comes last, and gives its size in the bytes that FXSAVE leaves to software.
-  constexpr uint64_t legacy_size = 512;
-  constexpr uint64_t extended_size_at = 468;
-  const auto state = task.memory().read_value<Address>(context + offsetof(ucontext_t, uc_mcontext.fpregs));
-  if (!state || *state < context) return std::nullopt;
-  const uint64_t size = task.memory().read_value<uint32_t>(*state + extended_size_at).value_or(0);
-  return AddressRange{{registers.rsp}, *state + std::max(size, legacy_size)};
 }
 
 }  // namespace tally::replay

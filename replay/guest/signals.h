@@ -28,7 +28,4 @@ bool is_from_timer(const siginfo_t& info);
 // Whether si_pid names a process.
 bool has_sender(const siginfo_t& info);
 
-// At the first instruction of a signal handler, the frame that the kernel has built. Nothing anywhere else.
-std::optional<AddressRange> handler_frame(process::Task& task);
-
 }  // namespace tally::replay

@@ -7,6 +7,7 @@
 
 #include "replay/log/recording.capnp.h"
 #include "replay/log/wire.h"
+#include "replay/x86_64/registers.h"
 
 namespace tally::replay {
 namespace {
@@ -19,7 +20,7 @@ constexpr uint64_t most_queued_bytes = 128 << 20;
 capnp::Data::Reader data_of(std::string_view bytes) { return {as_bytes(bytes).data(), bytes.size()}; }
 
 capnp::Data::Reader data_of(const process::Registers& registers) {
-  return {reinterpret_cast<const uint8_t*>(&registers.raw), sizeof registers.raw};
+  return data_of(as_text(encode_registers(registers)));
 }
 
 void fill_list(capnp::List<capnp::Data>::Builder list, const std::vector<std::string>& strings) {

@@ -11,7 +11,8 @@
 #include "core/trace/decode.h"
 #include "replay/log/recording.capnp.h"
 #include "replay/log/wire.h"
-#include "replay/x86_64/cpu_profile.h"
+#include "replay/x86_64/registers.h"
+#include "replay/x86_64/varying.h"
 
 namespace tally::replay {
 namespace {
@@ -25,10 +26,7 @@ std::vector<std::string> strings_of(capnp::List<capnp::Data>::Reader list) {
 }
 
 std::optional<process::Registers> registers_of(capnp::Data::Reader data) {
-  process::Registers registers;
-  if (data.size() != sizeof registers.raw) return std::nullopt;
-  std::memcpy(&registers.raw, data.begin(), sizeof registers.raw);
-  return registers;
+  return decode_registers({data.begin(), data.size()});
 }
 
 template <typename Root, typename Use>
@@ -83,9 +81,7 @@ bool is_well_formed(const RecordedEvent& event) {
     case EventKind::exit:
     case EventKind::preempted: return event.before && event.stream <= STDERR_FILENO;
     case EventKind::spawn: return event.before && event.after;
-    case EventKind::varying:
-      return event.before && event.after && event.detail.size() >= 2 &&
-             event.detail.find('\x0f') < event.detail.size() - 1;
+    case EventKind::varying: return event.before && event.after && can_be_varying(as_bytes(event.detail));
     case EventKind::fault: return event.before && has_signal;
     case EventKind::handler: return event.after && has_signal;
     case EventKind::killed:

@@ -12,7 +12,4 @@ using pmu::translate::SupervisorOptions;
 // Pins everything, and has threads take turns.
 std::unique_ptr<Controller> make_deterministic_controller(const Pins& pins, std::vector<std::string>* unpinned_inputs);
 
-// Makes the entries that describe the processor agree with the profile.
-void pin_processor(StartupTable& table, CpuProfile& cpu);
-
 }  // namespace tally::replay

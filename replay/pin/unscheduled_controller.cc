@@ -71,14 +71,6 @@ class UnscheduledController final : public Controller {
 
 }  // namespace
 
-void pin_processor(StartupTable& table, CpuProfile& cpu) {
-  // Enough for the signal frame of the largest processor, since it is the real one that the kernel saves.
-  constexpr uint64_t signal_stack_size = 12288;
-  table.set(AT_HWCAP, cpu.cpuid(1, 0).back());
-  table.set(AT_HWCAP2, 0);
-  table.set(AT_MINSIGSTKSZ, signal_stack_size);
-}
-
 std::shared_ptr<Controller> make_pinning_controller(const Pins& pins, std::vector<std::string>* unpinned_inputs) {
   if (pins.deterministic) return make_deterministic_controller(pins, unpinned_inputs);
   return std::make_shared<UnscheduledController>(pins, unpinned_inputs);

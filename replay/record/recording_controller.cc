@@ -13,7 +13,7 @@
 #include "replay/replaying.h"
 #include "replay/schedule/scheduler.h"
 #include "replay/syscalls/syscalls.h"
-#include "replay/x86_64/cpu_state.h"
+#include "replay/x86_64/signal_frame.h"
 
 namespace tally::replay {
 namespace {

@@ -7,18 +7,17 @@
 #include "core/error.h"
 #include "core/process/names.h"
 #include "core/process/remote_syscalls.h"
-#include "pmu/translate/x86_64/layout.h"
-#include "replay/x86_64/cpu_state.h"
+#include "replay/x86_64/address_space.h"
+#include "replay/x86_64/registers.h"
 
 namespace tally::replay {
 namespace {
 
 // Just under the translate engine's runtime: a system call instruction, an argument list, and then room for a path.
 constexpr uint64_t scratch_size = 0x2000;
-constexpr Address scratch_page{TALLY_RUNTIME - scratch_size};
+constexpr Address scratch_page = runtime_start - scratch_size;
 constexpr Address scratch_arguments = scratch_page + 0x10;
 constexpr Address scratch_text = scratch_page + 0x100;
-constexpr uint64_t end_of_user_space = 0x7fff'ffff'f000;
 constexpr uint64_t no_descriptor = ~uint64_t{0};
 
 uint64_t put_text(const process::Memory& memory, const std::string& text) {
@@ -59,7 +58,7 @@ void load_image(process::Tracer& tracer, process::Task& task, const RecordedEven
   task.memory().write_value(scratch_arguments, scratch_text);
   {
     process::RemoteSyscalls remote(tracer, task, scratch_page);
-    make_remotely(remote, {SYS_munmap, {TALLY_RUNTIME, end_of_user_space - TALLY_RUNTIME}});
+    make_remotely(remote, {SYS_munmap, {runtime_start.value, end_of_user_space - runtime_start}});
     map_regions(remote, task, exec, files);
     remote.call(SYS_prctl, {PR_SET_NAME, put_text(task.memory(), exec.detail)});
   }

@@ -28,7 +28,7 @@ void Replayer::replay_call(ReplayThread& replayed, const RecordedEvent& event) {
   if (!process::is_failure(event.result)) {
     repeat_output(replayed, call, event);
     redo_call(replayed, call, event);
-    if (call.number == SYS_arch_prctl && call[0] == ARCH_SET_FS) registers.raw.fs_base = call[1];
+    if (call.number == SYS_arch_prctl && call[0] == ARCH_SET_FS) set_thread_pointer(registers, call[1]);
   }
   skip_call(replayed);
   write_memory(replayed, event);

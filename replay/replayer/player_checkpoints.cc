@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "replay/record/effects.h"
 #include "replay/replayer/replayer.h"
+#include "replay/x86_64/vector_state.h"
 
 namespace tally::replay {
 namespace {

@@ -5,6 +5,7 @@
 #include "replay/guest/startup.h"
 #include "replay/replayer/image.h"
 #include "replay/replayer/replayer.h"
+#include "replay/x86_64/vector_state.h"
 
 namespace tally::replay {
 
@@ -86,7 +87,7 @@ void Replayer::replay_spawn(ReplayThread& parent, const RecordedEvent& event) {
   const SpawnWords words = spawn_words(Call::of(parent.task().registers()), parent.task().memory());
   const process::Registers& start = event.after.value();
   const uint64_t flags = replay_clone_flags(event.shares_memory, event.pid == parent.pid) | CLONE_SETTLS;
-  GuestThread* const thread = &spawn(parent, {SYS_clone, {flags, start.sp().value, 0, 0, start.raw.fs_base}});
+  GuestThread* const thread = &spawn(parent, {SYS_clone, {flags, start.sp().value, 0, 0, thread_pointer(start)}});
 
   const ReplayThread& child = state_.threads[number] = {.number = number,
                                                         .pid = event.pid,

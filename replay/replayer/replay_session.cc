@@ -23,12 +23,11 @@ std::string source_text(const std::string& path, size_t line) {
 
 std::string describe_registers(const process::Registers& registers) {
   constexpr size_t columns = 3;
-  std::vector<NamedRegister> shown(general_registers().begin(), general_registers().end());
-  shown.push_back({"fs", &user_regs_struct::fs_base});
+  const std::vector<NamedRegister> shown = displayed_registers();
   std::string text;
   for (size_t i = 0; i < shown.size(); ++i) {
-    text += fmt::format("  {:<3} {:#018x}{}", shown[i].name, registers.raw.*shown[i].member,
-                        (i + 1) % columns == 0 ? "\n" : "");
+    text +=
+        fmt::format("  {:<3} {:#018x}{}", shown[i].name, shown[i].in(registers), (i + 1) % columns == 0 ? "\n" : "");
   }
   return text;
 }

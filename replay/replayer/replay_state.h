@@ -6,7 +6,8 @@
 
 #include "replay/guest/thread_events.h"
 #include "replay/log/event.h"
-#include "replay/x86_64/cpu_state.h"
+#include "replay/x86_64/debug_registers.h"
+#include "replay/x86_64/registers.h"
 
 namespace tally::replay {
 

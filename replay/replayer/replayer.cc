@@ -11,6 +11,7 @@
 #include "replay/guest/startup.h"
 #include "replay/replayer/image.h"
 #include "replay/replaying.h"
+#include "replay/x86_64/instructions.h"
 
 namespace tally::replay {
 namespace {
@@ -217,15 +218,9 @@ std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const Record
 }
 
 void Replayer::on_watch(ReplayThread& replayed) {
-  // A fast string instruction reports a hit late, by up to some cache lines.
-  constexpr uint64_t string_reach = 1024;
   if (pending_) return;
   const Watch& watch = watch_that_hit(replayed.task().tid(), replayed.watches);
-  const user_regs_struct& registers = replayed.task().registers().raw;
-  const auto is_near = [&](uint64_t pointer) { return pointer - watch.range.begin.value - 1 < string_reach; };
-  const bool under_way = registers.rcx != 0 &&
-                         (is_near(registers.rdi) || (watch.reads_too && is_near(registers.rsi))) &&
-                         is_at_string_instruction(replayed.task());
+  const bool under_way = is_amid_watched_string(replayed.task(), watch);
   pending_ = ReplayStop{
       ReplayStop::watchpoint, replayed.number, {state_.next_event, replayed.instructions - (under_way ? 0 : 1)}, watch};
 }
@@ -248,8 +243,7 @@ void Replayer::diverge(ReplayThread& replayed, const RecordedEvent& event, std::
   text += row("ticks", group_digits(event.ticks), group_digits(ticks_->read(replayed)));
   text += row("instructions", group_digits(event.instructions), group_digits(replayed.instructions));
   for (const NamedRegister& named : differing_registers(replayed, event)) {
-    text +=
-        row(named.name, hex({event.before->raw.*named.member}), hex({replayed.task().registers().raw.*named.member}));
+    text += row(named.name, hex({named.in(*event.before)}), hex({named.in(replayed.task().registers())}));
   }
   throw Divergence(fmt::format("the replay diverged at event {} ({}): thread {} {}", state_.next_event, describe(event),
                                replayed.tid, found),

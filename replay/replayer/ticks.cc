@@ -101,16 +101,7 @@ std::unique_ptr<TickSource> make_simulated_ticks(const std::string& scenario, si
 
 std::vector<NamedRegister> differing_registers(const ReplayThread& replayed, const RecordedEvent& event) {
   if (!event.before) return {};
-  std::vector<NamedRegister> compared(general_registers().begin(), general_registers().end());
-  compared.push_back({"fs_base", &user_regs_struct::fs_base});
-  if (replayed.in_call) compared.push_back({"call number", &user_regs_struct::orig_rax});
-  const user_regs_struct& now = replayed.task().registers().raw;
-  std::erase_if(compared, [&](const NamedRegister& named) {
-    // The syscall instruction has put the flags there.
-    if (replayed.in_call && named.member == &user_regs_struct::r11) return true;
-    return now.*named.member == event.before->raw.*named.member;
-  });
-  return compared;
+  return differing_registers(*event.before, replayed.task().registers(), replayed.in_call);
 }
 
 }  // namespace tally::replay

@@ -40,7 +40,7 @@ std::unique_ptr<TickSource> make_counter_ticks(CounterOpener open, uint64_t skid
 // Likewise, with the counter of a scenario of pmu/sim. True ticks are on the Supervisor's clock of this number.
 std::unique_ptr<TickSource> make_simulated_ticks(const std::string& scenario, size_t clock);
 
-// The names of the registers that are not as the event has them. Flags are left out, since counting changes dead ones.
+// The registers that are not as the event has them.
 std::vector<NamedRegister> differing_registers(const ReplayThread& replayed, const RecordedEvent& event);
 
 }  // namespace tally::replay

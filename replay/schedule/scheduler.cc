@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/clock.h"
-#include "replay/guest/signals.h"
+#include "replay/x86_64/signal_frame.h"
 
 namespace tally::replay {
 namespace {

@@ -3,6 +3,7 @@
 #include "core/process/syscall_result.h"
 #include "replay/guest/descriptors.h"
 #include "replay/schedule/scheduler.h"
+#include "replay/x86_64/registers.h"
 
 namespace tally::replay {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/process/names.h"
 #include "replay/guest/signals.h"
 #include "replay/schedule/scheduler.h"
-#include "replay/x86_64/cpu_state.h"
+#include "replay/x86_64/instructions.h"
 
 namespace tally::replay {
 namespace {

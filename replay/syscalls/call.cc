@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <climits>
 
+#include "replay/x86_64/registers.h"
+
 namespace tally::replay {
 
 Call Call::of(const process::Registers& registers) {
@@ -16,7 +18,7 @@ Call Call::of(const process::Registers& registers) {
 }
 
 void Call::store(process::Registers& registers) const {
-  registers.raw.orig_rax = number;
+  set_syscall_number(registers, number);
   for (size_t i = 0; i < arguments.size(); ++i) registers.set_syscall_argument(i, arguments[i]);
 }
 
@@ -33,19 +35,6 @@ bool Call::writes() const {
   constexpr std::array numbers = {SYS_write,    SYS_pwrite64, SYS_writev, SYS_pwritev,
                                   SYS_pwritev2, SYS_sendto,   SYS_sendmsg};
   return std::ranges::count(numbers, number) != 0;
-}
-
-std::vector<AddressRange> read_iovecs(const process::Memory& memory, Address array, uint64_t count, uint64_t limit) {
-  std::vector<iovec> pieces(std::min<uint64_t>(count, IOV_MAX));
-  memory.read(array, {reinterpret_cast<uint8_t*>(pieces.data()), pieces.size() * sizeof(iovec)});
-  std::vector<AddressRange> ranges;
-  for (const iovec& piece : pieces) {
-    const Address begin{reinterpret_cast<uint64_t>(piece.iov_base)};
-    const uint64_t size = std::min(piece.iov_len, limit);
-    if (size != 0) ranges.push_back({begin, begin + size});
-    limit -= size;
-  }
-  return ranges;
 }
 
 std::vector<AddressRange> buffers_of(const Call& call, const process::Memory& memory, uint64_t limit) {
@@ -78,21 +67,10 @@ SpawnWords spawn_words(const Call& call, const process::Memory& memory) {
           if_set(CLONE_PIDFD, request.descriptor), if_set(CLONE_CHILD_CLEARTID, request.child_tid)};
 }
 
-std::string read_range(const process::Memory& memory, AddressRange range) {
-  std::string bytes(range.size(), '\0');
-  bytes.resize(memory.read(range.begin, {reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()}));
-  return bytes;
-}
-
 std::string written_by(const Call& call, const process::Memory& memory, uint64_t size) {
   std::string bytes;
   for (const AddressRange& buffer : buffers_of(call, memory, size)) bytes += read_range(memory, buffer);
   return bytes;
-}
-
-void hide_saved_flags(process::Registers& registers) {
-  constexpr uint64_t usual_flags = 0x246;
-  registers.raw.r11 = usual_flags;
 }
 
 }  // namespace tally::replay

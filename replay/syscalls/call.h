@@ -5,8 +5,8 @@
 #include <array>
 #include <vector>
 
-#include "core/process/memory.h"
 #include "core/process/registers.h"
+#include "replay/guest/memory.h"
 
 namespace tally::replay {
 
@@ -33,8 +33,6 @@ struct Call {
 
 // The memory that a call which reads() or writes() names, in order, and cut to `limit` bytes.
 std::vector<AddressRange> buffers_of(const Call& call, const process::Memory& memory, uint64_t limit = UINT64_MAX);
-// Likewise for an array of struct iovec.
-std::vector<AddressRange> read_iovecs(const process::Memory& memory, Address array, uint64_t count, uint64_t limit);
 
 // Where a call that spawns() has the kernel write the child's id, or a descriptor for it. Null where it does not.
 struct SpawnWords {
@@ -45,13 +43,7 @@ struct SpawnWords {
 };
 SpawnWords spawn_words(const Call& call, const process::Memory& memory);
 
-// As much of a range as is mapped.
-std::string read_range(const process::Memory& memory, AddressRange range);
-
 // What a call that writes() has written, given its result.
 std::string written_by(const Call& call, const process::Memory& memory, uint64_t size);
-
-// The syscall instruction copies the flags to r11, and dead flags differ with the counters that are in the code.
-void hide_saved_flags(process::Registers& registers);
 
 }  // namespace tally::replay

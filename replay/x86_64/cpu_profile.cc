@@ -1,6 +1,7 @@
 #include "replay/x86_64/cpu_profile.h"
 
 #include <cpuid.h>
+#include <elf.h>
 
 #include <algorithm>
 #include <cstring>
@@ -148,6 +149,14 @@ std::vector<std::string> CpuProfile::features() {
     if ((cpuid(feature.leaf, feature.subleaf)[feature.word] >> feature.bit & 1) != 0) names.emplace_back(feature.name);
   }
   return names;
+}
+
+void pin_processor(process::StartupTable& table, CpuProfile& cpu) {
+  // Enough for the signal frame of the largest processor, since it is the real one that the kernel saves.
+  constexpr uint64_t signal_stack_size = 12288;
+  table.set(AT_HWCAP, cpu.cpuid(1, 0).back());
+  table.set(AT_HWCAP2, 0);
+  table.set(AT_MINSIGSTKSZ, signal_stack_size);
 }
 
 }  // namespace tally::replay

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/process/startup_table.h"
+
 namespace tally::replay {
 
 // The processor that the program is told of.
@@ -30,5 +32,8 @@ class CpuProfile {
   // In a virtual machine, cpuid takes tens of microseconds.
   std::map<std::pair<uint32_t, uint32_t>, Leaf> known_;
 };
+
+// Makes the entries of the auxiliary vector that describe the processor agree with the profile.
+void pin_processor(process::StartupTable& table, CpuProfile& cpu);
 
 }  // namespace tally::replay

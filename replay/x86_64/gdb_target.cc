@@ -3,7 +3,8 @@
 #include <array>
 #include <cstring>
 
-#include "replay/x86_64/cpu_state.h"
+#include "replay/x86_64/registers.h"
+#include "replay/x86_64/vector_state.h"
 
 namespace tally::replay {
 namespace {

@@ -34,6 +34,8 @@ void set_halves(uint64_t value, user_regs_struct& raw) {
 
 }  // namespace
 
+bool can_be_varying(Bytes instruction) { return prefixes_of(instruction).size() + 1 < instruction.size(); }
+
 Varying identify_varying(Bytes instruction) {
   const Bytes prefixes = prefixes_of(instruction);
   switch (instruction[prefixes.size() + 1]) {

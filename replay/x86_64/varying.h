@@ -8,6 +8,8 @@ namespace tally::replay {
 
 enum class Varying : uint8_t { cpuid, xgetbv, rdtsc, rdtscp, rdrand, rdseed, rdpid };
 
+// Whether identify_varying() can be asked about these bytes, which may come from a damaged recording.
+bool can_be_varying(Bytes instruction);
 Varying identify_varying(Bytes instruction);
 std::string_view to_string(Varying kind);
 constexpr bool reads_timestamp(Varying kind) { return kind == Varying::rdtsc || kind == Varying::rdtscp; }
