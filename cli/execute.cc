@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/journal.h"
 #include "core/log.h"
+#include "core/process/own_limits.h"
 #include "core/suggest.h"
 #include "core/text.h"
 #include "core/version.h"
@@ -147,8 +148,10 @@ int execute(Command& command, const std::string& title, const std::vector<std::s
   // Written first, so that a crash shows as a command with no end.
   write_journal({{journal_heading(options, title, arguments)}});
   try {
-    const int status = parse_arguments(description, options, title, arguments) ? command.run() : 0;
+    const int status = process::run_with_own_limits(
+        [&] { return parse_arguments(description, options, title, arguments) ? command.run() : 0; });
     check_os(std::fflush(stdout), "write to standard output");
+    if (std::ferror(stdout) != 0) throw Error("cannot write to standard output", "check where it leads");
     return conclude(status);
   } catch (const Error& error) {
     std::vector<std::string> complaints = {fmt::format("error: {}", error.what())};

@@ -18,6 +18,12 @@ void print_overview(std::FILE* out, const std::vector<std::unique_ptr<Command>>&
   fmt::print(out, "\nRun 'tally COMMAND --help' for its options, and 'pmucheck' to test this machine's counters.\n");
 }
 
+int finish_output() {
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return 0;
+  log_line("error: cannot write to standard output");
+  return status_error;
+}
+
 int dispatch(std::vector<std::string> arguments) {
   const auto commands = all_commands();
   if (arguments.empty()) {
@@ -31,11 +37,11 @@ int dispatch(std::vector<std::string> arguments) {
   const std::string name = arguments[0];
   if (name == "help" || name == "--help" || name == "-h") {
     print_overview(stdout, commands);
-    return 0;
+    return finish_output();
   }
   if (name == "--version") {
     fmt::print("tally {}\n", version());
-    return 0;
+    return finish_output();
   }
 
   std::vector<std::string> names;

@@ -37,6 +37,10 @@ void Observers::probe_hit(Thread& thread, Address address) {
   for (Observer* observer : observers_) observer->probe_hit(thread, address);
 }
 
+void Observers::probe_missed(Thread& thread, Address address) {
+  for (Observer* observer : observers_) observer->probe_missed(thread, address);
+}
+
 void Observers::syscall_entered(Thread& thread, long number) {
   for (Observer* observer : observers_) observer->syscall_entered(thread, number);
 }

@@ -23,7 +23,8 @@ class Thread {
   virtual std::optional<Address> previous_instruction() { return std::nullopt; }
 
   // Asks for Observer::probe_hit before each execution of the instruction at `address`, in this address space.
-  // Probes pass to a forked child, and end at exec or when their code is unmapped.
+  // A probe passes to a forked child, and lasts until remove_probe() or exec, whatever happens to the memory there.
+  // So whoever added it must remove it, at code_changed, when its code has gone.
   virtual void add_probe(Address address) = 0;
   virtual void remove_probe(Address address) = 0;
 };
@@ -58,7 +59,10 @@ class Observer {
   // Executable mappings may have come or gone. New code has not run yet.
   virtual void code_changed(Thread& /*thread*/) {}
   virtual void probe_hit(Thread& /*thread*/, Address /*address*/) {}
-  // Once for each call that the program makes. The pc is that of the system call instruction.
+  // The driver has found that the code at a probe changed unseen, so that hits may have been missed or false.
+  virtual void probe_missed(Thread& /*thread*/, Address /*address*/) {}
+  // Once for each call that the program makes, even if a seccomp filter then denies it.
+  // The pc is that of the system call instruction.
   virtual void syscall_entered(Thread& /*thread*/, long /*number*/) {}
   // An observer discards the signals that it caused itself, and later observers do not see those.
   virtual SignalFate signal_arrived(Thread& /*thread*/, const siginfo_t& /*info*/) { return SignalFate::deliver; }
@@ -81,6 +85,7 @@ class Observers final : public Observer {
   void program_loaded(Thread& thread) override;
   void code_changed(Thread& thread) override;
   void probe_hit(Thread& thread, Address address) override;
+  void probe_missed(Thread& thread, Address address) override;
   void syscall_entered(Thread& thread, long number) override;
   SignalFate signal_arrived(Thread& thread, const siginfo_t& info) override;
   void thread_ending(Thread& thread) override;

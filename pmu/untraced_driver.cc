@@ -5,19 +5,27 @@
 #include <sys/wait.h>
 
 #include "core/error.h"
+#include "core/process/orphans.h"
 #include "core/process/stop_request.h"
 
 namespace tally::pmu {
 namespace {
 
 int run_untraced_command(const Target& target, Observer& observer) {
+  process::Reaper reaper;
   process::Child child(target.command);
   const process::StopSignals signals(child.pid());
-  if (target.whole_system || target.pid) {
-    observer.attached(target.pid);
-  } else {
-    observer.launched(child.pid());
-  }
+  observer.launched(child.pid());
+  child.release();
+  child.check_exec();
+  return process::shell_status(reaper.wait(child.pid(), child.orphans()));
+}
+
+// The command only sets how long something else is measured, so its orphans do not matter.
+int watch_during_command(const Target& target, Observer& observer) {
+  process::Child child(target.command);
+  const process::StopSignals signals(child.pid());
+  observer.attached(target.pid);
   child.release();
   child.check_exec();
   int status = 0;
@@ -40,8 +48,8 @@ void watch_until_stopped(std::optional<Pid> pid, Observer& observer) {
 }  // namespace
 
 int UntracedDriver::run(const Target& target, Observer& observer) {
-  const bool attaches = target.whole_system || target.pid;
-  if (!attaches || !target.command.arguments.empty()) return run_untraced_command(target, observer);
+  if (!target.whole_system && !target.pid) return run_untraced_command(target, observer);
+  if (!target.command.arguments.empty()) return watch_during_command(target, observer);
   watch_until_stopped(target.pid, observer);
   return 0;
 }

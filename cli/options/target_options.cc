@@ -6,7 +6,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/escape.h"
-#include "core/files.h"
+#include "core/process/proc_file.h"
 #include "core/process/stand_in.h"
 #include "core/process/stop_request.h"
 #include "core/text.h"
@@ -19,7 +19,7 @@ namespace {
 
 void require_process(Pid pid) {
   if (raw(pid) == ::getpid()) throw Error("tally cannot measure itself", "check the id");
-  const std::optional<std::string> status = try_read_file(fmt::format("/proc/{}/status", pid));
+  const std::optional<std::string> status = process::read_proc_file(main_thread(pid), "status");
   if (!status) throw Error(fmt::format("there is no process {}", pid), "check the id");
   const std::string_view owner = find_field(*status, "Tgid").value_or("");
   if (owner != std::to_string(raw(pid))) {
@@ -48,6 +48,8 @@ void TargetOptions::declare(Options& options) {
     whole_system = true;
   });
   options.duration("--duration", duration, "Stop after this long; a launched program is sent SIGTERM");
+  options.choice("--orphans", "WHAT", orphans, {"wait", "kill"},
+                 "What to do about children that outlive the command (default: wait)");
   options.program(command, "The program to run. With -p or -a, measuring lasts as long as it does");
 }
 
@@ -57,10 +59,14 @@ pmu::Target TargetOptions::target() const {
   if (command.empty() && !pid && !whole_system) {
     throw Error("there is no command to run", "put one after --, or name a running process with -p");
   }
+  if (orphans == "kill" && (pid || whole_system)) {
+    throw Error("--orphans kill is for a command that is measured itself", "leave it out with -p, -a and --cpu");
+  }
   if (duration == 0) throw Error("--duration cannot be 0", "give a time such as 2s or 500ms");
   if (pid) require_process(*pid);
   if (!command.empty()) process::find_program(command.front());
   pmu::Target target{.command = {.arguments = command}, .pid = pid, .whole_system = whole_system, .cpus = cpus};
+  target.command.orphans = orphans == "kill" ? process::Orphans::kill : process::Orphans::wait;
   if (!cpus.empty()) pmu::perf::watched_cpus(target, pmu::perf::read_topology());
   return target;
 }

@@ -13,6 +13,7 @@ struct TargetOptions {
   bool whole_system = false;
   std::vector<int> cpus;
   std::optional<uint64_t> duration;
+  std::string orphans = "wait";
 
   void declare(Options& options);
   // Throws if the options name nothing to measure, or contradict each other.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/files.h"
+#include "core/process/proc_file.h"
 #include "core/text.h"
 
 namespace tally::process {
@@ -11,8 +12,10 @@ std::string descriptor_path(Tid tid, int descriptor) { return fmt::format("/proc
 
 std::optional<struct stat> descriptor_status(Tid tid, int descriptor) {
   struct stat status{};
-  if (::stat(descriptor_path(tid, descriptor).c_str(), &status) != 0) return std::nullopt;
-  return status;
+  if (::stat(descriptor_path(tid, descriptor).c_str(), &status) == 0) return status;
+  // Other errors may be those of the file itself, such as one on a server that has gone.
+  if (errno == ENOMEM) check_proc_error(tid, "fd", errno);
+  return std::nullopt;
 }
 
 // The link has the permissions with which the descriptor was opened.
@@ -22,8 +25,7 @@ bool is_open_for_writing(Tid tid, int descriptor) {
 }
 
 bool can_write_to(Tid tid, uint64_t inode) {
-  return std::ranges::any_of(list_directory(fmt::format("/proc/{}/fd", tid)), [&](const std::string& name) {
-    const auto descriptor = static_cast<int>(parse_unsigned(name, 10).value_or(0));
+  return std::ranges::any_of(list_proc_folder(tid, "fd"), [&](int descriptor) {
     const std::optional<struct stat> file = descriptor_status(tid, descriptor);
     return file && S_ISREG(file->st_mode) && file->st_ino == inode && is_open_for_writing(tid, descriptor);
   });

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/process/own_limits.h"
 #include "core/text.h"
 
 namespace tally::process {
@@ -46,6 +47,7 @@ LaunchFailure prepare_and_exec(const Command& command, const char* path, char** 
   for (const auto& step : command.before_exec) {
     if (const int error = step(); error != 0) return {error, false};
   }
+  restore_inherited_limits();
   // Unlike execve, this hands a script with no "#!" line to the shell.
   ::execvpe(path, arguments, environment);
   return {errno, true};
@@ -79,7 +81,7 @@ int shell_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
-Child::Child(const Command& command) {
+Child::Child(const Command& command) : orphans_(command.orphans) {
   if (command.arguments.empty()) throw Error("there is no command to run", "put one after --");
   path_ = find_program(command.arguments.front());
   std::vector<char*> arguments = c_strings(command.arguments);
@@ -88,13 +90,11 @@ Child::Child(const Command& command) {
   Pipe gate = make_pipe();
   Pipe failure = make_pipe();
   // If our parent left SIGCHLD ignored, the kernel would throw the exit status away.
-  struct sigaction on_child{};
-  ::sigaction(SIGCHLD, nullptr, &on_child);
-  if (on_child.sa_handler == SIG_IGN) std::signal(SIGCHLD, SIG_DFL);
+  static const bool ignored_sigchld = std::signal(SIGCHLD, SIG_DFL) == SIG_IGN;
 
   pid_ = Pid{check_os(::fork(), "start a process")};
   if (raw(pid_) == 0) {
-    ::sigaction(SIGCHLD, &on_child, nullptr);
+    if (ignored_sigchld) std::signal(SIGCHLD, SIG_IGN);
     gate.write_end.reset();
     char go = 0;
     if (retry_interrupted([&] { return ::read(gate.read_end.get(), &go, 1); }) == 1) {
@@ -121,7 +121,8 @@ void Child::release() {
 
 void Child::check_exec() {
   LaunchFailure why{};
-  if (retry_interrupted([&] { return ::read(failure_.get(), &why, sizeof why); }) != sizeof why) return;
+  const ssize_t got = retry_interrupted([&] { return ::read(failure_.get(), &why, sizeof why); });
+  if (check_os(got, "learn whether {} has started", path_) != sizeof why) return;
   retry_interrupted([&] { return ::waitpid(raw(pid_), nullptr, 0); });
   if (!why.in_exec) {
     throw os_error(why.error_number, "prepare the process for " + path_,

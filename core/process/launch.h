@@ -10,12 +10,16 @@
 
 namespace tally::process {
 
+// What becomes of the processes that outlive a command: see orphans.h.
+enum class Orphans { wait_silently, wait, kill };
+
 struct Command {
   std::vector<std::string> arguments;                   // the first names the program, and is looked up in PATH
   std::optional<std::vector<std::string>> environment;  // "NAME=value" each; by default our own
   // Each runs in the child, in order, just before exec, and returns 0 or an errno that fails the launch.
   // Only async-signal-safe calls are allowed.
   std::vector<std::function<int()>> before_exec;
+  Orphans orphans = Orphans::wait_silently;
 };
 
 // The path that exec will use. Throws an Error with exit status 127 (not found) or 126 (not executable).
@@ -34,6 +38,7 @@ class Child {
   ~Child();
 
   Pid pid() const { return pid_; }
+  Orphans orphans() const { return orphans_; }
   void release();
   // Waits until the child has exec'd or died, and throws if exec failed. A tracer calls this once the child has died.
   void check_exec();
@@ -41,6 +46,7 @@ class Child {
  private:
   std::string path_;
   Pid pid_{};
+  Orphans orphans_;
   Fd gate_;
   Fd failure_;
 };

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/cursor.h"
-#include "core/files.h"
+#include "core/process/proc_file.h"
 #include "core/text.h"
 
 namespace tally::process {
@@ -57,9 +57,7 @@ std::vector<MapEntry> parse_maps(std::string_view text) {
   return entries;
 }
 
-std::vector<MapEntry> read_maps(Tid tid) {
-  return parse_maps(try_read_file(fmt::format("/proc/{}/maps", tid)).value_or(""));
-}
+std::vector<MapEntry> read_maps(Tid tid) { return parse_maps(read_proc_file(tid, "maps").value_or("")); }
 
 const MapEntry* entry_at(std::span<const MapEntry> maps, Address address) {
   const auto found = std::ranges::upper_bound(maps, address, {}, [](const MapEntry& entry) { return entry.range.end; });
@@ -67,7 +65,7 @@ const MapEntry* entry_at(std::span<const MapEntry> maps, Address address) {
 }
 
 std::optional<uint64_t> read_auxiliary_value(Tid tid, uint64_t type) {
-  const std::string vector = try_read_file(fmt::format("/proc/{}/auxv", tid)).value_or("");
+  const std::string vector = read_proc_file(tid, "auxv").value_or("");
   for (Cursor cursor(as_bytes(vector), "the auxiliary vector"); !cursor.at_end();) {
     const auto key = cursor.read<uint64_t>();
     const auto value = cursor.read<uint64_t>();

@@ -5,6 +5,16 @@
 #include "core/error.h"
 
 namespace tally::process {
+namespace {
+
+// The kernel gives EIO for memory that is not mapped, and the next two for an address in the upper half. There is no
+// descriptor if the thread had gone before we came.
+size_t bytes_moved(ssize_t result, std::string_view verb, Address address) {
+  if (result < 0 && (errno == EIO || errno == EINVAL || errno == EOVERFLOW || errno == EBADF)) return 0;
+  return check_os(result, "{} the program's memory at {:#x}", verb, address.value);
+}
+
+}  // namespace
 
 Memory::Memory(Tid tid) : file_(::open(fmt::format("/proc/{}/mem", tid).c_str(), O_RDWR | O_CLOEXEC)) {
   if (file_ || errno == ESRCH) return;
@@ -16,12 +26,12 @@ Memory::Memory(Tid tid) : file_(::open(fmt::format("/proc/{}/mem", tid).c_str(),
 
 size_t Memory::read(Address address, std::span<uint8_t> buffer) const {
   const ssize_t got = ::pread(file_.get(), buffer.data(), buffer.size(), static_cast<off_t>(address.value));
-  return got < 0 ? 0 : got;
+  return bytes_moved(got, "read", address);
 }
 
 bool Memory::write(Address address, Bytes bytes) const {
   const ssize_t written = ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address.value));
-  return written == static_cast<ssize_t>(bytes.size());
+  return bytes_moved(written, "write", address) == bytes.size();
 }
 
 std::string Memory::read_string(Address address, size_t limit) const {

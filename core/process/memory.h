@@ -9,6 +9,7 @@
 namespace tally::process {
 
 // One address space of a tracee, whatever its pages' protection. It lasts until exec, and outlives any one thread.
+// Only unmapped memory and a process that has gone are expected outcomes: any other failure throws.
 class Memory {
  public:
   explicit Memory(Tid tid);

@@ -1,6 +1,7 @@
 #include "core/process/remote_syscalls.h"
 
 #include <algorithm>
+#include <exception>
 
 #include "core/error.h"
 #include "core/process/maps.h"
@@ -52,10 +53,14 @@ RemoteSyscalls::RemoteSyscalls(Tracer& tracer, Task& task, Address instruction)
   task_.set_blocked_signals(~uint64_t{0});
 }
 
-RemoteSyscalls::~RemoteSyscalls() {
+RemoteSyscalls::~RemoteSyscalls() noexcept(false) {
   if (!alive_) return;
-  task_.change_registers() = saved_registers_;
-  task_.set_blocked_signals(saved_mask_);
+  try {
+    task_.change_registers() = saved_registers_;
+    task_.set_blocked_signals(saved_mask_);
+  } catch (const Error&) {
+    if (std::uncaught_exceptions() == 0) throw;
+  }
 }
 
 int64_t RemoteSyscalls::call(long number, std::initializer_list<uint64_t> arguments) {

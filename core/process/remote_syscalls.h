@@ -15,7 +15,7 @@ class RemoteSyscalls {
   RemoteSyscalls(Tracer& tracer, Task& task, Address instruction = {});
   RemoteSyscalls(const RemoteSyscalls&) = delete;
   RemoteSyscalls& operator=(const RemoteSyscalls&) = delete;
-  ~RemoteSyscalls();
+  ~RemoteSyscalls() noexcept(false);
 
   // The kernel's result: minus the errno on failure, and -ESRCH if the task has died.
   int64_t call(long number, std::initializer_list<uint64_t> arguments);

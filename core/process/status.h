@@ -22,6 +22,8 @@ class Status {
   std::string text_;
 };
 
+// Whether the calling thread traces it.
+bool is_our_tracee(Tid tid);
 // Whether a thread is dead, reported or not.
 bool has_ended(Tid tid);
 

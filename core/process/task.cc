@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 
 #include "core/error.h"
-#include "core/files.h"
+#include "core/process/proc_file.h"
 
 namespace tally::process {
 
@@ -20,7 +20,7 @@ bool Task::request(int operation, uint64_t address, const void* data) const {
 
 const std::string& Task::name() {
   if (dead_) return name_;
-  if (const auto text = try_read_file(fmt::format("/proc/{}/task/{}/comm", pid_, tid_)); text && !text->empty()) {
+  if (const auto text = read_proc_file(tid_, "comm"); text && !text->empty()) {
     name_ = text->substr(0, text->size() - 1);
   }
   return name_;

@@ -62,10 +62,10 @@ class Task {
   Registers registers_;
   siginfo_t signal_info_{};
   enum class Cached { no, clean, dirty } cached_ = Cached::no;
+  std::optional<uint64_t> alarm_;  // see Tracer::interrupt_at()
   bool stopped_ = false;
   bool in_group_stop_ = false;
   bool overrides_group_stop_ = false;
-  bool exiting_ = false;
   bool dead_ = false;
   mutable bool killed_ = false;
   mutable bool interrupt_wanted_ = false;

@@ -10,8 +10,8 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/process/clones.h"
+#include "core/process/proc_file.h"
 #include "core/process/status.h"
-#include "core/process/stop_request.h"
 #include "core/text.h"
 
 namespace tally::process {
@@ -40,6 +40,11 @@ Error cannot_trace(Pid pid, int error_number, bool own_child) {
     return fail("a seccomp filter is in force; let it allow ptrace (in Docker, --cap-add=SYS_PTRACE)");
   }
   return fail("run as the owner of the process, or with CAP_SYS_PTRACE");
+}
+
+// For a thread that has no Task, and is on its way out.
+void let_die(int tid) {
+  if (::ptrace(PTRACE_CONT, tid, 0, 0) != 0 && errno != ESRCH) check_os(-1, "let thread {} end", tid);
 }
 
 }  // namespace
@@ -74,6 +79,8 @@ void Tracer::kill_all() const {
 }
 
 Task& Tracer::add(Pid pid, Tid tid, std::shared_ptr<Memory> memory) {
+  waiter_.expect(tid);
+  if (orphans_) orphans_->note_new_process();
   return *(tasks_[tid] = std::make_unique<Task>(pid, tid, std::move(memory)));
 }
 
@@ -84,7 +91,9 @@ Task& Tracer::launch(Child& child) {
     throw has_ended(main_thread(root_)) ? killed_before_start(128 + SIGKILL) : cannot_trace(root_, error, true);
   }
   launched_ = true;
-  Task& task = add(root_, main_thread(root_), std::make_shared<Memory>(main_thread(root_)));
+  orphan_policy_ = child.orphans();
+  Task& task = add(root_, main_thread(root_), nullptr);
+  task.memory_ = std::make_shared<Memory>(task.tid());
   child.release();
   while (const auto stop = wait_for(task)) {
     if (stop->kind == Stop::exec) return task;
@@ -94,44 +103,48 @@ Task& Tracer::launch(Child& child) {
   throw killed_before_start(shell_status(root_status_.value_or(0)));
 }
 
-void Tracer::seize_threads(Pid pid) {
+void Tracer::seize_threads(Pid pid, const std::function<bool(Task&)>& spare) {
   std::shared_ptr<Memory> memory;
   // A thread that we have yet to seize can create others, so list them until a pass finds no new one.
   for (bool found = true; found;) {
     found = false;
-    for (const std::string& name : list_directory(fmt::format("/proc/{}/task", pid))) {
-      const Tid tid{static_cast<int>(parse_unsigned(name).value_or(0))};
+    for (const int number : list_proc_folder(main_thread(pid), "task")) {
+      const Tid tid{number};
       if (tasks_.contains(tid)) continue;
       if (::ptrace(PTRACE_SEIZE, raw(tid), 0, follow_options) != 0) {
         const int error = errno;
-        if (error == ESRCH || has_ended(tid) || !tasks_.empty()) continue;
+        // One that a seized thread has made is ours already, and that thread will announce it.
+        if (error == ESRCH || has_ended(tid) || is_our_tracee(tid)) continue;
         throw cannot_trace(pid, error, false);
       }
       if (!memory) memory = std::make_shared<Memory>(tid);
-      add(pid, tid, memory).interrupt();
+      Task& task = add(pid, tid, memory);
+      if (!spare || !spare(task)) task.interrupt();
       found = true;
     }
   }
   if (tasks_.empty()) throw cannot_trace(pid, ESRCH, false);
 }
 
-std::vector<Task*> Tracer::attach(Pid pid) {
+std::vector<Task*> Tracer::attach(Pid pid, const std::function<bool(Task&)>& spare) {
   root_ = pid;
-  seize_threads(pid);
-  for (;;) {
-    const auto running = std::ranges::find_if(tasks_, [](const auto& entry) { return !entry.second->stopped(); });
-    if (running == tasks_.end()) break;
-    Task& task = *running->second;
-    const auto stop = wait_for(task);
-    if (stop ? stop->kind == Stop::interrupted : task.dead_) continue;
-    if (!stop || stop->kind == Stop::exiting) {
-      detach(task);
-      continue;
+  seize_threads(pid, spare);
+  // Handling one stop can add a task, or wake one that was spared.
+  for (bool settled = false; !std::exchange(settled, true);) {
+    for (Task* task : tasks()) {
+      if (task->dead_ || task->stopped() || !task->interrupt_wanted_) continue;
+      settled = false;
+      const auto stop = wait_for(*task);
+      if (stop ? stop->kind == Stop::interrupted : task->dead_) continue;
+      if (!stop || stop->kind == Stop::exiting) {
+        detach(*task);
+        continue;
+      }
+      task->interrupt();
+      task->resume(Resume::run, stop->kind == Stop::signal ? stop->number : 0);
     }
-    task.interrupt();
-    task.resume(Resume::run, stop->kind == Stop::signal ? stop->number : 0);
   }
-  // Stops that were queued meanwhile are not news: the caller is told that every task is stopped.
+  // Stops that were queued meanwhile are not news: the caller sees which tasks are stopped.
   std::erase_if(ready_, [](const Stop& stop) { return stop.kind == Stop::interrupted || stop.kind == Stop::gone; });
   while (!ready_.empty()) {
     const Stop stop = ready_.front();
@@ -146,7 +159,43 @@ void Tracer::detach(Task& task, int signal) {
   task.request(PTRACE_DETACH, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
   std::erase_if(ready_, [&](const Stop& stop) { return stop.task == &task; });
   task.dead_ = true;
-  if (auto node = tasks_.extract(task.tid())) dead_.push_back(std::move(node.mapped()));
+  if (tasks_.contains(task.tid())) dead_.push_back(forget(task.tid()));
+}
+
+std::unique_ptr<Task> Tracer::forget(Tid tid) {
+  std::unique_ptr<Task> task = std::move(tasks_.extract(tid).mapped());
+  cancel_alarm(*task);
+  exiting_.erase({task->pid(), tid});
+  return task;
+}
+
+void Tracer::interrupt_at(Task& task, uint64_t time) {
+  if (task.dead_ || (task.alarm_ && *task.alarm_ <= time)) return;
+  cancel_alarm(task);
+  task.alarm_ = time;
+  alarms_.emplace(time, &task);
+}
+
+void Tracer::cancel_alarm(Task& task) {
+  if (const auto time = std::exchange(task.alarm_, std::nullopt)) alarms_.erase({*time, &task});
+}
+
+std::optional<uint64_t> Tracer::meet_deadlines() {
+  while (!alarms_.empty() && alarms_.begin()->first <= monotonic_now()) {
+    Task& task = *alarms_.begin()->second;
+    cancel_alarm(task);
+    task.interrupt();
+  }
+  std::optional<uint64_t> next;
+  if (orphans_) {
+    orphans_->enforce([&] {
+      std::set<Pid> pids;
+      for (const auto& [tid, task] : tasks_) pids.insert(task->pid());
+      return std::vector(pids.begin(), pids.end());
+    });
+    next = orphans_->deadline();
+  }
+  return alarms_.empty() ? next : std::min(next.value_or(UINT64_MAX), alarms_.begin()->first);
 }
 
 std::vector<Task*> Tracer::tasks() const {
@@ -161,8 +210,8 @@ std::optional<Stop> Tracer::wait() {
   while (ready_.empty()) {
     if (tasks_.empty()) return std::nullopt;
     if (pump()) continue;
-    // The program has ended, and the user will not wait for what it left running.
-    if (launched_ && root_status_ && stop_requested()) kill_all();
+    // The caller may never wait again without a stop to act on, so a request to end the orphans is met now.
+    meet_deadlines();
     return Stop{};
   }
   const Stop stop = ready_.front();
@@ -178,8 +227,10 @@ std::optional<Stop> Tracer::poll() {
 }
 
 std::optional<Stop> Tracer::wait_for(Task& task) {
-  for (;;) {
-    const auto found = std::ranges::find(ready_, &task, &Stop::task);
+  waiter_.expect(task.tid());
+  for (ptrdiff_t searched = 0;;) {
+    const auto found = std::ranges::find(ready_.begin() + searched, ready_.end(), &task, &Stop::task);
+    searched = std::ssize(ready_);
     if (found != ready_.end() && found->kind != Stop::gone) {
       const Stop stop = *found;
       ready_.erase(found);
@@ -197,35 +248,34 @@ std::optional<Stop> Tracer::wait_for(Task& task) {
 
 // The death of a leader is reported after those of its threads, so not while one of them is kept at its last stop.
 bool Tracer::is_held_up(const Task& task) const {
-  return task.tid() == main_thread(task.pid()) && std::ranges::any_of(tasks_, [&](const auto& entry) {
-           return entry.second->pid() == task.pid() && entry.second->exiting_ && entry.second->stopped_;
-         });
+  if (task.tid() != main_thread(task.pid())) return false;
+  for (auto at = exiting_.lower_bound({task.pid(), Tid{}}); at != exiting_.end() && at->first == task.pid(); ++at) {
+    if (tasks_.at(at->second)->stopped_) return true;
+  }
+  return false;
 }
 
 bool Tracer::pump(int options) {
-  int status = 0;
-  int tid = 0;
-  if (options == 0 && spinning_.should_spin()) {
-    constexpr uint64_t longest_spin = 60'000;  // nanoseconds
-    const uint64_t end = monotonic_now() + longest_spin;
-    while (tid == 0 && monotonic_now() < end) tid = ::waitpid(-1, &status, wait_options | WNOHANG);
-    spinning_.note_spin(tid != 0);
+  std::optional<Waiter::Report> report;
+  while (!report) {
+    const std::optional<uint64_t> deadline = meet_deadlines();
+    report = options == WNOHANG ? waiter_.poll(tasks_.size()) : waiter_.wait(tasks_.size(), deadline);
+    if (!report && (options == WNOHANG || !deadline || monotonic_now() < *deadline)) return false;
   }
-  if (tid == 0) tid = ::waitpid(-1, &status, wait_options | options);
-  if (tid == 0 || (tid < 0 && errno == EINTR)) return false;
-  check_os(tid, "wait for the program");
-  if (const auto known = tasks_.find(Tid{tid}); known != tasks_.end()) {
+  const auto [tid, status] = *report;
+  if (const auto known = tasks_.find(tid); known != tasks_.end()) {
     interpret(*known->second, status);
   } else {
-    early_[Tid{tid}] = status;
+    early_[tid] = status;
     // A thread that is killed at birth is never announced, and would hold up its group's exit.
-    if (status >> 16 == PTRACE_EVENT_EXIT) ::ptrace(PTRACE_CONT, tid, 0, 0);
+    if (status >> 16 == PTRACE_EVENT_EXIT) let_die(raw(tid));
   }
   return true;
 }
 
 void Tracer::interpret(Task& task, int status) {
   if (!WIFSTOPPED(status)) return retire(task.tid(), status);
+  cancel_alarm(task);
   // A kill can pull a task out of one stop and into its last.
   if (task.stopped_) task.cached_ = Task::Cached::no;
   task.stopped_ = true;
@@ -258,7 +308,7 @@ void Tracer::interpret_event(Task& task, int event, int signal) {
   task.request(PTRACE_GETEVENTMSG, 0, &message);
   if (event == PTRACE_EVENT_EXIT) {
     task.in_group_stop_ = false;
-    task.exiting_ = true;
+    exiting_.emplace(task.pid(), task.tid());
     task.name();
   }
   ready_.push_back({event == PTRACE_EVENT_EXIT ? Stop::exiting : Stop::seccomp, &task, static_cast<int>(message)});
@@ -278,11 +328,11 @@ void Tracer::report_spawn(Task& parent, int event) {
   }
   if (!WIFSTOPPED(status) || status >> 16 == PTRACE_EVENT_EXIT) {
     // It was killed before its first instruction, so there is nothing to follow.
-    ::ptrace(PTRACE_CONT, raw(tid), 0, 0);
+    let_die(raw(tid));
     return ready_.push_back({Stop::interrupted, &parent});
   }
-  Task& child = add((flags & CLONE_THREAD) != 0 ? parent.pid() : Pid{raw(tid)}, tid,
-                    (flags & CLONE_VM) != 0 ? parent.memory_ : std::make_shared<Memory>(tid));
+  Task& child = add((flags & CLONE_THREAD) != 0 ? parent.pid() : Pid{raw(tid)}, tid, parent.memory_);
+  if ((flags & CLONE_VM) == 0) child.memory_ = std::make_shared<Memory>(tid);
   child.stopped_ = true;
   child.name_ = parent.name_;
   ready_.push_back({.kind = Stop::spawned, .task = &parent, .child = &child, .vfork = event == PTRACE_EVENT_VFORK});
@@ -296,8 +346,10 @@ void Tracer::report_exec(Task& leader) {
   if (auto caller = former == static_cast<unsigned>(raw(tid)) ? decltype(tasks_)::node_type()
                                                               : tasks_.extract(Tid{static_cast<int>(former)})) {
     const std::optional<int> status = root_status_;
+    const std::optional<OrphanWatch> orphans = orphans_;
     retire(tid, 0);
     root_status_ = status;
+    orphans_ = orphans;
     caller.key() = caller.mapped()->tid_ = tid;
     tasks_.insert(std::move(caller));
   }
@@ -309,10 +361,14 @@ void Tracer::report_exec(Task& leader) {
 }
 
 void Tracer::retire(Tid tid, int status) {
-  Task& task = *dead_.emplace_back(std::move(tasks_.extract(tid).mapped()));
+  Task& task = *dead_.emplace_back(forget(tid));
   task.dead_ = true;
   task.stopped_ = false;
-  if (tid == main_thread(root_)) root_status_ = status;
+  // In a long run, another process can come to have the same id.
+  if (tid == main_thread(root_) && !root_status_) {
+    root_status_ = status;
+    if (launched_) orphans_.emplace(orphan_policy_);
+  }
   ready_.push_back({Stop::gone, &task, status});
 }
 

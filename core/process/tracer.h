@@ -4,12 +4,14 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "core/error.h"
 #include "core/process/launch.h"
-#include "core/process/spin_policy.h"
+#include "core/process/orphans.h"
 #include "core/process/task.h"
+#include "core/process/waiter.h"
 
 namespace tally::process {
 
@@ -45,9 +47,11 @@ class Tracer {
   ~Tracer();
 
   // Releases `child` and returns it at its exec stop. It dies if we do, so that it never runs on half-instrumented.
+  // Once it has ended, waiting carries out its Command::orphans.
   Task& launch(Child& child);
-  // Returns every thread of a running process, stopped.
-  std::vector<Task*> attach(Pid pid);
+  // Returns every thread of a running process, stopped, apart from those that `spare` chooses. They are traced too, but
+  // are not disturbed.
+  std::vector<Task*> attach(Pid pid, const std::function<bool(Task&)>& spare = {});
   // Lets a stopped task go, and forgets it.
   void detach(Task& task, int signal = 0);
 
@@ -60,17 +64,23 @@ class Tracer {
   std::optional<Stop> wait_for(Task& task);
   // Hands back a stop, so that wait() returns it again.
   void put_back(const Stop& stop) { ready_.push_front(stop); }
+  // Interrupts a task at a time of monotonic_now(), unless it stops before then. Of several times, the earliest holds.
+  void interrupt_at(Task& task, uint64_t time);
 
   std::vector<Task*> tasks() const;
   // The wait status of the launched or attached process, once it has gone.
   std::optional<int> root_status() const { return root_status_; }
 
  private:
-  void seize_threads(Pid pid);
+  void seize_threads(Pid pid, const std::function<bool(Task&)>& spare);
   Task& add(Pid pid, Tid tid, std::shared_ptr<Memory> memory);
   // Waits for one report from the kernel and queues what it means. False if a signal interrupted the wait, or
   // with WNOHANG if there is none.
   bool pump(int options = 0);
+  // Does what is due, and returns when something will next be.
+  std::optional<uint64_t> meet_deadlines();
+  void cancel_alarm(Task& task);
+  std::unique_ptr<Task> forget(Tid tid);
   bool is_held_up(const Task& task) const;
   void interpret(Task& task, int status);
   void interpret_event(Task& task, int event, int signal);
@@ -83,7 +93,11 @@ class Tracer {
   std::deque<Stop> ready_;
   std::map<Tid, int> early_;  // reports from threads whose creation the parent has yet to tell us of
   std::vector<std::unique_ptr<Task>> dead_;
-  SpinPolicy spinning_;
+  std::set<std::pair<Pid, Tid>> exiting_;  // those that have reached their last stop
+  std::set<std::pair<uint64_t, Task*>> alarms_;
+  Waiter waiter_;
+  Orphans orphan_policy_{};
+  std::optional<OrphanWatch> orphans_;  // once the launched process has gone
   Pid root_{};
   bool launched_ = false;
   std::optional<int> root_status_;
