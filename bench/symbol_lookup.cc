@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "core/symbols/module.h"
-#include "core/symbols/unwind/unwind_table.h"
+#include "core/symbols/unwind_table.h"
 #include "core/text.h"
 
 namespace {

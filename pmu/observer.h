@@ -21,6 +21,8 @@ class Thread {
   virtual process::Registers registers() = 0;
   // After a trap, the instruction that has just completed, if the driver knows it.
   virtual std::optional<Address> previous_instruction() { return std::nullopt; }
+  // During Observer::code_changed, the ranges outside which no mapping has changed, if the driver knows them.
+  virtual std::optional<std::vector<AddressRange>> remapped() { return std::nullopt; }
 
   // Asks for Observer::probe_hit before each execution of the instruction at `address`, in this address space.
   // A probe passes to a forked child, and lasts until remove_probe() or exec, whatever happens to the memory there.

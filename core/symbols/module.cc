@@ -48,6 +48,8 @@ Architecture Module::architecture() const { return state_->tables.file().archite
 const std::string& Module::build_id() const { return state_->tables.file().build_id(); }
 Vaddr Module::entry_point() const { return state_->tables.file().entry_point(); }
 uint64_t Module::modification_time() const { return state_->tables.file().modification_time(); }
+Bytes Module::image() const { return state_->tables.file().image(); }
+bool Module::is_stale() const { return state_->tables.file().is_stale(); }
 std::span<const Segment> Module::segments() const { return state_->tables.file().segments(); }
 Bytes Module::bytes_at(Vaddr address, uint64_t size) const { return state_->tables.file().bytes_at(address, size); }
 std::span<const Symbol> Module::symbols() { return state_->tables.symbols().all(); }
@@ -55,6 +57,8 @@ const Symbol* Module::data_at(Vaddr address) { return state_->tables.symbols().d
 bool Module::has_symbol_table() { return state_->tables.has_symbol_table(); }
 const std::vector<std::string>& Module::notes() const { return state_->tables.notes().all(); }
 UnwindTable& Module::unwind_table() { return state_->unwind_table; }
+
+bool Module::is_outermost(Vaddr address) { return unwind_table().rule_at(address).kind == UnwindRule::Kind::outermost; }
 
 std::optional<Vaddr> Module::address_of_offset(uint64_t file_offset) const {
   for (const Segment& segment : segments()) {
@@ -121,8 +125,28 @@ std::string_view Module::State::display_name(const Symbol& symbol) {
       if (const auto function = go->function_at(symbol.address)) name = function->name;
     });
   }
-  if (name.empty()) name = tables.strings().keep(function_name(symbol.name));
-  return name;
+  if (!name.empty()) return name;
+  std::string text = function_name(symbol.name);
+  return name = tables.strings().keep(has_unnumbered_closure(text) ? closure_name(symbol, text) : std::move(text));
+}
+
+std::string Module::State::closure_name(const Symbol& symbol, const std::string& shared_name) {
+  std::vector<Frame> frames;
+  if (DebugInfo* debug = tables.debug_info()) debug->add_frames(symbol.address, frames);
+  if (!frames.empty() &&
+      frames.back().linkage_name == symbol.name.substr(0, symbol.name.size() - clone_suffix(symbol.name).size())) {
+    return std::string(frames.back().function);
+  }
+  // Only their hashes differ, so they are numbered by address.
+  if (closure_numbers.empty()) {
+    std::unordered_map<std::string, size_t> counts;
+    for (const Symbol& other : tables.symbols().all()) {
+      if (other.name.find("closure") == std::string_view::npos || closure_numbers.contains(other.name)) continue;
+      closure_numbers[other.name] = ++counts[function_name(other.name)];
+    }
+  }
+  const size_t number = closure_numbers[symbol.name];
+  return number > 1 ? fmt::format("{} #{}", shared_name, number) : shared_name;
 }
 
 const Symbol* Module::function_at(Vaddr address) {

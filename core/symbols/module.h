@@ -1,9 +1,11 @@
 // One executable or shared library, and all that can be learnt about its addresses.
 //
-// Opening a module maps the file and reads its headers, nothing more. Symbols, the separate debug file, each DWARF
-// unit and each unwind rule are read when first needed, and kept. The module holds its file open, so the answers stay
-// right after the file is deleted or replaced. Only opening throws: a damaged table is passed over, with a note.
+// Opening a module copies the file, or maps a large one, and reads its headers. Symbols, the separate debug file, each
+// DWARF unit and each unwind rule are read when first needed, and kept. The answers stay right after the file is
+// deleted or replaced. A damaged table is passed over, with a note; after opening, only a lack of resources throws.
 // Because of the caches, a Module must be used by one thread at a time.
+//
+// The folders below hold the readers of formats, and know nothing of modules: dwarf/ and unwind/ each use only elf/.
 #pragma once
 
 #include <memory>
@@ -37,6 +39,10 @@ class Module {
   Vaddr entry_point() const;
   // Nanoseconds since 1970; 0 for a module made from bytes.
   uint64_t modification_time() const;
+  // The whole file.
+  Bytes image() const;
+  // Whether the file was too large to copy, and has been overwritten in place since it was opened.
+  bool is_stale() const;
 
   std::span<const Segment> segments() const;
   std::optional<Vaddr> address_of_offset(uint64_t file_offset) const;
@@ -95,6 +101,8 @@ class Module {
   std::string debug_hint();
 
   UnwindTable& unwind_table();
+  // Whether the code at an address begins a program or a thread, and so has no caller.
+  bool is_outermost(Vaddr address);
 
  private:
   struct State;

@@ -90,7 +90,10 @@ std::vector<Symbol> Module::find_functions(std::string_view name) {
   if (state_->tables.go() != nullptr) return state_->find_go_functions(name);
   const std::vector<Symbol> matches = one_for_each_address(symbols(), [&](const Symbol& symbol) {
     if (!is_callable(symbol)) return false;
-
+    // The number of a Rust closure is not in its symbol.
+    if (name.find('#') != std::string_view::npos && symbol.name.find("$closure$") != std::string_view::npos) {
+      return pattern.matches_demangled(state_->display_name(symbol));
+    }
     return symbol.name == name || (pattern.matches_symbol(symbol.name) && !is_cold_part(symbol.name));
   });
   const auto is_part = [&](const Symbol& symbol) { return symbol.name != name && is_clone_of_kind(symbol, ".part"); };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/symbols/module.h"
-#include "core/symbols/unwind/unwind_table.h"
+#include "core/symbols/unwind_table.h"
 
 namespace tally::symbols {
 
@@ -10,6 +10,8 @@ struct Module::State {
 
   // A symbol's name as frames show it.
   std::string_view display_name(const Symbol& symbol);
+  // Tells a Rust closure from the others of its function, with which its symbol shares a name.
+  std::string closure_name(const Symbol& symbol, const std::string& shared_name);
   // The name of code that has none.
   std::string_view place_name(Vaddr address);
 
@@ -19,6 +21,7 @@ struct Module::State {
   UnwindTable unwind_table;
   std::unordered_map<Vaddr, Symbol> unnamed_functions;
   std::unordered_map<const char*, std::string_view> display_names;
+  std::unordered_map<std::string_view, size_t> closure_numbers;  // by linkage name
 };
 
 }  // namespace tally::symbols

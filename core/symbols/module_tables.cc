@@ -5,7 +5,9 @@
 
 namespace tally::symbols {
 
-ModuleTables::ModuleTables(std::unique_ptr<ElfFile> file) : file_(std::move(file)) {}
+ModuleTables::ModuleTables(std::unique_ptr<ElfFile> file) : file_(std::move(file)) {
+  if (file_->holds_descriptor()) debug_info();
+}
 ModuleTables::~ModuleTables() = default;
 
 template <typename T, typename Read>
@@ -21,7 +23,10 @@ ElfFile* ModuleTables::debug_file() {
   const auto find = [&] {
     return file_->section(".debug_info") != nullptr ? nullptr : find_debug_file(*file_, notes_);
   };
-  return load(debug_file_, find).get();
+  const bool is_first_use = !debug_file_;
+  ElfFile* const debug = load(debug_file_, find).get();
+  if (is_first_use && debug != nullptr && debug->holds_descriptor() && !debug_info_) debug_info();
+  return debug;
 }
 
 ElfFile* ModuleTables::file_with(std::string_view section) {

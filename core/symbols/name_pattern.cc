@@ -74,6 +74,7 @@ NamePart take_part(std::string_view& text) {
 
 std::vector<NamePart> parse_name(std::string_view text, int nesting = 0) {
   std::vector<NamePart> parts;
+  text.remove_suffix(namesake_number(text).size());
   // Rust writes a method as "<Type>::method" or "<Type as Trait>::method".
   if (text.starts_with('<') && nesting < impl_nesting_limit) {
     const std::string_view type = take_group(text);
@@ -203,6 +204,7 @@ bool NamePattern::matches_symbol(std::string_view linkage_name) const {
 bool NamePattern::matches_demangled(std::string_view name) const {
   if (name == typed_) return true;
   if (name.find(keyword_) == std::string_view::npos) return false;
+  if (!namesake_number(typed_).empty() && namesake_number(typed_) != namesake_number(name)) return false;
   const std::vector<NamePart> wanted = parse_name(typed_);
   std::vector<NamePart> actual = parse_name(name);
   for (const auto& part : std::views::reverse(wanted)) {

@@ -7,10 +7,13 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/text.h"
+
 namespace tally::symbols {
 namespace {
 
 constexpr std::string_view plt_suffix = "@plt";
+constexpr std::string_view unnumbered_closure = "{{closure}}";
 // Back-references let a short name expand exponentially. What is beyond this length is cut off.
 constexpr size_t demangled_size_limit = 64 << 10;
 
@@ -58,6 +61,23 @@ size_t clone_tag_length(std::string_view text) {
   return 0;
 }
 
+// Among the local classes of one name in a function, the second has the discriminator "_0" in its members' linkage
+// names, and the twelfth "__10_". The demangler passes over these, so one is recognised by making no difference.
+uint64_t number_among_namesakes(std::string_view linkage_name, const std::string& demangled, int options) {
+  if (!linkage_name.starts_with("_ZZ")) return 1;
+  for (size_t at = linkage_name.rfind("E_"); at != std::string_view::npos; at = linkage_name.rfind("E_", at - 1)) {
+    const std::string_view rest = linkage_name.substr(at + 2);
+    const bool is_long = rest.starts_with('_');
+    const std::string_view digits = is_long ? rest.substr(1, rest.find('_', 1) - 1) : rest.substr(0, 1);
+    const std::optional<uint64_t> discriminator = parse_unsigned(digits, 10);
+    if (!discriminator) continue;
+    std::string without(linkage_name);
+    without.erase(at + 1, digits.size() + (is_long ? 3 : 1));
+    if (run_demangler(without, options) == demangled) return *discriminator + 2;
+  }
+  return 1;
+}
+
 }  // namespace
 
 std::string demangle(std::string_view linkage_name) {
@@ -71,9 +91,37 @@ std::string function_name(std::string_view linkage_name) {
   std::string_view name = linkage_name;
   if (is_stub) name.remove_suffix(plt_suffix.size());
   name.remove_suffix(clone_suffix(name).size());
-  std::string result = run_demangler(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP).value_or(std::string(name));
+  constexpr int options = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP;
+  std::string result = run_demangler(name, options).value_or(std::string(name));
+  if (const uint64_t number = number_among_namesakes(name, result, options); number > 1) {
+    result += " #" + std::to_string(number);
+  }
   shorten(result);
   if (is_stub) result += plt_suffix;
+  return result;
+}
+
+std::string_view namesake_number(std::string_view name) {
+  const size_t mark = name.find_last_not_of("0123456789");
+  const bool has_one =
+      mark != std::string_view::npos && mark + 1 < name.size() && name.substr(0, mark + 1).ends_with(" #");
+  return has_one ? name.substr(mark - 1) : "";
+}
+
+bool has_unnumbered_closure(std::string_view name) { return name.find(unnumbered_closure) != std::string_view::npos; }
+
+std::string number_closures(std::string_view name, std::string_view dwarf_name) {
+  std::string result(name);
+  // The closure's own generic arguments may name other closures.
+  dwarf_name = dwarf_name.substr(0, dwarf_name.find('<'));
+  for (size_t at = result.rfind(unnumbered_closure); at != std::string::npos;
+       at = result.rfind(unnumbered_closure, at)) {
+    const size_t start = dwarf_name.rfind('{');
+    const size_t end = dwarf_name.rfind('}');
+    if (start == std::string_view::npos || end < start || dwarf_name.substr(start).starts_with("{impl")) break;
+    result.replace(at, unnumbered_closure.size(), dwarf_name.substr(start, end + 1 - start));
+    dwarf_name = dwarf_name.substr(0, start);
+  }
   return result;
 }
 

@@ -10,8 +10,16 @@ namespace tally::symbols {
 std::string demangle(std::string_view linkage_name);
 
 // The name that profiles show: demangled, with parameters but no return type. Pieces and copies that the compiler
-// made (".cold", ".isra.0") take the name of their function, and std::string is not spelt out.
+// made (".cold", ".isra.0") take the name of their function, and std::string is not spelt out. Members of the second
+// local class of one name in a function end in " #2", and so on.
 std::string function_name(std::string_view linkage_name);
+
+// " #2" for "main::Local::get() #2": what tells a function from others of the same name. Empty if it has none.
+std::string_view namesake_number(std::string_view name);
+// Whether a name has "{{closure}}" in it, by which Rust's legacy scheme calls every closure of a function.
+bool has_unnumbered_closure(std::string_view name);
+// Takes their numbers from the name that DWARF gives, which has "{closure#0}" or the like in the same places.
+std::string number_closures(std::string_view name, std::string_view dwarf_name);
 
 // "ns::Box::get" for "ns::Box<int>::get(int) const".
 std::string plain_name(std::string_view demangled_name);

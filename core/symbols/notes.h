@@ -17,12 +17,14 @@ class Notes {
     }
   }
 
-  // Runs `read`, and turns an Error into a note about `path`.
+  // Runs `read`, and turns an Error into a note about `path`, unless it is no fault of the file's.
   template <typename Read>
   void attempt(std::string_view path, const Read& read) {
     try {
       read();
     } catch (const Error& error) {
+      const int number = error.error_number();
+      if (number == EMFILE || number == ENFILE || number == ENOMEM || number == EIO) throw;
       add(fmt::format("{}: {}", path, error.what()));
     }
   }

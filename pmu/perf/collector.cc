@@ -96,6 +96,7 @@ void Collector::gather_round(bool last) {
     for (size_t taken = 0; taken < used; source.ring.pop()) {
       const Bytes bytes = *source.ring.peek();
       const Record record = parse_record(bytes, source.layout);
+      consumer_.preview(record);
       batch.records.push_back({record.origin.time, &source.layout, compact_record(bytes, record)});
       batch.size += batch.records.back().bytes.size() + sizeof(Held);
       taken += bytes.size();

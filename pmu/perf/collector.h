@@ -17,6 +17,8 @@ class RecordConsumer {
  public:
   virtual ~RecordConsumer() = default;
 
+  // On the thread that empties the rings, as soon as a record is there, in no order. take() follows on another thread.
+  virtual void preview(const Record& /*record*/) {}
   virtual void take(const Record& record) = 0;
   // Every record from before `time` has been taken.
   virtual void caught_up(uint64_t /*time*/) {}

@@ -39,6 +39,11 @@ SampleSink::Known* SampleSink::find(uint64_t id) {
   return known == known_.end() ? nullptr : &known->second;
 }
 
+void SampleSink::preview(const Record& record) {
+  const auto* map = std::get_if<MapRecord>(&record.body);
+  if (map != nullptr && !map->in_kernel) recorder_.expect_mapping(map->pid, map_entry_of(*map), record.origin.time);
+}
+
 void SampleSink::take(const Record& record) {
   if (const auto* sample = std::get_if<SampleRecord>(&record.body)) {
     take_sample(record.origin, *sample);
@@ -58,7 +63,7 @@ void SampleSink::take(const Record& record) {
 void SampleSink::take_notification(const Record& record) {
   execs_.take(record);
   if (const auto* map = std::get_if<MapRecord>(&record.body)) {
-    if (!map->in_kernel) recorder_.note_mapping(map->pid, map_entry_of(*map));
+    if (!map->in_kernel) recorder_.note_mapping(map->pid, map_entry_of(*map), record.origin.time);
   } else if (const auto* name = std::get_if<NameRecord>(&record.body)) {
     if (name->exec && off_cpu_) {
       off_cpu_->forget(name->tid, record.origin.time);

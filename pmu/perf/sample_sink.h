@@ -24,6 +24,7 @@ class SampleSink final : public RecordConsumer {
 
   // From any thread, before the counter is enabled. One that assists gives the stacks of threads that leave a CPU.
   void introduce(uint64_t id, const PlannedCounter& counter);
+  void preview(const Record& record) override;
   void take(const Record& record) override;
   void caught_up(uint64_t time) override;
 

@@ -192,7 +192,8 @@ class SamplingMeter final : public Meter {
   // Only now that notifications flow is there no gap in which a mapping or a wake-up could be missed.
   void introduce_process(Pid pid) {
     const Tid living{notifiers_.members().front().tid};
-    for (const process::MapEntry& mapping : process::read_maps(living)) job_.recorder->note_mapping(pid, mapping);
+    for (const process::MapEntry& mapping : process::read_maps(living))
+      job_.recorder->note_mapping(pid, mapping, std::nullopt);
     if (sink_->off_cpu() != nullptr) introduce_threads(pid);
   }
 

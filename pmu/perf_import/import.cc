@@ -1,11 +1,13 @@
 #include "pmu/perf_import/import.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/file_stamp.h"
 #include "core/files.h"
 #include "core/symbols/elf/elf_file.h"
 #include "core/text.h"
@@ -86,10 +88,18 @@ symbols::Architecture architecture_of(const std::string& path, const Features& f
               "only recordings from x86-64 and AArch64 can be imported");
 }
 
-uint64_t modification_time(const std::string& path) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) return 0;
-  return static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec;
+// Nanoseconds since 1970, or 0 where unknown.
+struct FileDates {
+  uint64_t created = 0;
+  uint64_t modified = 0;
+  uint64_t changed = 0;
+};
+
+FileDates dates_of(const std::string& path) {
+  struct statx status{};
+  if (::statx(AT_FDCWD, path.c_str(), 0, STATX_BTIME | STATX_MTIME | STATX_CTIME, &status) != 0) return {};
+  const auto date = [](const statx_timestamp& time) { return nanoseconds_of({time.tv_sec, time.tv_nsec}); };
+  return {date(status.stx_btime), date(status.stx_mtime), date(status.stx_ctime)};
 }
 
 bool is_software(const perf_event_attr& attr, uint64_t config) {
@@ -109,17 +119,38 @@ trace::EventType trace_event_of(const RecordedEvent& recorded, const EventBooks&
   return event;
 }
 
+// As with "perf record --call-graph lbr".
+bool has_branch_call_stack(const perf_event_attr& attr) {
+  return (attr.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0 &&
+         (attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0;
+}
+
+// Each branch is a call that has not returned, innermost first, as three words: from, to and flags.
+void take_branch_callers(const perf::Words& branches, perf::CapturedStack& stack) {
+  constexpr size_t words_each = 3;
+  // A sample in the kernel may lack the place where it was entered. The innermost call's target is in that function.
+  if (stack.user_chain.empty() && !branches.empty()) stack.user_chain.push_back(branches[1]);
+  stack.user_chain.resize(std::min<size_t>(stack.user_chain.size(), 1));
+  // The chain holds return addresses, which are named by the byte before them.
+  for (size_t i = 0; i < branches.size(); i += words_each) stack.user_chain.push_back(branches[i] + 1);
+  // The file does not say whether older calls were pushed out, so the unwind tables must confirm the outermost frame.
+  stack.user_chain_complete = false;
+}
+
 std::string_view note_on_stacks(const perf_event_attr& attr) {
   if ((attr.sample_type & PERF_SAMPLE_STACK_USER) != 0) return {};
+  if (has_branch_call_stack(attr)) {
+    return "its callers come from the CPU's last branch record, which holds only the innermost 8 to 32 calls";
+  }
   if ((attr.sample_type & PERF_SAMPLE_CALLCHAIN) == 0) return "it was recorded without -g, so it has no callers";
-  if (attr.exclude_callchain_user != 0) return "it has no user-mode callers, or has them as branch records only";
+  if (attr.exclude_callchain_user != 0) return "it has no user-mode callers";
   return "its stacks follow frame pointers, so they miss callers wherever code was built without them";
 }
 
 class Converter {
  public:
   explicit Converter(const std::string& path)
-      : path_(path), file_(path), survey_(survey_of(file_)), written_at_(modification_time(path)) {
+      : path_(path), file_(path), survey_(survey_of(file_)), dates_(dates_of(path)) {
     options_.live = false;
     options_.same_kernel = is_from_this_kernel(file_.features(), survey_);
     options_.architecture = architecture_of(path, file_.features());
@@ -134,7 +165,9 @@ class Converter {
       if (const auto* sample = std::get_if<perf::SampleRecord>(&record.body)) {
         take_sample(recorder, event, record.origin, *sample);
       } else if (const auto* map = std::get_if<perf::MapRecord>(&record.body)) {
-        if (!map->in_kernel) recorder.note_mapping(map->pid, perf::map_entry_of(*map), build_id_of(*map));
+        if (!map->in_kernel)
+          recorder.note_mapping(map->pid, perf::map_entry_of(*map), record.origin.time,
+                                build_id_of(*map, record.origin.time));
       } else if (const auto* name = std::get_if<perf::NameRecord>(&record.body)) {
         if (name->exec) recorder.note_exec(name->pid);
         recorder.note_name(name->pid, name->tid, name->name);
@@ -154,7 +187,7 @@ class Converter {
     const Features& features = file_.features();
     header_ = {
         .start_time = survey_.first_time,
-        .start_date = written_at_ - std::min(written_at_, duration()),
+        .start_date = dates_.modified - std::min(dates_.modified, duration()),
         .command = features.command,
         .host = {{"architecture", features.architecture}, {"cpu", features.cpu}, {"kernel", features.kernel_release}},
         .conditions = {{"imported_from", std::string(trim("perf " + features.perf_version))}},
@@ -179,13 +212,23 @@ class Converter {
     totals_.resize(header_.events.size());
   }
 
-  std::string build_id_of(const perf::MapRecord& map) const {
+  // A date that is no later than the first record. perf creates its file before it starts, but a copy is younger.
+  uint64_t earliest_start() const {
+    const uint64_t latest = dates_.modified - std::min(dates_.modified, duration());
+    return dates_.created != 0 ? std::min(dates_.created, latest) : latest;
+  }
+
+  std::string build_id_of(const perf::MapRecord& map, uint64_t time) const {
     if (!map.build_id.empty()) return symbols::hex_bytes(map.build_id);
+    const FileDates file = map.path.starts_with('/') ? dates_of(std::string(map.path)) : FileDates{};
+    const uint64_t mapped = earliest_start() + (time - std::min(time, survey_.first_time));
+    // perf reads its table of build ids from the files as they are when it ends, so the table is wrong for a file that
+    // was overwritten during the recording.
+    if (file.changed > mapped && file.changed <= dates_.modified) return std::string(impossible_build_id);
     const auto& known = file_.features().build_ids;
     if (const auto found = known.find(map.path); found != known.end()) return found->second;
     // The inode is then all there is to go by, and a rebuilt file often gets the old one's.
-    const bool may_differ =
-        map.path == "[vdso]" ? !options_.same_kernel : modification_time(std::string(map.path)) > written_at_;
+    const bool may_differ = map.path == "[vdso]" ? !options_.same_kernel : file.changed > mapped;
     return std::string(may_differ ? impossible_build_id : "");
   }
 
@@ -227,6 +270,7 @@ class Converter {
     if (attr.sample_max_stack != 0 && stack_.kernel_chain.size() + stack_.user_chain.size() >= attr.sample_max_stack) {
       stack_.user_chain_complete = false;
     }
+    if (has_branch_call_stack(attr) && !stack_.registers) take_branch_callers(sample.branches, stack_);
   }
 
   void take_sample(Recorder& recorder, size_t event, const perf::Origin& origin, const perf::SampleRecord& sample) {
@@ -272,7 +316,7 @@ class Converter {
   std::string path_;
   PerfData file_;
   Survey survey_;
-  uint64_t written_at_;
+  FileDates dates_;
   RecorderOptions options_;
   trace::Header header_;
   std::map<size_t, uint16_t> columns_;  // from the file's events to the trace's

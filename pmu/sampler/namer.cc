@@ -27,12 +27,18 @@ trace::FrameId Namer::frame_once(ProcessView& process, Address address) {
 trace::ModuleId Namer::module_id(const Region& region) {
   symbols::Module& module = *region.loaded.module;
   if (const auto known = modules_.find(&module); known != modules_.end()) return known->second;
-  return modules_[&module] = writer_.intern_module({.path = region.mapping.path,
-                                                    .build_id = module.build_id(),
-                                                    .device = region.mapping.device,
-                                                    .inode = region.mapping.inode,
-                                                    .modified = module.modification_time(),
-                                                    .symbol_hint = module.debug_hint()});
+  // Text that has been moved to other memory, or that a replay maps from a copy, lacks its file's identity.
+  const bool is_from_file = region.mapping.path == module.path();
+  trace::Module row{.path = module.path(),
+                    .build_id = module.build_id(),
+                    .device = is_from_file ? region.mapping.device : 0,
+                    .inode = is_from_file ? region.mapping.inode : 0,
+                    .modified = module.modification_time(),
+                    .symbol_hint = module.debug_hint()};
+  // Two versions of a file can agree in all of that, and must not share their frames.
+  trace::ModuleId id = writer_.intern_module(row);
+  for (; !module_ids_.insert(id).second; id = writer_.intern_module(row)) ++row.modified;
+  return modules_[&module] = id;
 }
 
 trace::FrameId Namer::elf_frame(const Region& region, Address address) {

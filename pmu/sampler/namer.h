@@ -47,6 +47,7 @@ class Namer {
   trace::Writer& writer_;
   bool name_kernel_;
   std::unordered_map<symbols::Module*, trace::ModuleId> modules_;
+  std::set<trace::ModuleId> module_ids_;
   std::map<std::pair<Address, std::string>, trace::FrameId> runtime_frames_;
   std::unordered_map<Address, trace::FrameId> kernel_frames_;
   std::vector<bool> entrances_;  // by frame

@@ -53,6 +53,15 @@ void reread(ProcessView& view, Tid tid) {
   view.data_is_stale = false;
 }
 
+// perf spells two kinds of path in its own way.
+process::MapEntry as_in_proc(process::MapEntry mapping) {
+  constexpr std::string_view deleted_mark = " (deleted)";
+  mapping.deleted = mapping.path.ends_with(deleted_mark);
+  if (mapping.deleted) mapping.path.resize(mapping.path.size() - deleted_mark.size());
+  if (mapping.path == "//anon") mapping.path.clear();
+  return mapping;
+}
+
 trace::EventTotal total_of(const Count& count, const EventWeights& weights, bool every_event_is_recorded) {
   trace::EventTotal total{count.engine, count.quality, count.value - std::min(count.value, weights.paused), count.lost,
                           count.note};
@@ -152,7 +161,11 @@ struct Recorder::State {
     }
     const size_t depth = std::min(sample.user_chain.size(), options.depth_limit);
     for (size_t i = 0; i < depth; ++i) frames.push_back(namer.frame(view, site(sample.user_chain, i)));
-    return !sample.user_chain_complete || depth < sample.user_chain.size();
+    if (sample.user_chain_complete || depth == 0)
+      return !sample.user_chain_complete || depth < sample.user_chain.size();
+    const Address last = site(sample.user_chain, depth - 1);
+    const auto [module, bias] = view.space.code_at(last).value_or(symbols::LoadedModule{});
+    return module == nullptr || !module->is_outermost(last.value - bias);
   }
 
   bool skipped(const trace::Sample& sample) {
@@ -266,19 +279,22 @@ void Recorder::record(const CapturedSample& sample) {
   trace::Sample row = sample.columns;
   if (state_->skipped(row)) return;
   ProcessView& view = state_->view_of(state_->captured, sample.pid, sample.tid);
+  if (view.space.advance_to(row.time)) view.frames.clear();
   row.thread = state_->thread_id(sample.pid, sample.tid);
   state_->write(row, view, state_->unwind(view, sample));
 }
 
-void Recorder::note_mapping(Pid pid, const process::MapEntry& mapping, std::string_view build_id) {
+void Recorder::expect_mapping(Pid pid, const process::MapEntry& mapping, uint64_t time) {
+  if (mapping.executable) state_->modules.find(as_in_proc(mapping), {.owner = main_thread(pid), .time = time});
+}
+
+void Recorder::note_mapping(Pid pid, const process::MapEntry& mapping, std::optional<uint64_t> time,
+                            std::string_view build_id) {
   const std::scoped_lock lock(state_->mutex);
-  constexpr std::string_view deleted_mark = " (deleted)";
-  process::MapEntry plain = mapping;
-  if (plain.path.ends_with(deleted_mark)) plain.path.resize(plain.path.size() - deleted_mark.size());
-  if (plain.path == "//anon") plain.path.clear();
   ProcessView& view = state_->view_of(state_->captured, pid, main_thread(pid));
-  const auto owner = state_->options.live ? std::optional(main_thread(pid)) : std::nullopt;
-  if (view.space.map(plain, owner, build_id)) view.frames.clear();
+  const MappingOrigin origin =
+      state_->options.live ? MappingOrigin{main_thread(pid), build_id, time} : MappingOrigin{.build_id = build_id};
+  if (view.space.map(as_in_proc(mapping), origin)) view.frames.clear();
 }
 
 void Recorder::note_fork(Pid parent_pid, Tid parent_tid, Pid pid, Tid tid) {
@@ -344,6 +360,11 @@ trace::Summary Recorder::finish(const Measurement& measurement) {
     summary.regions.push_back({region.name, region.entries, region.values});
   }
   for (std::string& note : state_->namer.notes()) summary.notes.push_back(std::move(note));
+  // A recording of the whole system meets the files of other users, and the frames of each such file say why they have
+  // no names.
+  constexpr size_t most_files_noted = 3;
+  const std::set<std::string> unreadable = state_->modules.unreadable();
+  std::copy_n(unreadable.begin(), std::min(unreadable.size(), most_files_noted), std::back_inserter(summary.notes));
   state_->writer.finish(summary);
   return summary;
 }
@@ -362,11 +383,13 @@ void Recorder::launched(Pid /*pid*/) {
   const std::scoped_lock lock(state_->mutex);
   const std::vector<std::string>& command = state_->writer.header().command;
   if (command.empty()) return;
+  std::string program;
   try {
-    state_->modules.preload(process::find_program(command.front()));
+    program = process::find_program(command.front());
   } catch (const Error&) {
     return;  // the header's command need not be the one that was launched
   }
+  state_->modules.preload(program);
 }
 
 void Recorder::attached(std::optional<Pid> pid) {
@@ -393,7 +416,8 @@ void Recorder::program_loaded(Thread& thread) {
 
 void Recorder::code_changed(Thread& thread) {
   const std::scoped_lock lock(state_->mutex);
-  reread(state_->view_of(thread), thread.task().tid());
+  ProcessView& view = state_->view_of(thread);
+  if (view.space.update(thread).code_changed) view.frames.clear();
 }
 
 void Recorder::thread_ending(Thread& thread) {

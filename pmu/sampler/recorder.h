@@ -11,7 +11,7 @@
 #include <memory>
 
 #include "core/process/maps.h"
-#include "core/symbols/unwind/unwind.h"
+#include "core/symbols/unwind.h"
 #include "core/trace/writer.h"
 #include "pmu/measurement.h"
 #include "pmu/observer.h"
@@ -36,7 +36,7 @@ struct CapturedSample {
   // Addresses, innermost first, without perf's context markers. All but the first of each are return addresses.
   std::span<const uint64_t> kernel_chain;
   std::span<const uint64_t> user_chain;  // used if there are no registers; it may be just the pc
-  bool user_chain_complete = true;       // false puts it under the "truncated" root
+  bool user_chain_complete = true;       // if not, it is truncated unless it ends where a thread begins
   const symbols::DwarfRegisters* registers = nullptr;
   Bytes stack;  // a copy of the memory from the stack pointer up
 };
@@ -81,8 +81,12 @@ class Recorder final : public Observer {
   // Captured samples, and the notifications that explain them: pass all in time order. A live process that no
   // notification has introduced is read from /proc.
   void record(const CapturedSample& sample);
-  // Data mappings are welcome too. `build_id` is in hexadecimal.
-  void note_mapping(Pid pid, const process::MapEntry& mapping, std::string_view build_id = {});
+  // Data mappings are welcome too. `build_id` is in hexadecimal. With no `time`, the mapping exists now.
+  void note_mapping(Pid pid, const process::MapEntry& mapping, std::optional<uint64_t> time,
+                    std::string_view build_id = {});
+  // Reads the file of a live process's mapping ahead of note_mapping(), before anything can overwrite it. It does not
+  // wait for other calls.
+  void expect_mapping(Pid pid, const process::MapEntry& mapping, uint64_t time);
   // A new thread or, if the pids differ, a new process.
   void note_fork(Pid parent_pid, Tid parent_tid, Pid pid, Tid tid);
   void note_exec(Pid pid);

@@ -170,3 +170,33 @@ def test_bad_input(recording):
         Path("bad.data").write_bytes(contents)
         assert message in error("bad.data", "-o", "t.tally")
     assert table("t.tally")["touch"] == PAGES
+
+
+@pytest.mark.parametrize("depth, root", [(3, "_start"), (2, "[truncated]")])
+def test_callers_from_the_last_branch_record(depth, root):
+    """No CPU here has one, so each sample of a real recording is given the branches that it would have written."""
+    program = build("rare.c", "-no-pie")
+    run(*RECORD, *FAULTS, "--no-inherit", "--per-thread", "-o", "real.data", program, PAGES)
+    start = {name: int(address, 16) for address, name in re.findall(r"(\w+) [Tt] (\S+)", run("nm", program).stdout)}
+    calls = [("a", "touch"), ("main", "a"), ("_start", "main")][:depth]
+    branches = struct.pack("<Q", depth) + b"".join(struct.pack("<3Q", start[a], start[b], 0) for a, b in calls)
+
+    real = Path("real.data").read_bytes()
+    attribute, _, offset, size = struct.unpack_from("<4Q", real, 24)
+    data = bytearray(real[:offset])
+    sample_branch_stack, branch_call_stack, sample_record = 1 << 11, 1 << 11, 9
+    struct.pack_into("<Q", data, attribute + 24, struct.unpack_from("<Q", data, attribute + 24)[0] | sample_branch_stack)
+    struct.pack_into("<Q", data, attribute + 72, branch_call_stack)
+    at = offset
+    while at < offset + size:
+        kind, misc, length = struct.unpack_from("<IHH", real, at)
+        body = real[at + 8:at + length] + (branches if kind == sample_record else b"")
+        data += struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+        at += length
+    # The new size of the data, and no sections after it.
+    struct.pack_into("<Q", data, 48, len(data) - offset)
+    data[72:104] = bytes(32)
+    Path("perf.data").write_bytes(data)
+
+    assert folded(imported(), "--no-inline")[f"{root};main;a;touch"] == PAGES
+    assert any("last branch record" in line for line in text("t.tally"))

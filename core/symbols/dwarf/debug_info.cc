@@ -13,6 +13,7 @@ namespace {
 
 Dwarf* open_dwarf(ElfFile& file) {
   Dwarf* dwarf = dwarf_begin_elf(file.prepare_for_libdw(), DWARF_C_READ, nullptr);
+  file.close_descriptor();
   if (dwarf == nullptr) throw Error(fmt::format("cannot read the DWARF of {}: {}", file.path(), dwarf_errmsg(-1)));
   return dwarf;
 }

@@ -1,6 +1,7 @@
 #include "core/symbols/dwarf/dwarf_names.h"
 
 #include <dwarf.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -33,11 +34,28 @@ Dwarf_Die declaration_of(Dwarf_Die die) {
   return die;
 }
 
-std::string_view scope_name(Dwarf_Die die) {
+bool is_class(Dwarf_Die die) {
   const int tag = dwarf_tag(&die);
-  const std::string_view name = inherited_text(die, DW_AT_name);
-  if (!name.empty() || tag == DW_TAG_lexical_block) return name;
-  return tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+// The name of a class or, for one that has none, the demangler's word for its kind.
+std::string_view class_name(Dwarf_Die die) {
+  if (const std::string_view name = inherited_text(die, DW_AT_name); !name.empty()) return name;
+  Dwarf_Die member;
+  for (int status = dwarf_child(&die, &member); status == 0; status = dwarf_siblingof(&member, &member)) {
+    const std::string_view name = inherited_text(member, DW_AT_name);
+    const bool is_generated_call = name.starts_with("operator()") && dwarf_hasattr(&member, DW_AT_artificial) != 0;
+    if (is_generated_call || name.ends_with("<lambda>")) return "lambda";
+  }
+  return "unnamed type";
+}
+
+std::pair<int, int> source_position(Dwarf_Die die) {
+  std::pair<int, int> position;
+  dwarf_decl_line(&die, &position.first);
+  dwarf_decl_column(&die, &position.second);
+  return position;
 }
 
 }  // namespace
@@ -52,6 +70,9 @@ DwarfNames::Names DwarfNames::of(Dwarf_Die die) {
   // A C function's linkage name, if it has one, is an alias such as glibc's __GI_abort.
   std::string demangled = function_name(names.linkage_name);
   if (demangled != names.linkage_name) {
+    if (has_unnumbered_closure(demangled)) {
+      demangled = number_closures(demangled, qualified_name(declaration_of(die), inherited_text(die, DW_AT_name)));
+    }
     names.function = strings_.keep(std::move(demangled));
   } else if (const std::string_view name = inherited_text(die, DW_AT_name); !name.empty()) {
     names.function = strings_.keep(qualified_name(declaration_of(die), name));
@@ -69,14 +90,48 @@ std::string DwarfNames::qualified_name(Dwarf_Die declaration, std::string_view n
     return std::string(name);
   }
   std::string result;
-  for (;;) {
+  std::string namesake;
+  for (Dwarf_Die scope = parent;;) {
     const std::vector<Dwarf_Die>& all = children(parent);
     const auto after = std::partition_point(all.begin(), all.end(),
                                             [&](const Dwarf_Die& child) { return child.addr <= declaration.addr; });
-    if (after == all.begin() || after[-1].addr == declaration.addr) return result.append(name);
+    if (after == all.begin() || after[-1].addr == declaration.addr) return result.append(name).append(namesake);
     parent = after[-1];
-    if (const std::string_view scope = scope_name(parent); !scope.empty()) result.append(scope).append("::");
+    if (dwarf_tag(&parent) == DW_TAG_lexical_block) continue;
+    const std::string_view own_name = inherited_text(parent, DW_AT_name);
+    const bool is_local = dwarf_tag(&scope) == DW_TAG_subprogram;
+    if (is_class(parent) && own_name.empty()) {
+      result += fmt::format("{{{}#{}}}", class_name(parent), class_number(scope, parent));
+    } else if (dwarf_tag(&parent) == DW_TAG_subprogram && language != DW_LANG_Rust) {
+      // A member function is defined outside its class, and an overloaded one needs its parameters.
+      result = of(parent).function;
+      result.resize(result.size() - namesake_number(result).size());
+    } else {
+      result += own_name.empty() ? "(anonymous namespace)" : own_name;
+      const size_t number = is_local && is_class(parent) ? class_number(scope, parent) : 1;
+      if (number > 1) namesake = fmt::format(" #{}", number);
+    }
+    result += "::";
+    scope = parent;
   }
+}
+
+// The classes of one name or kind in a scope, its blocks included, are numbered from 1 in the order of the source.
+size_t DwarfNames::class_number(Dwarf_Die scope, const Dwarf_Die& type) {
+  if (const auto known = class_numbers_.find(type.addr); known != class_numbers_.end()) return known->second;
+  std::vector<Dwarf_Die> classes;
+  for (std::vector<Dwarf_Die> blocks{scope}; !blocks.empty();) {
+    Dwarf_Die block = blocks.back();
+    blocks.pop_back();
+    for (Dwarf_Die child : children(block)) {
+      if (dwarf_tag(&child) == DW_TAG_lexical_block) blocks.push_back(child);
+      if (is_class(child)) classes.push_back(child);
+    }
+  }
+  std::ranges::stable_sort(classes, {}, source_position);
+  std::unordered_map<std::string_view, size_t> counts;
+  for (const Dwarf_Die& one : classes) class_numbers_[one.addr] = ++counts[class_name(one)];
+  return class_numbers_[type.addr];
 }
 
 const std::vector<Dwarf_Die>& DwarfNames::children(Dwarf_Die& parent) {

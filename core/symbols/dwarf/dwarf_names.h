@@ -23,11 +23,13 @@ class DwarfNames {
 
  private:
   std::string qualified_name(Dwarf_Die declaration, std::string_view name);
+  size_t class_number(Dwarf_Die scope, const Dwarf_Die& type);
   const std::vector<Dwarf_Die>& children(Dwarf_Die& parent);
 
   StringPool& strings_;
   std::unordered_map<const void*, Names> by_origin_;
   std::unordered_map<const void*, std::vector<Dwarf_Die>> children_;
+  std::unordered_map<const void*, size_t> class_numbers_;
 };
 
 }  // namespace tally::symbols

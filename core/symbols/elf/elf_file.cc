@@ -14,13 +14,14 @@
 namespace tally::symbols {
 namespace {
 
-constexpr off_t snapshot_limit = 64 << 20;
-
-// A mapping would follow a file that `cp` overwrites in place, so files are copied. Those of the system are not:
-// package managers replace them by renaming.
-bool needs_snapshot(std::string_view path, off_t size) {
+// A mapping would follow a file that `cp` overwrites in place, so files are copied unless that would take too long. The
+// limit is lower for the system's files, which package managers replace by renaming.
+bool is_worth_copying(std::string_view path, off_t size) {
+  constexpr off_t limit = 512 << 20;
+  constexpr off_t limit_if_packaged = 8 << 20;
+  if (path.starts_with("/usr/lib/debug/")) return false;
   const bool packaged = (path.starts_with("/usr/") && !path.starts_with("/usr/local/")) || path.starts_with("/lib");
-  return !packaged && size <= snapshot_limit;
+  return size <= (packaged ? limit_if_packaged : limit);
 }
 
 void start_libelf() { [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT); }
@@ -73,11 +74,26 @@ ElfFile::ElfFile(Fd file, std::string path) : path_(std::move(path)), file_(std:
   struct stat status{};
   check_os(::fstat(file_.get(), &status), "read {}", path_);
   if (!S_ISREG(status.st_mode)) throw Error(path_ + " is not a regular file", "name a program or a shared library");
-  modification_time_ = static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec;
+  stamp_ = FileStamp::of(status);
+  is_mapped_ = !is_worth_copying(path_, status.st_size);
   start_libelf();
-  const Elf_Cmd mode = needs_snapshot(path_, status.st_size) ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE;
-  elf_.reset(elf_begin(file_.get(), mode, nullptr));
+  elf_.reset(elf_begin(file_.get(), is_mapped_ ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, nullptr));
   read_headers();
+  // Compilers add this section to split DWARF. libdw finds the folder of its .dwo files through the descriptor.
+  if (section(".debug_gnu_pubnames") == nullptr) close_descriptor();
+}
+
+void ElfFile::close_descriptor() {
+  if (!file_) return;
+  elf_cntl(elf_.get(), ELF_C_FDDONE);
+  file_.reset();
+}
+
+bool ElfFile::is_stale() const {
+  struct stat status{};
+  if (!is_mapped_ || ::stat(path_.c_str(), &status) != 0) return false;
+  const FileStamp now = FileStamp::of(status);
+  return now.inode == stamp_.inode && (now.modified != stamp_.modified || now.size != stamp_.size);
 }
 
 ElfFile::ElfFile(std::vector<uint8_t> image, std::string name)

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/fd.h"
+#include "core/file_stamp.h"
 #include "core/mapping.h"
 #include "core/symbols/types.h"
 
@@ -35,7 +36,9 @@ class ElfFile {
 
   const std::string& path() const { return path_; }
   Bytes image() const { return image_; }
-  uint64_t modification_time() const { return modification_time_; }
+  uint64_t modification_time() const { return stamp_.modified; }
+  // Whether the file was too large to copy, and has been overwritten since it was mapped.
+  bool is_stale() const;
   Architecture architecture() const;
   Vaddr entry_point() const { return header_.e_entry; }
   // As opposed to a library.
@@ -58,6 +61,9 @@ class ElfFile {
 
   // A handle for libdw, which then sees the sections that we use, decompressed, and no others.
   Elf* prepare_for_libdw();
+  // A file with split DWARF keeps its descriptor until libdw has opened it. Any other holds none.
+  bool holds_descriptor() const { return static_cast<bool>(file_); }
+  void close_descriptor();
 
  private:
   struct Closer {
@@ -74,7 +80,8 @@ class ElfFile {
   std::vector<uint8_t> owned_image_;
   std::unique_ptr<Elf, Closer> elf_;
   Bytes image_;
-  uint64_t modification_time_ = 0;
+  FileStamp stamp_;
+  bool is_mapped_ = false;
   Elf64_Ehdr header_{};
   std::vector<Elf64_Phdr> program_headers_;
   std::vector<Segment> segments_;

@@ -16,10 +16,14 @@ void FunctionTable::thread_started(Thread& thread, Thread* parent) {
   spaces_.insert_or_assign(thread.task().pid(), spaces_.at(parent->task().pid()));
 }
 
+void FunctionTable::program_loaded(Thread& thread) {
+  spaces_.erase(thread.task().pid());
+  code_changed(thread);
+}
+
 void FunctionTable::code_changed(Thread& thread) {
   ModuleMap& space = spaces_.try_emplace(thread.task().pid(), modules_).first->second;
-  if (!space.read(thread.task().tid())) return;
-  for (const symbols::LoadedModule& loaded : space.loaded_modules()) seen_.insert(loaded.module);
+  for (const symbols::LoadedModule& loaded : space.update(thread).added) seen_.insert(loaded.module);
 }
 
 FunctionMap::Function FunctionTable::function_at(Pid pid, Address address) {

@@ -28,7 +28,7 @@ class FunctionTable final : public FunctionMap, public Observer {
 
   Interest interest() const override { return {.code = true}; }
   void thread_started(Thread& thread, Thread* parent) override;
-  void program_loaded(Thread& thread) override { code_changed(thread); }
+  void program_loaded(Thread& thread) override;
   void code_changed(Thread& thread) override;
 
  private:

@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
-#include "core/symbols/unwind/unwind_table.h"
+#include "core/symbols/unwind_table.h"
 #include "tests/core/symbols/compiled_program.h"
 
 using namespace tally;

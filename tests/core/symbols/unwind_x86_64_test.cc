@@ -8,7 +8,7 @@
 
 #include "core/files.h"
 #include "core/symbols/module.h"
-#include "core/symbols/unwind/unwind.h"
+#include "core/symbols/unwind.h"
 #include "core/text.h"
 #include "tests/core/symbols/compiled_program.h"
 

@@ -1,4 +1,4 @@
-#include "core/symbols/unwind/unwind_table.h"
+#include "core/symbols/unwind_table.h"
 
 #include "core/files.h"
 #include "core/symbols/unwind/code_patterns.h"

@@ -1,9 +1,9 @@
-#include "core/symbols/unwind/unwind.h"
+#include "core/symbols/unwind.h"
 
 #include "core/symbols/module.h"
 #include "core/symbols/unwind/code_patterns.h"
 #include "core/symbols/unwind/expression.h"
-#include "core/symbols/unwind/unwind_table.h"
+#include "core/symbols/unwind_table.h"
 
 namespace tally::symbols {
 namespace {
