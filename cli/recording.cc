@@ -1,6 +1,7 @@
 #include "cli/recording.h"
 
 #include <linux/perf_event.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -66,6 +67,14 @@ std::vector<std::string> command_of_process(Pid pid) {
   while (line.ends_with('\0')) line.pop_back();
   const std::vector<std::string_view> words = split(line, '\0');
   return {words.begin(), words.end()};
+}
+
+bool is_own_target(const pmu::Target& target) {
+  if (!target.pid) return !target.whole_system;
+  // A process that has changed its user, or may not be dumped, has files that are root's.
+  struct stat status{};
+  return !target.whole_system && ::stat(fmt::format("/proc/{}/maps", *target.pid).c_str(), &status) == 0 &&
+         status.st_uid == ::geteuid();
 }
 
 }  // namespace
@@ -178,6 +187,7 @@ trace::Header make_trace_header(const pmu::Job& job, std::span<const std::string
 
 Recording::Recording(const std::string& path, trace::Header header, pmu::Job& job, const pmu::RecorderOptions& options)
     : events_(job.events), writer_(path, std::move(header)), recorder_(writer_, options) {
+  if (is_own_target(job.target)) writer_.allow_sharing();
   job.recorder = &recorder_;
   job.observers.insert(job.observers.begin(), {&recorder_, this});
 }

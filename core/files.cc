@@ -7,11 +7,12 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cstdio>
 #include <cstdlib>
 #include <memory>
 
 #include "core/error.h"
+#include "core/output_file.h"
+#include "core/output_guard.h"
 
 namespace tally {
 namespace {
@@ -37,6 +38,8 @@ std::optional<std::string> xdg_directory(const char* variable, std::string_view 
 }  // namespace
 
 Fd open_file(const std::string& path, int flags, unsigned mode) {
+  if ((flags & O_ACCMODE) == O_RDONLY) note_input(path);
+  if ((flags & O_TRUNC) != 0) claim_output(path);
   const int fd = retry_interrupted([&] { return ::open(path.c_str(), flags | O_CLOEXEC, mode); });
   return Fd(check_os(fd, "{} {}", (flags & O_CREAT) != 0 ? "create" : "open", path));
 }
@@ -52,6 +55,7 @@ std::string read_file(const std::string& path, size_t limit) {
 }
 
 std::optional<std::string> try_read_file(const std::string& path) {
+  note_input(path);
   const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string contents;
   if (!fd || read_to_end(fd.get(), default_read_limit, contents) != 0) return std::nullopt;
@@ -70,25 +74,9 @@ void write_file(const std::string& path, std::string_view data, unsigned mode) {
 }
 
 void write_file(const std::string& path, std::span<const std::string_view> pieces, unsigned mode) {
-  const auto write_to = [&](const Fd& file) {
-    for (const std::string_view piece : pieces) write_all(file.get(), piece, path);
-  };
-  struct stat status{};
-  if (::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    write_to(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, mode));
-    return;
-  }
-  const std::string partial = fmt::format("{}.{}.partial", path, ::gettid());
-  ::unlink(partial.c_str());
-  Fd fd(check_os(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "create {}", path));
-  try {
-    write_to(fd);
-    check_os(::close(fd.release()), "write {}", path);
-    check_os(::rename(partial.c_str(), path.c_str()), "replace {}", path);
-  } catch (const Error&) {
-    ::unlink(partial.c_str());
-    throw;
-  }
+  OutputFile file(path, mode);
+  for (const std::string_view piece : pieces) file.write(piece);
+  file.commit();
 }
 
 bool path_exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }

@@ -10,6 +10,7 @@
 #include "core/host/facts.h"
 #include "core/journal.h"
 #include "core/json.h"
+#include "core/output_file.h"
 #include "core/process/stop_request.h"
 #include "core/scratch.h"
 #include "core/text.h"
@@ -132,7 +133,7 @@ class BugReportCommand final : public Command {
       write_all(STDOUT_FILENO, bundle_as_markdown(parts), "to standard output");
       return 0;
     }
-    write_file(output_, bundle_as_markdown(parts));
+    write_file(output_, bundle_as_markdown(parts), private_mode);
     fmt::print("Wrote {}, which holds:\n{}Read it before you share it.\n", printable(output_), list_parts(parts));
     return 0;
   }

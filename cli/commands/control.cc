@@ -36,7 +36,7 @@ int run_while_sampling(const std::vector<std::string>& words) {
   try {
     child.release();
     child.check_exec();
-    retry_interrupted([&] { return ::waitpid(raw(child.pid()), &wait_status, 0); });
+    check_os(retry_interrupted([&] { return ::waitpid(raw(child.pid()), &wait_status, 0); }), "wait for {}", words[0]);
   } catch (const Error&) {
     tally_control_stop();
     throw;

@@ -1,5 +1,3 @@
-#include <sched.h>
-
 #include <algorithm>
 
 #include "cli/comparison.h"
@@ -8,16 +6,12 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/log.h"
+#include "core/output_guard.h"
 #include "core/suggest.h"
 #include "core/text.h"
 
 namespace tally::cli {
 namespace {
-
-size_t usable_processors() {
-  cpu_set_t set{};
-  return ::sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
-}
 
 class GateCommand final : public Command {
  public:
@@ -42,7 +36,7 @@ class GateCommand final : public Command {
     options.positional("SUITE", suite_path_, "The suite (default " + suite_path_ + ")");
     options.flag("--update", update_, "Measure twice, and write the baseline");
     options.list("--only", "NAME", only_, "Run only this benchmark. May repeat");
-    options.count("-j,--jobs", "N", jobs_, "Run N benchmarks at once (default: one for each processor)", 1);
+    options.count("-j,--jobs", "N", jobs_, "Run N benchmarks at once (default 1), if they share no file or port", 1);
     options.text("--baseline", "FILE", baseline_path_, "Use this baseline, and not the suite's");
     comparison_.declare(options, {"text", "json", "markdown", "junit"});
     options.text("--junit", "FILE", junit_path_, "Also write JUnit XML");
@@ -54,8 +48,13 @@ class GateCommand final : public Command {
     if (baseline_path_.empty()) baseline_path_ = suite.baseline;
     gate::Baseline baseline = load_baseline();
     const std::vector<gate::Benchmark> benchmarks = choose(suite);
+    if (update_) declare_output("--update", baseline_path_);
+    for (const gate::Benchmark& benchmark : suite.benchmarks) {
+      note_input(benchmark.input);
+      note_arguments(benchmark.command, benchmark.directory);
+    }
 
-    const size_t jobs = jobs_.value_or(usable_processors());
+    const size_t jobs = jobs_.value_or(1);
     const std::vector<gate::Run> runs = run_benchmarks(benchmarks, jobs);
     const bool all_ran = std::ranges::all_of(runs, [](const gate::Run& run) { return run.counts.has_value(); });
     const std::vector<gate::Run> repeats = update_ && all_ran ? run_benchmarks(benchmarks, jobs) : runs;

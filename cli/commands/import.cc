@@ -1,11 +1,11 @@
 #include "pmu/perf_import/import.h"
 
 #include "cli/command.h"
-#include "cli/same_file.h"
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/files.h"
 #include "core/log.h"
+#include "core/output_guard.h"
 #include "core/text.h"
 
 namespace tally::cli {
@@ -30,9 +30,7 @@ class ImportCommand final : public Command {
   }
 
   int run() override {
-    if (is_same_file(input_, output_)) {
-      throw Error(fmt::format("{} is the recording itself", output_), "write the trace to another file");
-    }
+    note_input(input_, "the recording");
     const pmu::perf_import::Imported imported = pmu::perf_import::import_perf_data(input_, output_);
     for (size_t i = 0; i < imported.header.events.size(); ++i) {
       const trace::EventTotal& total = imported.summary.totals[i];

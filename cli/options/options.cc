@@ -1,5 +1,10 @@
+#include <algorithm>
+#include <array>
+
 #include "cli/command.h"
 #include "core/error.h"
+#include "core/output_guard.h"
+#include "core/process/launch.h"
 #include "core/text.h"
 
 namespace tally::cli {
@@ -7,10 +12,31 @@ namespace {
 
 std::string longest_name(const std::string& names) { return std::string(split(names, ',').back()); }
 
+// In every command, these are the options that name a file to write.
+constexpr std::array<std::string_view, 4> output_options = {"--output", "--json", "--junit", "--markdown"};
+
+void note_program(const std::string& name) {
+  note_input("/dev/stdin", "the program's input");
+  std::string path;
+  try {
+    path = process::find_program(name);
+  } catch (const Error&) {
+    // The launch will say so, unless the program is another machine's.
+    return;
+  }
+  note_input(path, "the program");
+}
+
 }  // namespace
 
 Option& Options::add(std::string names, std::string placeholder, std::string help,
                      std::function<void(const std::string&)> set) {
+  if (const std::string name = longest_name(names); std::ranges::count(output_options, name) != 0) {
+    set = [name, store = std::move(set)](const std::string& value) {
+      declare_output(name, value);
+      store(value);
+    };
+  }
   options_.push_back({std::move(names), std::move(placeholder), std::move(help), std::move(set)});
   return options_.back();
 }
@@ -60,7 +86,16 @@ Option& Options::positional(const std::string& name, std::string& target, std::s
 }
 
 void Options::program(std::vector<std::string>& target, std::string help) {
-  list("COMMAND", "COMMAND", target, std::move(help)).many = true;
+  // The parser gives these words last, so the outputs are known.
+  const auto add_word = [&target](const std::string& word) {
+    if (target.empty()) {
+      note_program(word);
+    } else {
+      note_arguments({&word, 1});
+    }
+    target.push_back(word);
+  };
+  add("COMMAND", "COMMAND", std::move(help), add_word).many = true;
 }
 
 }  // namespace tally::cli

@@ -12,6 +12,8 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/output_file.h"
+#include "core/output_guard.h"
 #include "core/trace/naming.h"
 
 namespace tally::trace {
@@ -68,9 +70,16 @@ Fd create_numbered(std::string& path) {
   for (;;) {
     path = next_trace_name();
     // Another recorder may have taken the name since we looked.
-    const int fd = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const int fd = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_mode);
     if (fd >= 0 || errno != EEXIST || path == next_trace_name()) return Fd(check_os(fd, "create {}", path));
   }
+}
+
+// The kernel tells the umask only in exchange for another.
+unsigned default_permissions() {
+  const mode_t mask = ::umask(0077);
+  ::umask(mask);
+  return 0666 & ~mask;
 }
 
 }  // namespace
@@ -86,23 +95,40 @@ bool is_trace_file(const std::string& path) {
 }
 
 ContainerWriter::ContainerWriter(const std::string& path)
-    : path_(path), compressor_(::ZSTD_createCCtx(), ::ZSTD_freeCCtx) {
-  struct stat status{};
+    : path_(path),
+      shared_permissions_(permissions_of(path).value_or(0666) & default_permissions()),
+      compressor_(::ZSTD_createCCtx(), ::ZSTD_freeCCtx) {
   if (path.empty()) {
     fd_ = create_numbered(path_);
-  } else if (::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    // Devices, pipes and links, such as /dev/stdout, are written through.
-    created_ = false;
-    fd_ = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+    created_ = path_;
+  } else if (const std::optional<std::string> place = replaceable_file(path)) {
+    replace(*place);
   } else {
-    displaced_ = S_ISREG(status.st_mode);
-    if (displaced_) check_os(std::rename(path.c_str(), (path + ".old").c_str()), "rename {0} to {0}.old", path);
-    fd_ = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+    fd_ = open_in_place(path, private_mode);
   }
   Preamble preamble{magic, format_version, 0};
   preamble.checksum = checksum_of_fields(preamble);
   // It goes out with the first frame.
   buffer_.assign(reinterpret_cast<const char*>(&preamble), sizeof preamble);
+}
+
+void ContainerWriter::replace(const std::string& place) {
+  claim_output(place);
+  old_permissions_ = keep_as_old(place, private_mode);
+  try {
+    fd_ = open_file(place, O_WRONLY | O_CREAT | O_EXCL, private_mode);
+  } catch (const Error&) {
+    restore_old(place);
+    throw;
+  }
+  created_ = place;
+}
+
+void ContainerWriter::restore_old(const std::string& place) {
+  const std::optional<unsigned> permissions = std::exchange(old_permissions_, std::nullopt);
+  if (!permissions) return;
+  check_os(std::rename((place + ".old").c_str(), place.c_str()), "rename {0}.old to {0}", place);
+  ::chmod(place.c_str(), *permissions);
 }
 
 void ContainerWriter::write(MessageKind kind, Bytes message) {
@@ -129,14 +155,22 @@ void ContainerWriter::write(MessageKind kind, Bytes message) {
   buffer_.clear();
 }
 
+void ContainerWriter::share() {
+  struct stat status{};
+  if (::fstat(fd_.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  // If either fails, the file stays private, which loses nothing.
+  ::fchmod(fd_.get(), shared_permissions_);
+  if (old_permissions_) ::chmod((created_ + ".old").c_str(), *old_permissions_);
+}
+
 void ContainerWriter::close() { check_os(::close(fd_.release()), "write {}", path_); }
 
 void ContainerWriter::discard() {
   fd_.reset();
-  if (std::exchange(created_, false)) ::unlink(path_.c_str());
-  if (std::exchange(displaced_, false)) {
-    check_os(std::rename((path_ + ".old").c_str(), path_.c_str()), "rename {0}.old to {0}", path_);
-  }
+  const std::string created = std::exchange(created_, "");
+  if (created.empty()) return;
+  ::unlink(created.c_str());
+  restore_old(created);
 }
 
 ContainerReader::ContainerReader(std::string path)

@@ -41,7 +41,8 @@ bool is_trace_file(const std::string& path);
 
 class ContainerWriter {
  public:
-  // An existing file is renamed to PATH.old. With an empty path, the next profile_NNNN.tally is made.
+  // An existing file is renamed to PATH.old. With an empty path, the next profile_NNNN.tally is made. Only its
+  // owner can read either file, until share().
   explicit ContainerWriter(const std::string& path);
 
   const std::string& path() const { return path_; }
@@ -49,14 +50,20 @@ class ContainerWriter {
 
   // The frame is in the file when this returns.
   void write(MessageKind kind, Bytes message);
+  // Lets others read the file, as far as the umask and the file that it replaced allow.
+  void share();
   void close();
   // Removes the file and puts PATH.old back.
   void discard();
 
  private:
+  void replace(const std::string& place);
+  void restore_old(const std::string& place);
+
   std::string path_;
-  bool displaced_ = false;
-  bool created_ = true;
+  std::string created_;  // where path_ leads; empty if it is written in place
+  unsigned shared_permissions_;
+  std::optional<unsigned> old_permissions_;  // of the file that became PATH.old, if any
   Fd fd_;
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
   std::string buffer_;

@@ -25,6 +25,7 @@ constexpr size_t batch_rows = 16384;
 constexpr size_t batch_values = 4 * batch_rows;
 constexpr size_t table_batch_bytes = size_t{1} << 20;
 constexpr std::chrono::milliseconds flush_interval{500};
+constexpr uint64_t kernel_half = uint64_t{1} << 63;  // of the address space
 
 // Rows that wait to be written, with copies of the values that they point to.
 template <typename Row, typename Value = uint64_t>
@@ -172,6 +173,8 @@ class Writer::State {
   const Header header;
   ContainerWriter file;
   TableUpdate update;
+  bool may_be_shared = false;
+  bool holds_secrets = false;
 
   std::vector<Module> modules{1};
   std::map<Module, ModuleId> module_ids;
@@ -310,6 +313,7 @@ FrameId Writer::add_frame(const Frame& frame, std::span<const SourceLocation> lo
   state_->frame_ids.at(row(frame.module))[frame.address] = id;
   TableUpdate& update = state_->update;
   update.frames.push_back(frame);
+  state_->holds_secrets |= frame.marks.kernel;
   update.location_counts.push_back(static_cast<uint16_t>(locations.size()));
   for (const SourceLocation& location : locations) {
     update.locations.push_back({state_->intern(location.function), state_->intern(location.file), location.line});
@@ -326,6 +330,7 @@ FrameId Writer::find_frame(ModuleId module, uint64_t address) const {
 void Writer::add(const Sample& sample) {
   const auto guard = state_->lock();
   assert(sample.event < header().events.size() && row(sample.stack) < state_->stack_count);
+  state_->holds_secrets |= sample.data_address >= kernel_half;
   Sample copy = sample;
   copy.counters = state_->samples.keep(sample.counters);
   state_->append(state_->samples, copy);
@@ -354,7 +359,13 @@ void Writer::add(const CallEdge& edge) {
 void Writer::add_message(MessageKind kind, Bytes message) {
   const auto guard = state_->lock();
   assert(kind >= first_foreign_kind);
+  state_->holds_secrets = true;
   state_->guarded([&] { state_->file.write(kind, message); });
+}
+
+void Writer::allow_sharing() {
+  const auto guard = state_->lock();
+  state_->may_be_shared = true;
 }
 
 void Writer::flush() {
@@ -368,6 +379,7 @@ void Writer::finish(const Summary& summary) {
   const auto guard = state_->lock();
   state_->flush_all();
   encode(state_->file, summary);
+  if (state_->may_be_shared && !state_->holds_secrets) state_->file.share();
   state_->file.close();
 }
 

@@ -47,6 +47,10 @@ class Writer {
   // A message of another layer, such as a replay log's. Its kind is at least first_foreign_kind.
   void add_message(MessageKind kind, Bytes message);
 
+  // Only its owner can read a trace, unless the caller says here that it holds no other user's process. Then finish()
+  // gives it the usual permissions, provided that it has no kernel address and no message of another layer.
+  void allow_sharing();
+
   void flush();
   // Completes and closes the file.
   void finish(const Summary& summary);

@@ -185,3 +185,10 @@ def test_a_real_program_repeats_in_another_folder_and_environment(monkeypatch):
 def test_bad_suites(text, message):
     suite(text)
     assert message in tally("gate", "--update", status=2).stderr
+
+
+def test_benchmarks_run_one_at_a_time():
+    """Each holds a folder for as long as it runs, and the other could not make it meanwhile."""
+    holds = "mkdir held && head -c 30000000 /dev/zero | cksum && rmdir held"
+    suite('detail = "totals"\n' + "".join(f'[benchmark.{name}]\ncommand = "{holds}"\n' for name in "ab"))
+    assert [row["status"] for row in gate("--update").values()] == ["updated", "updated"]

@@ -1,11 +1,13 @@
 #include <doctest/doctest.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <random>
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/output_file.h"
 #include "core/scratch.h"
 #include "core/trace/naming.h"
 #include "core/trace/reader.h"
@@ -332,6 +334,33 @@ TEST_CASE_FIXTURE(TraceFolder, "an earlier file is kept as .old, and comes back 
   writer.discard();
   CHECK(read_file(path) == "earlier");
   CHECK(!path_exists(path + ".old"));
+}
+
+TEST_CASE_FIXTURE(TraceFolder, "a trace is shared only on request, once it is whole, and if it holds no secret") {
+  const mode_t mask = ::umask(022);
+  Writer writer(path, two_events());
+  unsigned expected = 0600;
+  SUBCASE("with no request") {}
+  SUBCASE("on request") {
+    writer.allow_sharing();
+    expected = 0644;
+  }
+  SUBCASE("with a kernel frame") {
+    writer.allow_sharing();
+    writer.add_frame({.marks = {.kernel = true}}, {});
+  }
+  SUBCASE("with a kernel data address") {
+    writer.allow_sharing();
+    writer.add(Sample{.data_address = 0xffff888000001000});
+  }
+  SUBCASE("with a replay's log") {
+    writer.allow_sharing();
+    writer.add_message(first_foreign_kind, {});
+  }
+  CHECK(permissions_of(path) == 0600);
+  writer.finish({.totals = {{}, {}}});
+  CHECK(permissions_of(path) == expected);
+  ::umask(mask);
 }
 
 TEST_CASE_FIXTURE(TraceFolder, "traces are numbered after the highest") {
