@@ -1,13 +1,11 @@
-#include <fcntl.h>
-
 #include <algorithm>
 #include <charconv>
 
 #include "cli/command.h"
-#include "cli/same_file.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/log.h"
+#include "core/output_file.h"
 #include "core/text.h"
 #include "core/trace/naming.h"
 #include "report/render.h"
@@ -80,23 +78,22 @@ class ReportCommand final : public Command {
     refuse_options_without_effect();
     if (path_.empty()) path_ = trace::newest_trace_name();
     const bool to_file = !output_.empty() && output_ != "-";
-    if (to_file && is_same_file(path_, output_)) {
-      throw Error(fmt::format("{} is the trace itself", output_), "write the report to another file");
-    }
     if (!to_file && request_.format == Format::pprof && ::isatty(STDOUT_FILENO) != 0) {
       throw Error("the pprof format is binary, and standard output is a terminal", "add -o profile.pb.gz");
     }
     if (!to_file) request_.style.palette = Palette::for_descriptor(STDOUT_FILENO);
 
     trace::Reader reader(path_);
-    // The file is opened late, so that a bad trace or filter leaves an earlier report as it was.
-    Fd file;
+    // The file is opened late, so that a bad trace or filter leaves it alone even where it is written in place.
+    std::optional<OutputFile> file;
     report::Output out([&](std::string_view text) {
-      if (to_file && !file) file = open_file(output_, O_WRONLY | O_CREAT | O_TRUNC);
-      write_all(to_file ? file.get() : STDOUT_FILENO, text, to_file ? output_ : "to standard output");
+      if (!to_file) return write_all(STDOUT_FILENO, text, "to standard output");
+      if (!file) file.emplace(output_);
+      file->write(text);
     });
     const report::Remarks remarks = report::render(reader, request_, out);
     out.flush();
+    if (file) file->commit();
     for (const std::string& warning : remarks.warnings) log_line("warning: " + warning);
     if (!remarks.source_folders.empty()) {
       log_line("the page holds source code from these folders, which --no-code leaves out:");

@@ -1,6 +1,3 @@
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <csignal>
 #include <thread>
 
@@ -12,6 +9,7 @@
 #include "core/files.h"
 #include "core/json.h"
 #include "core/log.h"
+#include "core/output_file.h"
 #include "core/process/stop_request.h"
 #include "core/terminal.h"
 #include "core/text.h"
@@ -56,26 +54,19 @@ void relay_output(int fd, const std::string& text) {
   write_all(fd, safe, "the remote output");
 }
 
-// An older trace at `path` is moved aside only once the new one is whole.
+// An older trace at `path` is moved aside only once the new one is whole. The copy is private, since only the server
+// knows whose processes are in it.
 void fetch_trace(const Client& client, const std::string& name, const std::string& path) {
-  struct stat status{};
-  const bool exists = ::lstat(path.c_str(), &status) == 0;
-  const bool in_place = exists && !S_ISREG(status.st_mode);
-  const std::string partial = in_place ? path : fmt::format("{}.{}.partial", path, ::getpid());
   try {
-    Fd file = open_file(partial, O_WRONLY | O_CREAT | O_TRUNC);
+    OutputFile file(path, private_mode);
     Progress progress("fetching bytes");
     uint64_t size = 0;
     client.download("results/" + name, [&](std::string_view part) {
-      write_all(file.get(), part, path);
+      file.write(part);
       progress.update(size += part.size());
     });
-    check_os(::close(file.release()), "write {}", path);
-    if (in_place) return;
-    if (exists) check_os(std::rename(path.c_str(), (path + ".old").c_str()), "rename {}", path);
-    check_os(std::rename(partial.c_str(), path.c_str()), "create {}", path);
+    file.commit(/*keep_old=*/true);
   } catch (const Error& error) {
-    if (!in_place) ::unlink(partial.c_str());
     throw Error(fmt::format("{}; the server still has the trace, as {}", error.what(), name), error.remedy());
   }
 }

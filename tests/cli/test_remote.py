@@ -56,6 +56,7 @@ def test_a_command_is_recorded_and_fetched(launcher, monkeypatch):
     assert [total_under(folded("t.tally"), f"{caller};rare") for caller in "ab"] == [700, 300]
     assert Path("t.tally").read_bytes() == Path("far/profile_0001.tally").read_bytes()
     assert Path("t.tally.old").read_text() == "older"
+    assert [os.stat(name).st_mode & 0o777 for name in ("t.tally", "t.tally.old")] == [0o600, 0o600]
 
 
 def test_output_and_status_come_back(launcher):
