@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include "cli/comparison.h"
-#include "cli/recording.h"
+#include "cli/options/comparison_options.h"
 #include "core/escape.h"
 #include "core/json.h"
 #include "core/scratch.h"
 #include "core/text.h"
+#include "pmu/sampler/recording.h"
 
 namespace tally::cli {
 namespace {

@@ -8,11 +8,11 @@
 
 #include "cli/options/target_options.h"
 #include "cli/output/stat_output.h"
-#include "cli/recording.h"
 #include "cli/repeat.h"
 #include "core/escape.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "pmu/sampler/recording.h"
 
 namespace tally::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "core/files.h"
 #include "core/text.h"
+#include "core/toml_value.h"
 #include "events/builtin_events.h"
-#include "events/toml_value.h"
 
 namespace tally::events {
 namespace {

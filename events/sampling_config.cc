@@ -6,8 +6,8 @@
 #include "core/files.h"
 #include "core/suggest.h"
 #include "core/text.h"
+#include "core/toml_value.h"
 #include "embedded/sampling_configs.h"
-#include "events/toml_value.h"
 
 namespace tally::events {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cli/command.h"
-#include "cli/subprocess.h"
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/files.h"
@@ -12,6 +11,7 @@
 #include "core/json.h"
 #include "core/output_file.h"
 #include "core/process/stop_request.h"
+#include "core/process/subprocess.h"
 #include "core/scratch.h"
 #include "core/text.h"
 #include "core/version.h"

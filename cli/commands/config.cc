@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "cli/recording.h"
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/files.h"
 #include "core/text.h"
-#include "events/toml_value.h"
+#include "core/toml_value.h"
+#include "pmu/sampler/recording.h"
 
 namespace tally::cli {
 namespace {

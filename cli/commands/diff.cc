@@ -1,4 +1,4 @@
-#include "cli/comparison.h"
+#include "cli/options/comparison_options.h"
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/json.h"

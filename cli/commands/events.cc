@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "cli/event_catalog.h"
 #include "cli/toolkit.h"
 #include "core/escape.h"
 #include "core/json.h"
 #include "core/terminal.h"
 #include "core/text.h"
+#include "pmu/event_catalog.h"
 
 namespace tally::cli {
 namespace {

@@ -1,14 +1,14 @@
 #include <algorithm>
 
-#include "cli/comparison.h"
-#include "cli/gate/baseline.h"
-#include "cli/gate/result.h"
+#include "cli/options/comparison_options.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/log.h"
 #include "core/output_guard.h"
 #include "core/suggest.h"
 #include "core/text.h"
+#include "report/gate/baseline.h"
+#include "report/gate/result.h"
 
 namespace tally::cli {
 namespace {

@@ -3,10 +3,10 @@
 
 #include "cli/options/target_options.h"
 #include "cli/output/stat_output.h"
-#include "cli/recording.h"
 #include "cli/replaying.h"
 #include "core/escape.h"
 #include "core/json.h"
+#include "pmu/sampler/recording.h"
 #include "virt-checks/trust.h"
 
 namespace tally::cli {

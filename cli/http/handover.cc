@@ -5,9 +5,9 @@
 
 #include "cli/options/server_options.h"
 #include "cli/remote/remote_options.h"
-#include "cli/subprocess.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/process/subprocess.h"
 
 namespace tally::cli {
 namespace {

@@ -8,9 +8,9 @@
 #include "core/files.h"
 #include "core/json.h"
 #include "core/text.h"
+#include "core/toml_value.h"
 #include "core/trace/reader.h"
 #include "events/sampling_config.h"
-#include "events/toml_value.h"
 
 namespace tally::cli::remote {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "cli/command.h"
 #include "cli/remote/catalogues.h"
-#include "cli/subprocess.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/fd.h"
 #include "core/json.h"
+#include "core/process/subprocess.h"
 #include "core/scratch.h"
 #include "core/text.h"
 #include "core/trace/naming.h"

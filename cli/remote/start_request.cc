@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "cli/command_line.h"
 #include "cli/remote/refusal.h"
+#include "core/command_line.h"
 #include "core/json_field.h"
 #include "core/text.h"
 #include "events/sampling_config.h"

@@ -1,4 +1,4 @@
-#include "cli/subprocess.h"
+#include "core/process/subprocess.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

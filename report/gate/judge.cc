@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "cli/command_line.h"
-#include "cli/gate/result.h"
+#include "core/command_line.h"
 #include "core/error.h"
 #include "report/diff/diff_text.h"
+#include "report/gate/result.h"
 
 namespace tally::cli::gate {
 namespace {

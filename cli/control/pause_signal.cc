@@ -1,4 +1,4 @@
-#include "cli/pause_signal.h"
+#include "cli/control/pause_signal.h"
 
 #include <semaphore.h>
 

@@ -1,6 +1,6 @@
 // The only file here that uses toml++, which is slow to compile.
 
-#include "events/toml_value.h"
+#include "core/toml_value.h"
 
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/gate/result.h"
 #include "core/escape.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "report/diff/diff_text.h"
+#include "report/gate/result.h"
 
 namespace tally::cli::gate {
 namespace {

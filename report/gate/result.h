@@ -1,7 +1,7 @@
 // Judging a run against the baseline, and writing up the results of a suite.
 #pragma once
 
-#include "cli/gate/runner.h"
+#include "cli/commands/gate/runner.h"
 #include "core/terminal.h"
 
 namespace tally::cli::gate {

@@ -1,14 +1,14 @@
-#include "cli/gate/runner.h"
+#include "cli/commands/gate/runner.h"
 
 #include <cstring>
 #include <list>
 
-#include "cli/command_line.h"
-#include "cli/comparison.h"
-#include "cli/subprocess.h"
+#include "cli/options/comparison_options.h"
+#include "core/command_line.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/process/stop_request.h"
+#include "core/process/subprocess.h"
 #include "core/scratch.h"
 
 namespace tally::cli::gate {

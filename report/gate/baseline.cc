@@ -1,4 +1,4 @@
-#include "cli/gate/baseline.h"
+#include "report/gate/baseline.h"
 
 #include <fmt/core.h>
 

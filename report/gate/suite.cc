@@ -1,14 +1,14 @@
-#include "cli/gate/suite.h"
+#include "report/gate/suite.h"
 
 #include <algorithm>
 
-#include "cli/command_line.h"
+#include "core/command_line.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/scratch.h"
 #include "core/suggest.h"
 #include "core/text.h"
-#include "events/toml_value.h"
+#include "core/toml_value.h"
 
 namespace tally::cli::gate {
 namespace {

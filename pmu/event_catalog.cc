@@ -1,4 +1,4 @@
-#include "cli/event_catalog.h"
+#include "pmu/event_catalog.h"
 
 #include <fnmatch.h>
 

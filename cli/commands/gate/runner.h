@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "cli/gate/suite.h"
+#include "report/gate/suite.h"
 
 namespace tally::cli::gate {
 

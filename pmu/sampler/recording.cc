@@ -1,4 +1,4 @@
-#include "cli/recording.h"
+#include "pmu/sampler/recording.h"
 
 #include <linux/perf_event.h>
 #include <sys/stat.h>
