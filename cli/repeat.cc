@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include "cli/options/comparison_options.h"
 #include "core/escape.h"
 #include "core/json.h"
 #include "core/scratch.h"
 #include "core/text.h"
 #include "pmu/sampler/recording.h"
+#include "report/diff/snapshot_file.h"
 
 namespace tally::cli {
 namespace {
@@ -59,10 +59,10 @@ pmu::Measurement profile_once(pmu::Job job, const EngineOptions& engines, Functi
   const ScratchDirectory scratch;
   job.periods.assign(job.events.size(), 1);
   job.software.exact = pmu::SoftwareSettings::Exact::flat;
-  Recording recording(scratch.file("run.tally"), make_trace_header(job), job);
+  pmu::Recording recording(scratch.file("run.tally"), pmu::make_trace_header(job), job);
   pmu::Measurement measurement = engines.measure(job);
   recording.finish(measurement);
-  functions.add(load_snapshot(scratch.file("run.tally")));
+  functions.add(report::diff::load_snapshot(scratch.file("run.tally")));
   return measurement;
 }
 

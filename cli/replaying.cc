@@ -102,7 +102,7 @@ int ReplayableOptions::record(const pmu::Target& target, std::optional<uint64_t>
   }
   pmu::Job job{.target = target, .events = replay_events()};
   job.periods.assign(job.events.size(), 0);
-  trace::Header header = make_trace_header(job, std::vector<std::string>(job.events.size(), "translate"));
+  trace::Header header = pmu::make_trace_header(job, std::vector<std::string>(job.events.size(), "translate"));
   header.notes.emplace_back(
       "this is a recording, with no samples; 'tally replay' makes traces of it, with -e or --exact");
 

@@ -8,7 +8,7 @@
 #include "core/escape.h"
 #include "core/text.h"
 
-namespace tally::cli {
+namespace tally {
 namespace {
 
 bool is_among(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
@@ -54,4 +54,4 @@ std::string join_command_line(const std::vector<std::string>& words) {
   return join(quoted, " ");
 }
 
-}  // namespace tally::cli
+}  // namespace tally

@@ -1,4 +1,4 @@
-// The only file here that uses toml++, which is slow to compile.
+// The only file that uses toml++, which is slow to compile.
 
 #include "core/toml_value.h"
 
@@ -11,7 +11,7 @@
 #include "core/suggest.h"
 #include "core/text.h"
 
-namespace tally::events {
+namespace tally {
 namespace {
 
 // toml++ recurses once for each part of a dotted key, and sets no limit on those.
@@ -80,4 +80,4 @@ TomlValue parse_toml(std::string_view text, const std::string& path) {
   }
 }
 
-}  // namespace tally::events
+}  // namespace tally

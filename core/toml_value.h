@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace tally::events {
+namespace tally {
 
 inline constexpr size_t toml_size_limit = size_t{256} << 10;
 
@@ -31,4 +31,4 @@ struct TomlValue {
 // `path` names the text in errors.
 TomlValue parse_toml(std::string_view text, const std::string& path);
 
-}  // namespace tally::events
+}  // namespace tally

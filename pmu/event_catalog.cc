@@ -8,7 +8,7 @@
 #include "core/text.h"
 #include "events/resolver.h"
 
-namespace tally::cli {
+namespace tally::pmu {
 namespace {
 
 bool listing_matches(const events::Listing& listing, const std::string& lower_pattern) {
@@ -29,7 +29,7 @@ std::string template_example(const std::string& name) {
   return subjects.contains(kind) ? fmt::format("{}:{}", kind, subjects.at(kind)) : name;
 }
 
-void ask_engines(events::Event event, const pmu::Toolkit& toolkit, CatalogEntry& entry) {
+void ask_engines(events::Event event, const Toolkit& toolkit, CatalogEntry& entry) {
   if (std::ranges::any_of(event.encodings, &events::Encoding::per_cpu_only)) {
     // Asking would mean opening a counter on the whole system.
     entry.supplies = {{"perf", Quality::unverified}};
@@ -37,9 +37,9 @@ void ask_engines(events::Event event, const pmu::Toolkit& toolkit, CatalogEntry&
     return;
   }
   const bool only_sampled = std::exchange(event.wall_clock, false);
-  const pmu::Job job{.events = {std::move(event)}};
+  const Job job{.events = {std::move(event)}};
   for (const auto& engine : toolkit.engines) {
-    const pmu::Offer offer = engine->offer(job, 0);
+    const Offer offer = engine->offer(job, 0);
     if (offer.quality)
       entry.supplies.push_back({std::string(engine->name()), only_sampled ? Quality::sampled : *offer.quality});
     if (entry.obstacle.empty()) entry.obstacle = offer.reason;
@@ -51,7 +51,7 @@ void ask_engines(events::Event event, const pmu::Toolkit& toolkit, CatalogEntry&
 }  // namespace
 
 std::vector<CatalogEntry> list_events(const std::string& pattern, const std::string& cpu_model,
-                                      const pmu::Toolkit& toolkit) {
+                                      const Toolkit& toolkit) {
   events::Resolver resolver(host::this_machine(), cpu_model);
   std::vector<events::Listing> listings = resolver.list();
   std::erase_if(listings, [lower = to_lower(pattern)](const auto& one) { return !listing_matches(one, lower); });
@@ -81,4 +81,4 @@ std::vector<CatalogEntry> list_events(const std::string& pattern, const std::str
   return entries;
 }
 
-}  // namespace tally::cli
+}  // namespace tally::pmu

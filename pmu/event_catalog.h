@@ -3,7 +3,7 @@
 
 #include "pmu/measure.h"
 
-namespace tally::cli {
+namespace tally::pmu {
 
 struct EventSupply {
   std::string engine;
@@ -20,7 +20,6 @@ struct CatalogEntry {
 // The names that `pattern` matches: as a glob if it has '*' or '?', and otherwise as a part of the name or the
 // description, or as a source. A pattern that matches none is taken for an event's name, and throws if it is none.
 // With a `cpu_model`, events are encoded for that CPU and no engine is asked.
-std::vector<CatalogEntry> list_events(const std::string& pattern, const std::string& cpu_model,
-                                      const pmu::Toolkit& toolkit);
+std::vector<CatalogEntry> list_events(const std::string& pattern, const std::string& cpu_model, const Toolkit& toolkit);
 
-}  // namespace tally::cli
+}  // namespace tally::pmu

@@ -51,17 +51,17 @@ BundlePart host_part(const host::Facts& facts) {
 }
 
 std::string run_pmucheck() {
-  const std::string beside = program_beside_own("pmucheck");
+  const std::string beside = process::program_beside_own("pmucheck");
   const ScratchDirectory scratch;
   const std::string output = scratch.file("output");
   const process::StopSignals signals(std::nullopt);
-  Subprocess pmucheck({.arguments = {path_exists(beside) ? beside : "pmucheck"},
-                       .variables = {{"TALLY_LOG", "off"}},
-                       .output = output,
-                       .errors = output,
-                       .time_limit = pmucheck_time_limit});
-  std::optional<Subprocess::Ending> ending;
-  while (!(ending = pmucheck.poll())) pause_between_polls();
+  process::Subprocess pmucheck({.arguments = {path_exists(beside) ? beside : "pmucheck"},
+                                .variables = {{"TALLY_LOG", "off"}},
+                                .output = output,
+                                .errors = output,
+                                .time_limit = pmucheck_time_limit});
+  std::optional<process::Subprocess::Ending> ending;
+  while (!(ending = pmucheck.poll())) process::pause_between_polls();
   return read_file(output) + (ending->timed_out ? "\ntimed out" : fmt::format("\nexit status {}", ending->status));
 }
 

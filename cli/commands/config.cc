@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "cli/options/sampling_options.h"
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/files.h"
 #include "core/text.h"
 #include "core/toml_value.h"
-#include "pmu/sampler/recording.h"
 
 namespace tally::cli {
 namespace {
@@ -122,7 +122,7 @@ class ConfigCommand final : public Command {
   // `origin` names the text in errors.
   static void save(const std::string& path, const std::string& text, const std::string& origin) {
     pmu::Job unused;
-    set_sampled_events(events::parse_sampling_config(text, origin), {}, unused);
+    pmu::set_sampled_events(events::parse_sampling_config(text, origin), {}, unused);
     make_directories(path.substr(0, path.rfind('/')));
     write_file(path, text);
     fmt::print("Wrote {}\n", printable(path));
@@ -143,10 +143,10 @@ class ConfigCommand final : public Command {
     if (has_changes()) return save(path, changed(events::find_sampling_config(name_)), path);
     // A draft that was refused is opened again, so that no typing is lost.
     const std::string draft = path + ".draft";
-    if (!path_exists(draft)) write_file(draft, read_file(path, events::toml_size_limit));
+    if (!path_exists(draft)) write_file(draft, read_file(path, toml_size_limit));
     run_editor(draft);
     try {
-      save(path, read_file(draft, events::toml_size_limit), draft);
+      save(path, read_file(draft, toml_size_limit), draft);
     } catch (const Error& error) {
       const std::string again =
           fmt::format("the config is unchanged, and 'tally config edit {}' reopens your draft", name_);

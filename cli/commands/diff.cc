@@ -4,6 +4,7 @@
 #include "core/json.h"
 #include "core/text.h"
 #include "report/diff/diff_text.h"
+#include "report/diff/snapshot_file.h"
 
 namespace tally::cli {
 namespace {
@@ -33,8 +34,8 @@ class DiffCommand final : public Command {
 
   int run() override {
     using report::diff::Verdict;
-    const report::diff::Snapshot before = load_snapshot(old_path_);
-    const report::diff::Snapshot after = load_snapshot(new_path_);
+    const report::diff::Snapshot before = report::diff::load_snapshot(old_path_);
+    const report::diff::Snapshot after = report::diff::load_snapshot(new_path_);
     if (!comparison_.rules.force) check_endings(before.exit_status, after.exit_status);
     choose_events(before, after);
     const report::diff::Diff diff = compare(before, after, comparison_.rules);

@@ -12,12 +12,12 @@ namespace {
 
 constexpr size_t event_name_width = 28;
 
-Json catalog_json(const std::vector<CatalogEntry>& entries, const std::string& cpu_model) {
+Json catalog_json(const std::vector<pmu::CatalogEntry>& entries, const std::string& cpu_model) {
   Json document;
   document["schema"] = 1;
   document["cpu"] = cpu_model.empty() ? Json() : Json(cpu_model);
   document["events"] = Json::array();
-  for (const CatalogEntry& entry : entries) {
+  for (const pmu::CatalogEntry& entry : entries) {
     Json& row = document["events"].emplace_back();
     row["name"] = entry.listing.name;
     row["source"] = entry.listing.source;
@@ -25,37 +25,38 @@ Json catalog_json(const std::vector<CatalogEntry>& entries, const std::string& c
     row["template"] = entry.listing.is_template;
     row["encoding"] = entry.encoding;
     if (cpu_model.empty()) row["engines"] = Json::object();
-    for (const EventSupply& supply : entry.supplies) row["engines"][supply.engine] = to_string(supply.quality);
+    for (const pmu::EventSupply& supply : entry.supplies) row["engines"][supply.engine] = to_string(supply.quality);
     if (!entry.obstacle.empty()) row["unavailable"] = entry.obstacle;
   }
   return document;
 }
 
 // Most events that cannot be had share one reason, so the reasons are footnotes.
-std::string availability_text(const CatalogEntry& entry, std::vector<std::string>& footnotes, const Palette& palette) {
+std::string availability_text(const pmu::CatalogEntry& entry, std::vector<std::string>& footnotes,
+                              const Palette& palette) {
   if (!entry.obstacle.empty()) {
     const size_t number = std::ranges::find(footnotes, entry.obstacle) - footnotes.begin();
     if (number == footnotes.size()) footnotes.push_back(entry.obstacle);
     return palette(Style::red, fmt::format("unavailable [{}]", number + 1));
   }
   std::vector<std::string> engines;
-  for (const EventSupply& supply : entry.supplies) {
+  for (const pmu::EventSupply& supply : entry.supplies) {
     const bool exact = supply.quality == Quality::exact;
     engines.push_back(exact ? supply.engine : fmt::format("{} ({})", supply.engine, to_string(supply.quality)));
   }
   return engines.empty() ? "" : palette(Style::green, join(engines, ", "));
 }
 
-std::string catalog_text(std::vector<CatalogEntry> entries, const Palette& palette) {
+std::string catalog_text(std::vector<pmu::CatalogEntry> entries, const Palette& palette) {
   std::vector<std::string> sources;
   sources.reserve(entries.size());
-  for (const CatalogEntry& entry : entries) sources.push_back(entry.listing.source);
-  std::ranges::stable_sort(entries, {},
-                           [&](const CatalogEntry& one) { return std::ranges::find(sources, one.listing.source); });
+  for (const pmu::CatalogEntry& entry : entries) sources.push_back(entry.listing.source);
+  std::ranges::stable_sort(
+      entries, {}, [&](const pmu::CatalogEntry& one) { return std::ranges::find(sources, one.listing.source); });
   std::string text;
   std::string source;
   std::vector<std::string> footnotes;
-  for (const CatalogEntry& entry : entries) {
+  for (const pmu::CatalogEntry& entry : entries) {
     if (std::exchange(source, entry.listing.source) != entry.listing.source) {
       text += (text.empty() ? "" : "\n") + palette(Style::bold, source + " events:") + "\n";
     }
@@ -92,7 +93,7 @@ class EventsCommand final : public Command {
   }
 
   int run() override {
-    const std::vector<CatalogEntry> entries = list_events(pattern_, cpu_model_, default_toolkit());
+    const std::vector<pmu::CatalogEntry> entries = pmu::list_events(pattern_, cpu_model_, default_toolkit());
     fmt::print("{}", format_ == "json" ? dump_json(catalog_json(entries, cpu_model_)) + "\n"
                                        : catalog_text(entries, Palette::for_descriptor(1)));
     return 0;

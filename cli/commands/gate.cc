@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cli/commands/gate/runner.h"
 #include "cli/options/comparison_options.h"
 #include "core/error.h"
 #include "core/files.h"
@@ -12,6 +13,8 @@
 
 namespace tally::cli {
 namespace {
+
+namespace gate = report::gate;
 
 class GateCommand final : public Command {
  public:

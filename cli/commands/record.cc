@@ -1,12 +1,13 @@
 #include "cli/control/control_server.h"
 #include "cli/control/pause_signal.h"
+#include "cli/options/sampling_options.h"
 #include "cli/options/target_options.h"
+#include "cli/output/recording_text.h"
 #include "cli/output/stat_output.h"
 #include "cli/remote/remote_options.h"
 #include "cli/replaying.h"
 #include "cli/toolkit.h"
 #include "core/error.h"
-#include "pmu/sampler/recording.h"
 
 namespace tally::cli {
 namespace {
@@ -57,10 +58,11 @@ class RecordCommand final : public Command {
     sampling_.apply(job);
     pins_.apply(job);
     protect_attached_process(job);
-    const trace::Header header = make_trace_header(job, recording_engines(engines_, job));
+    trace::Header header = pmu::make_trace_header(job, recording_engines(engines_, job));
+    if (job.target.pid || job.target.whole_system) header.notes.push_back("recorded " + describe_target(job.target));
     std::optional<ControlSocket> socket;
     if (allow_control_) socket.emplace();
-    Recording recording(path_, header, job, sampling_.recorder_options());
+    pmu::Recording recording(path_, header, job, sampling_.recorder_options());
     if (start_paused_ || allow_control_ || delay_.value_or(0) != 0) recording.recorder().pause();
     std::optional<PauseSignal> pause_signal;
     if (!sampling_.exact()) pause_signal.emplace(recording.recorder());
@@ -72,7 +74,7 @@ class RecordCommand final : public Command {
     pmu::Measurement measurement = engines_.measure(job);
     control.reset();
     schedule.amend(measurement);
-    print_beside_program(recording.finish(measurement));
+    print_beside_program(finish_and_describe(recording, job, measurement));
     return measurement.exit_status;
   }
 

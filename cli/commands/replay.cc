@@ -1,12 +1,13 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "cli/options/sampling_options.h"
 #include "cli/options/target_options.h"
+#include "cli/output/recording_text.h"
 #include "cli/output/stat_output.h"
 #include "cli/replaying.h"
 #include "core/escape.h"
 #include "core/json.h"
-#include "pmu/sampler/recording.h"
 #include "virt-checks/trust.h"
 
 namespace tally::cli {
@@ -125,16 +126,17 @@ class ReplayCommand final : public Command {
     check_counter();
     pmu::Job job{.target = {.command = {.arguments = replay.command}}, .events = replay_events()};
     job.software.controller = replay.controller.get();
-    std::optional<Recording> trace;
+    std::optional<pmu::Recording> trace;
     if (sampling_.given()) {
       sampling_.apply(job);
       check_events(job);
-      trace.emplace(trace_path_, make_trace_header(job, recording_engines(engines_, job)), job,
+      trace.emplace(trace_path_, pmu::make_trace_header(job, recording_engines(engines_, job)), job,
                     sampling_.recorder_options());
     }
     const pmu::Measurement measurement = engines_.measure(job);
     const StatView view{.palette = Palette::for_descriptor(STDERR_FILENO)};
-    print_beside_program(trace ? trace->finish(measurement) : format_measurement(job, measurement, view));
+    print_beside_program(trace ? finish_and_describe(*trace, job, measurement)
+                               : format_measurement(job, measurement, view));
     if (!json_path_.empty()) write_json(json_path_, stat_json(job, measurement));
     return measurement.exit_status;
   }

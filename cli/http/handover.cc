@@ -13,7 +13,7 @@ namespace tally::cli {
 namespace {
 
 [[noreturn]] void become_tally_http() {
-  const std::string program = program_beside_own("tally-http");
+  const std::string program = process::program_beside_own("tally-http");
   std::string words = read_file("/proc/self/cmdline");
   std::vector<char*> arguments;
   for (size_t start = 0; start < words.size(); start = words.find('\0', start) + 1) arguments.push_back(&words[start]);

@@ -1,22 +1,13 @@
 #include "cli/options/comparison_options.h"
 
-#include <fcntl.h>
-
 #include "core/error.h"
 #include "core/files.h"
 #include "core/text.h"
-#include "report/diff/trace_snapshot.h"
 
 namespace tally::cli {
 namespace {
 
 constexpr size_t default_changed_rows = 10;
-
-// A pipe cannot be read twice, and is taken for JSON.
-bool starts_like_trace(const Fd& file) {
-  char first = 0;
-  return ::pread(file.get(), &first, 1, 0) == 1 && first == '\x89';
-}
 
 void add_limit(const std::string& value, report::diff::Rules& rules) {
   using report::diff::Limit;
@@ -31,18 +22,6 @@ void add_limit(const std::string& value, report::diff::Rules& rules) {
 }
 
 }  // namespace
-
-report::diff::Snapshot load_snapshot(const std::string& path) {
-  const Fd file = open_file(path, O_RDONLY);
-  if (starts_like_trace(file)) {
-    trace::Reader reader(path);
-    return report::diff::snapshot_of_trace(reader);
-  }
-  const JsonField root =
-      JsonField::parse(read_file(path), path, "give a trace, or a file written by 'tally stat --json FILE'");
-  root.check_schema(1);
-  return report::diff::snapshot_of_stat(root);
-}
 
 void ComparisonOptions::declare(Options& options, std::vector<std::string> formats) {
   options.add("--fail-above", "[EVENT=]LIMIT", "Fail if a count grows by more than this: 0.5% or 1000. May repeat",

@@ -10,9 +10,6 @@ namespace tally::cli {
 inline constexpr int status_regressed = 1;
 inline constexpr int status_not_comparable = 3;
 
-// A trace, or the JSON of `tally stat`, whatever its name.
-report::diff::Snapshot load_snapshot(const std::string& path);
-
 struct ComparisonOptions {
   report::diff::Rules rules;  // only the limits
   std::string format = "text";

@@ -48,7 +48,7 @@ Json config_row(const events::SamplingConfig& config, bool builtin, const std::s
 Json user_config_row(const std::string& name) {
   std::string text;
   try {
-    text = read_file(events::user_config_path(name), events::toml_size_limit);
+    text = read_file(events::user_config_path(name), toml_size_limit);
     return config_row(events::find_sampling_config(name), false, text, nullptr);
   } catch (const Error& error) {
     return config_row({.name = name}, false, text, error.what());

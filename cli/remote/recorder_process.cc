@@ -65,13 +65,13 @@ void RecorderProcess::run() {
 
 void RecorderProcess::watch() {
   const ScratchDirectory scratch;
-  Launch launch = {.arguments = {own_program(), "record", "-o", trace_name_},
-                   .directory = directory_,
-                   .output = scratch.file("output"),
-                   .errors = scratch.file("errors")};
+  process::Launch launch = {.arguments = {process::own_program(), "record", "-o", trace_name_},
+                            .directory = directory_,
+                            .output = scratch.file("output"),
+                            .errors = scratch.file("errors")};
   launch.arguments.insert(launch.arguments.end(), request_.arguments.begin(), request_.arguments.end());
-  Subprocess recorder(launch);
-  std::optional<Subprocess::Ending> ending;
+  process::Subprocess recorder(launch);
+  std::optional<process::Subprocess::Ending> ending;
   for (bool asked = false; !(ending = recorder.poll());) {
     if (stop_wanted_ && !asked) {
       recorder.shorten_time_limit(stop_patience);
@@ -81,8 +81,8 @@ void RecorderProcess::watch() {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
   exit_status_ = ending->status;
-  output_ = end_of_file(launch.output, kept_output_bytes);
-  log_ = end_of_file(launch.errors, kept_output_bytes);
+  output_ = process::end_of_file(launch.output, kept_output_bytes);
+  log_ = process::end_of_file(launch.errors, kept_output_bytes);
 }
 
 Json RecorderProcess::to_json() const {

@@ -16,7 +16,7 @@
 #include "core/process/stop_request.h"
 #include "core/text.h"
 
-namespace tally::cli {
+namespace tally::process {
 namespace {
 
 std::vector<std::string> environment_with(const std::map<std::string, std::string>& variables) {
@@ -30,7 +30,7 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
 }
 
 bool catches_sigterm(std::string_view pid) {
-  const process::Status status(Tid{static_cast<int>(parse_unsigned(pid).value_or(0))});
+  const Status status(Tid{static_cast<int>(parse_unsigned(pid).value_or(0))});
   return (status.signals("SigCgt") >> (SIGTERM - 1) & 1) != 0;
 }
 
@@ -66,7 +66,7 @@ Subprocess::Subprocess(const Launch& launch) : start_(monotonic_now()), time_lim
         ::fchdir(directory.get()) == 0 && ::setpgid(0, 0) == 0 && ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
     return ready ? 0 : errno;
   };
-  process::Child child({launch.arguments, environment_with(launch.variables), {prepare}});
+  Child child({launch.arguments, environment_with(launch.variables), {prepare}});
   child.release();
   child.check_exec();
   pid_ = child.pid();
@@ -104,7 +104,7 @@ int Subprocess::kill_and_reap() {
   ::kill(-pid, SIGKILL);
   int wait_status = 0;
   retry_interrupted([&] { return ::waitpid(pid, &wait_status, 0); });
-  return process::shell_status(wait_status);
+  return shell_status(wait_status);
 }
 
 std::string end_of_file(const std::string& path, size_t size) {
@@ -119,7 +119,7 @@ std::string end_of_file(const std::string& path, size_t size) {
 void pause_between_polls() {
   const timespec pause = {.tv_nsec = 5'000'000};
   ::nanosleep(&pause, nullptr);
-  if (process::stop_requested()) throw Error("interrupted", "nothing was written");
+  if (stop_requested()) throw Error("interrupted", "nothing was written");
 }
 
-}  // namespace tally::cli
+}  // namespace tally::process

@@ -8,7 +8,7 @@
 
 #include "core/types.h"
 
-namespace tally::cli {
+namespace tally::process {
 
 // The path of the program that is running.
 std::string own_program();
@@ -57,7 +57,7 @@ class Subprocess {
 // The last `size` bytes that a process wrote to a file, from the start of a line where there is one. Never throws.
 std::string end_of_file(const std::string& path, size_t size);
 
-// Sleeps between two polls. Under a process::StopSignals, throws once a signal has asked us to stop.
+// Sleeps between two polls. Under a StopSignals, throws once a signal has asked us to stop.
 void pause_between_polls();
 
-}  // namespace tally::cli
+}  // namespace tally::process

@@ -7,13 +7,13 @@
 #include "core/json.h"
 #include "core/text.h"
 
-namespace tally::cli::gate {
+namespace tally::report::gate {
 namespace {
 
-using report::diff::EventCounts;
-using report::diff::Place;
-using report::diff::Places;
-using report::diff::Snapshot;
+using diff::EventCounts;
+using diff::Place;
+using diff::Places;
+using diff::Snapshot;
 
 constexpr uint64_t baseline_schema = 1;
 // What lies this deep, such as one count or one function, is written on one line.
@@ -55,7 +55,7 @@ Json profile_json(const Places& places) {
 
 Places parse_profile(const JsonField& rows) {
   Places places;
-  uint64_t room = report::diff::largest_count;
+  uint64_t room = diff::largest_count;
   for (const JsonField& row : rows.elements()) {
     const std::vector<JsonField> fields = row.elements();
     if (fields.size() != 4) row.reject("a module, a function, a file and its lines");
@@ -96,7 +96,7 @@ Baseline parse_baseline(std::string_view text, const std::string& path) {
   if (!root["benchmarks"]) root["benchmarks"].reject("an object");
   Baseline baseline;
   for (const std::string& name : root["benchmarks"].keys()) {
-    Snapshot& run = baseline[name] = report::diff::snapshot_of_stat(root["benchmarks"][name]);
+    Snapshot& run = baseline[name] = diff::snapshot_of_stat(root["benchmarks"][name]);
     for (EventCounts& event : run.events) {
       if (const JsonField rows = root["profiles"][name][event.name]) event.places = parse_profile(rows);
     }
@@ -117,4 +117,4 @@ std::string format_baseline(const Baseline& baseline) {
   return text + '\n';
 }
 
-}  // namespace tally::cli::gate
+}  // namespace tally::report::gate

@@ -4,11 +4,11 @@
 
 #include "report/diff/snapshot.h"
 
-namespace tally::cli::gate {
+namespace tally::report::gate {
 
-using Baseline = std::map<std::string, report::diff::Snapshot>;
+using Baseline = std::map<std::string, diff::Snapshot>;
 
 Baseline parse_baseline(std::string_view text, const std::string& path);
 std::string format_baseline(const Baseline& baseline);
 
-}  // namespace tally::cli::gate
+}  // namespace tally::report::gate

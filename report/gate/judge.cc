@@ -5,13 +5,13 @@
 #include "report/diff/diff_text.h"
 #include "report/gate/result.h"
 
-namespace tally::cli::gate {
+namespace tally::report::gate {
 namespace {
 
-using report::diff::Diff;
-using report::diff::EventCounts;
-using report::diff::Snapshot;
-using report::diff::Verdict;
+using diff::Diff;
+using diff::EventCounts;
+using diff::Snapshot;
+using diff::Verdict;
 
 Result failure(const Benchmark& benchmark, const Run& run, std::string message) {
   return {.name = benchmark.name, .message = std::move(message), .log = run.log, .wall_time = run.wall_time};
@@ -27,14 +27,14 @@ Snapshot with_gate_conditions(Snapshot run) {
 }
 
 Diff compare_runs(const Benchmark& benchmark, const Snapshot& before, const Snapshot& after) {
-  report::diff::Rules rules = benchmark.limits;
+  diff::Rules rules = benchmark.limits;
   for (const EventCounts& event : after.events) rules.events.push_back(event.name);
   return compare(with_gate_conditions(before), with_gate_conditions(after), rules);
 }
 
 // A baseline that is too high hides the next regression.
 void note_gains(Diff& diff) {
-  for (const report::diff::EventDiff& event : diff.events) {
+  for (const diff::EventDiff& event : diff.events) {
     if (!event.limit || !event.limit->is_exceeded(event.after.value, event.before.value)) continue;
     diff.notes.push_back(event.name + " fell by more than its limit: keep the gain with --update");
   }
@@ -75,7 +75,7 @@ Result judge_update(const Benchmark& benchmark, const Snapshot* before, const Ru
   result.message = result.status == Status::error ? "new" : "against the old baseline, " + result.message;
   result.status = Status::updated;
   std::erase_if(result.diff.notes, [](const std::string& note) { return note.ends_with("--update"); });
-  for (const report::diff::EventDiff& event : repeat.diff.events) {
+  for (const diff::EventDiff& event : repeat.diff.events) {
     if (event.total().delta() == 0) continue;
     result.diff.notes.push_back(
         fmt::format("{} differed between two runs: {}", event.name, describe_change(event.total())));
@@ -87,4 +87,4 @@ Status worst_status(std::span<const Result> results) {
   return std::ranges::max_element(results, {}, &Result::status)->status;
 }
 
-}  // namespace tally::cli::gate
+}  // namespace tally::report::gate

@@ -1,10 +1,10 @@
 // Judging a run against the baseline, and writing up the results of a suite.
 #pragma once
 
-#include "cli/commands/gate/runner.h"
 #include "core/terminal.h"
+#include "report/gate/run.h"
 
-namespace tally::cli::gate {
+namespace tally::report::gate {
 
 // Worst last: a suite has the worst status of its benchmarks.
 enum class Status { pass, updated, not_comparable, regressed, error };
@@ -19,10 +19,9 @@ struct Result {
 };
 
 // `before` is null if the baseline lacks the benchmark.
-Result judge(const Benchmark& benchmark, const report::diff::Snapshot* before, const Run& run);
+Result judge(const Benchmark& benchmark, const diff::Snapshot* before, const Run& run);
 // For --update: `second` must repeat `first` within the limits.
-Result judge_update(const Benchmark& benchmark, const report::diff::Snapshot* before, const Run& first,
-                    const Run& second);
+Result judge_update(const Benchmark& benchmark, const diff::Snapshot* before, const Run& first, const Run& second);
 Status worst_status(std::span<const Result> results);
 
 std::string to_text(std::span<const Result> results, size_t top, const Palette& paint);
@@ -30,4 +29,4 @@ std::string to_markdown(std::span<const Result> results, size_t top);
 std::string to_junit(std::span<const Result> results, size_t top);
 std::string to_json_text(std::span<const Result> results, size_t top);
 
-}  // namespace tally::cli::gate
+}  // namespace tally::report::gate

@@ -9,10 +9,10 @@
 #include "report/diff/diff_text.h"
 #include "report/gate/result.h"
 
-namespace tally::cli::gate {
+namespace tally::report::gate {
 namespace {
 
-using report::diff::EventDiff;
+using diff::EventDiff;
 
 std::string status_name(Status status) {
   constexpr std::array names = {"pass", "updated", "not_comparable", "regressed", "error"};
@@ -58,7 +58,7 @@ std::string summary_rows(const Result& result) {
   const std::string start = fmt::format("| {} | {} |", escape_markdown(result.name), label);
   std::string rows = result.diff.events.empty() ? start + " | | | |\n" : "";
   for (const EventDiff& event : result.diff.events) {
-    const bool is_comparable = result.diff.verdict != report::diff::Verdict::not_comparable;
+    const bool is_comparable = result.diff.verdict != diff::Verdict::not_comparable;
     rows +=
         fmt::format("{} {} | {} | {} | {} |\n", start, escape_markdown(event.name), group_digits(event.after.value),
                     is_comparable ? describe_change(event.total()) : "", event.limit ? event.limit->to_string() : "");
@@ -141,4 +141,4 @@ std::string to_json_text(std::span<const Result> results, size_t top) {
          "\n";
 }
 
-}  // namespace tally::cli::gate
+}  // namespace tally::report::gate

@@ -10,11 +10,10 @@
 #include "core/text.h"
 #include "core/toml_value.h"
 
-namespace tally::cli::gate {
+namespace tally::report::gate {
 namespace {
 
-using events::TomlValue;
-using report::diff::Limit;
+using diff::Limit;
 
 constexpr std::string_view default_limit = "0.1%";
 // From here on, a status is one of Tally's own, or a signal.
@@ -53,7 +52,7 @@ Limit read_limit(const TomlValue& field) {
                R"(write a percentage in quotes, such as "0.5%", or a whole count such as 1000)");
 }
 
-void read_limits(const TomlValue& field, report::diff::Rules& limits) {
+void read_limits(const TomlValue& field, diff::Rules& limits) {
   if (field.kind != TomlValue::table) {
     limits = {.limit = read_limit(field)};
     return;
@@ -166,7 +165,7 @@ bool counts_event(const Benchmark& benchmark, const std::string& event) {
 }
 
 // A limit that is meant for all applies to those that count its event. One that applies to none is a mistake.
-void settle_limits(std::vector<Benchmark>& benchmarks, const report::diff::Rules& overrides, const std::string& path) {
+void settle_limits(std::vector<Benchmark>& benchmarks, const diff::Rules& overrides, const std::string& path) {
   for (Benchmark& benchmark : benchmarks) {
     if (overrides.limit) benchmark.limits = {.limit = overrides.limit};
     auto& limits = benchmark.limits.limit_by_event;
@@ -183,11 +182,11 @@ void settle_limits(std::vector<Benchmark>& benchmarks, const report::diff::Rules
 
 }  // namespace
 
-Suite load_suite(const std::string& path, const report::diff::Rules& overrides) {
+Suite load_suite(const std::string& path, const diff::Rules& overrides) {
   if (!path_exists(path)) {
     throw Error("there is no suite file " + path, "name one, or write one as 'tally gate --help' shows");
   }
-  const TomlValue file = events::parse_toml(read_file(path, events::toml_size_limit), path);
+  const TomlValue file = parse_toml(read_file(path, toml_size_limit), path);
   const std::string prefix = path.substr(0, path.size() - base_name(path).size());
   const std::string folder =
       absolute_path(prefix.empty() ? "." : prefix.substr(0, std::max<size_t>(prefix.size() - 1, 1)));
@@ -212,4 +211,4 @@ Suite load_suite(const std::string& path, const report::diff::Rules& overrides) 
   return suite;
 }
 
-}  // namespace tally::cli::gate
+}  // namespace tally::report::gate

@@ -7,7 +7,7 @@
 
 #include "report/diff/diff.h"
 
-namespace tally::cli::gate {
+namespace tally::report::gate {
 
 // How much of a run the baseline keeps.
 enum class Detail { totals, functions, lines };
@@ -19,7 +19,7 @@ struct Benchmark {
   std::string input = "/dev/null";
   std::vector<std::string> events = {"instructions"};  // each may be a comma list
   std::vector<std::string> regions;
-  report::diff::Rules limits;
+  diff::Rules limits;
   std::map<std::string, std::optional<std::string>> variables;  // with no value, the caller's is passed on
   std::string cpu_profile = "x86-64-v2";
   std::string engine = "auto";
@@ -34,6 +34,6 @@ struct Suite {
 };
 
 // The limits of `overrides` take the place of the file's.
-Suite load_suite(const std::string& path, const report::diff::Rules& overrides);
+Suite load_suite(const std::string& path, const diff::Rules& overrides);
 
-}  // namespace tally::cli::gate
+}  // namespace tally::report::gate

@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 
-namespace tally::cli {
+namespace tally {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -38,4 +38,4 @@ TEST_CASE("any words survive joining and splitting") {
 }
 
 }  // namespace
-}  // namespace tally::cli
+}  // namespace tally

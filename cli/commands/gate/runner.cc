@@ -3,25 +3,30 @@
 #include <cstring>
 #include <list>
 
-#include "cli/options/comparison_options.h"
+#include "cli/command.h"
 #include "core/command_line.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/process/stop_request.h"
 #include "core/process/subprocess.h"
 #include "core/scratch.h"
+#include "core/terminal.h"
 
-namespace tally::cli::gate {
+namespace tally::cli {
 namespace {
+
+using report::gate::Benchmark;
+using report::gate::Detail;
+using report::gate::Run;
 
 constexpr size_t kept_log_bytes = 2000;
 
-Launch launch_of(const Benchmark& benchmark, const ScratchDirectory& scratch) {
-  Launch launch = {.arguments = {own_program()},
-                   .directory = benchmark.directory,
-                   .input = benchmark.input,
-                   .errors = scratch.file("errors"),
-                   .time_limit = benchmark.time_limit};
+process::Launch launch_of(const Benchmark& benchmark, const ScratchDirectory& scratch) {
+  process::Launch launch = {.arguments = {process::own_program()},
+                            .directory = benchmark.directory,
+                            .input = benchmark.input,
+                            .errors = scratch.file("errors"),
+                            .time_limit = benchmark.time_limit};
   const auto add = [&](const std::vector<std::string>& words) {
     launch.arguments.insert(launch.arguments.end(), words.begin(), words.end());
   };
@@ -43,7 +48,7 @@ Launch launch_of(const Benchmark& benchmark, const ScratchDirectory& scratch) {
   return launch;
 }
 
-void check_ending(const Subprocess::Ending& ending, const Benchmark& benchmark) {
+void check_ending(const process::Subprocess::Ending& ending, const Benchmark& benchmark) {
   if (ending.timed_out) {
     throw Error(
         fmt::format("it was stopped at its timeout of {:g} s", static_cast<double>(benchmark.time_limit) / 1e9));
@@ -58,24 +63,6 @@ void check_ending(const Subprocess::Ending& ending, const Benchmark& benchmark) 
   throw Error(fmt::format("it ended with status {}, and not {}", ending.status, benchmark.exit_status));
 }
 
-void drop_lines(report::diff::EventCounts& event) {
-  report::diff::Places functions;
-  for (const auto& [place, cost] : *event.places) functions[{place.module, place.function}] += cost;
-  event.places = std::move(functions);
-}
-
-report::diff::Snapshot read_counts(const std::string& path, const Benchmark& benchmark) {
-  report::diff::Snapshot counts = load_snapshot(path);
-  for (report::diff::EventCounts& event : counts.events) {
-    if (event.total.quality != Quality::exact) {
-      throw Error(fmt::format("its count of {} is {}, and a gate needs exact counts", event.name,
-                              to_string(event.total.quality)));
-    }
-    if (benchmark.detail == Detail::functions) drop_lines(event);
-  }
-  return counts;
-}
-
 class RunningBenchmark {
  public:
   RunningBenchmark(const Benchmark& benchmark, Run& run) : benchmark_(benchmark), run_(run) {}
@@ -84,14 +71,14 @@ class RunningBenchmark {
   bool advance() {
     try {
       if (!process_) process_.emplace(launch_of(benchmark_, scratch_));
-      const std::optional<Subprocess::Ending> ending = process_->poll();
+      const std::optional<process::Subprocess::Ending> ending = process_->poll();
       if (!ending) return false;
       run_.wall_time = ending->wall_time;
       check_ending(*ending, benchmark_);
       run_.counts = read_counts(scratch_.file("result"), benchmark_);
     } catch (const Error& error) {
       run_.error = error.what();
-      run_.log = end_of_file(scratch_.file("errors"), kept_log_bytes);
+      run_.log = process::end_of_file(scratch_.file("errors"), kept_log_bytes);
     }
     return true;
   }
@@ -100,7 +87,7 @@ class RunningBenchmark {
   const Benchmark& benchmark_;
   Run& run_;
   ScratchDirectory scratch_;
-  std::optional<Subprocess> process_;
+  std::optional<process::Subprocess> process_;
 };
 
 }  // namespace
@@ -110,7 +97,7 @@ std::vector<Run> run_benchmarks(std::span<const Benchmark> benchmarks, size_t jo
   const process::StopSignals signals(std::nullopt);
   Progress progress("measuring");
   std::list<RunningBenchmark> running;
-  for (size_t next = 0; next < benchmarks.size() || !running.empty(); pause_between_polls()) {
+  for (size_t next = 0; next < benchmarks.size() || !running.empty(); process::pause_between_polls()) {
     for (; next < benchmarks.size() && running.size() < jobs; ++next)
       running.emplace_back(benchmarks[next], runs[next]);
     running.remove_if([](RunningBenchmark& benchmark) { return benchmark.advance(); });
@@ -119,4 +106,4 @@ std::vector<Run> run_benchmarks(std::span<const Benchmark> benchmarks, size_t jo
   return runs;
 }
 
-}  // namespace tally::cli::gate
+}  // namespace tally::cli

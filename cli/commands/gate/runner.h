@@ -3,18 +3,11 @@
 
 #include <span>
 
-#include "report/gate/suite.h"
+#include "report/gate/run.h"
 
-namespace tally::cli::gate {
-
-struct Run {
-  std::optional<report::diff::Snapshot> counts;  // none if the run failed
-  std::string error;
-  std::string log;  // the end of a failed run's standard error
-  uint64_t wall_time = 0;
-};
+namespace tally::cli {
 
 // One Run for each benchmark. Throws only if it is interrupted, or has nowhere to work.
-std::vector<Run> run_benchmarks(std::span<const Benchmark> benchmarks, size_t jobs);
+std::vector<report::gate::Run> run_benchmarks(std::span<const report::gate::Benchmark> benchmarks, size_t jobs);
 
-}  // namespace tally::cli::gate
+}  // namespace tally::cli

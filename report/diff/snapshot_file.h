@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/diff/snapshot.h"
+
+namespace tally::report::diff {
+
+// A trace, or the JSON of `tally stat`, whatever its name.
+Snapshot load_snapshot(const std::string& path);
+
+}  // namespace tally::report::diff
