@@ -41,6 +41,10 @@ struct Job {
   // Further observers, which are called before the engines'.
   std::vector<Observer*> observers;
   SoftwareSettings software;
+  // Lets engines judge a recording before there is a file for its recorder.
+  bool will_record = false;
+
+  bool records() const { return will_record || recorder != nullptr; }
 };
 
 // An engine's answer to whether it can supply an event.
@@ -69,6 +73,10 @@ class Engine {
   virtual std::string_view name() const = 0;
   // Whether its meters have a driver that changes how the program runs, and so its time and hardware counts.
   virtual bool is_software() const { return false; }
+  // Whether it can do what SoftwareSettings asks for.
+  virtual bool serves_software_settings() const { return false; }
+  // Whether it finds program-level events, such as calls and system calls, under whichever driver runs the program.
+  virtual bool probes_program() const { return false; }
   // Judges job.events[index], given the job's target and whether it records.
   virtual Offer offer(const Job& job, size_t index) const = 0;
   // `indices` are those of job.events that this engine is to supply. The job outlives the meter.

@@ -19,10 +19,12 @@ bool survives_instrumentation(const events::Event& event) {
   return event.program && event.program->kind != events::ProgramEvent::page_fault;
 }
 
+bool is_allowed(const Engine& engine, const Job& job) { return job.engine == "auto" || job.engine == engine.name(); }
+
 // --engine chooses among the engines that count. It leaves program-level events to the one that has them.
 bool may_use(const Engine& engine, const Job& job, const events::Event& event) {
-  if (event.portable && job.software.needs_translation()) return engine.name() == "translate";
-  return job.engine == "auto" || job.engine == engine.name() || (event.program && engine.name() == "ptrace");
+  if (event.portable && job.software.needs_translation()) return engine.serves_software_settings();
+  return is_allowed(engine, job) || (event.program && engine.probes_program());
 }
 
 const Engine* choose_engine(const Job& job, size_t index, const Toolkit& toolkit) {
@@ -50,15 +52,14 @@ const Engine* choose_engine(const Job& job, size_t index, const Toolkit& toolkit
     reasons.push_back(job.engine == "auto" ? "no engine has it here"
                                            : fmt::format("the {} engine does not have it here", job.engine));
   }
-  throw Error(
-      fmt::format("cannot {} {}: {}", job.recorder != nullptr ? "record" : "count", event.name, join(reasons, "; ")),
-      remedy.empty() ? "see 'tally events' for what each engine has on this host" : remedy);
+  throw Error(fmt::format("cannot {} {}: {}", job.records() ? "record" : "count", event.name, join(reasons, "; ")),
+              remedy.empty() ? "see 'tally events' for what each engine has on this host" : remedy);
 }
 
 // The one that runs the program, if any. It may have no event to supply.
 const Engine* software_engine(const Job& job, const std::vector<const Engine*>& engines, const Toolkit& toolkit) {
   for (const auto& engine : toolkit.engines) {
-    if (job.software.needs_translation() && engine->name() == "translate") return engine.get();
+    if (job.software.needs_translation() && engine->serves_software_settings()) return engine.get();
   }
   const auto found = std::ranges::find_if(engines, &Engine::is_software);
   return found == engines.end() ? nullptr : *found;
@@ -70,7 +71,7 @@ void mark_disturbed(const Job& job, const std::vector<const Engine*>& engines, c
   if (software == nullptr && !has_probes) return;
   for (size_t i = 0; i < engines.size(); ++i) {
     if (engines[i]->is_software() || survives_instrumentation(job.events[i])) continue;
-    if (software == nullptr && engines[i]->name() == "ptrace") continue;
+    if (software == nullptr && engines[i]->probes_program()) continue;
     Count& count = result.counts[i];
     count.quality = worse(count.quality, Quality::estimated);
     if (!count.note.empty()) count.note += "; ";
@@ -82,8 +83,10 @@ void mark_disturbed(const Job& job, const std::vector<const Engine*>& engines, c
 }  // namespace
 
 std::vector<const Engine*> choose_engines(const Job& job, const Toolkit& toolkit) {
-  if (job.software.needs_translation() &&
-      ((job.engine != "auto" && job.engine != "translate") || job.target.pid || job.target.whole_system)) {
+  const bool can_translate = std::ranges::any_of(toolkit.engines, [&](const auto& engine) {
+    return engine->serves_software_settings() && is_allowed(*engine, job);
+  });
+  if (job.software.needs_translation() && (!can_translate || job.target.pid || job.target.whole_system)) {
     throw Error(
         "exact profiles, regions by function, deterministic runs and replay need the translate engine, and a command "
         "for it to launch",
@@ -98,8 +101,7 @@ std::vector<const Engine*> choose_engines(const Job& job, const Toolkit& toolkit
     // A hardware counter would count the software engine's work too.
     if (software->offer(job, i).quality) engines[i] = software;
     const bool second_driver = engines[i]->is_software() && engines[i] != software;
-    const bool false_stacks =
-        job.recorder != nullptr && !engines[i]->is_software() && !survives_instrumentation(job.events[i]);
+    const bool false_stacks = job.records() && !engines[i]->is_software() && !survives_instrumentation(job.events[i]);
     if (!second_driver && !false_stacks) continue;
     throw Error(
         fmt::format("cannot measure {} while the {} engine runs the program", job.events[i].name, software->name()),

@@ -9,6 +9,7 @@ class AbsentTranslateEngine final : public Engine {
  public:
   std::string_view name() const override { return "translate"; }
   bool is_software() const override { return true; }
+  bool serves_software_settings() const override { return true; }
   Offer offer(const Job& job, size_t index) const override {
     return job.events[index].portable ? Offer::none(reason, remedy) : Offer::none();
   }

@@ -58,7 +58,7 @@ class RecordCommand final : public Command {
     sampling_.apply(job);
     pins_.apply(job);
     protect_attached_process(job);
-    trace::Header header = pmu::make_trace_header(job, recording_engines(engines_, job));
+    trace::Header header = pmu::make_trace_header(job, engines_.check(job));
     if (job.target.pid || job.target.whole_system) header.notes.push_back("recorded " + describe_target(job.target));
     std::optional<ControlSocket> socket;
     if (allow_control_) socket.emplace();

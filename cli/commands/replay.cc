@@ -130,8 +130,7 @@ class ReplayCommand final : public Command {
     if (sampling_.given()) {
       sampling_.apply(job);
       check_events(job);
-      trace.emplace(trace_path_, pmu::make_trace_header(job, recording_engines(engines_, job)), job,
-                    sampling_.recorder_options());
+      trace.emplace(trace_path_, pmu::make_trace_header(job, engines_.check(job)), job, sampling_.recorder_options());
     }
     const pmu::Measurement measurement = engines_.measure(job);
     const StatView view{.palette = Palette::for_descriptor(STDERR_FILENO)};

@@ -52,6 +52,7 @@ void SamplingOptions::apply_exact(pmu::Job& job) const {
 }
 
 void SamplingOptions::apply(pmu::Job& job) {
+  job.will_record = true;
   if (exact()) return apply_exact(job);
   if (!config_.empty() && !event_lists_.empty()) {
     throw Error("--config cannot be combined with -e", "the config names its event; 'tally config new' makes another");
@@ -81,14 +82,6 @@ void SamplingOptions::apply(pmu::Job& job) {
 
 pmu::RecorderOptions SamplingOptions::recorder_options() const {
   return {.depth_limit = stack_depth_.value_or(symbols::default_depth_limit)};
-}
-
-std::vector<std::string> recording_engines(const EngineOptions& engines, pmu::Job job) {
-  // Engines know a job that records by its recorder.
-  trace::Writer nowhere("/dev/null", {});
-  pmu::Recorder recorder(nowhere);
-  job.recorder = &recorder;
-  return engines.check(job);
 }
 
 }  // namespace tally::cli

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/toolkit.h"
+#include "cli/command.h"
 #include "pmu/perf/settings.h"
 #include "pmu/sampler/recording.h"
 
@@ -21,7 +21,7 @@ class SamplingOptions {
   bool given() const { return !event_lists_.empty() || !period_.empty() || !config_.empty() || exact(); }
   bool exact() const { return !exact_.empty(); }
   const std::vector<std::string>& event_lists() const { return event_lists_; }
-  // Sets the job's events, periods and perf settings. This object must outlive the job.
+  // Makes the job a recording, with its events, periods and perf settings. This object must outlive the job.
   void apply(pmu::Job& job);
   // After apply().
   pmu::RecorderOptions recorder_options() const;
@@ -38,8 +38,5 @@ class SamplingOptions {
   std::optional<uint64_t> size_budget_;
   pmu::perf::Settings settings_;
 };
-
-// The engine that would record each event. Throws if there is none, before any file is touched.
-std::vector<std::string> recording_engines(const EngineOptions& engines, pmu::Job job);
 
 }  // namespace tally::cli

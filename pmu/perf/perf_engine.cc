@@ -9,7 +9,7 @@ namespace tally::pmu {
 namespace {
 
 uint64_t sampling_period(const Job& job, size_t index) {
-  return job.recorder != nullptr && index < job.periods.size() ? job.periods[index] : 0;
+  return job.records() && index < job.periods.size() ? job.periods[index] : 0;
 }
 
 // What rules an event out before the kernel is asked.
@@ -29,7 +29,7 @@ std::optional<Offer> unfit_for_job(const Job& job, size_t index) {
     return Offer::none("on this CPU it is the difference of two counters, which cannot be sampled");
   }
   const bool uncore = std::ranges::any_of(event.encodings, &events::Encoding::per_cpu_only);
-  if (uncore && job.recorder != nullptr) {
+  if (uncore && job.records()) {
     return Offer::none("its PMU counts for a whole socket, and takes no samples", "count it with 'tally stat -a'");
   }
   if (uncore && !job.target.whole_system) {
@@ -54,7 +54,7 @@ class PerfEngine final : public Engine {
     const events::Encoding& first = event.encodings.front();
     Offer offer = perf::is_hardware(first.type) ? judge_(event) : Offer{Quality::exact};
     // Even at a period of 1 the kernel drops samples sooner than wait, so an engine that can wait is the better.
-    if (offer.quality && job.recorder != nullptr) offer.quality = worse(*offer.quality, Quality::sampled);
+    if (offer.quality && job.records()) offer.quality = worse(*offer.quality, Quality::sampled);
     return offer;
   }
 
@@ -66,8 +66,7 @@ class PerfEngine final : public Engine {
       order.promised[index] = {
           .quality = quality, .engine = "perf", .note = quality > Quality::sampled ? promise.reason : ""};
     }
-    return job.recorder != nullptr ? perf::make_sampling_meter(std::move(order))
-                                   : perf::make_counting_meter(std::move(order));
+    return job.records() ? perf::make_sampling_meter(std::move(order)) : perf::make_counting_meter(std::move(order));
   }
 
  private:

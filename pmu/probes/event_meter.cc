@@ -33,7 +33,7 @@ bool is_same_access(const Triggers::Hit& one, const Triggers::Hit& other) {
 }  // namespace
 
 uint64_t period_of(const Job& job, size_t index) {
-  return job.recorder != nullptr && index < job.periods.size() ? job.periods[index] : 1;
+  return job.records() && index < job.periods.size() ? job.periods[index] : 1;
 }
 
 EventMeter::EventMeter(const Job& job, std::vector<Subject> subjects)

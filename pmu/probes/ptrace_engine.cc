@@ -33,6 +33,7 @@ std::optional<Offer> refusal_of_watch(const Job& job, size_t index) {
 class PtraceEngine final : public Engine {
  public:
   std::string_view name() const override { return "ptrace"; }
+  bool probes_program() const override { return true; }
 
   Offer offer(const Job& job, size_t index) const override {
     const events::Event& event = job.events[index];
@@ -44,7 +45,7 @@ class PtraceEngine final : public Engine {
         return other.program && other.program->kind == ProgramEvent::page_fault;
       };
       const bool is_first = std::ranges::none_of(std::span(job.events).first(index), is_fault);
-      if (job.recorder == nullptr || period != 1 || job.target.whole_system || !is_first) return Offer::none();
+      if (!job.records() || period != 1 || job.target.whole_system || !is_first) return Offer::none();
       const perf_event_attr attr = perf::make_attr({.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS});
       return refusal_of_kernel(attr).value_or(Offer{Quality::exact});
     }

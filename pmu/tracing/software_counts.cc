@@ -4,7 +4,7 @@ namespace tally::pmu {
 namespace {
 
 Quality software_quality(const Job& job, size_t index) {
-  const bool sampled = job.recorder != nullptr && index < job.periods.size() && job.periods[index] > 1;
+  const bool sampled = job.records() && index < job.periods.size() && job.periods[index] > 1;
   return sampled ? Quality::sampled : Quality::exact;
 }
 
@@ -28,7 +28,7 @@ Offer offer_in_software(const Job& job, size_t index) {
   if (job.target.pid || job.target.whole_system) {
     return Offer::none("software engines count only a program that they launch", "run the command under tally");
   }
-  if (job.recorder != nullptr && index < job.periods.size() && job.periods[index] == 0) {
+  if (job.records() && index < job.periods.size() && job.periods[index] == 0) {
     return Offer::none("software engines cannot read one event at the samples of another",
                        "give it a period of its own");
   }

@@ -88,6 +88,7 @@ class TranslateEngine final : public Engine {
 
   std::string_view name() const override { return "translate"; }
   bool is_software() const override { return true; }
+  bool serves_software_settings() const override { return true; }
   Offer offer(const Job& job, size_t index) const override { return offer_in_software(job, index); }
   std::unique_ptr<Meter> meter(const Job& job, std::vector<size_t> indices) const override {
     return std::make_unique<TranslateMeter>(job, std::move(indices), decode_rare_);
