@@ -77,14 +77,20 @@ void EventMeter::program_loaded(Thread& thread) {
   const bool attaching = job_.target.pid && !caller.loaded;
   disarm(caller);
   const auto program = std::make_shared<Program>(search_);
-  for (auto& [other, followed] : threads_) {
-    if (&other->memory() != &task.memory()) continue;
+  const auto adopt = [&](Followed& followed) {
     followed.program = program;
     followed.excursions = {};
     followed.loaded = true;
+  };
+  adopt(caller);
+  // After exec, no other thread shares the memory.
+  if (attaching) {
+    for (auto& [other, followed] : threads_) {
+      if (&other->memory() == &task.memory()) adopt(followed);
+    }
   }
   if (interest().code) program->load(thread, attaching);
-  arm_all(*program);
+  attaching ? arm_all(*program) : arm(task.tid(), caller);
   first_start_.reset();
   if (programs_++ != 0 || search_.first_missing() == nullptr) return;
   if (attaching) require_subjects(*program, true);
@@ -116,6 +122,10 @@ void EventMeter::probe_hit(Thread& thread, Address address) {
   for (const Subject* subject : followed.program->hit(thread, address, followed.excursions)) {
     occur(thread, followed, {.event = subject->event});
   }
+}
+
+void EventMeter::probe_missed(Thread& thread, Address address) {
+  threads_.at(&thread.task()).program->note_missed(address);
 }
 
 void EventMeter::syscall_entered(Thread& thread, long number) {
@@ -226,6 +236,10 @@ void EventMeter::read(Measurement& measurement) {
   }
   for (const Subject& subject : search_.subjects()) {
     if (period_of(job_, subject.event) > 1) measurement.counts[subject.event].quality = Quality::sampled;
+    if (std::optional<std::string> gap = search_.gap_in(subject)) {
+      measurement.counts[subject.event].quality = Quality::incomplete;
+      measurement.counts[subject.event].note = std::move(*gap);
+    }
     if (uncertain_[subject.event] == 0 || job_.recorder == nullptr) continue;
     measurement.notes.push_back(
         fmt::format("{}: {} are shown at the instruction that ran next, since the one that made them is not known",

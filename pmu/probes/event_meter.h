@@ -25,6 +25,7 @@ class EventMeter final : public Meter {
   void program_loaded(Thread& thread) override;
   void code_changed(Thread& thread) override;
   void probe_hit(Thread& thread, Address address) override;
+  void probe_missed(Thread& thread, Address address) override;
   void syscall_entered(Thread& thread, long number) override;
   SignalFate signal_arrived(Thread& thread, const siginfo_t& info) override;
   void thread_ending(Thread& thread) override;

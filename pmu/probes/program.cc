@@ -23,7 +23,7 @@ void Program::load(Thread& thread, bool running) {
   for (const Subject& subject : search_->subjects()) {
     if (subject.is_watch() && !subject.needs_search()) add_watch(subject, {}, {subject.offset}, *subject.length);
   }
-  update(thread);
+  add_modules(thread, space_.loaded_modules());
   if (!running) return;
   for (const auto& [address, probes] : std::map(probes_)) {
     for (const Probe& probe : probes) {
@@ -33,22 +33,69 @@ void Program::load(Thread& thread, bool running) {
 }
 
 void Program::update(Thread& thread) {
-  space_.read(thread.task().tid());
-  std::vector<Owner> now;
-  for (const auto& [module, bias] : space_.loaded_modules()) now.emplace_back(module, bias);
-  // The nearest to the loader's own order: libraries are mapped downwards.
-  std::ranges::reverse(now);
-  std::ranges::stable_partition(now, [&](const Owner& owner) { return owner == program_; });
-  const std::vector<Owner> before = std::exchange(loaded_, now);
-  for (const Owner& owner : before) {
-    if (std::ranges::count(now, owner) == 0) forget(owner);
+  const ModuleMap::Changes changes = space_.update(thread);
+  for (const auto& [module, bias] : changes.removed) forget({module, bias});
+  for (const AddressRange& range : thread.remapped().value_or(std::vector<AddressRange>{{{0}, {UINT64_MAX}}})) {
+    suspend_probes(thread, range);
+    revive_probes(thread, range);
   }
-  for (const Owner& owner : now) {
-    if (std::ranges::count(before, owner) != 0) continue;
+  add_modules(thread, changes.added);
+}
+
+void Program::add_modules(Thread& thread, std::span<const symbols::LoadedModule> modules) {
+  std::vector<Owner> owners;
+  for (const auto& [module, bias] : modules) {
+    if (loaded_.emplace(module, bias).second) owners.emplace_back(module, bias);
+  }
+  // The nearest to the loader's own order: libraries are mapped downwards.
+  std::ranges::sort(owners, std::greater(), &Owner::second);
+  std::ranges::stable_partition(owners, [&](const Owner& owner) { return owner == program_; });
+  for (const Owner& owner : owners) {
     for (const Subject& subject : search_->subjects()) {
       if (subject.needs_search()) search(thread, owner, subject);
     }
   }
+}
+
+bool Program::has_its_code(Address address, const std::set<Probe>& probes) const {
+  const std::optional<symbols::LoadedModule> code = space_.code_at(address);
+  return code && Owner(code->module, code->bias) == probes.begin()->owner;
+}
+
+void Program::suspend_probes(Thread& thread, const AddressRange& range) {
+  for (auto at = probes_.lower_bound(range.begin); at != probes_.end() && at->first < range.end;) {
+    const auto current = at++;
+    if (has_its_code(current->first, current->second)) continue;
+    thread.remove_probe(current->first);
+    dormant_[current->first] = {std::move(current->second)};
+    probes_.erase(current);
+  }
+}
+
+void Program::revive_probes(Thread& thread, const AddressRange& range) {
+  for (auto at = dormant_.lower_bound(range.begin); at != dormant_.end() && at->first < range.end;) {
+    const auto current = at++;
+    auto& [address, dormant] = *current;
+    const Region* region = space_.region_at(address);
+    dormant.was_unmapped |= region == nullptr;
+    if (region == nullptr || !region->mapping.executable) continue;
+    if (has_its_code(address, dormant.probes)) {
+      for (const Probe& probe : dormant.probes) add_probe(thread, address, probe);
+    } else if (region->loaded.module == nullptr &&
+               (!dormant.was_unmapped || loaded_.contains(dormant.probes.begin()->owner))) {
+      note_missed(dormant.probes, "the program replaced its code by other code");
+    }
+    dormant_.erase(current);
+  }
+}
+
+void Program::note_missed(Address address) const {
+  const auto found = probes_.find(address);
+  if (found != probes_.end()) note_missed(found->second, "its code was overwritten or dropped while the program ran");
+}
+
+void Program::note_missed(const std::set<Probe>& probes, std::string_view why) const {
+  for (const Probe& probe : probes) search_->note_gap(*probe.subject, why);
 }
 
 Program::Owner Program::owner_of(Address address) const {
@@ -61,13 +108,10 @@ Role Program::role_of(const Owner& owner) const {
   return owner == loader_ ? Role::loader : Role::library;
 }
 
-// The driver ends the probes themselves, with their code.
 void Program::forget(const Owner& owner) {
+  loaded_.erase(owner);
   std::erase_if(matches_, [&](const Match& match) { return match.owner == owner; });
   std::erase_if(watchpoints_, [&](const auto& watchpoint) { return watchpoint.second == owner; });
-  for (auto& [address, probes] : probes_)
-    std::erase_if(probes, [&](const Probe& probe) { return probe.owner == owner; });
-  std::erase_if(probes_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 void Program::search(Thread& thread, const Owner& owner, const Subject& subject) {
@@ -94,8 +138,11 @@ void Program::search(Thread& thread, const Owner& owner, const Subject& subject)
 
 void Program::add_probe(Thread& thread, Address address, const Probe& probe) {
   const Region* region = space_.region_at(address);
-  // Code in a shared mapping is there to be read or written, as a linker's output is, and not to be run.
-  if (region != nullptr && region->mapping.shared) return;
+  if (region != nullptr && region->mapping.shared) {
+    // Writable code in a shared mapping is there to be written, as a linker's output is, and not to be run.
+    if (!region->mapping.writable) search_->note_gap(*probe.subject, "a copy of its code is in a shared mapping");
+    return;
+  }
   probes_[address].insert(probe);
   thread.add_probe(address);
 }
@@ -108,14 +155,14 @@ void Program::add_function(Thread& thread, Address address, const Subject& subje
   const symbols::Symbol* function = module != nullptr ? module->function_at(address.value - bias) : nullptr;
   if (function == nullptr || function->address + bias != address.value) return;
   for (const LoopBack& jump : jumps_to_start(module->bytes_at(function->address, function->size))) {
-    add_probe(thread, address + jump.offset, {Probe::loop_back, nullptr, owner});
-    if (jump.fall_through) add_probe(thread, address + *jump.fall_through, {Probe::loop_exit, nullptr, owner});
+    add_probe(thread, address + jump.offset, {Probe::loop_back, &subject, owner});
+    if (jump.fall_through) add_probe(thread, address + *jump.fall_through, {Probe::loop_exit, &subject, owner});
   }
 }
 
 void Program::add_implementation(Thread& thread, Address address, const Subject& subject) {
   const auto [module, bias] = space_.code_at(address).value_or(symbols::LoadedModule{});
-  if (module == nullptr) return;
+  if (module == nullptr) return search_->note_gap(subject, "it was resolved to code that is in no file");
   add_function(thread, address, subject);
   search_->add_note(fmt::format("{} is chosen at run time: it counts every entry to {}, by whatever name",
                                 subject.label, module->frames_at(address.value - bias).back().function));
@@ -187,7 +234,9 @@ std::vector<const Subject*> Program::hit(Thread& thread, Address address, Excurs
       case Probe::resolver:
         if (const auto caller = return_address(registers, thread.task().memory())) {
           excursions.resolutions.push_back({probe.subject, *caller});
-          add_probe(thread, *caller, {Probe::resolver_return, nullptr, owner_of(*caller)});
+          add_probe(thread, *caller, {Probe::resolver_return, probe.subject, owner_of(*caller)});
+        } else {
+          search_->note_gap(*probe.subject, "the result of its resolver could not be seen");
         }
         break;
       case Probe::resolver_return:

@@ -27,6 +27,8 @@ class Program {
   // At exec, or on attaching to a program that is `running` already.
   void load(Thread& thread, bool running);
   void update(Thread& thread);
+  // The driver cannot vouch for the probe at this address.
+  void note_missed(Address address) const;
   // The subjects that happen at a probe.
   std::vector<const Subject*> hit(Thread& thread, Address address, Excursions& excursions);
 
@@ -58,9 +60,20 @@ class Program {
     bool is_private = false;
   };
 
+  // Probes whose code is not there at present. It may come back, as when a program moves its text to huge pages.
+  struct Dormant {
+    std::set<Probe> probes;
+    bool was_unmapped = false;  // as opposed to replaced
+  };
+
   Owner owner_of(Address address) const;
   Role role_of(const Owner& owner) const;
+  void add_modules(Thread& thread, std::span<const symbols::LoadedModule> modules);
   void forget(const Owner& owner);
+  bool has_its_code(Address address, const std::set<Probe>& probes) const;
+  void suspend_probes(Thread& thread, const AddressRange& range);
+  void revive_probes(Thread& thread, const AddressRange& range);
+  void note_missed(const std::set<Probe>& probes, std::string_view why) const;
   void search(Thread& thread, const Owner& owner, const Subject& subject);
   void add_probe(Thread& thread, Address address, const Probe& probe);
   void add_function(Thread& thread, Address address, const Subject& subject);
@@ -74,9 +87,10 @@ class Program {
   Address start_;
   Owner program_;
   std::optional<Owner> loader_;
-  std::vector<Owner> loaded_;
+  std::set<Owner> loaded_;
   std::vector<Match> matches_;
   std::map<Address, std::set<Probe>> probes_;
+  std::map<Address, Dormant> dormant_;
   std::map<Watchpoint, Owner> watchpoints_;
 };
 

@@ -50,14 +50,18 @@ std::string caveat_of_optimised_code(const Subject& subject) {
                      is_line ? "is in optimised code" : "has inlined copies", is_line ? "-O0" : "-fno-inline");
 }
 
-std::string file_names(std::span<Module* const> modules) {
+std::string first_few(std::span<const std::string> names) {
   constexpr size_t most_named = 4;
+  const std::vector<std::string> named(names.begin(),
+                                       names.begin() + std::min<ptrdiff_t>(std::ssize(names), most_named));
+  const size_t more = names.size() - named.size();
+  return join(named, ", ") + (more == 0 ? "" : fmt::format(" and {} more", more));
+}
+
+std::string file_names(std::span<Module* const> modules) {
   std::vector<std::string> names;
-  for (const Module* module : modules.first(std::min(modules.size(), most_named))) {
-    names.emplace_back(base_name(module->path()));
-  }
-  const size_t more = modules.size() - names.size();
-  return join(names, ", ") + (more == 0 ? "" : fmt::format(" and {} more", more));
+  for (const Module* module : modules) names.emplace_back(base_name(module->path()));
+  return first_few(names);
 }
 
 Error no_such_line(const Subject& subject, std::span<Module* const> modules) {
@@ -107,7 +111,7 @@ Error no_such_symbol(const Subject& subject, std::span<Module* const> modules) {
 }  // namespace
 
 const Findings& Search::find(const Subject& subject, Module& module, Role role, bool public_only) {
-  if (std::ranges::count(searched_, &module) == 0) searched_.push_back(&module);
+  if (was_searched_.insert(&module).second) searched_.push_back(&module);
   const auto [entry, is_new] = findings_.try_emplace({subject.event, &module, public_only});
   Findings& found = entry->second;
   if (is_new) found = look_up(subject, module, role, public_only);
@@ -148,13 +152,23 @@ Error Search::not_found(const Subject& subject) const {
                suggest(subject.module, names, "the program loaded " + file_names(searched_)));
 }
 
+std::optional<std::string> Search::gap_in(const Subject& subject) const {
+  if (const auto gap = gaps_.find(subject.event); gap != gaps_.end()) return gap->second;
+  // Any module may have a function or a line, but only the first definition of a variable matters.
+  if (!subject.needs_search() || subject.is_watch()) return std::nullopt;
+  for (const std::string& failure : modules_.unreadable()) {
+    if (failure.find(subject.module) != std::string::npos) return failure;
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> Search::notes() const {
   std::vector<std::string> all(notes_.begin(), notes_.end());
   for (const Subject& subject : subjects_) {
     const auto homes = homes_.find(subject.event);
     if (homes == homes_.end() || homes->second.size() < 2) continue;
     const std::vector<std::string> names(homes->second.begin(), homes->second.end());
-    all.push_back(fmt::format("{} is the sum over {}; add @MODULE to choose one", subject.label, join(names, ", ")));
+    all.push_back(fmt::format("{} is the sum over {}; add @MODULE to choose one", subject.label, first_few(names)));
   }
   return all;
 }

@@ -43,6 +43,10 @@ class Search {
   bool has_looked_for(const Subject& subject) const { return !searched_for(subject).empty(); }
   Error not_found(const Subject& subject) const;
 
+  // Something may have made the subject's count wrong. The first reason is kept.
+  void note_gap(const Subject& subject, std::string_view why) { gaps_.emplace(subject.event, why); }
+  std::optional<std::string> gap_in(const Subject& subject) const;
+
   void add_note(std::string note) { notes_.insert(std::move(note)); }
   std::vector<std::string> notes() const;
 
@@ -51,9 +55,11 @@ class Search {
 
   std::vector<Subject> subjects_;
   ModuleCache modules_;
-  std::vector<symbols::Module*> searched_;
+  std::vector<symbols::Module*> searched_;  // in order
+  std::set<symbols::Module*> was_searched_;
   std::map<std::tuple<size_t, symbols::Module*, bool>, Findings> findings_;
   std::map<size_t, std::set<std::string>> homes_;  // by event, the names of the modules that have it
+  std::map<size_t, std::string> gaps_;             // by event
   std::set<std::string> notes_;
 };
 

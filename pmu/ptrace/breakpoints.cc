@@ -1,12 +1,17 @@
 #include "pmu/ptrace/breakpoints.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/error.h"
+#include "core/mapping.h"
 #include "core/process/remote_syscalls.h"
+#include "pmu/tracing/remapped.h"
 
 namespace tally::pmu::ptrace {
 namespace {
@@ -48,71 +53,214 @@ void write_code(process::Task& task, Address address, Bytes code) {
       "the kernel must allow a tracer to write code (proc_mem.force_override)");
 }
 
+template <typename Map>
+auto entries_in(Map& map, const AddressRange& range) {
+  return std::ranges::subrange(map.lower_bound(range.begin), map.lower_bound(std::max(range.begin, range.end)));
+}
+
+Bytes replaced_part(Bytes code) { return code.first(std::min(code.size(), breakpoint_instruction().size())); }
+
+std::vector<uint8_t> read_code(process::Task& task, Address address, size_t size) {
+  std::vector<uint8_t> code(size);
+  code.resize(task.memory().read(address, code));
+  return code;
+}
+
+bool starts_with_breakpoint(Bytes code) { return std::ranges::equal(replaced_part(code), breakpoint_instruction()); }
+
+bool holds_breakpoint(process::Task& task, Address address) {
+  return starts_with_breakpoint(read_code(task, address, breakpoint_instruction().size()));
+}
+
+// Part of the file behind a mapping; less at its end. Nothing if its path now leads elsewhere.
+std::optional<std::vector<uint8_t>> read_mapped_file(Tid tid, const MapEntry& mapping, Address address, size_t size) {
+  const Fd file(::open(fmt::format("/proc/{}/root{}", tid, mapping.path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0 || status.st_ino != mapping.inode) return std::nullopt;
+  std::vector<uint8_t> bytes(size);
+  const auto offset = static_cast<off_t>(mapping.file_offset + (address - mapping.range.begin));
+  bytes.resize(check_os(::pread(file.get(), bytes.data(), size, offset), "read {}", mapping.path));
+  return bytes;
+}
+
 }  // namespace
 
-bool Breakpoints::refresh(Tid tid) {
-  std::vector<MapEntry> maps = process::read_maps(tid);
-  if (maps.empty()) return false;
-  std::erase_if(sites_, [&](const auto& site) {
-    const MapEntry* now = process::entry_at(maps, site.first);
-    return now == nullptr || !same_contents(*now, site.second.mapping);
-  });
-  std::erase_if(areas_, [&](const Area& area) { return process::entry_at(maps, area.range.begin) == nullptr; });
-  std::erase_if(maps, [](const MapEntry& entry) { return !entry.executable; });
-  code_.swap(maps);
-  return code_ != maps;
+bool Breakpoints::refresh(Tid tid, AddressRange range) {
+  const bool whole = range == all_addresses;
+  std::vector<MapEntry> before;
+  const auto first = code_.upper_bound(range.begin);
+  auto last = first;
+  for (; last != code_.end() && last->second.range.overlaps(range); ++last) before.push_back(last->second);
+  if (!before.empty())
+    range = {std::min(range.begin, before.front().range.begin), std::max(range.end, before.back().range.end)};
+
+  std::optional<std::vector<MapEntry>> found = whole ? process::read_maps(tid) : read_maps_in(tid, range);
+  if (!found || (whole && found->empty())) return false;  // the thread has gone
+  std::vector<MapEntry>& maps = *found;
+  for (auto& [address, site] : entries_in(sites_, range)) {
+    const MapEntry* now = process::entry_at(maps, address);
+    site.written &= now != nullptr && same_contents(*now, site.mapping);
+  }
+  for (const Area& area : std::vector(areas_)) {
+    if (range.contains(area.range.begin) && process::entry_at(maps, area.range.begin) == nullptr)
+      abandon_slots(area.range);
+  }
+  std::erase_if(maps, [&](const MapEntry& entry) { return !entry.executable || !entry.range.overlaps(range); });
+  code_.erase(first, last);
+  for (MapEntry& entry : maps) {
+    const Address begin = std::max(entry.range.begin, range.begin);
+    entry.file_offset += begin - entry.range.begin;
+    entry.range = {begin, std::min(entry.range.end, range.end)};
+    has_code_in_heap_ |= entry.path == "[heap]";
+    code_.emplace(entry.range.end, entry);
+  }
+  return before != maps;
+}
+
+const MapEntry* Breakpoints::code_at(Address address) const {
+  const auto found = code_.upper_bound(address);
+  return found != code_.end() && found->second.range.contains(address) ? &found->second : nullptr;
 }
 
 bool Breakpoints::overlaps_code(const AddressRange& range) const {
-  return std::ranges::any_of(code_, [&](const MapEntry& entry) { return entry.range.overlaps(range); });
+  const auto found = code_.upper_bound(range.begin);
+  return found != code_.end() && found->second.range.overlaps(range);
+}
+
+bool Breakpoints::any_set_in(const AddressRange& range) const {
+  return std::ranges::any_of(entries_in(sites_, range), [](const auto& entry) { return entry.second.set; });
+}
+
+bool Breakpoints::any_set_in_file(uint64_t inode) const {
+  return std::ranges::any_of(
+      sites_, [&](const auto& entry) { return entry.second.set && entry.second.mapping.inode == inode; });
 }
 
 void Breakpoints::insert(process::Task& task, Address address) {
-  if (is_set(address)) return;
-  if (!sites_.contains(address)) {
-    if (process::entry_at(code_, address) == nullptr) refresh(task.tid());
-    const MapEntry* mapping = process::entry_at(code_, address);
-    std::vector<uint8_t> original(breakpoint_instruction().size());
-    if (mapping == nullptr || task.memory().read(address, original) != original.size()) return;
-    if (mapping->shared) {
-      throw Error(fmt::format("cannot set a breakpoint in {}, which is mapped shared", mapping->path),
-                  "add '-e instructions --engine step', which changes no code");
-    }
-    sites_[address] = {std::move(original), *mapping};
+  Site& site = sites_[address];
+  site.set = true;
+  if (code_at(address) == nullptr) refresh(task.tid(), {address, address + 1});
+  write(task, address, site);
+}
+
+void Breakpoints::write(process::Task& task, Address address, Site& site) {
+  const MapEntry* mapping = code_at(address);
+  if (!site.set || site.written || mapping == nullptr) return;
+  if (mapping->shared) {
+    throw Error(fmt::format("cannot set a breakpoint in {}, which is mapped shared", mapping->path),
+                "add '-e instructions --engine step', which changes no code");
   }
-  sites_[address].set = true;
+  site.mapping = *mapping;
+  if (mapping->inode != 0) probed_files_->insert(mapping->inode);
+  std::vector<uint8_t> code = original_code(task, address);
+  if (code.size() < breakpoint_instruction().size()) return;  // its file is too short, or the process has died
+  if (code != site.code) site.slot = {};
+  site.code = std::move(code);
   write_code(task, address, breakpoint_instruction());
+  site.written = true;
+}
+
+void Breakpoints::write_all(process::Task& task, const AddressRange& range) {
+  for (auto& [address, site] : entries_in(sites_, range)) write(task, address, site);
+}
+
+void Breakpoints::lift(process::Task& task, const AddressRange& range) {
+  for (auto& [address, site] : entries_in(sites_, range)) {
+    if (site.written && holds_breakpoint(task, address)) write_code(task, address, replaced_part(site.code));
+    site.written = false;
+  }
 }
 
 void Breakpoints::remove(process::Task& task, Address address) {
   if (!is_set(address)) return;
-  Site& site = sites_.at(address);
-  site.set = false;
-  task.memory().write(address, site.original);
+  sites_.at(address).set = false;
+  lift(task, {address, address + 1});
 }
 
 void Breakpoints::remove_all(process::Task& task) {
+  for (auto& [address, site] : sites_) site.set = false;
   refresh(task.tid());
-  for (const auto& [address, site] : sites_) remove(task, address);
+  lift(task, all_addresses);
+}
+
+// The same code as before, but for breakpoints here and perhaps at the sites that follow.
+bool Breakpoints::is_copy(process::Task& task, Address address, const Site& site) const {
+  std::vector<uint8_t> found = read_code(task, address, site.code.size());
+  if (!starts_with_breakpoint(found) || found == site.code) return false;
+  for (const auto& [at, other] : entries_in(sites_, {address, address + found.size()})) {
+    const std::span<uint8_t> rest = std::span(found).subspan(at - address);
+    if (starts_with_breakpoint(rest)) std::ranges::copy(replaced_part(other.code), rest.begin());
+  }
+  return found == site.code;
+}
+
+void Breakpoints::clean_copies(process::Task& task, const AddressRange& range) const {
+  for (const auto& [address, site] : entries_in(sites_, range)) {
+    const MapEntry* mapping = site.written ? nullptr : code_at(address);
+    if (mapping != nullptr && is_copy(task, address, site)) write_code(task, address, replaced_part(site.code));
+  }
+}
+
+void Breakpoints::abandon_slots(const AddressRange& range) {
+  const auto is_hit = [&](const Area& area) { return area.range.overlaps(range); };
+  for (const Area& area : areas_ | std::views::filter(is_hit)) {
+    const auto slots = entries_in(slots_, area.range);
+    for (const auto& [address, slot] : slots) {
+      Site& site = sites_.at(slot.site);
+      if (site.slot == address) site.slot = {};
+    }
+    slots_.erase(slots.begin(), slots.end());
+  }
+  std::erase_if(areas_, is_hit);
 }
 
 void Breakpoints::apply_to_child(process::Task& child) {
   if (sites_.empty()) return;
   refresh(child.tid());
   for (auto& [address, site] : sites_) {
-    const Bytes wanted = site.set ? breakpoint_instruction() : site.original;
-    std::vector<uint8_t> found(wanted.size());
-    child.memory().read(address, found);
-    if (!std::ranges::equal(found, wanted)) child.memory().write(address, wanted);
-    if (!site.slot) continue;
-    const bool mapped =
-        std::ranges::any_of(areas_, [slot = site.slot](const Area& area) { return area.range.contains(slot); });
-    if (mapped) {
-      child.memory().write(site.slot, slots_.at(site.slot).displaced.code);
-    } else {
-      slots_.erase(std::exchange(site.slot, {}));
-    }
+    site.written = site.written && holds_breakpoint(child, address);
+    if (site.slot) write_code(child, site.slot, slots_.at(site.slot).displaced.code);
   }
+  clean_copies(child, all_addresses);
+  write_all(child, all_addresses);
+}
+
+std::vector<Address> Breakpoints::follow_file(process::Task& task, uint64_t inode) {
+  std::vector<Address> changed;
+  for (auto& [address, site] : sites_) {
+    if (!site.set || site.mapping.inode != inode || code_at(address) == nullptr) continue;
+    const Address page{align_down(address.value, page_size())};
+    auto wanted = read_mapped_file(task.tid(), site.mapping, page, page_size() + longest_instruction);
+    if (!wanted) {
+      changed.push_back(address);
+      continue;
+    }
+    // Until the file has grown back this far, the page stays as the kernel has it.
+    const size_t offset = address - page;
+    if (wanted->size() < offset + site.code.size()) {
+      site.written = site.written && holds_breakpoint(task, address);
+      continue;
+    }
+    site.written = std::ranges::equal(site.code, Bytes(*wanted).subspan(offset, site.code.size()));
+    if (!site.written) changed.push_back(address);
+    site.set = site.written;
+    wanted->resize(page_size());
+    for (const auto& [at, other] : entries_in(sites_, {page, page + page_size()})) {
+      if (other.written) std::ranges::copy(breakpoint_instruction(), &(*wanted)[at - page]);
+    }
+    if (*wanted != read_code(task, page, page_size())) write_code(task, page, *wanted);
+  }
+  return changed;
+}
+
+std::vector<Address> Breakpoints::find_lost(process::Task& task, const AddressRange& range) const {
+  std::vector<Address> lost;
+  for (const auto& [address, site] : entries_in(sites_, range)) {
+    if (!site.set || code_at(address) == nullptr) continue;
+    const std::vector<uint8_t> found = read_code(task, address, breakpoint_instruction().size());
+    if (!found.empty() && !starts_with_breakpoint(found)) lost.push_back(address);
+  }
+  return lost;
 }
 
 bool Breakpoints::is_set(Address address) const {
@@ -120,18 +268,20 @@ bool Breakpoints::is_set(Address address) const {
   return site != sites_.end() && site->second.set;
 }
 
-bool Breakpoints::was_removed(Address address) const {
+bool Breakpoints::is_written(Address address) const {
   const auto site = sites_.find(address);
-  return site != sites_.end() && !site->second.set &&
-         !std::ranges::equal(site->second.original, breakpoint_instruction());
+  return site != sites_.end() && site->second.written;
+}
+
+bool Breakpoints::explains_trap(process::Task& task, Address address) const {
+  return is_written(address) || (sites_.contains(address) && !holds_breakpoint(task, address));
 }
 
 std::vector<uint8_t> Breakpoints::original_code(process::Task& task, Address address) const {
-  std::vector<uint8_t> code(longest_instruction);
-  code.resize(task.memory().read(address, code));
-  for (auto site = sites_.lower_bound(address); site != sites_.end() && site->first < address + code.size(); ++site) {
-    const size_t offset = site->first - address;
-    const Bytes original = site->second.original;
+  std::vector<uint8_t> code = read_code(task, address, longest_instruction);
+  for (const auto& [at, site] : entries_in(sites_, {address, address + code.size()})) {
+    const size_t offset = at - address;
+    const Bytes original = site.written ? replaced_part(site.code) : Bytes{};
     std::ranges::copy(original.first(std::min(original.size(), code.size() - offset)), &code[offset]);
   }
   return code;
@@ -184,7 +334,8 @@ std::optional<Breakpoints::Place> Breakpoints::place_of(Address pc) const {
 
 void Breakpoints::unmap_slots(process::Tracer& tracer, process::Task& task) {
   process::RemoteSyscalls remote(tracer, task);
-  for (const Area& area : std::exchange(areas_, {})) remote.call(SYS_munmap, {area.range.begin.value, area_size});
+  for (const Area& area : areas_) remote.call(SYS_munmap, {area.range.begin.value, area_size});
+  abandon_slots(all_addresses);
   slots_.clear();
 }
 

@@ -59,13 +59,17 @@ class PtraceDriver final : public Driver {
  public:
   int run(const Target& target, Observer& observer) override {
     if (target.whole_system) throw Error("the whole system cannot be traced", "name a command, or a process with -p");
-    ptrace::Session session(observer);
-    if (!target.pid) return session.launch(target.command);
+    if (!target.pid) return ptrace::Session(observer).launch(target.command);
+    // A session that attaches needs a thread that ends with it.
+    return std::async(std::launch::async, attach, std::cref(target), std::ref(observer)).get();
+  }
 
+ private:
+  static int attach(const Target& target, Observer& observer) {
     const process::StopSignals signals(std::nullopt);
     std::optional<TimingCommand> timer;
     if (!target.command.arguments.empty()) timer.emplace(target.command);
-    session.attach(*target.pid);
+    ptrace::Session(observer).attach(*target.pid);
     return timer ? timer->finish() : 0;
   }
 };

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 #include <linux/seccomp.h>
-#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -35,7 +35,38 @@ process::Registers before_syscall(process::Registers registers) {
 // At the first stop after a signal was delivered.
 void note_handler(TracedThread& thread) {
   const auto sp = std::exchange(thread.sp_at_delivery, std::nullopt);
-  if (sp && *sp != thread.traced.registers().sp()) thread.resumption.handler_entered();
+  if (!sp || *sp == thread.traced.registers().sp()) return;
+  thread.resumption.handler_entered();
+  thread.wait.call_ended();
+}
+
+// The call that it is in will be made again, unless a handler runs.
+void expect_restart(TracedThread& thread) {
+  thread.resumption.begun(before_syscall(thread.registers()), Resumption::called);
+}
+
+void hide_our_wakeup(TracedThread& thread) {
+  if (thread.wait.hide_wakeup(thread.traced)) expect_restart(thread);
+}
+
+bool installs_filter(const process::Registers& call) {
+  const auto operation = static_cast<int>(call.syscall_argument(0));
+  return (call.syscall_number() == SYS_prctl && operation == PR_SET_SECCOMP) ||
+         (call.syscall_number() == SYS_seccomp && operation <= SECCOMP_SET_MODE_FILTER &&
+          call.syscall_argument(2) != 0);
+}
+
+// Only a stopped thread can be asked to stop at system calls, so a breakpoint stops this one when its wait ends.
+void catch_on_waking(TracedThread& thread) {
+  const std::optional<Address> pc = asleep_in_timed_wait(thread.traced);
+  if (pc) thread.add_probe(*pc);
+  if (!pc || asleep_in_timed_wait(thread.traced) != pc) thread.traced.interrupt();
+}
+
+// One that sleeps in a slot would come back to memory that has gone.
+bool can_be_left_asleep(TracedThread& thread) {
+  const std::optional<Address> pc = asleep_in_timed_wait(thread.traced);
+  return pc && !thread.space->breakpoints.place_of(*pc);
 }
 
 }  // namespace
@@ -55,15 +86,17 @@ std::vector<process::SeccompRule> Session::syscall_rules() const {
   std::vector<process::SeccompRule> rules;
   rules.reserve(interest_.syscalls.size());
   for (const long number : interest_.syscalls) rules.push_back({number});
+  const auto add = [&](const std::vector<process::SeccompRule>& more) {
+    rules.insert(rules.end(), more.begin(), more.end());
+  };
+  if (!rules.empty()) add({{SYS_seccomp}, {SYS_prctl, 0, PR_SET_SECCOMP, ~uint32_t{PR_SET_SECCOMP}}});
   if (interest_.code) {
-    rules.insert(rules.end(), {{SYS_mmap, 2, PROT_EXEC},
-                               {SYS_mprotect, 2, PROT_EXEC},
-                               {SYS_pkey_mprotect, 2, PROT_EXEC},
-                               {SYS_munmap},
-                               {SYS_rt_sigaction, 0, SIGTRAP & ~1U}});
+    add(CodeFollower::syscalls());
+    rules.push_back({SYS_rt_sigaction, 0, SIGTRAP & ~1U});
   }
   if (rules.empty()) return rules;
   rules.push_back({SYS_rt_sigreturn});
+  add(timed_wait_syscalls());
   process::watch_for_untraced_threads(rules);
   return rules;
 }
@@ -77,7 +110,10 @@ int Session::launch(process::Command command) {
   const process::StopSignals signals(child.pid());
   observer_.launched(child.pid());
   process::Task& task = tracer_.launch(child);
-  TracedThread& first = add_thread(task, std::make_shared<TracedSpace>());
+  TracedThread& first = add_thread(task, std::make_shared<TracedSpace>(TracedSpace{code_.new_breakpoints()}));
+  first.space->reasons.other_filter = !interest_.syscalls.empty() && ::prctl(PR_GET_SECCOMP) != 0;
+  if (first.space->reasons.other_filter)
+    explain("a seccomp filter is in force, so the program stops at every system call");
   first.syscall = SYS_execve;
   observer_.thread_started(first, nullptr);
   resume(first);
@@ -89,24 +125,39 @@ void Session::attach(Pid pid) {
   attached_ = true;
   observer_.attached(pid);
   std::map<const process::Memory*, TracedThread*> programs;
-  for (process::Task* task : tracer_.attach(pid)) {
+  const auto is_asleep = [](process::Task& task) { return asleep_in_timed_wait(task).has_value(); };
+  for (process::Task* task : tracer_.attach(pid, is_asleep)) {
     TracedThread*& first = programs[&task->memory()];
-    TracedThread& thread = add_thread(*task, first != nullptr ? first->space : std::make_shared<TracedSpace>());
+    TracedThread& thread = add_thread(
+        *task, first != nullptr ? first->space : std::make_shared<TracedSpace>(TracedSpace{code_.new_breakpoints()}));
     if (first == nullptr) first = &thread;
+    if (!task->stopped()) continue;
     // A call that we have interrupted was made before we came.
+    hide_our_wakeup(thread);
     if (task->registers().syscall_number() >= 0 && process::awaits_restart(task->registers().result())) {
-      thread.resumption.begun(before_syscall(task->registers()), Resumption::called);
+      expect_restart(thread);
     }
   }
   guarded([&] {
     for (auto& [task, thread] : threads_) observer_.thread_started(thread, nullptr);
     for (const auto& [memory, first] : programs) load_program(*first);
+    for (auto& [task, thread] : threads_) {
+      if (!task->stopped() && !interest_.syscalls.empty()) catch_on_waking(thread);
+    }
   });
-  for (auto& [task, thread] : threads_) resume(thread);
-
-  while (has_live_thread()) {
-    if (process::stop_requested() || tracer_.root_status()) begin_leaving();
-    handle(tracer_.wait().value());
+  try {
+    for (auto& [task, thread] : threads_) {
+      if (task->stopped()) resume(thread);
+    }
+    do {
+      if (process::stop_requested() || tracer_.root_status()) begin_leaving();
+      if (awaited_ != 0) handle(tracer_.wait().value());
+      if (awaited_ == 0) end_sleepers();
+    } while (awaited_ != 0);
+  } catch (const Error&) {
+    // We cannot go on tracing, but a breakpoint that is left behind would kill the process.
+    begin_leaving();
+    throw;
   }
   if (failure_) std::rethrow_exception(failure_);
 }
@@ -114,7 +165,22 @@ void Session::attach(Pid pid) {
 TracedThread& Session::add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space) {
   TracedThread& thread = threads_.try_emplace(&task, task, space).first->second;
   thread.takes_probes = !leaving_;
+  set_awaited(thread, true);
   return thread;
+}
+
+void Session::set_awaited(TracedThread& thread, bool awaited) {
+  if (awaited) {
+    awaited_ += thread.space->threads.insert(&thread).second ? 1 : 0;
+  } else {
+    awaited_ -= thread.space->threads.erase(&thread);
+  }
+}
+
+void Session::move_to_new_space(TracedThread& thread) {
+  set_awaited(thread, false);
+  thread.space = std::make_shared<TracedSpace>(TracedSpace{code_.new_breakpoints(), thread.space->reasons});
+  set_awaited(thread, true);
 }
 
 void Session::load_program(TracedThread& thread) {
@@ -130,23 +196,22 @@ void Session::load_program(TracedThread& thread) {
   observer_.program_loaded(thread);
 }
 
-void Session::refresh_code(TracedThread& thread) {
-  if (thread.space->breakpoints.refresh(thread.traced.tid())) observer_.code_changed(thread);
-}
-
 void Session::handle(const Stop& stop) {
   if (stop.kind == Stop::wakeup) return;
   TracedThread& thread = threads_.at(stop.task);
+  if (std::exchange(thread.left_asleep, false)) set_awaited(thread, true);
   switch (stop.kind) {
     case Stop::signal: return on_signal(thread, stop.number);
     case Stop::interrupted: return on_interrupt(thread);
-    case Stop::syscall: guarded([&] { thread.syscall ? on_syscall_exit(thread) : on_syscall_entry(thread); }); break;
+    case Stop::syscall:
+      guarded([&] { thread.syscall ? on_syscall_exit(thread) : on_syscall_entry(thread, false); });
+      break;
     case Stop::seccomp:
-      if (!thread.syscall) guarded([&] { on_syscall_entry(thread); });
+      if (!thread.syscall) guarded([&] { on_syscall_entry(thread, true); });
       break;
     case Stop::spawned: on_spawn(thread, *stop.child); break;
     case Stop::exec:
-      thread.space = std::make_shared<TracedSpace>();
+      move_to_new_space(thread);
       thread.resumption = {};
       thread.syscall = SYS_execve;
       break;
@@ -162,10 +227,20 @@ void Session::handle(const Stop& stop) {
   resume(thread);
 }
 
-void Session::resume(TracedThread& thread, int signal) {
+bool Session::stops_at_every_call(const TracedThread& thread) const {
   const bool unfiltered_reason =
       !filtered_ && (!interest_.syscalls.empty() || thread.space->loading || thread.resumption.awaits_handler());
-  const bool to_syscall = thread.syscall || thread.resumption.in_progress() || unfiltered_reason;
+  return unfiltered_reason || thread.space->reasons.any() || thread.resumption.in_progress() ||
+         thread.throttle.deadline();
+}
+
+void Session::resume(TracedThread& thread, int signal) {
+  // If the thread died during a system call that we waited for, that news is still to come.
+  if (!thread.traced.stopped()) return;
+  const bool to_syscall = thread.syscall || stops_at_every_call(thread);
+  for (const auto deadline : {thread.wait.deadline(), thread.throttle.deadline()}) {
+    if (deadline) tracer_.interrupt_at(thread.traced, *deadline);
+  }
   if (leaving_) thread.traced.interrupt();
   if (thread.needs_step()) {
     thread.stepping = true;
@@ -182,17 +257,16 @@ void Session::on_signal(TracedThread& thread, int signal) {
   const Address pc = task.registers().pc();
   const bool was_stepping = std::exchange(thread.stepping, false);
   thread.delay.end(task);
-  if (signal == SIGTRAP && info.si_code > 0 && take_own_trap(thread, info.si_code, was_stepping)) {
-    // If the thread died during a system call of ours, that news is still to come.
-    if (task.stopped()) resume(thread);
-    return;
-  }
+  if (signal == SIGTRAP && info.si_code > 0 && take_own_trap(thread, info.si_code, was_stepping)) return resume(thread);
+  hide_our_wakeup(thread);
   if (!leaving_ && thread.can_finish_slot() && thread.delay.begin(task, signal)) return resume(thread, signal);
+  if (!leaving_ && thread.throttle.begin(task)) return resume(thread, signal);
 
   SignalFate fate = probes::is_trigger_signal(info) ? SignalFate::discard : SignalFate::deliver;
-  guarded([&] { fate = observer_.signal_arrived(thread, info); });
+  if (!thread.ended) guarded([&] { fate = observer_.signal_arrived(thread, info); });
   if (fate == SignalFate::discard) return resume(thread);
 
+  thread.throttle.end(task);
   thread.leave_slot();
   if (info.si_code > 0 && reinterpret_cast<uint64_t>(info.si_addr) == pc.value && task.registers().pc() != pc) {
     info.si_addr = reinterpret_cast<void*>(task.registers().pc().value);
@@ -216,7 +290,10 @@ bool Session::take_own_trap(TracedThread& thread, int code, bool was_stepping) {
   const bool is_step = code == TRAP_TRACE;
   const Address site = breakpoint_before(task.registers().pc());
   const Breakpoints& breakpoints = thread.space->breakpoints;
-  const bool is_ours = is_step ? was_stepping : breakpoints.is_set(site) || breakpoints.was_removed(site);
+  // The program's own trap flag also traps half way through the copy of a call.
+  const auto place = breakpoints.place_of(task.registers().pc());
+  const bool is_ours =
+      is_step ? was_stepping || (place && place->stage.pushed != 0) : breakpoints.explains_trap(task, site);
   if (!is_ours) return false;
   thread.stepped = is_step;
   if (!is_step) task.change_registers().set_pc(site);
@@ -230,87 +307,107 @@ bool Session::take_own_trap(TracedThread& thread, int code, bool was_stepping) {
 void Session::on_breakpoint(TracedThread& thread, Address site) {
   process::Task& task = thread.traced;
   TracedSpace& space = *thread.space;
-  if (!space.breakpoints.is_set(site)) return;
+  if (!space.breakpoints.is_written(site)) return;
   if (!thread.resumption.has(task.registers(), Resumption::probed)) {
     thread.resumption.begun(task.registers(), Resumption::probed);
     if (space.hook && space.hook->function == site) {
       space.loading = space.hook->change_begins(task);
-      refresh_code(thread);
+      code_.reread(thread);
     }
     observer_.probe_hit(thread, site);
   }
   if (!thread.resumption.has(task.registers(), Resumption::called)) thread.resumption.completed();
-  if (!space.breakpoints.is_set(site)) return;
+  if (!space.breakpoints.is_written(site)) return;
   const Address slot = space.breakpoints.slot_of(tracer_, task, site);
   task.change_registers().set_pc(slot);
 }
 
 void Session::on_interrupt(TracedThread& thread) {
   note_handler(thread);
+  hide_our_wakeup(thread);
+  thread.throttle.end_if_due(thread.traced);
   leaving_ ? leave(thread) : resume(thread);
 }
 
-void Session::on_syscall_entry(TracedThread& thread) {
-  process::refuse_untraced_thread(thread.traced);
-  const long number = thread.traced.registers().syscall_number();
+void Session::on_syscall_entry(TracedThread& thread, bool from_filter) {
+  process::Task& task = thread.traced;
+  const long number = task.registers().syscall_number();
+  // After a stop that is not the filter's, the filter may yet report this same entry.
+  if (!from_filter) thread.syscall = number;
+  process::refuse_untraced_thread(task);
+  note_reasons_to_stop(thread);
+  thread.throttle.call_entered(task);
+  thread.wait.call_entered(task.registers());
   const process::Registers at_call = before_syscall(thread.registers());
   const bool restarted = thread.resumption.has(at_call, Resumption::called);
   const bool watched = std::ranges::count(interest_.syscalls, number) != 0;
-  thread.code_may_change = changes_code(thread, number);
-  // A thread that was resumed to stop at any call may yet report this entry again, from the filter.
-  const bool must_see_exit = !filtered_ || thread.resumption.in_progress() || watched || thread.code_may_change ||
-                             (number == SYS_rt_sigreturn && thread.resumption.awaits_handler());
-  if (must_see_exit) thread.syscall = number;
+  if (watched || stops_at_every_call(thread) || (number == SYS_rt_sigreturn && thread.resumption.awaits_handler())) {
+    thread.syscall = number;
+  }
   thread.resumption.begun(at_call, Resumption::called);
   thread.resumption.completed();
-  if (number == SYS_rt_sigaction && filtered_) thread.trap_action->note_sigaction(thread.traced);
-  if (!watched || restarted) return;
-  thread.at_syscall = true;
-  guarded([&] { observer_.syscall_entered(thread, number); });
-  thread.at_syscall = false;
+  if (number == SYS_rt_sigaction && filtered_) thread.trap_action->note_sigaction(task);
+  if (thread.ended) return;
+  if (watched && !restarted) {
+    thread.at_syscall = true;
+    guarded([&] { observer_.syscall_entered(thread, number); });
+    thread.at_syscall = false;
+  }
+  const CodeFollower::Need need = interest_.code ? code_.call_entered(thread) : CodeFollower::Need::nothing;
+  if (need != CodeFollower::Need::nothing) thread.syscall = number;
+  if (need == CodeFollower::Need::exit_at_once && process::finish_syscall(tracer_, task)) on_syscall_exit(thread);
 }
 
-bool Session::changes_code(TracedThread& thread, long number) const {
-  if (!interest_.code) return false;
-  const process::Registers& registers = thread.traced.registers();
-  if (number == SYS_munmap) {
-    const Address start{registers.syscall_argument(0)};
-    return thread.space->breakpoints.overlaps_code({start, start + registers.syscall_argument(1)});
-  }
-  const bool maps = number == SYS_mmap || number == SYS_mprotect || number == SYS_pkey_mprotect;
-  return maps && (registers.syscall_argument(2) & PROT_EXEC) != 0;
+void Session::note_reasons_to_stop(TracedThread& thread) const {
+  const process::Registers& call = thread.traced.registers();
+  ReasonsToStop& reasons = thread.space->reasons;
+  reasons.socket_timeouts |= sets_socket_timeout(call);
+  if (interest_.syscalls.empty() || !installs_filter(call)) return;
+  // The filter may be meant for every thread.
+  if (!std::exchange(reasons.other_filter, true)) thread.interrupt_others();
 }
 
 void Session::on_syscall_exit(TracedThread& thread) {
   const long number = std::exchange(thread.syscall, std::nullopt).value();
   const uint64_t result = thread.traced.registers().result();
   if (number == SYS_rt_sigreturn) return thread.resumption.handler_returned(thread.registers());
-  if (process::awaits_restart(result)) {
-    thread.resumption.begun(before_syscall(thread.registers()), Resumption::called);
-  } else if (number == SYS_execve && result == 0) {
+  if (thread.wait.hide_wakeup(thread.traced) || process::awaits_restart(result)) {
+    expect_restart(thread);
+  } else {
+    thread.wait.call_ended();
+  }
+  if (thread.ended) return;
+  code_.call_returned(thread);
+  if (number == SYS_execve && result == 0) {
     load_program(thread);
     thread.space->loading = thread.space->hook && process::read_auxiliary_value(thread.traced.tid(), AT_BASE) != 0U;
-  } else if (std::exchange(thread.code_may_change, false)) {
-    refresh_code(thread);
   }
 }
 
 void Session::on_spawn(TracedThread& parent, process::Task& task) {
   if (!parent.syscall) parent.syscall = unknown_syscall;
   const bool shares_memory = &task.memory() == &parent.traced.memory();
-  TracedThread& child = add_thread(task, shares_memory ? parent.space : std::make_shared<TracedSpace>(*parent.space));
+  const std::shared_ptr<TracedSpace> space =
+      shares_memory ? parent.space : std::make_shared<TracedSpace>(*parent.space);
+  if (!shares_memory) space->threads.clear();
+  TracedThread& child = add_thread(task, space);
+  parent.throttle.spawned(parent.traced, task);
   if (!shares_memory) {
     child.space->breakpoints.apply_to_child(task);
     child.resumption = parent.resumption;
   }
   const bool same_process = task.pid() == parent.traced.pid();
   child.trap_action = same_process ? parent.trap_action : std::make_shared<TrapAction>(*parent.trap_action);
-  guarded([&] { observer_.thread_started(child, &parent); });
+  child.ended = parent.ended;
+  if (!child.ended) guarded([&] { observer_.thread_started(child, &parent); });
   resume(child);
 }
 
 void Session::end(TracedThread& thread) {
-  if (!std::exchange(thread.ended, true)) guarded([&] { observer_.thread_ending(thread); });
+  set_awaited(thread, false);
+  if (std::exchange(thread.ended, true)) return;
+  if (thread.space->threads.empty()) guarded([&] { code_.check_breakpoints(thread); });
+  guarded([&] { observer_.thread_ending(thread); });
 }
 
 void Session::begin_leaving() {
@@ -318,8 +415,25 @@ void Session::begin_leaving() {
   std::set<const TracedSpace*> cleaned;
   for (auto& [task, thread] : threads_) {
     thread.takes_probes = false;
+    if (thread.ended || !cleaned.insert(thread.space.get()).second) continue;
+    if (!failure_) guarded([&, &checked = thread] { code_.check_breakpoints(checked); });
+    thread.space->breakpoints.remove_all(*task);
+  }
+  for (auto& [task, thread] : threads_) {
     if (thread.ended) continue;
-    if (cleaned.insert(thread.space.get()).second) thread.space->breakpoints.remove_all(*task);
+    thread.left_asleep = can_be_left_asleep(thread);
+    thread.left_asleep ? set_awaited(thread, false) : task->interrupt();
+  }
+}
+
+// One that has woken meanwhile may have a signal of ours on its way, and so must leave as the others did.
+void Session::end_sleepers() {
+  for (auto& [task, thread] : threads_) {
+    if (!thread.left_asleep) continue;
+    end(thread);
+    thread.left_asleep = can_be_left_asleep(thread);
+    if (thread.left_asleep) continue;
+    set_awaited(thread, true);
     task->interrupt();
   }
 }
@@ -336,20 +450,15 @@ void Session::leave(TracedThread& thread) {
     return;
   }
   thread.delay.end(task);
+  thread.throttle.end(task);
   thread.leave_slot();
   end(thread);
   Breakpoints& breakpoints = thread.space->breakpoints;
-  if (breakpoints.has_slots() && !has_live_thread(thread.space.get())) {
+  if (breakpoints.has_slots() && thread.space->threads.empty()) {
     guarded([&] { breakpoints.unmap_slots(tracer_, task); });
   }
   tracer_.detach(task);
   threads_.erase(&task);
-}
-
-bool Session::has_live_thread(const TracedSpace* space) const {
-  return std::ranges::any_of(threads_, [&](const auto& entry) {
-    return !entry.second.ended && (space == nullptr || entry.second.space.get() == space);
-  });
 }
 
 }  // namespace tally::pmu::ptrace

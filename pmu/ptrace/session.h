@@ -3,13 +3,15 @@
 // A launched program gets a seccomp filter, which stops it at just the system calls that matter. A process that we
 // attach to must be left as we found it, and a filter cannot be removed: there, the loader's debugger hook tells of
 // new code, and every system call stops only if an observer has asked for one.
+//
+// A thread that is asleep in a wait with a timeout is not woken, when we attach or when we leave: see
+// interrupted_wait.h. The kernel lets it go when the tracing thread ends, which must therefore follow attach().
 #pragma once
 
 #include <exception>
 #include <map>
 
-#include "core/process/seccomp.h"
-#include "pmu/ptrace/traced_thread.h"
+#include "pmu/ptrace/code_follower.h"
 
 namespace tally::pmu::ptrace {
 
@@ -26,24 +28,27 @@ class Session {
   std::vector<process::SeccompRule> syscall_rules() const;
   TracedThread& add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space);
   void load_program(TracedThread& thread);
-  void refresh_code(TracedThread& thread);
+  void move_to_new_space(TracedThread& thread);
 
   void handle(const process::Stop& stop);
+  bool stops_at_every_call(const TracedThread& thread) const;
   void resume(TracedThread& thread, int signal = 0);
   void on_signal(TracedThread& thread, int signal);
   // False if the SIGTRAP is the program's own.
   bool take_own_trap(TracedThread& thread, int code, bool was_stepping);
   void on_breakpoint(TracedThread& thread, Address site);
   void on_interrupt(TracedThread& thread);
-  void on_syscall_entry(TracedThread& thread);
+  void on_syscall_entry(TracedThread& thread, bool from_filter);
+  void note_reasons_to_stop(TracedThread& thread) const;
   void on_syscall_exit(TracedThread& thread);
-  bool changes_code(TracedThread& thread, long number) const;
   void on_spawn(TracedThread& parent, process::Task& task);
   void end(TracedThread& thread);
 
   void begin_leaving();
   void leave(TracedThread& thread);
-  bool has_live_thread(const TracedSpace* space = nullptr) const;
+  void end_sleepers();
+  // Whether to wait for a thread, before the session can end.
+  void set_awaited(TracedThread& thread, bool awaited);
   // Runs a step that may throw. In a process that we attached to, the error waits until we have left it.
   template <typename Step>
   void guarded(const Step& step);
@@ -52,7 +57,9 @@ class Session {
   Interest interest_;
   ModuleCache loaders_;
   process::Tracer tracer_;
-  std::map<process::Task*, TracedThread> threads_;
+  CodeFollower::Threads threads_;
+  CodeFollower code_{observer_, threads_};
+  size_t awaited_ = 0;
   bool filtered_ = false;
   bool attached_ = false;
   bool leaving_ = false;

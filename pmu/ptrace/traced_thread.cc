@@ -34,9 +34,17 @@ bool TracedThread::needs_step() {
                             step::next_instruction(traced).special != step::Instruction::Special::system_call);
 }
 
+void TracedThread::interrupt_others() {
+  for (const TracedThread* other : space->threads) {
+    if (!other->traced.stopped() && !other->syscall) other->traced.interrupt();
+  }
+}
+
 bool TracedThread::can_finish_slot() {
   // The kernel keeps the end of its own step to itself.
   if (kernel_is_stepping(traced.registers())) return false;
+  // And the end of ours could not be told from the program's own trap.
+  if (has_trap_flag(traced.registers())) return false;
   const auto place = space->breakpoints.place_of(traced.registers().pc());
   return place && !place->stage.completed && step::next_instruction(traced).special == step::Instruction::Special::none;
 }

@@ -94,4 +94,8 @@ bool StepDisguise::before_step(process::Task& task, const Instruction& instructi
 
 void StepDisguise::after_step(process::Task& /*task*/, const Instruction& /*instruction*/) {}
 
+void StepDisguise::after_kernel(process::Task& /*task*/) {}
+
+void StepDisguise::mend_flags(process::Task& /*task*/) const {}
+
 }  // namespace tally::pmu::step

@@ -47,6 +47,7 @@ Special special_of(uint8_t opcode, uint8_t next, bool has_rep) {
   if (is_string && has_rep) return Special::repeats;
   if ((opcode == 0x0f && next == 0x05) || (opcode == 0xcd && next == 0x80)) return Special::system_call;
   if (opcode == 0xcc || opcode == 0xf1 || (opcode == 0xcd && next == 0x03)) return Special::traps;
+  if (opcode == 0x9d || opcode == 0xcf) return Special::pops_flags;
   return opcode == 0x9c ? Special::pushes_flags : Special::none;
 }
 
@@ -76,9 +77,18 @@ Instruction next_instruction(process::Task& task) {
 bool StepDisguise::before_step(process::Task& /*task*/, const Instruction& /*instruction*/) { return false; }
 
 void StepDisguise::after_step(process::Task& task, const Instruction& instruction) {
-  if (instruction.special != Special::pushes_flags) return;
+  if (instruction.special == Special::pops_flags) after_kernel(task);
+  if (instruction.special != Special::pushes_flags || traps_itself_) return;
   const Address top = task.registers().sp();
   task.memory().write_value<uint16_t>(top, task.memory().read_value<uint16_t>(top).value_or(0) & ~trap_flag);
+}
+
+void StepDisguise::after_kernel(process::Task& task) { traps_itself_ = (task.registers().raw.eflags & trap_flag) != 0; }
+
+// After a step over popf, the kernel takes the flag that it sets for each further step to be the program's own.
+void StepDisguise::mend_flags(process::Task& task) const {
+  const bool is_set = (task.registers().raw.eflags & trap_flag) != 0;
+  if (is_set != traps_itself_) task.change_registers().raw.eflags ^= trap_flag;
 }
 
 }  // namespace tally::pmu::step

@@ -2,13 +2,16 @@
 
 #include <sys/syscall.h>
 
-#include <algorithm>
+#include <set>
 
 #include "core/process/clones.h"
-#include "core/process/maps.h"
 #include "core/process/remote_syscalls.h"
 #include "core/process/stop_request.h"
 #include "core/process/syscall_result.h"
+#include "pmu/tracing/call_effects.h"
+#include "pmu/tracing/code_changes.h"
+#include "pmu/tracing/machine_code.h"
+#include "pmu/tracing/remapped.h"
 
 namespace tally::pmu::step {
 namespace {
@@ -20,18 +23,15 @@ using process::Stop;
 constexpr size_t rseq_flags = 2;
 constexpr uint64_t invalid_rseq_flags = ~uint64_t{0};
 
-bool may_change_code(long syscall) {
-  constexpr std::array<long, 5> calls = {SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_pkey_mprotect};
-  return std::ranges::count(calls, syscall) != 0;
-}
-
-void drop_unmapped_probes(Tid tid, std::set<Address>& probes) {
-  if (probes.empty()) return;
-  const auto maps = process::read_maps(tid);
-  std::erase_if(probes, [&](Address probe) { return !maps.empty() && process::entry_at(maps, probe) == nullptr; });
+std::vector<uint8_t> code_to_compare(process::Task& task, Address address) {
+  std::vector<uint8_t> code(longest_instruction);
+  code.resize(task.memory().read(address, code));
+  return code;
 }
 
 }  // namespace
+
+void Stepper::SteppedThread::add_probe(Address address) { probes->emplace(address, code_to_compare(traced, address)); }
 
 int Stepper::run(const Target& target, Observer& observer) {
   observer_ = &observer;
@@ -40,6 +40,7 @@ int Stepper::run(const Target& target, Observer& observer) {
   const process::StopSignals signals(child.pid());
   observer.launched(child.pid());
   process::Tracer tracer;
+  tracer_ = &tracer;
   process::Task& task = tracer.launch(child);
   SteppedThread& first = add_thread(task);
   const bool alive = process::finish_syscall(tracer, task);
@@ -66,7 +67,7 @@ void Stepper::handle(const Stop& stop) {
     case Stop::interrupted: return on_interrupt(thread);
     case Stop::spawned: on_spawn(thread, *stop.child); break;
     case Stop::exec:
-      thread.probes = std::make_shared<std::set<Address>>();
+      thread.probes = std::make_shared<Probes>();
       thread.resumption = {};
       thread.syscall = SYS_execve;
       break;
@@ -84,17 +85,19 @@ void Stepper::handle(const Stop& stop) {
   stop.task->resume(Resume::to_syscall);
 }
 
-void Stepper::advance(SteppedThread& thread) {
+void Stepper::advance(SteppedThread& thread, int signal) {
   process::Task& task = thread.task();
   const bool in_kernel = thread.in_syscall || thread.call_interrupted;
   if (!in_kernel) look_ahead(thread);
   thread.stepping = !in_kernel && thread.pending.special != Instruction::Special::system_call;
-  if (thread.stepping && thread.pending.special != Instruction::Special::traps) {
+  if (!in_kernel) thread.throttle.end_if_due(task);
+  if (const auto deadline = thread.wait.deadline()) tracer_->interrupt_at(task, *deadline);
+  if (thread.stepping && thread.pending.special != Instruction::Special::traps && !thread.disguise.traps_itself()) {
     thread.trap_mask.unblock(task);
   } else {
     thread.trap_mask.restore(task);
   }
-  task.resume(thread.stepping ? Resume::step : Resume::to_syscall);
+  task.resume(thread.stepping ? Resume::step : Resume::to_syscall, signal);
 }
 
 void Stepper::look_ahead(SteppedThread& thread) {
@@ -136,6 +139,7 @@ void Stepper::on_signal(SteppedThread& thread, int signal) {
     return;
   }
   if (signal == SIGTRAP && std::exchange(thread.stepping, false)) {
+    const bool is_also_the_programs = thread.disguise.traps_itself();
     // A SIGTRAP from elsewhere can take the place of a step's, so the pc has a say too.
     const bool moved = task.registers().pc() != thread.before.pc();
     const bool stepped = info.si_code == TRAP_TRACE;
@@ -143,14 +147,18 @@ void Stepper::on_signal(SteppedThread& thread, int signal) {
       thread.previous = thread.before.pc();
       thread.disguise.after_step(task, thread.pending);
     }
+    thread.disguise.mend_flags(task);
     if (moved || (stepped && thread.pending.special != Instruction::Special::repeats)) retire(thread);
-    if (stepped) return advance(thread);
+    if (stepped && !is_also_the_programs) return advance(thread);
   }
+  thread.disguise.mend_flags(task);
+  if (thread.throttle.begin(task)) return advance(thread, signal);
   if (signal == SIGTRAP && info.si_code <= 0 && !thread.trap_mask.admits(task, info)) return advance(thread);
   if (observer_->signal_arrived(thread, info) == SignalFate::discard) return advance(thread);
 
   if (signal == SIGTRAP) thread.trap_mask.action().note_delivery();
   thread.trap_mask.restore(task);
+  thread.throttle.end(task);
   thread.stepping = false;
   thread.sp_at_delivery = task.registers().sp();
   task.interrupt();
@@ -161,6 +169,8 @@ void Stepper::on_interrupt(SteppedThread& thread) {
   const auto sp = std::exchange(thread.sp_at_delivery, std::nullopt);
   if (sp && *sp != thread.task().registers().sp()) {
     thread.resumption.handler_entered();
+    thread.wait.call_ended();
+    thread.disguise.after_kernel(thread.task());
     thread.call_interrupted = false;
   }
   // Job control can stop a thread between a step and its report, which is then still to come.
@@ -168,6 +178,7 @@ void Stepper::on_interrupt(SteppedThread& thread) {
     thread.task().resume(Resume::step);
     return;
   }
+  thread.disguise.mend_flags(thread.task());
   advance(thread);
 }
 
@@ -180,6 +191,8 @@ void Stepper::on_syscall_entry(SteppedThread& thread) {
   thread.before = task.registers();
   thread.before.set_pc(pc);
   thread.syscall = thread.before.syscall_number();
+  thread.throttle.call_entered(task);
+  thread.wait.call_entered(thread.before);
   if (!thread.resumption.has(thread.before, Resumption::called)) {
     thread.resumption.begun(thread.before, Resumption::called);
     if (!interest_.syscalls.empty()) observer_->syscall_entered(thread, thread.syscall);
@@ -194,10 +207,13 @@ void Stepper::on_syscall_entry(SteppedThread& thread) {
 void Stepper::on_syscall_exit(SteppedThread& thread) {
   process::Task& task = thread.task();
   thread.in_syscall = false;
+  thread.disguise.after_kernel(task);
   const uint64_t result = task.registers().result();
+  const bool will_restart = thread.wait.hide_wakeup(task) || process::awaits_restart(result);
+  if (!will_restart) thread.wait.call_ended();
   if (thread.syscall == SYS_rt_sigreturn) {
     thread.resumption.handler_returned(task.registers());
-  } else if (process::awaits_restart(result)) {
+  } else if (will_restart) {
     thread.call_interrupted = true;
     thread.resumption.begun(thread.before, Resumption::called);
   } else if (result == static_cast<uint64_t>(-EINTR)) {
@@ -207,11 +223,33 @@ void Stepper::on_syscall_exit(SteppedThread& thread) {
     task.change_registers().set_result(-ENOSYS);
   } else if (thread.syscall == SYS_execve && result == 0) {
     load_program(thread);
-  } else if (interest_.code && may_change_code(thread.syscall)) {
-    drop_unmapped_probes(task.tid(), *thread.probes);
-    observer_->code_changed(thread);
+  } else if (interest_.code) {
+    follow_code(thread, result);
   }
   advance(thread);
+}
+
+void Stepper::follow_code(SteppedThread& thread, uint64_t result) {
+  const process::Registers& call = thread.before;
+  if (may_change_code(call) && !only_withholds_execution(call)) {
+    thread.remapped_ranges = remapped_by(call, result);
+    observer_->code_changed(thread);
+    thread.remapped_ranges.reset();
+  } else if (writes_through_descriptor(thread.syscall)) {
+    check_probed_code();
+  }
+}
+
+// The file may be mapped in any process. Once it holds other code, a probe's address no longer means what it did.
+void Stepper::check_probed_code() {
+  std::set<const Probes*> checked;
+  for (auto& [task, thread] : live_) {
+    if (thread.ended || thread.probes->empty() || !checked.insert(thread.probes.get()).second) continue;
+    for (const auto& [address, code] : *thread.probes) {
+      const std::vector<uint8_t> now = code_to_compare(*task, address);
+      if (now.size() == code.size() && now != code) observer_->probe_missed(thread, address);
+    }
+  }
 }
 
 void Stepper::load_program(SteppedThread& thread) {
@@ -223,9 +261,11 @@ void Stepper::load_program(SteppedThread& thread) {
 void Stepper::on_spawn(SteppedThread& parent, process::Task& task) {
   SteppedThread& child = add_thread(task);
   const bool shares_memory = &task.memory() == &parent.task().memory();
-  child.probes = shares_memory ? parent.probes : std::make_shared<std::set<Address>>(*parent.probes);
+  child.probes = shares_memory ? parent.probes : std::make_shared<Probes>(*parent.probes);
   if (!shares_memory) child.resumption = parent.resumption;
   child.trap_mask = parent.trap_mask.inherited(task.pid() == parent.task().pid());
+  child.disguise.after_kernel(task);
+  parent.throttle.spawned(parent.task(), task);
   observer_->thread_started(child, &parent);
   advance(child);
 }

@@ -4,13 +4,15 @@
 
 #include <deque>
 #include <functional>
-#include <set>
+#include <map>
 
 #include "pmu/step/instruction.h"
 #include "pmu/step/trap_mask.h"
+#include "pmu/tracing/interrupted_wait.h"
 #include "pmu/tracing/regions.h"
 #include "pmu/tracing/resumption.h"
 #include "pmu/tracing/signal_delay.h"
+#include "pmu/tracing/timer_throttle.h"
 
 namespace tally::pmu::step {
 
@@ -29,17 +31,21 @@ class Stepper final : public Driver {
   const RegionTotals& regions() const { return regions_; }
 
  private:
+  using Probes = std::map<Address, std::vector<uint8_t>>;  // each with the code that was there when it was added
+
   struct SteppedThread final : Thread {
     SteppedThread(process::Task& stopped, SoftwareThread& result) : traced(stopped), row(result) {}
     process::Task& task() override { return traced; }
     process::Registers registers() override { return in_syscall || looking_back ? before : traced.registers(); }
     std::optional<Address> previous_instruction() override { return previous; }
-    void add_probe(Address address) override { probes->insert(address); }
+    std::optional<std::vector<AddressRange>> remapped() override { return remapped_ranges; }
+    void add_probe(Address address) override;
     void remove_probe(Address address) override { probes->erase(address); }
 
     process::Task& traced;
     SoftwareThread& row;
-    std::shared_ptr<std::set<Address>> probes = std::make_shared<std::set<Address>>();
+    std::shared_ptr<Probes> probes = std::make_shared<Probes>();
+    std::optional<std::vector<AddressRange>> remapped_ranges;
     Instruction pending;
     process::Registers before;  // those that `pending` starts with
     std::optional<Address> previous;
@@ -47,6 +53,8 @@ class Stepper final : public Driver {
     StepDisguise disguise;
     TrapMask trap_mask;
     SignalDelay delay;
+    TimerThrottle throttle;
+    InterruptedWait wait;
     bool looking_back = false;
     bool stepping = false;
     bool in_syscall = false;
@@ -58,19 +66,22 @@ class Stepper final : public Driver {
 
   SteppedThread& add_thread(process::Task& task);
   void handle(const process::Stop& stop);
-  void advance(SteppedThread& thread);
+  void advance(SteppedThread& thread, int signal = 0);
   void look_ahead(SteppedThread& thread);
   void retire(SteppedThread& thread);
   void on_signal(SteppedThread& thread, int signal);
   void on_interrupt(SteppedThread& thread);
   void on_syscall_entry(SteppedThread& thread);
   void on_syscall_exit(SteppedThread& thread);
+  void follow_code(SteppedThread& thread, uint64_t result);
+  void check_probed_code();
   void load_program(SteppedThread& thread);
   void on_spawn(SteppedThread& parent, process::Task& task);
   void end(SteppedThread& thread);
 
   Retired retired_;
   LookBack look_back_;
+  process::Tracer* tracer_ = nullptr;
   Observer* observer_ = nullptr;
   Interest interest_;
   std::map<process::Task*, SteppedThread> live_;

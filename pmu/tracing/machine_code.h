@@ -19,6 +19,8 @@ std::optional<Address> return_address(const process::Registers& registers, const
 // Whether the kernel was taking this thread past a watchpoint. Resuming it other than by a step would leave the
 // thread's watchpoints switched off.
 bool kernel_is_stepping(const process::Registers& registers);
+// Whether the program has asked for a trap after each of its instructions.
+bool has_trap_flag(const process::Registers& registers);
 
 // A copy of one instruction that has the same effect from another address, and then jumps back to the program.
 struct Displaced {

@@ -144,6 +144,8 @@ std::optional<Address> return_address(const process::Registers& registers, const
   return Address{registers.raw.regs[link_register]};
 }
 
+bool has_trap_flag(const process::Registers& /*registers*/) { return false; }
+
 bool kernel_is_stepping(const process::Registers& registers) {
   constexpr uint64_t software_step = uint64_t{1} << 21;
   return (registers.raw.pstate & software_step) != 0;

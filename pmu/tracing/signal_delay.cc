@@ -21,13 +21,15 @@ constexpr uint64_t delayable_signals() {
 
 bool SignalDelay::begin(process::Task& task, int signal) {
   if ((signal_bit(signal) & delayable_signals()) == 0) return false;
-  own_mask_ = task.blocked_signals();
-  task.set_blocked_signals(*own_mask_ | delayable_signals());
+  const uint64_t own = task.blocked_signals();
+  added_ = delayable_signals() & ~own;
+  task.set_blocked_signals(own | *added_);
   return true;
 }
 
 void SignalDelay::end(process::Task& task) {
-  if (const auto mask = std::exchange(own_mask_, std::nullopt)) task.set_blocked_signals(*mask);
+  if (const auto added = std::exchange(added_, std::nullopt))
+    task.set_blocked_signals(task.blocked_signals() & ~*added);
 }
 
 }  // namespace tally::pmu

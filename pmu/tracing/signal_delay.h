@@ -14,10 +14,10 @@ class SignalDelay {
   bool begin(process::Task& task, int signal);
   // At its next stop for a signal, or before it is let go.
   void end(process::Task& task);
-  bool active() const { return own_mask_.has_value(); }
+  bool active() const { return added_.has_value(); }
 
  private:
-  std::optional<uint64_t> own_mask_;
+  std::optional<uint64_t> added_;  // to the thread's own mask
 };
 
 }  // namespace tally::pmu
