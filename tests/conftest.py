@@ -17,4 +17,6 @@ def private_directories(tmp_path, tmp_path_factory, monkeypatch):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / f".{kind.lower()}"))
     # Every command writes to the journal, so it is kept out of the directory that tests look at.
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    # The translator checks the graph of all that it has translated.
+    monkeypatch.setenv("TALLY_VERIFY", "1")
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)

@@ -52,7 +52,7 @@ void Replayer::prepare(pmu::translate::SupervisorOptions& options, process::Comm
   clocks_.prepare(options, options_.stops_at_ticks || simulated);
   ticks_ = simulated ? make_simulated_ticks(options_.simulation, clocks_.ticks) : make_engine_ticks();
   options.lazy_clocks = !options_.stops_often && !simulated;
-  options.codegen.hashes_path = options_.hashes_paths;
+  if (options_.hashes_paths) options.codegen.instruments.push_back(&pmu::translate::path_hash_instrument());
   options.replace_program = [this](process::Tracer& tracer, process::Task& task) {
     load_image(tracer, task, recording_.event(state_.next_event), files_);
   };

@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "pmu/translate/code/emitter.h"
+#include "pmu/translate/cache/image.h"
+#include "pmu/translate/code/verifier.h"
 
 namespace tally::pmu::translate {
 namespace {
@@ -45,24 +46,26 @@ uint64_t own_build() {
   return hash;
 }
 
-// An image holds for one build of Tally and one style.
+// An image holds for one build of Tally and one set of options.
 uint64_t image_key(uint64_t key, const CodegenOptions& codegen) {
   static const uint64_t build = own_build();
   std::vector<uint64_t> words = codegen.choices();
-  words.insert(words.end(), {build, Emitter::loop_is_fast() ? 1U : 0U});
+  words.insert(words.end(), {build, loop_is_fast() ? 1U : 0U});
   return hash_bytes(bytes_in<uint64_t>(words), key);
 }
 
 }  // namespace
 
-// The first page of an ELF file holds its headers and build id. Some of the text stands in for a missing one.
-uint64_t Translations::fingerprint(std::span<const process::MapEntry> maps, const process::MapEntry& text,
-                                   const process::Memory& memory) {
+// The first page of an ELF file holds its headers and build id. Some of the text stands in for a missing id.
+uint64_t Translations::fingerprint(const process::MapEntry& text, const process::Memory& memory) {
   if (text.inode == 0) return 0;
-  const auto first = std::ranges::find_if(
-      maps, [&](const process::MapEntry& entry) { return entry.inode == text.inode && entry.device == text.device; });
   std::array<uint8_t, 2 * size_t{Source::page_bytes}> sample{};
-  memory.read(first->range.begin, std::span(sample).first(Source::page_bytes));
+  const auto head = std::span(sample).first(Source::page_bytes);
+  // lld puts a page between the segments that the file does not have.
+  for (const uint64_t gap : {0U, Source::page_bytes}) {
+    if (memory.read(text.range.begin - text.file_offset - gap, head) != 0 && as_text(head).starts_with(ELFMAG)) break;
+    std::ranges::fill(head, 0);
+  }
   memory.read(text.range.begin, std::span(sample).last(Source::page_bytes));
   return hash_bytes(sample, text.range.size());
 }
@@ -72,30 +75,31 @@ std::shared_ptr<Unit> Translations::adopt(std::unique_ptr<Unit> unit, uint64_t k
   const bool seen_before = key != 0 && prepare(*unit, key, memory);
   return {unit.release(), [this, key, seen_before](Unit* done) {
             const std::unique_ptr<Unit> owner(done);
-            blocks_ += done->block_count();
-            blocks_from_cache_ += done->blocks_from_hints() + done->blocks_from_image();
-            blocks_from_images_ += done->blocks_from_image();
-            if (key != 0) keep(*done, key, seen_before);
+            statistics_.blocks += done->statistics().blocks;
+            statistics_.blocks_from_hints += done->statistics().blocks_from_hints;
+            statistics_.blocks_from_image += done->statistics().blocks_from_image;
+            if (!fault_ && should_verify()) fault_ = find_graph_fault(*done);
+            if (key != 0 && !fault_) keep(*done, key, seen_before);
           }};
 }
 
 bool Translations::prepare(Unit& unit, uint64_t key, const process::Memory& memory) const {
-  std::optional<Entry> image = unit.suits_image() ? cache_.load(image_key(key, unit.codegen())) : std::nullopt;
-  if (image && unit.load_image(*image, memory)) return true;
+  std::optional<Entry> image = suits_image(unit) ? cache_.load(image_key(key, unit.codegen())) : std::nullopt;
+  if (image && load_image(unit, *image, memory)) return true;
   std::optional<Entry> hints = cache_.load(key);
-  if (hints) unit.set_hints(unpack(hints->take<uint64_t>()));
+  if (hints) unit.hints().expect(unpack(hints->take<uint64_t>()));
   return hints.has_value();
 }
 
 void Translations::keep(const Unit& unit, uint64_t key, bool seen_before) {
-  const uint64_t loaded = unit.blocks_from_image();
-  if (seen_before && unit.suits_image() && unit.block_count() > loaded + loaded / least_growth) {
-    cache_.store(image_key(key, unit.codegen()), unit.image());
+  const uint64_t loaded = unit.statistics().blocks_from_image;
+  if (seen_before && suits_image(unit) && unit.statistics().blocks > loaded + loaded / least_growth) {
+    cache_.store(image_key(key, unit.codegen()), image_of(unit));
   }
   // With an image, the requests are only those that it did not foresee.
   if (loaded != 0) return;
   std::vector<uint64_t> words;
-  for (const Request& request : unit.better_hints()) words.push_back(pack(request));
+  for (const Request& request : unit.hints().improved()) words.push_back(pack(request));
   if (words.empty()) return;
   NewEntry hints;
   hints.borrow<uint64_t>(std::span(words).first(std::min(words.size(), most_hints)));

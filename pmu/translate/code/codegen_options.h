@@ -1,11 +1,10 @@
-// The choices that shape translated code. They hold for a whole run.
+// The choices that shape translated code. Each unit keeps those that it was made with.
 #pragma once
 
 #include <vector>
 
 #include "events/event.h"
-#include "pmu/translate/x86_64/decoder.h"
-#include "pmu/translate/x86_64/runtime.h"
+#include "pmu/translate/architecture.h"
 
 namespace tally::pmu::translate {
 
@@ -28,17 +27,18 @@ class FunctionMap {
 };
 
 struct CodegenOptions {
-  // Use the CPU's call and ret, so that it predicts returns. This leaves cache addresses in dead stack slots, where a
-  // watchpoint or a replay would notice them.
+  // Use the CPU's own call and return instructions, so that it predicts returns. This leaves cache addresses in dead
+  // stack slots, where a watchpoint or a replay would notice them.
   bool pairs_calls = true;
   // Zero those slots, so that a program that reads them sees the same on every run.
   bool scrubs_stack = false;
   // Stop at Op::varying instructions, so that a client can supply their results.
   bool traps_varying = false;
-  // Refuse int 0x80, whose calls are never reported.
+  // Refuse int 0x80, whose calls are not reported as events.
   bool refuses_legacy_calls = false;
-  // Keep a hash of the way that each conditional and indirect branch has gone. It needs unpaired calls.
-  bool hashes_path = false;
+  // Give every jump some code, even if its target comes next, for a program that single-steps itself.
+  bool keeps_every_jump = false;
+  std::vector<const InlineInstrument*> instruments;
   std::vector<ClockOptions> clocks;
   // If set, every call, return and jump between functions is logged as an Arrival.
   FunctionMap* functions = nullptr;
@@ -49,15 +49,18 @@ struct CodegenOptions {
   // All of the above that an image of a unit depends on.
   std::vector<uint64_t> choices() const {
     std::vector<uint64_t> words;
-    for (const bool choice : {pairs_calls, scrubs_stack, traps_varying, refuses_legacy_calls, hashes_path}) {
+    for (const bool choice : {pairs_calls, scrubs_stack, traps_varying, keeps_every_jump}) {
       words.push_back(choice ? 1 : 0);
     }
     for (const auto& [event, has_deadlines] : clocks)
       words.push_back(static_cast<uint64_t>(event) * 2 + (has_deadlines ? 1 : 0));
+    for (const InlineInstrument* instrument : instruments)
+      words.push_back(std::hash<std::string_view>()(instrument->name()));
     return words;
   }
 
-  // Each addition to a slot waits for the one before. So a lone clock with no deadlines is the sum of several slots.
+  // The CPU makes each addition to a word wait for the one before. A lone clock with no deadlines can be spread over
+  // several words, whose sum is its value.
   size_t slots_per_clock() const { return clocks.size() == 1 && !clocks.front().has_deadlines ? 3 : 1; }
 
   Decoded decode(Bytes code) const {

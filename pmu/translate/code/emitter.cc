@@ -3,30 +3,30 @@
 #include <algorithm>
 
 namespace tally::pmu::translate {
+namespace {
 
-Emitter::Emitter(Unit& unit, Pid pid)
-    : unit_(unit),
-      graph_(unit.graph_),
-      out_(unit.arena_.code()),
-      codegen_(unit.codegen()),
-      bounds_(unit, pid),
-      frees_calls_(!unit.changeable() && codegen_.functions == nullptr &&
-                   std::ranges::count(codegen_.clocks, events::Portable::instructions, &ClockOptions::event) == 0),
-      first_new_(graph_.size()),
-      links_([]() -> std::vector<Link>& {
-        thread_local std::vector<Link> kept_for_its_capacity;
-        return kept_for_its_capacity;
-      }()) {
-  links_.clear();
+// A free call saves the counter at its target, but must be a block of its own. With an instruction clock that extra
+// block needs a clock gate, which costs more than the counter. Logged calls need an entry at their target anyway.
+bool frees_calls(const Unit& unit) {
+  const CodegenOptions& codegen = unit.codegen();
+  return !unit.changeable() && codegen.functions == nullptr &&
+         std::ranges::count(codegen.clocks, events::Portable::instructions, &ClockOptions::event) == 0;
 }
 
-void Emitter::emit(const Batch& batch, const Request& request) {
-  request_ = request;
+}  // namespace
+
+Emitter::Emitter(NodeWriter& writer, const Request& request)
+    : writer_(writer),
+      unit_(writer.unit()),
+      graph_(unit_.graph()),
+      out_(unit_.arena().code()),
+      codegen_(unit_.codegen()),
+      request_(request),
+      frees_calls_(frees_calls(unit_)) {}
+
+void Emitter::emit(const Batch& batch) {
   for (const Batch::Run& run : batch.runs) emit_run(batch, run);
-  close_fall_through();
-  add_detached(request);
-  resolve_links();
-  finish();
+  writer_.close_fall_through();
 }
 
 void Emitter::emit_run(const Batch& batch, const Batch::Run& run) {
@@ -49,7 +49,7 @@ void Emitter::emit_run(const Batch& batch, const Batch::Run& run) {
 }
 
 Emitter::Block Emitter::cut_block(uint32_t source, std::span<const Decoded> rest, uint32_t next_leader) const {
-  const bool writable = unit_.changeable() && unit_.source_.kind_at(source) == PageKind::writable;
+  const bool writable = unit_.changeable() && unit_.source().kind_at(source) == PageKind::writable;
   const uint32_t page_end = (source | (Source::page_bytes - 1)) + 1;
   const uint32_t limit = std::min({next_leader, source + Graph::longest_block - uint32_t{longest_instruction},
                                    unit_.changeable() ? page_end : UINT32_MAX});
@@ -59,135 +59,205 @@ Emitter::Block Emitter::cut_block(uint32_t source, std::span<const Decoded> rest
     const Decoded& instruction = rest[count++];
     if (instruction.op != Op::plain) break;
     end += instruction.length;
-    // A store may rewrite the very next instruction, which only a new block's check would notice.
+    // A store may rewrite the very next instruction, which only a new block's guard would notice.
     if (end >= limit || (writable && instruction.may_store) || unit_.has_probe(end)) break;
   }
-  // Past a leader that lies inside an instruction, the next one would go unnoticed; `limit` has ended the block.
-  const Decoded& last = rest[count - 1];
-  // A call with a free edge is a block by itself, so that it is never copied twice.
-  if (last.op != Op::plain && count > 1 && (end >= next_leader || (last.op == Op::call && frees_calls_))) --count;
-  return {source, rest.first(count), end - source, false};
-}
-
-NodeId Emitter::add_node(Node node) {
-  node.cache = out_.offset();
-  const NodeId id = graph_.add(node);
-  if (falling_ != no_node && node.passes_flow()) graph_[falling_].next = id;
-  falling_ = no_node;
-  return id;
-}
-
-void Emitter::fall_through(NodeId from, int64_t target) {
-  falling_ = from;
-  falling_to_ = target;
-}
-
-void Emitter::close_fall_through() {
-  if (falling_ == no_node) return;
-  align_for_patching(falling_to_, BranchKind::jump, 1);
-  out_.code(0xe9);
-  link_field(falling_to_, BranchKind::jump, std::exchange(falling_, no_node));
-}
-
-// Emits what comes before a block's own nodes: the ways in that deserve to fall straight into it.
-void Emitter::open_block(const Block& block) {
-  const uint32_t source = block.source;
-  const bool awaited = note_stub(source, BranchKind::jump) && (unit_.changeable() || codegen_.functions != nullptr);
-  const bool needs_jump_entry = awaited || (block.counted && !unit_.changeable());
-  const bool requested = source == request_.source && request_.need != Request::block;
-  const bool enters_sideways =
-      requested && (request_.branch != BranchKind::jump || request_.need == Request::target_check);
-  const bool changes_function = falling_ != no_node && bounds_.separate(graph_[falling_].origin(), source);
-  if (falling_to_ != source || enters_sideways || changes_function) close_fall_through();
-  if (requested) open_for_request();
-  if (needs_jump_entry && graph_.find(source, NodeKind::entry, BranchKind::jump) == no_node)
-    emit_entry(source, BranchKind::jump);
-}
-
-void Emitter::open_for_request() {
-  const auto [source, branch, need, sparing] = request_;
-  if (need == Request::link && branch == BranchKind::jump) return;
-  if (need == Request::link && frees_calls_) {
-    if (codegen_.pairs_calls) emit_landing(source);
-  } else if (graph_.find(source, NodeKind::entry, branch) == no_node) {
-    if (need == Request::target_check && graph_.find(source, NodeKind::target_check, branch) == no_node)
-      emit_target_check(source, branch);
-    emit_entry(source, branch);
-  }
+  // A jump into the middle of a block makes a second copy of its end, and a second copy of a call cannot have a free
+  // edge (see emit_call). A block of one instruction is never copied again, so such a call gets one.
+  const bool call_goes_alone = rest[count - 1].op == Op::call && frees_calls_ && count > 1;
+  return {source, rest.first(call_goes_alone ? count - 1 : count), end - source, false};
 }
 
 void Emitter::emit_block(const Block& block) {
-  open_block(block);
+  emit_ways_in(block);
   const NodeId first = graph_.size();
-  if (unit_.changeable()) emit_smc_guard(block);
-  if (unit_.has_probe(block.source)) {
-    const NodeId probe = add_node({.source = block.source, .kind = NodeKind::probe});
-    emit_trap(probe);
-    fall_through(probe, block.source);
+  const Node body = block.body();
+  if (unit_.changeable()) {
+    writer_.emit_smc_guard(block.source, unit_.source().seen(block.source, body.source_end() - block.source),
+                           scratch_at(block));
   }
-
-  const Decoded& last = block.instructions.back();
-  const Node body{.source = block.source,
-                  .size = static_cast<uint16_t>(block.plain_bytes),
-                  .kind = NodeKind::body,
-                  .detail = last.op == Op::plain ? uint8_t{0} : last.length,
-                  .op = last.op,
-                  .instructions = static_cast<uint8_t>(block.instructions.size())};
+  if (unit_.has_probe(block.source)) writer_.emit_probe(block.source);
   if (!codegen_.clocks.empty()) {
     const SoftwareCounts weights = counts_from(body, 0);
     const Scratch scratch = scratch_at(block);
     for (size_t clock = 0; clock < codegen_.clocks.size(); ++clock) {
       const auto weight = static_cast<int8_t>(weights[codegen_.clocks[clock].event]);
-      if (weight != 0) emit_clock(static_cast<uint8_t>(clock), block.source, weight, scratch);
+      if (weight != 0) writer_.emit_clock(clock, block.source, weight, scratch);
     }
   }
-  emit_body(block, body);
-  graph_[first].starts_block = true;
+  emit_body(block);
+  graph_[first].set_starts_block();
   graph_.index(first);
-  ++unit_.block_count_;
+  ++unit_.statistics().blocks;
+  if (body.source_end() > unit_.range().size()) unit_.note_straddling();
 }
 
-void Emitter::emit_body(const Block& block, Node body) {
-  const NodeId id = add_node(body);
-  const bool all_plain = body.op == Op::plain;
-  copy_plain(unit_.source_.seen(block.source, block.plain_bytes),
-             block.instructions.first(block.instructions.size() - (all_plain ? 0 : 1)), unit_.address_of(block.source));
-  if (all_plain) return fall_through(id, body.source_end());
-  emit_last(id, block.instructions.back(), unit_.source_.seen(block.source + block.plain_bytes, body.detail));
+// Entries and target checks that are known to be needed go just before their block, so that they need no jump.
+void Emitter::emit_ways_in(const Block& block) {
+  const uint32_t source = block.source;
+  const bool has_waiters = writer_.claim_stub(source, BranchKind::jump);
+  const bool waiters_are_counted = unit_.changeable() || codegen_.functions != nullptr;
+  const bool needs_jump_entry = (has_waiters && waiters_are_counted) || (block.counted && !unit_.changeable());
+  const bool is_requested = source == request_.source && request_.need != Request::block;
+
+  // Code that falls into the block can run through a jump's entry, but not through any other way in. If it is of
+  // another function, its jump must be logged.
+  const bool is_obstructed =
+      is_requested && (request_.branch != BranchKind::jump || request_.need == Request::target_check);
+  const NodeId falling = writer_.falling();
+  const bool changes_function = falling != no_node && writer_.bounds().separate(graph_[falling].origin(), source);
+  if (!writer_.falls_to(source) || is_obstructed || changes_function) writer_.close_fall_through();
+
+  if (is_requested) emit_requested_way_in();
+  if (needs_jump_entry && graph_.find(source, NodeKind::entry, BranchKind::jump) == no_node) {
+    writer_.emit_entry(source, BranchKind::jump);
+  }
 }
 
-// `origin` is where the instructions were, for the sake of their rip-relative operands.
-void Emitter::copy_plain(Bytes code, std::span<const Decoded> instructions, Address origin) {
-  uint32_t offset = out_.offset();
-  const auto shift = static_cast<uint32_t>(origin - unit_.arena_.address_of(offset));
-  out_.bytes(code);
-  for (const Decoded& instruction : instructions) {
-    if (instruction.rip_relative) {
-      const uint32_t displacement = instruction.displacement + shift;
-      const uint32_t field = offset + instruction.modrm_at + 1;
-      std::memcpy(out_.place(field), &displacement, sizeof displacement);
-      out_.note(Relocation::distance, field);
+void Emitter::emit_requested_way_in() {
+  const auto [source, branch, need, sparing] = request_;
+  if (need == Request::link && branch == BranchKind::jump) return;
+  if (need == Request::link && frees_calls_) {
+    if (codegen_.pairs_calls) writer_.emit_landing(source);
+  } else if (graph_.find(source, NodeKind::entry, branch) == no_node) {
+    if (need == Request::target_check && graph_.find(source, NodeKind::target_check, branch) == no_node) {
+      writer_.emit_target_check(source, branch);
     }
-    offset += instruction.length;
+    writer_.emit_entry(source, branch);
   }
 }
 
-uint32_t Emitter::emit_prefix(NodeId body, unsigned first, unsigned end) {
-  const Node whole = graph_[body];
-  const uint32_t start = unit_.offset_in_body(whole, first);
-  const Bytes code = unit_.arena_.code_at(whole.cache + start).first(unit_.offset_in_body(whole, end) - start);
-  std::vector<Decoded> instructions;
-  for (size_t at = 0; at < code.size(); at += instructions.back().length) {
-    instructions.push_back(codegen_.decode(code.subspan(at)));
+// In changeable code only the block itself is sure to be as it was read.
+Scratch Emitter::scratch_at(const Block& block) const {
+  if (!unit_.changeable()) return writer_.scratch_at(block.source);
+  for (const Decoded& instruction : block.instructions) {
+    if (const auto dead = dead_before(instruction)) return {*dead};
   }
-  const NodeId id = add_node({.source = whole.source + start,
-                              .next = body,
-                              .size = static_cast<uint16_t>(code.size()),
-                              .kind = NodeKind::prefix,
-                              .detail = static_cast<uint8_t>(first)});
-  copy_plain(code, instructions, unit_.arena_.address_of(whole.cache + start));
-  emit_trap(id);
-  return graph_[id].cache;
+  return {};
+}
+
+Instruction Emitter::instruction_at(uint32_t source, const Decoded& decoded) const {
+  return {decoded, unit_.source().seen(source, decoded.length), unit_.address_of(source)};
+}
+
+void Emitter::emit_body(const Block& block) {
+  const NodeId id = writer_.add(block.body());
+  const Decoded& last = block.instructions.back();
+  const bool all_plain = last.op == Op::plain;
+  emit_plain(block.source, block.plain_size, block.instructions.first(block.instructions.size() - (all_plain ? 0 : 1)));
+  graph_[id].set_plain_cache_size(out_.offset() - graph_[id].cache);
+  if (all_plain) return writer_.fall_through(id, block.source + block.plain_size);
+  emit_last(id, instruction_at(block.source + block.plain_size, last));
+}
+
+// Stretches of instructions that need no expansion are copied at once.
+void Emitter::emit_plain(uint32_t source, uint32_t size, std::span<const Decoded> instructions) {
+  uint32_t stretch = source;
+  auto first = instructions.begin();
+  const auto copy_until = [&](uint32_t end, auto last) {
+    emit_copies(out_, unit_.source().seen(stretch, end - stretch), {first, last}, unit_.address_of(stretch));
+  };
+  uint32_t place = source;
+  for (auto instruction = first; instruction != instructions.end(); place += instruction++->length) {
+    if (!must_expand(*instruction, place)) continue;
+    copy_until(place, instruction);
+    emit_expansion(instruction_at(place, *instruction));
+    stretch = place + instruction->length;
+    first = instruction + 1;
+  }
+  copy_until(source + size, instructions.end());
+}
+
+bool Emitter::must_expand(const Decoded& instruction, uint32_t source) const {
+  return needs_rewrite(out_, instruction, unit_.address_of(source)) ||
+         (!codegen_.instruments.empty() &&
+          std::ranges::any_of(codegen_.instruments, [&](const auto* each) { return each->applies_to(instruction); }));
+}
+
+void Emitter::emit_expansion(const Instruction& instruction) {
+  Expansion expansion{.cache = out_.offset(), .source_size = instruction.length};
+  emit_instruments(&InlineInstrument::emit_before, instruction);
+  expansion.lead = static_cast<uint16_t>(out_.offset() - expansion.cache);
+  if (needs_rewrite(out_, instruction, instruction.address)) {
+    expansion.spills = emit_rewritten(out_, instruction);
+  } else {
+    emit_copies(out_, instruction.code, {static_cast<const Decoded*>(&instruction), 1}, instruction.address);
+  }
+  emit_instruments(&InlineInstrument::emit_after, instruction);
+  // A body shows that it has expansions by being longer in the cache.
+  while (out_.offset() - expansion.cache <= instruction.length) emit_placeholder(out_);
+  expansion.cache_size = static_cast<uint16_t>(out_.offset() - expansion.cache);
+  graph_.add(expansion);
+}
+
+void Emitter::emit_instruments(decltype(&InlineInstrument::emit_before) part, const Instruction& instruction) {
+  for (const InlineInstrument* instrument : codegen_.instruments) {
+    if (instrument->applies_to(instruction))
+      (instrument->*part)(out_, instruction, unit_.offset_of(instruction.address));
+  }
+}
+
+void Emitter::emit_last(NodeId body, const Instruction& instruction) {
+  const uint32_t end = graph_[body].source_end();
+  const int64_t target = int64_t{end} + instruction.displacement;
+  const Routines& routines = unit_.arena().routines();
+  switch (instruction.op) {
+    case Op::jump:
+      if (codegen_.keeps_every_jump) emit_placeholder(out_);
+      return writer_.fall_through(body, target);
+    case Op::conditional_jump:
+    case Op::counted_jump: return emit_conditional(body, instruction, target);
+    case Op::call:
+    case Op::indirect_call: return emit_call(body, instruction, target);
+    case Op::indirect_jump: return emit_indirect_jump(out_, instruction);
+    case Op::function_return: return emit_return(out_, routines, instruction, codegen_.pairs_calls);
+    case Op::transaction: emit_aborted_transaction(out_); return writer_.fall_through(body, target);
+    case Op::system_call: emit_system_call(out_, instruction); return writer_.fall_through(body, end);
+    case Op::loads_flags: emit_flags_load(out_, instruction); return writer_.fall_through(body, end);
+    case Op::legacy_system_call:
+      emit_legacy_system_call(out_, routines, instruction, body);
+      return writer_.fall_through(body, end);
+    case Op::undecodable: unit_.note_undecodable(); [[fallthrough]];
+    default: return writer_.emit_stop(body);
+  }
+}
+
+void Emitter::emit_conditional(NodeId body, const Instruction& jump, int64_t target) {
+  emit_instruments(&InlineInstrument::emit_before, jump);
+  const uint32_t field = emit_conditional_jump(out_, jump, writer_.may_be_patched(target, BranchKind::jump));
+  writer_.add_link({field, target, BranchKind::jump, body});
+  emit_instruments(&InlineInstrument::emit_after, jump);
+  writer_.emit_fall_counter(graph_[body].source_end());
+}
+
+void Emitter::emit_call(NodeId body, const Instruction& call, int64_t target) {
+  const uint32_t end = graph_[body].source_end();
+  emit_call_preparation(out_, call);
+
+  // The CPU predicts a return to just after the real call, and the return table knows only one such place for each
+  // return address. So a second copy of a call jumps to the first one's instruction.
+  const NodeId site = unit_.holds(end) ? graph_.find(end, NodeKind::entry, BranchKind::function_return) : no_node;
+  if (site != no_node && codegen_.pairs_calls && !unit_.changeable()) {
+    const Node& first = graph_[graph_.neighbour_before(site)];
+    if (first.kind == NodeKind::body && first.op() == call.op && first.source_end() == end &&
+        first.last_size() == call.length) {
+      return out_.jump(graph_[site].cache - call_transfer_size(call.op));
+    }
+  }
+  if (call.op == Op::call) {
+    writer_.add_link(
+        {emit_direct_call(out_, codegen_.pairs_calls, true), target, BranchKind::call, frees_calls_ ? body : no_node});
+  } else {
+    emit_indirect_call(out_, codegen_.pairs_calls);
+  }
+  if (site != no_node || !unit_.holds(end)) return;
+
+  // An unpaired return is an indirect jump.
+  if (!codegen_.pairs_calls) {
+    if (graph_.find(end, NodeKind::target_check, BranchKind::jump) != no_node) return;
+    writer_.emit_target_check(end, BranchKind::jump);
+  }
+  writer_.emit_entry(end, BranchKind::function_return);
 }
 
 }  // namespace tally::pmu::translate

@@ -7,8 +7,6 @@ namespace {
 
 // A jump that goes further is a tail call, or leads to code that the compiler set aside as cold.
 constexpr int64_t nearby = 16 << 10;
-// Code that is made at run time is often overwritten before much of it has run.
-constexpr size_t most_changeable_instructions = 200;
 
 // Kept between batches for their capacity.
 thread_local Batch batch;
@@ -22,7 +20,8 @@ struct Exit {
 constexpr uint32_t nowhere = UINT32_MAX;
 thread_local std::vector<Exit> exits;
 
-// Says where counters will be needed, so that they can stand in line. The emitter has the last word.
+// A cycle of free edges would have no counter to derive its counts from. This finds where one is likely to be needed,
+// so that it can be emitted in line. The linker makes the real decision, and adds one out of line if it must.
 void break_cycles() {
   constexpr int longest_cycle = 32;
   std::ranges::sort(exits, {}, &Exit::source);
@@ -42,7 +41,6 @@ bool ends_run(Op op) {
     case Op::indirect_jump:
     case Op::function_return:
     case Op::transaction:
-    case Op::uses_gs:
     case Op::far_transfer:
     case Op::undecodable: return true;
     default: return false;
@@ -76,21 +74,21 @@ const Batch& Explorer::explore(const Request& request) {
 }
 
 void Explorer::explore_run(uint32_t source) {
-  const size_t budget = unit_.changeable() ? most_changeable_instructions : most_instructions;
+  const size_t budget = unit_.longest_batch();
   Batch::Run run{source, static_cast<uint32_t>(batch.instructions.size()), 0};
   while (batch.instructions.size() < budget && unit_.holds(source) && !unit_.is_marked(source)) {
-    Decoded instruction = unit_.codegen().decode(unit_.source_.at(source));
+    Decoded instruction = unit_.codegen().decode(unit_.source().at(source));
     // It may only be unreadable for now, so it waits until a thread arrives.
     if (instruction.op == Op::undecodable && !batch.instructions.empty()) break;
     const uint32_t end = source + instruction.length;
-    if (instruction.op != Op::plain || instruction.rip_relative) instruction = classify(instruction, end);
+    if (instruction.op == Op::varying && !unit_.codegen().traps_varying) instruction.op = Op::plain;
     unit_.mark(source);
     batch.instructions.push_back(instruction);
     ++run.count;
     const Op op = instruction.op;
-    if (op == Op::jump || op == Op::conditional_jump || op == Op::counted_jump || op == Op::transaction) {
+    if (op == Op::jump || is_conditional(op) || op == Op::transaction) {
       note_jump(source, int64_t{end} + instruction.displacement, op == Op::jump);
-    } else if (op != Op::plain && op <= Op::function_return) {
+    } else if (is_branch(op)) {
       exits.push_back({source, nowhere});
     }
     if (ends_run(op)) break;
@@ -102,18 +100,6 @@ void Explorer::explore_run(uint32_t source) {
   batch.runs.push_back(run);
   // The run may have stopped in the middle of another.
   if (!ends_run(batch.instructions.back().op)) batch.leaders.push_back({source, false});
-}
-
-Decoded Explorer::classify(Decoded instruction, uint32_t end) const {
-  if (instruction.op == Op::varying && !unit_.codegen().traps_varying) instruction.op = Op::plain;
-  if (instruction.op == Op::plain && instruction.rip_relative) {
-    const Address operand = unit_.address_of(end) + instruction.displacement;
-    const AddressRange arena = unit_.arena().range();
-    const bool in_reach = fits_in_32(static_cast<int64_t>(operand - arena.begin)) &&
-                          fits_in_32(static_cast<int64_t>(operand - arena.end));
-    if (!in_reach) instruction.op = Op::far_access;
-  }
-  return instruction;
 }
 
 void Explorer::note_jump(uint32_t from, int64_t target, bool is_certain) {

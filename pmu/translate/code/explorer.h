@@ -47,8 +47,6 @@ class FunctionBounds {
 
 class Explorer {
  public:
-  static constexpr size_t most_instructions = 1500;
-
   Explorer(Unit& unit, Pid pid) : unit_(unit), bounds_(unit, pid) {}
 
   // The result is valid until the next exploration on this thread.
@@ -56,7 +54,6 @@ class Explorer {
 
  private:
   void explore_run(uint32_t source);
-  Decoded classify(Decoded instruction, uint32_t end) const;
   void note_jump(uint32_t from, int64_t target, bool is_certain);
 
   Unit& unit_;

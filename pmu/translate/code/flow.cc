@@ -9,28 +9,29 @@ namespace {
 // Passes flow along the free edges in topological order. Its work is in proportion to the code that ran.
 class FlowSolver {
  public:
-  FlowSolver(const Unit& unit, FlowSink* sink) : unit_(unit), graph_(unit.graph()), sink_(sink) {
+  FlowSolver(const Unit& unit, std::span<FlowSink* const> sinks) : unit_(unit), graph_(unit.graph()), sinks_(sinks) {
     if (states.size() < graph_.size()) states.resize(graph_.size());
   }
 
   void add_counted(NodeId id, uint64_t times) {
-    add_flow(graph_[id].next, times);
-    if (sink_ != nullptr && graph_[id].kind == NodeKind::entry &&
-        static_cast<BranchKind>(graph_[id].detail) == BranchKind::call) {
-      sink_->called(unit_, graph_[id].source, times);
+    const Node& counter = graph_[id];
+    add_flow(counter.successor(), times);
+    if (counter.kind == NodeKind::entry && counter.branch() == BranchKind::call) {
+      for (FlowSink* sink : sinks_) sink->called(unit_, counter.source, times);
     }
-    if (graph_[id].kind != NodeKind::fall) return;
-    const Node& body = graph_[id - 1];
-    add_flow(body.next, -times);
+    if (counter.kind != NodeKind::fall) return;
+    // The jump passes all its flow to its target, so what fell through is taken off again.
+    const Node& jump = graph_.jump_before(id);
+    add_flow(jump.successor(), -times);
     counts_[events::Portable::taken_branches] -= times;
-    if (sink_ != nullptr) sink_->fell_through(unit_, body, times);
+    for (FlowSink* sink : sinks_) sink->fell_through(unit_, jump, times);
   }
 
-  void add_cut(NodeId id, unsigned first, uint64_t times) {
+  void add_correction(NodeId id, unsigned first, uint64_t times) {
     if (graph_[id].is_counter()) return add_counted(id, times);
     if (first == 0) return add_flow(id, times);
     execute(graph_[id], first, times);
-    add_flow(graph_[id].next, times);
+    add_flow(graph_[id].successor(), times);
   }
 
   SoftwareCounts solve() {
@@ -39,7 +40,7 @@ class FlowSolver {
         const uint64_t flow = std::exchange(states[id], {}).flow;
         const Node& node = graph_[id];
         if (node.kind == NodeKind::body && flow != 0) execute(node, 0, flow);
-        id = node.next;
+        id = node.successor();
         if (id == no_node) break;
         states[id].flow += flow;
         --states[id].waiting;
@@ -60,7 +61,7 @@ class FlowSolver {
     states[id].flow += times;
     if (!states[id].reached) sources_.push_back(id);
     while (!std::exchange(states[id].reached, true)) {
-      id = graph_[id].next;
+      id = graph_[id].successor();
       if (id == no_node) break;
       ++states[id].waiting;
     }
@@ -68,7 +69,7 @@ class FlowSolver {
 
   void execute(const Node& body, unsigned first, uint64_t times) {
     counts_.add(counts_from(body, first), times);
-    if (sink_ != nullptr) sink_->executed(unit_, body, first, times);
+    for (FlowSink* sink : sinks_) sink->executed(unit_, body, first, times);
   }
 
   // All zero between solutions.
@@ -76,7 +77,7 @@ class FlowSolver {
 
   const Unit& unit_;
   const Graph& graph_;
-  FlowSink* sink_;
+  std::span<FlowSink* const> sinks_;
   std::vector<NodeId> sources_;
   SoftwareCounts counts_;
 };
@@ -86,8 +87,8 @@ thread_local std::vector<FlowSolver::State> FlowSolver::states;
 }  // namespace
 
 SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const FlowCorrections& corrections,
-                          FlowSink* sink) {
-  FlowSolver solver(unit, sink);
+                          std::span<FlowSink* const> sinks) {
+  FlowSolver solver(unit, sinks);
   std::span<const NodeId> nodes = unit.graph().counter_nodes();
   for (const uint32_t page : unit.graph().counter_pages()) {
     uint64_t* const counters = &area.word(page);
@@ -101,7 +102,7 @@ SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const FlowCo
     nodes = nodes.subspan(used);
   }
   for (const auto& [place, times] : corrections) {
-    if (times != 0) solver.add_cut(place.first, place.second, times);
+    if (times != 0) solver.add_correction(place.first, place.second, times);
   }
   return solver.solve();
 }

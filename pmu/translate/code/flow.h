@@ -1,4 +1,4 @@
-// From a thread's counters to its counts. graph.h explains why they suffice.
+// From a thread's counters to its counts. node.h explains why the counters suffice.
 #pragma once
 
 #include <map>
@@ -8,11 +8,12 @@
 
 namespace tally::pmu::translate {
 
-// Where the supervisor has broken the conservation of flow: by node and instruction number, how many more times it has
-// put the thread in than taken it out. For a node with a counter, what to add to that.
+// The supervisor breaks the conservation of flow whenever it takes a thread out of the middle of a block, as for a
+// signal, or puts one in. This holds, by node and instruction number, how many more times it has put the thread in than
+// taken it out. For a node with a counter, it holds what to add to that.
 using FlowCorrections = std::map<std::pair<NodeId, unsigned>, uint64_t>;
 
-// Arithmetic wraps, here and in the corrections: only sums are meaningful.
+// Hears how often each block ran. Arithmetic wraps, here and in the corrections: only sums are meaningful.
 class FlowSink {
  public:
   virtual ~FlowSink() = default;
@@ -26,6 +27,7 @@ class FlowSink {
 };
 
 // Returns what the thread has run in `unit` since the last time, and zeroes its counters. It must not be in the unit.
-SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const FlowCorrections& corrections, FlowSink* sink);
+SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const FlowCorrections& corrections,
+                          std::span<FlowSink* const> sinks);
 
 }  // namespace tally::pmu::translate

@@ -8,26 +8,6 @@
 
 namespace tally::pmu::translate {
 
-Flow flow_of(Op op) {
-  switch (op) {
-    case Op::jump:
-    case Op::indirect_jump: return Flow::jump;
-    case Op::conditional_jump:
-    case Op::counted_jump: return Flow::conditional_jump;
-    case Op::call:
-    case Op::indirect_call: return Flow::call;
-    case Op::function_return: return Flow::function_return;
-    default: return Flow::plain;
-  }
-}
-
-SoftwareCounts counts_from(const Node& body, unsigned first) {
-  if (first >= body.instructions) return {};
-  SoftwareCounts counts = counts_of(flow_of(body.op), true);
-  counts[events::Portable::instructions] = body.instructions - first;
-  return counts;
-}
-
 Mapping sparse_memory(size_t size) {
   return {size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0, "memory for translation"};
 }
@@ -57,24 +37,47 @@ Graph::~Graph() {
   for (const uint32_t page : counter_pages_) pages_->give_back(page);
 }
 
-void Graph::index(NodeId id) { nodes_[id].chain = std::exchange(buckets()[nodes_[id].source / bucket_bytes], id); }
+std::span<const Expansion> Graph::expansions_in(const Node& body) const {
+  if (body.plain_cache_size() == body.plain_size()) return {};
+  return {std::ranges::lower_bound(expansions_, body.cache, {}, &Expansion::cache),
+          std::ranges::lower_bound(expansions_, body.cache + body.plain_cache_size(), {}, &Expansion::cache)};
+}
+
+void Graph::unindex(NodeId id) {
+  NodeId* link = &bucket_of(nodes_[id].source);
+  while (*link != id) link = &nodes_[*link].chain_;
+  *link = nodes_[id].chain_;
+}
 
 std::vector<NodeId> Graph::blocks_overlapping(uint32_t begin, uint32_t end) const {
   std::vector<NodeId> found;
-  for (uint32_t bucket = (begin - std::min(begin, longest_block)) / bucket_bytes;
-       bucket * bucket_bytes < end && bucket < buckets_.size() / sizeof(NodeId); ++bucket) {
-    for (NodeId id = buckets()[bucket]; id != no_node; id = nodes_[id].chain) {
+  const auto limit = static_cast<uint32_t>(std::min<size_t>(end, buckets_.size() / sizeof(NodeId) * bucket_bytes));
+  const uint32_t earliest = begin - std::min(begin, longest_block);
+  for (uint32_t source = earliest - earliest % bucket_bytes; source < limit; source += bucket_bytes) {
+    for (NodeId id = bucket_of(source); id != no_node; id = nodes_[id].chain_) {
       const Node& node = nodes_[id];
-      if (!node.starts_block || node.dead || node.source >= end) continue;
-      if (std::max(nodes_[body_after(id)].source_end(), node.source + 1) > begin) found.push_back(id);
+      if (!node.starts_block() || node.source >= end) continue;
+      if (std::max(nodes_[body_of(id)].source_end(), node.source + 1) > begin) found.push_back(id);
     }
   }
   return found;
 }
 
-NodeId Graph::body_after(NodeId id) const {
-  while (nodes_[id].kind != NodeKind::body) ++id;
-  return id;
+NodeId Graph::body_of(NodeId in_block) const {
+  while (nodes_[in_block].kind != NodeKind::body) ++in_block;
+  return in_block;
+}
+
+NodeId Graph::start_of_block(NodeId in_block) const {
+  while (!nodes_[in_block].starts_block()) --in_block;
+  return in_block;
+}
+
+bool Graph::is_after_probe(NodeId in_block) const {
+  while (!nodes_[in_block].starts_block()) {
+    if (nodes_[--in_block].kind == NodeKind::probe) return true;
+  }
+  return false;
 }
 
 NodeId Graph::node_at(uint32_t cache_offset) const {
@@ -92,10 +95,11 @@ uint32_t Graph::add_counter(NodeId id) {
 void Graph::save(NewEntry& entry) const {
   std::vector<NodeId> heads;
   for (NodeId id = 1; id < size(); ++id) {
-    if (buckets()[nodes_[id].source / bucket_bytes] == id) heads.push_back(id);
+    if (bucket_of(nodes_[id].source) == id) heads.push_back(id);
   }
   entry.borrow<Node>(nodes_);
   entry.borrow<NodeId>(counter_nodes_);
+  entry.borrow<Expansion>(expansions_);
   entry.copy<NodeId>(heads);
 }
 
@@ -108,7 +112,9 @@ void Graph::load(Entry& entry) {
   counter_nodes_.assign(counters.begin(), counters.end());
   while (counter_pages_.size() * CounterPages::counters_per_page < counters.size())
     counter_pages_.push_back(pages_->take());
-  for (const NodeId head : entry.take<NodeId>()) buckets()[nodes_[head].source / bucket_bytes] = head;
+  const auto expansions = entry.take<Expansion>();
+  expansions_.assign(expansions.begin(), expansions.end());
+  for (const NodeId head : entry.take<NodeId>()) bucket_of(nodes_[head].source) = head;
 }
 
 }  // namespace tally::pmu::translate

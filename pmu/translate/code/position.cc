@@ -1,46 +1,71 @@
 #include "pmu/translate/code/position.h"
 
+#include "pmu/translate/code/body_map.h"
+
 namespace tally::pmu::translate {
 namespace {
 
-bool is_system_call(Op op) { return op == Op::system_call || op == Op::legacy_system_call; }
+// A prefix has the offsets of the body that it is a copy of.
+NodeId body_id(const Position& position) {
+  return position->kind == NodeKind::prefix ? position->subject() : position.node;
+}
+const Node& body_at(const Position& position) { return position.unit->graph()[body_id(position)]; }
 
-// Whether a probe is among the gates just before node `id`.
-bool follows_probe(const Graph& graph, NodeId id) {
-  while (!graph[id].starts_block) {
-    if (graph[--id].kind == NodeKind::probe) return true;
-  }
-  return false;
+// The offset in the template of the last instruction, if the thread is in that.
+std::optional<uint32_t> offset_in_last(const Position& position) {
+  if (position->kind != NodeKind::body || position->op() == Op::plain) return std::nullopt;
+  if (position.offset < position->plain_cache_size()) return std::nullopt;
+  return position.offset - position->plain_cache_size();
 }
 
-Departure depart_from_body(const Unit& unit, NodeId id, unsigned index, FlowCorrections& corrections) {
+std::optional<uint32_t> completion_of(const Node& body) { return completed_at(body.op(), body.last_size()); }
+
+bool is_at_instruction(const Position& position) {
+  if (position.offset >= position->plain_cache_size()) return position.offset == position->plain_cache_size();
+  // The CPU stops only between instructions, so in a body of simple copies there is nothing to look up.
+  const Node& body = body_at(position);
+  return body.plain_cache_size() == body.plain_size() ||
+         BodyMap(*position.unit, body).containing(position.offset).cache == position.offset;
+}
+
+Departure depart_from_body(const Position& position, FlowCorrections& corrections) {
+  const Unit& unit = *position.unit;
+  const NodeId id = body_id(position);
   const Node& body = unit.graph()[id];
-  --corrections[{id, index}];
-  return {.pc = unit.address_of(body.source + unit.offset_in_body(body, index)),
-          .not_run = counts_from(body, index),
+  const BodyMap map(unit, body);
+  const std::optional<uint32_t> in_last = position.trapping ? std::nullopt : offset_in_last(position);
+  const bool completed =
+      position.offset == Position::past_last || (in_last && in_last >= completion_of(body).value_or(UINT32_MAX));
+  const uint32_t plain_end = position->plain_cache_size();
+  const BodyMap::Place place =
+      completed ? map.instruction(body.instructions())
+                : map.containing(position.trapping ? plain_end : std::min(position.offset, plain_end));
+  --corrections[{id, place.index}];
+  return {.pc = unit.address_of(body.source + place.source),
+          .not_run = counts_from(body, place.index),
           .clocks_charged = unit.codegen().clocks.size(),
-          .past_probe = index == 0 && follows_probe(unit.graph(), id)};
+          .past_probe = place.index == 0 && unit.graph().is_after_probe(id),
+          .unfinished = completed ? body.op() : Op::plain};
 }
 
-unsigned instructions_run(const Position& position) {
-  const Node& body = *position;
-  const bool call_made = is_system_call(body.op) && position.offset >= uint32_t{body.size} + body.detail;
-  if (call_made || position.offset == Position::past_last) return body.instructions;
-  return position.unit->index_in_body(body, position.trapping ? body.size : position.offset);
+void depart_from_counter(const Position& position, FlowCorrections& corrections) {
+  const Node& counter = *position;
+  const bool is_written = position.offset >= counter.counted_at();
+  const bool is_fall = counter.kind == NodeKind::fall;
+  // The jump before it has fallen through, and would otherwise pass for taken.
+  if (!is_written && is_fall) ++corrections[{position.node, 0}];
+  if ((is_written || is_fall) && counter.successor() != no_node) --corrections[{counter.successor(), 0}];
 }
 
 }  // namespace
 
 Position locate(Unit* unit, const ThreadArea& area, Address pc) {
   if (unit == nullptr) return {};
-  const Arena& arena = unit->arena();
-  const auto offset = static_cast<uint32_t>(pc - arena.range().begin);
-  if (offset >= arena.ask() && offset <= arena.trapped()) {
-    return {unit, load<NodeId>(area.place(TALLY_TRAP_NODE)), 0, true};
-  }
+  const auto offset = static_cast<uint32_t>(pc - unit->arena().range().begin);
+  if (unit->arena().routines().leads_to_trap(offset)) return {unit, area.trapped_node(), 0, true};
   const NodeId id = unit->graph().node_at(offset);
   const Node& node = unit->graph()[id];
-  if (id != no_node && node.kind == NodeKind::trap_of) return {unit, node.next, 0, true};
+  if (id != no_node && node.kind == NodeKind::trap_of) return {unit, node.subject(), 0, true};
   return {unit, id, offset - node.cache};
 }
 
@@ -48,9 +73,10 @@ bool is_boundary(const Position& position) {
   if (position.node == no_node || position.trapping) return false;
   switch (position->kind) {
     case NodeKind::body:
-      return position.offset <= position->size ||
-             (is_system_call(position->op) && position.offset == uint32_t{position->size} + position->detail);
-    case NodeKind::prefix: return position.offset <= position->size;
+    case NodeKind::prefix: {
+      const std::optional<uint32_t> in_last = offset_in_last(position);
+      return is_at_instruction(position) || (in_last && in_last == completion_of(*position));
+    }
     case NodeKind::probe:
     case NodeKind::clock:
     case NodeKind::smc_guard: return position.offset == 0;
@@ -58,49 +84,58 @@ bool is_boundary(const Position& position) {
   }
 }
 
+bool starts_instruction(const Position& position) {
+  if (!position.is_in_body() || !is_at_instruction(position)) return false;
+  if (position.offset < position->plain_cache_size()) return true;
+  if (position->kind == NodeKind::prefix) return false;
+  const Op op = position->op();
+  return is_branch(op) || op == Op::transaction || op == Op::loads_flags;
+}
+
 bool owes_instruction(const Position& position) {
   if (position.offset != 0 || (position->kind != NodeKind::body && position->kind != NodeKind::clock)) return false;
   const Graph& graph = position.unit->graph();
-  const Node& body = graph[graph.body_after(position.node)];
-  return follows_probe(graph, position.node) && (body.size != 0 || body.op <= Op::function_return);
+  const Node& body = graph[graph.body_of(position.node)];
+  return graph.is_after_probe(position.node) && (body.plain_size() != 0 || is_branch(body.op()));
+}
+
+bool is_before_system_call(const Position& position) {
+  if (!position.is_in_body()) return false;
+  const std::optional<uint32_t> in_last = offset_in_last(position);
+  return in_last && (position->op() == Op::system_call || position->op() == Op::legacy_system_call) &&
+         in_last < completion_of(*position);
 }
 
 bool roll_back(Position& position, const ThreadArea& area, process::Registers& registers) {
-  if (position.node == no_node || position->kind != NodeKind::body) return false;
-  const Node& body = *position;
-  user_regs_struct& raw_registers = registers.raw;
-  const Bytes faulting = position.unit->arena().code_at(body.cache + position.offset);
-  const Op op = decode_by_table(faulting).op;
-  if (op == Op::call || op == Op::indirect_call) raw_registers.rsp += 8;
-  if (body.op == Op::far_access) {
-    constexpr size_t modrm_of_spill = 3;
-    const Reg spilled{
-        static_cast<uint8_t>(position.unit->arena().code_at(body.cache + body.size)[modrm_of_spill] >> 3 & 7)};
-    auto& borrowed =
-        spilled == Reg::rbp ? raw_registers.rbp : (spilled == Reg::rsi ? raw_registers.rsi : raw_registers.rdi);
-    borrowed = area.word(TALLY_SPILL_RCX);
-  } else if (body.op != Op::call) {
-    raw_registers.rcx = area.word(TALLY_SPILL_RCX);
-    raw_registers.r11 = area.word(TALLY_SPILL_R11);
+  if (!position.is_in_body()) return false;
+  const Unit& unit = *position.unit;
+  if (const std::optional<uint32_t> in_last = offset_in_last(position)) {
+    const Graph& graph = unit.graph();
+    const uint32_t end = position.node + 1 < graph.size() ? graph[position.node + 1].cache : unit.arena().code_end();
+    position.offset = position->plain_cache_size();
+    roll_back_last(position->op(), *in_last, end - position->cache - position.offset, area.data(), registers);
+  } else {
+    const BodyMap map(unit, body_at(position));
+    const BodyMap::Place place = map.containing(position.offset);
+    const Expansion* const expansion = map.expansion_at(place);
+    const uint32_t done = std::exchange(position.offset, place.cache) - place.cache;
+    if (expansion != nullptr && done > expansion->lead) {
+      roll_back_rewrite(expansion->spills, done - expansion->lead, area.data(), registers);
+    }
   }
-  position.offset = body.size;
-  registers.set_pc(position.unit->arena().address_of(body.cache + body.size));
+  registers.set_pc(unit.arena().address_of(position->cache + position.offset));
   return true;
 }
 
 std::optional<Address> instruction_before(const Position& position) {
   if (position.node == no_node || position.trapping) return std::nullopt;
-  const Unit& unit = *position.unit;
+  Unit& unit = *position.unit;
   const uint32_t last_byte = position->cache + position.offset - 1;
-  const Node& node = unit.graph()[unit.graph().node_at(last_byte)];
-  if (node.kind != NodeKind::body && node.kind != NodeKind::prefix) return std::nullopt;
-  uint32_t start = 0;
-  while (start < node.size) {
-    const uint32_t end = start + unit.codegen().decode(unit.arena().code_at(node.cache + start)).length;
-    if (node.cache + end > last_byte) break;
-    start = end;
-  }
-  return unit.address_of(node.source + start);
+  const NodeId id = unit.graph().node_at(last_byte);
+  const Position before{&unit, id, last_byte - unit.graph()[id].cache};
+  if (!before.is_in_body()) return std::nullopt;
+  const Node& body = body_at(before);
+  return unit.address_of(body.source + BodyMap(unit, body).containing(before.offset).source);
 }
 
 Departure depart(const Position& position, FlowCorrections& corrections) {
@@ -108,32 +143,25 @@ Departure depart(const Position& position, FlowCorrections& corrections) {
   const Graph& graph = unit.graph();
   const Node& node = *position;
   switch (node.kind) {
-    case NodeKind::body: return depart_from_body(unit, position.node, instructions_run(position), corrections);
-    case NodeKind::prefix: {
-      const Node& body = graph[node.next];
-      const uint32_t run = position.trapping ? node.size : std::min<uint32_t>(position.offset, node.size);
-      return depart_from_body(unit, node.next, unit.index_in_body(body, node.source - body.source + run), corrections);
-    }
+    case NodeKind::body:
+    case NodeKind::prefix: return depart_from_body(position, corrections);
     case NodeKind::stub:
-      if (node.dead && graph[node.next].passes_flow()) --corrections[{node.next, 0}];
+      // The edge that it came by has become a free one since, and so passes for having reached its target.
+      if (node.is_dead() && graph[node.replacement()].passes_flow()) --corrections[{node.replacement(), 0}];
       return {};
     case NodeKind::landing:
     case NodeKind::probe: --corrections[{position.node, 0}]; return {unit.address_of(node.source)};
     case NodeKind::clock:
       --corrections[{position.node, 0}];
       return {.pc = unit.address_of(node.source),
-              .not_run = counts_from(graph[graph.body_after(position.node)], 0),
-              .clocks_charged = node.detail + (position.trapping ? 1U : 0U),
-              .past_probe = follows_probe(graph, position.node)};
+              .not_run = counts_from(graph[graph.body_of(position.node)], 0),
+              .clocks_charged = node.clock() + (position.trapping ? 1U : 0U),
+              .past_probe = graph.is_after_probe(position.node)};
     case NodeKind::smc_guard: return {unit.address_of(node.source)};
-    default: break;
+    default:
+      if (node.is_counter()) depart_from_counter(position, corrections);
+      return {};
   }
-  if (!node.is_counter()) return {};
-  const bool written = position.offset >= node.size;
-  // The jump before it has fallen through, and would otherwise pass for taken.
-  if (!written && node.kind == NodeKind::fall) ++corrections[{position.node, 0}];
-  if ((written || node.kind == NodeKind::fall) && node.next != no_node) --corrections[{node.next, 0}];
-  return {};
 }
 
 }  // namespace tally::pmu::translate

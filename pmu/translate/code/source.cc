@@ -18,6 +18,11 @@ void Source::set_kind(AddressRange pages, PageKind kind) {
   }
 }
 
+void Source::supply(Bytes code) {
+  std::ranges::copy(code, copy_.data());
+  std::fill_n(pages_.begin(), code.size() / page_bytes, Page{PageKind::stable, true});
+}
+
 void Source::forget() {
   for (const uint32_t page : fetched_) pages_[page].fetched = false;
   fetched_.clear();
@@ -44,12 +49,6 @@ bool Source::fetch(std::span<const uint32_t> pages) {
     pages = pages.subspan(count);
   }
   return true;
-}
-
-uint64_t Source::hash_of(std::span<const uint32_t> pages) const {
-  uint64_t hash = 0;
-  for (const uint32_t page : pages) hash = hash_bytes(seen(page * page_bytes, page_bytes), hash);
-  return hash;
 }
 
 Bytes Source::fetch_around(uint32_t offset) {

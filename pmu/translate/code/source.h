@@ -24,6 +24,8 @@ class Source {
   // `pages` is clipped to the unit.
   void set_kind(AddressRange pages, PageKind kind);
   PageKind kind_at(uint32_t offset) const { return pages_[offset / page_bytes].kind; }
+  // For code that is not in the program's memory: all of the unit's bytes.
+  void supply(Bytes code);
   // Drops what has been fetched.
   void forget();
 
@@ -38,10 +40,9 @@ class Source {
   // Bytes that at() has returned since the last forget().
   Bytes seen(uint32_t offset, uint32_t size) const { return {copy_.data() + offset, size}; }
 
-  // By their numbers, which for the last two must ascend.
+  // By their numbers, which must ascend for fetch().
   const std::vector<uint32_t>& fetched_pages() const { return fetched_; }
   bool fetch(std::span<const uint32_t> pages);
-  uint64_t hash_of(std::span<const uint32_t> pages) const;
 
  private:
   static constexpr uint32_t page_margin = 32;

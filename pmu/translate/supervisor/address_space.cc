@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/error.h"
 #include "core/log.h"
 #include "core/process/startup_table.h"
+#include "pmu/tracing/remapped.h"
 #include "pmu/translate/supervisor/placement.h"
 
 namespace tally::pmu::translate {
@@ -19,30 +19,20 @@ using process::MapEntry;
 
 constexpr uint64_t slice_size = 32 << 20;
 constexpr uint64_t largest_module = 512 << 20;
-constexpr uint64_t largest_arena = 768 << 20;
-constexpr uint64_t arena_bytes_per_code_byte = 8;
 // Below where the kernel loads position-independent programs, and far above the heap of the others.
 constexpr Address first_area{0x5500'0000'0000};
 
-struct DirectoryEntry {
-  uint64_t begin;
-  uint64_t size;
-  uint64_t arena;
-};
-static_assert(sizeof(DirectoryEntry) == TALLY_DIRECTORY_ENTRY_SIZE);
-constexpr size_t most_units = (TALLY_JUMP_TABLE - TALLY_DIRECTORY) / sizeof(DirectoryEntry);
+// Empty if the thread has gone.
+std::vector<MapEntry> mappings_in(Tid tid, AddressRange range) {
+  return read_maps_in(tid, range).value_or(std::vector<MapEntry>());
+}
 
-Address directory_entry(size_t index) { return Address{TALLY_DIRECTORY} + index * sizeof(DirectoryEntry); }
-
-void empty_tables(const process::Memory& memory) {
-  constexpr size_t table_size = TALLY_CALL_TABLE - TALLY_JUMP_TABLE;
-  std::vector<uint64_t> part(8192);
-  const Bytes bytes{reinterpret_cast<const uint8_t*>(part.data()), part.size() * sizeof(uint64_t)};
-  for (const auto& [table, routine] : {std::pair{TALLY_JUMP_TABLE, &tally_runtime_jump_empty[0]},
-                                       std::pair{TALLY_CALL_TABLE, &tally_runtime_call_empty[0]}}) {
-    std::ranges::fill(part, runtime_address(routine).value);
-    for (size_t done = 0; done < table_size; done += bytes.size()) memory.write(Address{done} + table, bytes);
-  }
+std::optional<MapEntry> mapping_at(Tid tid, Address address) {
+  // The vsyscall page is not a true mapping, and only the text of /proc/PID/maps shows it.
+  const std::vector<MapEntry> maps =
+      vsyscall_page.contains(address) ? process::read_maps(tid) : mappings_in(tid, {address, address + 1});
+  const MapEntry* const entry = process::entry_at(maps, address);
+  return entry != nullptr ? std::optional(*entry) : std::nullopt;
 }
 
 bool is_stable(const MapEntry& entry, const Exposure& exposure) {
@@ -54,190 +44,214 @@ bool is_module_text(const MapEntry& entry, const Exposure& exposure) {
          entry.range.size() <= largest_module;
 }
 
-// A unit's own pages, and the one after them, into which its last instruction may reach.
-void mark_code_pages(Unit& unit, std::span<const MapEntry> maps, const Exposure& exposure) {
-  for (const MapEntry& entry : maps) {
-    if (!entry.executable) continue;
-    AddressRange pages = entry.range;
-    if (unit.changeable() && is_module_text(entry, exposure)) pages.begin = std::max(pages.begin, unit.range().end);
-    unit.source().set_kind(pages, is_stable(entry, exposure) ? PageKind::stable : PageKind::writable);
-  }
-}
-
 }  // namespace
 
-AddressSpace::AddressSpace(const CodegenOptions& codegen, Translations& translations, process::Tracer& tracer,
-                           process::Task& task)
-    : codegen_(&codegen), translations_(&translations), tracer_(&tracer) {
-  const std::vector<MapEntry> maps = process::read_maps(task.tid());
-  const MapEntry* text = process::entry_at(maps, {process::StartupTable(task).auxiliary(AT_ENTRY).value_or(0)});
-  if (text != nullptr) program_ = Translations::fingerprint(maps, *text, task.memory());
-
-  process::RemoteSyscalls remote(tracer, task);
-  const int64_t mapped = remote.call(SYS_mmap, {TALLY_RUNTIME, runtime_range.size(), PROT_READ | PROT_WRITE,
-                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~uint64_t{0}, 0});
-  if (mapped == -ESRCH) return;
-  if (mapped != TALLY_RUNTIME) {
-    throw Error(fmt::format("the translate engine needs the addresses from {} to {}, which {} does not leave free",
-                            hex(runtime_range.begin), hex(runtime_range.end), task.name()),
-                "link it at a higher address, lower vm.mmap_min_addr, or use --engine step");
-  }
-  task.memory().write(runtime_range.begin, runtime_code());
-  empty_tables(task.memory());
-  check_remote(remote.call(SYS_mprotect, {TALLY_RUNTIME, Source::page_bytes, PROT_READ | PROT_EXEC}),
-               "map executable memory");
+AddressSpace::AddressSpace(CodegenOptions codegen, Services services, process::Task& task)
+    : codegen_(std::move(codegen)), services_(services) {
+  const Address entry{process::StartupTable(task).auxiliary(AT_ENTRY).value_or(0)};
+  if (const auto text = mapping_at(task.tid(), entry)) program_ = Translations::fingerprint(*text, task.memory());
+  if (RemoteMemory(services_.tracer, task, services_.limits, 0).map_runtime())
+    RuntimeTables::forget_targets(task.memory());
+  add_own(runtime_range, {.is_fixed = true});
 }
 
 std::shared_ptr<AddressSpace> AddressSpace::fork(process::Task& child) const {
   std::shared_ptr<AddressSpace> copy(new AddressSpace(*this));
+  copy->modules_ = copy->slices_ = {};
   copy->retired_.clear();
+  copy->areas_.clear();
   copy->free_areas_.clear();
   copy->threads_.clear();
 
-  // Other threads may have changed our list since the fork, so the child's own directory says what it has.
-  const process::Memory& memory = child.memory();
-  copy->directory_.assign(
-      std::min<size_t>(memory.read_value<uint64_t>({TALLY_DIRECTORY_COUNT}).value_or(0), most_units), nullptr);
-  copy->units_.clear();
-  bool dropped = false;
-  for (size_t i = 0; i < copy->directory_.size(); ++i) {
-    const DirectoryEntry entry = memory.read_value<DirectoryEntry>(directory_entry(i)).value_or(DirectoryEntry{});
-    if (entry.size == 0) continue;
-    const auto found =
-        std::ranges::find(units_, entry.arena, [](const auto& unit) { return unit->arena().range().begin.value; });
-    if (found != units_.end() && !(*found)->changeable()) {
-      copy->directory_[i] = copy->units_.emplace_back(*found).get();
-      continue;
-    }
-    if (found != units_.end()) copy->to_unmap_.push_back((*found)->arena().range());
-    memory.write_value(directory_entry(i), DirectoryEntry{});
-    dropped = true;
+  // An arena that the child has no entry for may be newer than the fork, and so must not be unmapped there.
+  for (const auto& [range, memory] : own_.items()) {
+    if (memory.unit != nullptr) copy->remove_own(range);
   }
-  if (dropped) empty_tables(memory);
+  copy->tables_ = RuntimeTables::of_child(child.memory(), [&](Address arena) -> const Unit* {
+    const OwnMemory* const memory = own_.at(arena);
+    if (memory == nullptr || memory->unit == nullptr) return nullptr;
+    Unit& unit = *memory->unit;
+    const std::shared_ptr<Unit>* const live = modules_.at(unit.range().begin);
+    const auto is_lost = [&](const AddressRange& lost) { return lost.overlaps(unit.range()); };
+    const bool is_shared = live != nullptr && live->get() == &unit && std::ranges::none_of(lost_at_fork_, is_lost);
+    copy->add_own(unit.arena().range(), {.unit = is_shared ? &unit : nullptr});
+    is_shared ? copy->modules_.insert(unit.range(), *live) : copy->to_unmap_.push_back(unit.arena().range());
+    return is_shared ? &unit : nullptr;
+  });
+  std::erase_if(copy->with_hints_, [&](const Unit* unit) { return copy->modules_.at(unit->range().begin) == nullptr; });
   return copy;
 }
 
+std::vector<std::shared_ptr<Unit>> AddressSpace::units() const {
+  std::vector<std::shared_ptr<Unit>> units;
+  units.reserve(modules_.size() + slices_.size());
+  for (const auto* kind : {&modules_, &slices_}) {
+    for (const auto& item : kind->items()) units.push_back(item.value);
+  }
+  return units;
+}
+
+std::vector<std::shared_ptr<Unit>> AddressSpace::units_in(AddressRange range) const {
+  // A unit's last instruction may reach past its end.
+  const AddressRange code{range.begin - std::min<uint64_t>(range.begin.value, longest_instruction), range.end};
+  std::vector<std::shared_ptr<Unit>> units;
+  for (const auto* kind : {&modules_, &slices_}) {
+    for (const auto& item : kind->overlapping(code)) units.push_back(item.value);
+  }
+  for (const auto& [arena, memory] : own_.overlapping(range)) {
+    if (memory.unit == nullptr) continue;
+    const std::shared_ptr<Unit>* const live =
+        (memory.unit->changeable() ? slices_ : modules_).at(memory.unit->range().begin);
+    if (live != nullptr && live->get() == memory.unit && std::ranges::count(units, *live) == 0) units.push_back(*live);
+  }
+  return units;
+}
+
 Unit* AddressSpace::unit_for(Address code) const {
-  const auto found = std::ranges::find_if(units_, [&](const auto& unit) { return unit->covers(code); });
-  return found == units_.end() ? nullptr : found->get();
-}
-
-bool AddressSpace::take_hint(Address near, const process::Task& reader) const {
-  Unit* chosen = nullptr;
-  for (const auto& unit : units_) {
-    if (unit->has_hints() && (chosen == nullptr || unit->arena().range().contains(near))) chosen = unit.get();
-  }
-  if (chosen != nullptr) chosen->take_hint(reader);
-  return chosen != nullptr;
-}
-
-Unit* AddressSpace::unit_with_arena_at(Address cache) const {
-  for (const auto& unit : units_) {
-    if (unit->arena().range().contains(cache)) return unit.get();
-  }
-  for (const auto& retired : retired_) {
-    if (retired->unit->arena().range().contains(cache)) return retired->unit.get();
+  for (const auto* kind : {&modules_, &slices_}) {
+    const std::shared_ptr<Unit>* const unit = kind->at(code);
+    if (unit != nullptr && (*unit)->covers(code)) return unit->get();
   }
   return nullptr;
 }
 
-Unit* AddressSpace::discover(Address code, process::Task& task) {
-  const std::vector<MapEntry> maps = process::read_maps(task.tid());
-  const MapEntry* entry = process::entry_at(maps, code);
-  if (entry == nullptr || !entry->executable || entry->path == "[vsyscall]") return nullptr;
-  if (runtime_range.contains(code) || unit_with_arena_at(code) != nullptr) return nullptr;
-  exposure_.add_code(*entry, maps, task.tid());
-  if (is_module_text(*entry, exposure_)) return add_module(maps, *entry, code, task);
-
-  const Address begin{align_down(code.value, slice_size)};
-  const auto slice = std::ranges::find_if(
-      units_, [&](const auto& unit) { return unit->changeable() && unit->range().begin == begin; });
-  if (slice == units_.end()) return add_unit({begin, begin + slice_size}, std::nullopt, maps, task);
-  mark_code_pages(**slice, maps, exposure_);
-  return slice->get();
+Unit* AddressSpace::unit_with_arena_at(Address cache) const {
+  const OwnMemory* const memory = own_.at(cache);
+  if (memory != nullptr && memory->unit != nullptr) return memory->unit;
+  // The program may be replacing an arena that a thread has yet to leave.
+  const auto holds = [&](const auto& retired) { return retired->unit->arena().range().contains(cache); };
+  const auto found = std::ranges::find_if(retired_, holds);
+  return found == retired_.end() ? nullptr : (*found)->unit.get();
 }
 
-Unit* AddressSpace::add_module(std::span<const MapEntry> maps, const MapEntry& text, Address code,
-                               process::Task& task) {
+Unit* AddressSpace::unit_with_hints(Address near) {
+  while (!with_hints_.empty() && !with_hints_.back()->has_hints()) with_hints_.pop_back();
+  if (with_hints_.empty()) return nullptr;
+  Unit* const current = unit_with_arena_at(near);
+  const bool is_current_live = current != nullptr && unit_for(current->range().begin) == current;
+  return is_current_live && current->has_hints() ? current : with_hints_.back();
+}
+
+Unit* AddressSpace::discover(Address code, process::Task& task) {
+  const std::optional<MapEntry> entry = own_.at(code) == nullptr ? mapping_at(task.tid(), code) : std::nullopt;
+  if (!entry || !entry->executable) return nullptr;
+  if (entry->range == vsyscall_page) {
+    std::unique_ptr<Unit> unit = make_unit(vsyscall_page, false, task);
+    if (unit) unit->source().supply(vsyscall_code());
+    return add_unit(std::move(unit), 0, task.memory());
+  }
+  exposure_.add_code(*entry, task.tid());
+  services_.translations.note_file(entry->inode);
+  if (is_module_text(*entry, exposure_)) return add_module(*entry, code, task);
+
+  // Few programs have code on their heap, so only then does brk stop.
+  if (entry->path == "[heap]" && !std::exchange(has_code_on_heap_, true)) watch_syscall(SYS_brk);
+  const Address begin{align_down(code.value, slice_size)};
+  const std::shared_ptr<Unit>* const slice = slices_.at(begin);
+  Unit* const unit =
+      slice != nullptr ? slice->get() : add_unit(make_unit({begin, begin + slice_size}, true, task), 0, task.memory());
+  if (unit != nullptr) mark_code_pages(*unit, {&*entry, 1});
+  return unit;
+}
+
+void AddressSpace::refresh_pages(Unit& unit, Address code, Tid tid) const {
+  mark_code_pages(unit, mappings_in(tid, {code, code + longest_instruction}));
+}
+
+// Among a slice's pages, those of modules are left to their own units. The page after a unit is marked too, since the
+// unit's last instruction may reach into it.
+void AddressSpace::mark_code_pages(Unit& unit, std::span<const MapEntry> maps) const {
+  for (const MapEntry& entry : maps) {
+    if (!entry.executable) continue;
+    AddressRange pages = entry.range;
+    if (unit.changeable() && is_module_text(entry, exposure_)) pages.begin = std::max(pages.begin, unit.range().end);
+    unit.source().set_kind(pages, is_stable(entry, exposure_) ? PageKind::stable : PageKind::writable);
+  }
+}
+
+Unit* AddressSpace::add_module(const MapEntry& text, Address code, process::Task& task) {
   // The kernel may have merged this mapping with one that has a unit already.
   AddressRange range = text.range;
-  for (const auto& unit : units_) {
-    if (unit->changeable()) continue;
-    if (unit->range().end <= code) range.begin = std::max(range.begin, unit->range().end);
-    if (unit->range().begin > code) range.end = std::min(range.end, unit->range().begin);
+  for (const auto& other : modules_.overlapping(text.range)) {
+    if (other.range.end <= code) range.begin = std::max(range.begin, other.range.end);
+    if (other.range.begin > code) range.end = std::min(range.end, other.range.begin);
   }
-  translations_->modules().insert(text.path);
+  services_.translations.modules().insert(text.path);
   explain("translating {} at {}", text.path, hex(range.begin));
-  const uint64_t content = range == text.range ? Translations::fingerprint(maps, text, task.memory()) : 0;
-  // Unpaired returns ask for other things than paired ones do.
-  const uint64_t user = program_ + (codegen_->pairs_calls ? 0 : 1);
-  return add_unit(range, content == 0 ? 0 : content ^ std::rotl(user, 1), maps, task);
+  const uint64_t content = range == text.range ? Translations::fingerprint(text, task.memory()) : 0;
+  // Unpaired returns ask for other things than paired ones do, so they have other hints.
+  const uint64_t user = program_ + (codegen_.pairs_calls ? 0 : 1);
+  std::unique_ptr<Unit> unit = make_unit(range, false, task);
+  if (unit) mark_code_pages(*unit, {&text, 1});
+  return add_unit(std::move(unit), content == 0 ? 0 : content ^ std::rotl(user, 1), task.memory());
 }
 
-Unit* AddressSpace::add_unit(AddressRange range, std::optional<uint64_t> module_key, std::span<const MapEntry> maps,
-                             process::Task& task) {
-  const uint64_t code_size = module_key ? range.size() : range.size() / 4;
-  const uint64_t size =
-      align_up(std::min(code_size * arena_bytes_per_code_byte, largest_arena) + 3 * Unit::least_room(*codegen_),
-               Source::page_bytes);
-  process::RemoteSyscalls remote(*tracer_, task, syscall_instruction());
-  for (const AddressRange& arena : std::exchange(to_unmap_, {}))
-    remote.call(SYS_munmap, {arena.begin.value, arena.size()});
-  SharedMemory memory(remote, task, place_arena(maps, range, size), size, PROT_READ | PROT_EXEC);
-  if (!memory) return nullptr;
+// Null if the task has died.
+std::unique_ptr<Unit> AddressSpace::make_unit(AddressRange range, bool changeable, process::Task& task) {
+  RemoteMemory remote(services_.tracer, task, services_.limits, own_size_);
+  for (const AddressRange& arena : std::exchange(to_unmap_, {})) {
+    remote.unmap(arena);
+    remove_own(arena);
+  }
+  const uint64_t size = Unit::arena_size(range, changeable, codegen_);
+  // Reading the whole map is slow if it is long, and the program seldom has anything where arenas go.
+  std::optional<SharedMemory> memory = remote.map_shared(size, PROT_READ | PROT_EXEC, [&](bool again) {
+    if (range == vsyscall_page) return Address{};
+    std::vector<AddressRange> taken = again ? std::vector<AddressRange>() : own_memory();
+    for (const MapEntry& entry : again ? process::read_maps(task.tid()) : std::vector<MapEntry>())
+      taken.push_back(entry.range);
+    return place_arena(taken, range, size);
+  });
+  return memory ? std::make_unique<Unit>(range, changeable, std::move(*memory), codegen_, counter_pages_) : nullptr;
+}
 
-  auto unit = std::make_unique<Unit>(range, !module_key, std::move(memory), *codegen_, counter_pages_);
-  mark_code_pages(*unit, maps, exposure_);
+Unit* AddressSpace::add_unit(std::unique_ptr<Unit> unit, uint64_t cache_key, const process::Memory& memory) {
+  if (!unit) return nullptr;
+  const AddressRange range = unit->range();
   for (auto probe = probes_.lower_bound(range.begin); probe != probes_.end() && *probe < range.end; ++probe) {
     unit->add_probe(unit->offset_of(*probe));
   }
-  Unit& added = *units_.emplace_back(translations_->adopt(std::move(unit), module_key.value_or(0), task.memory()));
-  list(added, task.memory());
-  return &added;
-}
-
-void AddressSpace::list(const Unit& unit, const process::Memory& memory) {
-  // Another thread could be half-way through reading a vacant entry.
-  auto place = threads_.size() > 1 ? directory_.end() : std::ranges::find(directory_, nullptr);
-  if (place == directory_.end() && directory_.size() == most_units) place = std::ranges::find(directory_, nullptr);
-  const auto index = static_cast<size_t>(place - directory_.begin());
-  if (index == most_units) {
-    throw Error(fmt::format("the program has more than {} pieces of code mapped", most_units), "use --engine step");
-  }
-  if (index == directory_.size()) directory_.emplace_back();
-  directory_[index] = &unit;
-  memory.write_value(directory_entry(index),
-                     DirectoryEntry{unit.range().begin.value, unit.range().size(), unit.arena().range().begin.value});
-  memory.write_value({TALLY_DIRECTORY_COUNT}, uint64_t{directory_.size()});
+  const std::shared_ptr<Unit> added = services_.translations.adopt(std::move(unit), cache_key, memory);
+  (added->changeable() ? slices_ : modules_).insert(range, added);
+  add_own(added->arena().range(), {.unit = added.get()});
+  if (added->has_hints()) with_hints_.push_back(added.get());
+  tables_.list(*added, memory, threads_.size() > 1);
+  return added.get();
 }
 
 std::shared_ptr<AddressSpace::Retired> AddressSpace::retire(const Unit& unit, const process::Memory& memory) {
-  const auto listed = std::ranges::find(directory_, &unit);
-  *listed = nullptr;
-  memory.write_value(directory_entry(listed - directory_.begin()) + offsetof(DirectoryEntry, size), uint64_t{0});
-  const auto live = std::ranges::find(units_, &unit, &std::shared_ptr<Unit>::get);
-  retired_.push_back(std::make_shared<Retired>(std::move(*live)));
-  units_.erase(live);
+  tables_.unlist(unit, memory);
+  std::erase(with_hints_, &unit);
+  auto& kind = unit.changeable() ? slices_ : modules_;
+  retired_.push_back(std::make_shared<Retired>(*kind.at(unit.range().begin)));
+  kind.erase(unit.range());
   return retired_.back();
 }
 
-void AddressSpace::unlink(const Retired& retired, const process::Memory& memory) const {
-  empty_tables(memory);
-  for (const auto& area : free_areas_) area->forget_returns(retired.unit->range());
+void AddressSpace::unlink(const process::Memory& memory) const {
+  RuntimeTables::forget_targets(memory);
+  for (const auto& area : free_areas_) area->forget_returns();
 }
 
 void AddressSpace::collect() {
   std::erase_if(retired_, [&](const std::shared_ptr<Retired>& retired) {
     if (retired.use_count() > 1) return false;
-    if (retired->mapped) to_unmap_.push_back(retired->unit->arena().range());
+    if (retired->is_mapped) {
+      to_unmap_.push_back(retired->unit->arena().range());
+      own_.insert(to_unmap_.back(), {});
+    }
     return true;
   });
 }
 
 void AddressSpace::give_up(AddressRange range) {
-  std::erase_if(to_unmap_, [&](const AddressRange& arena) { return arena.overlaps(range); });
+  std::erase_if(to_unmap_, [&](const AddressRange& arena) {
+    if (arena.overlaps(range)) remove_own(arena);
+    return arena.overlaps(range);
+  });
   for (const auto& retired : retired_) {
-    if (retired->unit->arena().range().overlaps(range)) retired->mapped = false;
+    const AddressRange arena = retired->unit->arena().range();
+    if (arena.overlaps(range) && std::exchange(retired->is_mapped, false)) remove_own(arena);
   }
 }
 
@@ -247,26 +261,62 @@ std::shared_ptr<ThreadArea> AddressSpace::take_area(process::Task& task) {
     free_areas_.pop_back();
     return area;
   }
-  process::RemoteSyscalls remote(*tracer_, task, syscall_instruction());
-  SharedMemory memory(remote, task, first_area + areas_.size() * TALLY_AREA_SIZE, TALLY_AREA_SIZE,
-                      PROT_READ | PROT_WRITE);
+  const Address place = first_area + areas_made_ * TALLY_AREA_SIZE;
+  std::optional<SharedMemory> memory =
+      RemoteMemory(services_.tracer, task, services_.limits, own_size_)
+          .map_shared(TALLY_AREA_SIZE, PROT_READ | PROT_WRITE, [&](bool) { return place; });
   if (!memory) return nullptr;
-  areas_.push_back(memory.range());
-  return std::make_shared<ThreadArea>(std::move(memory));
+  ++areas_made_;
+  add_own(memory->range(), {.is_fixed = true});
+  auto area = std::make_shared<ThreadArea>(std::move(*memory));
+  areas_.push_back(area);
+  apply_watched(*area);
+  return area;
 }
 
-bool AddressSpace::needs(AddressRange range) const {
-  return range.overlaps(runtime_range) ||
-         std::ranges::any_of(areas_, [&](const AddressRange& area) { return area.overlaps(range); });
+void AddressSpace::watch_syscall(long number) {
+  const std::bitset<256> before = watched_;
+  number == process::SeccompRule::any ? watched_.set() : watched_.set(number & 0xff);
+  if (watched_ == before) return;
+  for (const auto& area : areas_) {
+    if (const std::shared_ptr<ThreadArea> alive = area.lock()) apply_watched(*alive);
+  }
+}
+
+void AddressSpace::apply_watched(const ThreadArea& area) const {
+  for (size_t number = 0; number < watched_.size(); ++number) {
+    if (watched_[number]) area.watch_syscall(static_cast<long>(number));
+  }
+}
+
+void AddressSpace::add_own(AddressRange range, OwnMemory memory) {
+  own_.insert(range, memory);
+  own_size_ += range.size();
+}
+
+void AddressSpace::remove_own(AddressRange range) {
+  own_.erase(range);
+  own_size_ -= range.size();
 }
 
 std::vector<AddressRange> AddressSpace::own_memory() const {
-  std::vector<AddressRange> ranges = areas_;
-  ranges.push_back(runtime_range);
-  ranges.insert(ranges.end(), to_unmap_.begin(), to_unmap_.end());
-  for (const auto& unit : units_) ranges.push_back(unit->arena().range());
-  for (const auto& retired : retired_) ranges.push_back(retired->unit->arena().range());
+  std::vector<AddressRange> ranges;
+  ranges.reserve(own_.size());
+  for (const auto& item : own_.items()) ranges.push_back(item.range);
   return ranges;
+}
+
+bool AddressSpace::overlaps_fixed_memory(AddressRange range) const {
+  auto items = own_.overlapping(range);
+  return std::ranges::any_of(items, [](const auto& item) { return item.value.is_fixed; });
+}
+
+bool AddressSpace::is_own_memory(AddressRange range) const {
+  Address covered = range.begin;
+  for (const auto& item : own_.overlapping(range)) {
+    if (item.range.begin <= covered) covered = item.range.end;
+  }
+  return covered >= range.end;
 }
 
 }  // namespace tally::pmu::translate

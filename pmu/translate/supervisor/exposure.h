@@ -1,10 +1,9 @@
 // Read-only code can change with no store to it and no change of the memory map: through /proc/PID/mem, or through the
 // file that it is mapped from. Once the program has the means, that code is exposed, and is checked as writable code
-// is.
+// is. pmu/tracing/code_changes.h has the calls that give those means.
 #pragma once
 
 #include <set>
-#include <span>
 #include <utility>
 
 #include "core/process/maps.h"
@@ -15,7 +14,9 @@ namespace tally::pmu::translate {
 class Exposure {
  public:
   // A mapping is about to be run. Its file may be open for writing already.
-  void add_code(const process::MapEntry& code, std::span<const process::MapEntry> maps, Tid tid);
+  void add_code(const process::MapEntry& code, Tid tid);
+  // A file is being mapped shared, through a descriptor that can write to it. The mapping outlasts the descriptor.
+  void share_file(uint64_t inode) { open_files_.insert(inode); }
   // These return whether they expose code that may have been translated as stable.
   bool open_file(uint64_t inode) { return code_files_.contains(inode) && open_files_.insert(inode).second; }
   bool open_memory() { return !std::exchange(memory_is_open_, true); }

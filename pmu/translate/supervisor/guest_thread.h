@@ -1,83 +1,106 @@
 #pragma once
 
-#include <map>
-#include <set>
+#include <memory>
 
-#include "pmu/observer.h"
-#include "pmu/translate/supervisor/address_space.h"
+#include "pmu/tracing/interceptor.h"
+#include "pmu/tracing/software_counts.h"
 
 namespace tally::pmu::translate {
 
+class AddressSpace;
 class Supervisor;
+class ThreadArea;
 
 // A thread of the translated program. While the Supervisor reports an event for it, the task's registers are the
-// program's own, but for gs_base, and may be changed.
-class GuestThread final : public Thread {
+// program's own, and may be changed.
+//
+// It holds only what all parts of the supervisor need. Each part keeps the rest of a thread's state for itself.
+class GuestThread final : public InterceptedThread {
  public:
+  // What kind of ptrace stop it is in, as far as that limits what can be done.
+  enum class Stop : uint8_t {
+    plain,
+    cancelled_call,  // at the entry to a call that will not be made, such as one of Tally's traps
+    in_call,         // at the entry to one of the program's calls, or inside it
+  };
+
   GuestThread(Supervisor& supervisor, process::Task& task, SoftwareThread& row, size_t number)
       : supervisor_(supervisor), task_(task), row_(row), number_(number) {}
+  // For the interceptors that only the translate engine has.
+  static GuestThread& of(InterceptedThread& thread) { return dynamic_cast<GuestThread&>(thread); }
 
   process::Task& task() override { return task_; }
   process::Registers registers() override;
-  std::optional<Address> previous_instruction() override { return previous_; }
+  std::optional<Address> previous_instruction() override { return previous_instruction_; }
+  std::optional<std::vector<AddressRange>> remapped() override { return remapped_; }
   void add_probe(Address address) override;
   void remove_probe(Address address) override;
+  void hold() override;
+  void release() override;
+  bool is_held() const override { return is_suspended_ && stands_still_; }
+  void answer(int64_t result) override;
 
   Supervisor& supervisor() const { return supervisor_; }
   // 0 for the first thread of the run, and then in order of creation.
   size_t number() const { return number_; }
   // False while they are lazy.
-  bool has_clocks() const { return !clock_origins_.empty(); }
+  bool has_clocks() const;
   // Its line in the result. The counts there lag; Supervisor::counts() brings them up to date.
   SoftwareThread& row() { return row_; }
+  // Whether an interceptor wants it to stay stopped. A controller that runs one thread at a time must pass it over.
+  bool is_suspended() const { return is_suspended_; }
+
+  // The rest is for the supervisor's parts.
+
+  // False before its first program, after its end, and if it was killed while it was being set up.
+  bool has_space() const { return space_ != nullptr; }
+  AddressSpace& space() const { return *space_; }
+  const std::shared_ptr<AddressSpace>& shared_space() const { return space_; }
+  const ThreadArea& area() const { return *area_; }
+  void join(std::shared_ptr<AddressSpace> space);
+  void leave_space();
+  // Whether each of its system calls stops, and is made from the program's own address.
+  bool shows_all_syscalls() const { return shows_all_syscalls_; }
+  void show_all_syscalls(bool all);
+
+  // Whether its registers point into a cache.
+  bool is_inside() const { return is_inside_; }
+  void set_inside(bool inside) { is_inside_ = inside; }
+  Stop stop() const { return stop_; }
+  void set_stop(Stop stop) { stop_ = stop; }
+  bool has_ended() const { return has_ended_; }
+  void set_ended() { has_ended_ = true; }
+  // Whether it is outside, and stays stopped until a controller or an interceptor says otherwise.
+  void set_stands_still(bool still) { stands_still_ = still; }
+  void set_previous_instruction(std::optional<Address> address) { previous_instruction_ = address; }
+  void set_remapped(std::optional<std::vector<AddressRange>> ranges) { remapped_ = std::move(ranges); }
 
  private:
-  friend class Supervisor;
-
-  // What kind of ptrace stop it is in, as far as that limits what can be done.
-  enum class Halt : uint8_t { plain, trap, in_call, signal };
-  struct HeldSignal {
-    siginfo_t info;
-    std::optional<Address> previous;
-    bool reported = false;  // so it gives no event
-    bool names_pc = false;  // si_addr is an address in a cache
-  };
-
   Supervisor& supervisor_;
   process::Task& task_;
   SoftwareThread& row_;
   size_t number_;
   std::shared_ptr<AddressSpace> space_;
   std::shared_ptr<ThreadArea> area_;
-  std::map<const Unit*, FlowCorrections> corrections_;
-  std::vector<std::shared_ptr<AddressSpace::Retired>> undrained_;  // dropped units that it may still be in
-  std::vector<uint64_t> clock_origins_;                            // a clock is its origin less its slot
-  std::vector<std::optional<uint64_t>> deadlines_;
+  Stop stop_ = Stop::plain;
+  bool is_inside_ = false;
+  bool has_ended_ = false;
+  bool shows_all_syscalls_ = false;
+  bool is_suspended_ = false;
+  bool stands_still_ = false;
+  std::optional<Address> previous_instruction_;
+  std::optional<std::vector<AddressRange>> remapped_;
+};
 
-  bool inside_ = false;  // whether its registers point into a cache
-  Address entered_at_;   // the cache address at which it was last resumed
-  Halt halt_ = Halt::plain;
-  bool ended_ = false;
+// What one part of the supervisor keeps for each thread. It starts out as `State{}`.
+template <typename State>
+class PerThread {
+ public:
+  State& operator[](const GuestThread& thread) { return states_[thread.number()]; }
+  void erase(const GuestThread& thread) { states_.erase(thread.number()); }
 
-  long call_ = -1;  // the system call that it is in, or has just left
-  bool call_reported_ = false;
-  std::pair<Address, long> call_to_repeat_;  // by pc and number: observers have seen it already
-  bool call_changes_code_ = false;
-  bool call_opens_file_ = false;
-
-  std::optional<uint64_t> mask_before_steps_;  // set while it is stepped out of our own code
-  std::vector<HeldSignal> held_;               // until those steps end
-  std::vector<HeldSignal> sent_;               // on their way to it from us
-  std::optional<process::Registers> at_delivery_;
-  bool interrupt_asked_ = false;
-  bool trying_natively_ = false;
-  bool may_have_relinked_ = false;        // it was searching the units while one was dropped
-  std::optional<size_t> deadline_ahead_;  // the clock for which it runs part of a block
-  std::optional<Address> previous_;
-  // Probes that it has hit, by pc and sp, and whose instruction has yet to run.
-  std::set<std::pair<Address, Address>> announced_;
-  // Those whose instruction faulted. They are announced again unless the handler returns to them.
-  std::set<std::pair<Address, Address>> faulted_;
+ private:
+  std::unordered_map<size_t, State> states_;
 };
 
 }  // namespace tally::pmu::translate

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "pmu/tracing/region_markers.h"
-#include "pmu/translate/code/arrival_log.h"
 #include "pmu/translate/code/flow.h"
 
 namespace tally::pmu::translate {
@@ -29,7 +28,7 @@ class Instrument {
   virtual void handler_entered(GuestThread& /*thread*/) {}
   virtual void handler_left(GuestThread& /*thread*/) {}
 
-  // Where a thread's counts are to go, block by block, if anywhere.
+  // Where else a thread's counts are to go, block by block, if anywhere.
   virtual FlowSink* sink(GuestThread& /*thread*/) { return nullptr; }
 };
 

@@ -21,7 +21,6 @@ Error refuse_instruction(process::Task& task, Address address, Op op) {
     place += fmt::format("{}{:02x}", i == 0 ? ", bytes " : " ", code[i]);
   }
   std::string_view what = "has an unknown or unreadable instruction";
-  if (op == Op::uses_gs) what = "uses the gs register";
   if (op == Op::legacy_system_call) {
     return Error(fmt::format("cannot record: {} makes a 32-bit system call with int 0x80 (at {})", task.name(), place),
                  "have it use the syscall instruction");

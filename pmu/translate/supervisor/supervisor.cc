@@ -1,116 +1,159 @@
 #include "pmu/translate/supervisor/supervisor.h"
 
-#include <sched.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/process/stop_request.h"
 #include "pmu/conditions.h"
+#include "pmu/tracing/ptrace_emulator.h"
+#include "pmu/translate/supervisor/miss_server.h"
+#include "pmu/translate/supervisor/missing_features.h"
+#include "pmu/translate/supervisor/own_filters.h"
+#include "pmu/translate/supervisor/refusal.h"
+#include "pmu/translate/supervisor/threads.h"
 
 namespace tally::pmu::translate {
+namespace {
 
 using process::Stop;
 
-process::Registers GuestThread::registers() {
-  process::Registers view = task_.registers();
-  view.raw.gs_base = 0;
-  if (halt_ == Halt::in_call) view.set_pc(view.pc() - process::syscall_instruction().size());
-  return view;
+// The built-in interceptors, in the order in which they see a call.
+ResourceLimits& add_interceptors(InterceptorChain& chain) {
+  auto limits = std::make_unique<ResourceLimits>();
+  ResourceLimits& result = *limits;
+  chain.add(std::make_unique<OwnFilters>());
+  chain.add(std::make_unique<MissingFeatures>());
+  chain.add(std::move(limits));
+  chain.add(std::make_unique<PtraceEmulator>());
+  return result;
 }
 
-void GuestThread::add_probe(Address address) { supervisor_.add_probe(*this, address); }
+}  // namespace
 
-// Its stop stays in the code, and is passed over.
-void GuestThread::remove_probe(Address address) {
-  if (space_) space_->probes().erase(address);
-}
+// Each part uses only those above it.
+struct Supervisor::Parts {
+  Parts(Supervisor& its_supervisor, SupervisorOptions options, Observer& observer)
+      : supervisor(its_supervisor), run(std::move(options), observer) {}
 
-size_t SupervisorOptions::add_clock(events::Portable event, bool has_deadlines) {
-  if (codegen.clocks.size() == CodegenOptions::most_clocks) {
-    throw Error(fmt::format("the translate engine has only {} clocks", CodegenOptions::most_clocks),
-                "record fewer events at once");
+  Supervisor& supervisor;
+  std::optional<process::StopSignals> stop_signals;
+  uint64_t stops = 0;
+  RunContext run;
+  ResourceLimits& limits = add_interceptors(run.interceptors);
+  Clocks clocks{run.options.codegen};
+  Counters counters{run, clocks};
+  CodeCache cache{run, clocks, counters};
+  Probes probes{run, cache};
+  SignalThrottle throttle{run.tracer};
+  Dispatcher dispatcher{run, clocks, counters, cache, probes, throttle};
+  Signals signals{run, counters, cache, probes, throttle, dispatcher};
+  CodeWatch watch{run, cache, [this] { return threads.all(); }};
+  Syscalls syscalls{run, counters, cache, probes, throttle, dispatcher, signals, watch};
+  Traps traps{run, clocks, counters, cache, probes, dispatcher, signals, syscalls};
+  MissServer misses{run.tracer, cache, dispatcher, signals, traps};
+  Threads threads{supervisor, run, limits, clocks, counters, probes, dispatcher, syscalls};
+
+  void forget(const GuestThread& thread) {
+    [&](auto&... part) { (part.forget(thread), ...); }(clocks, counters, cache, probes, throttle, dispatcher, signals,
+                                                       syscalls);
   }
-  codegen.clocks.push_back({event, has_deadlines});
-  return codegen.clocks.size() - 1;
-}
+};
 
 Supervisor::Supervisor(SupervisorOptions options, Observer& observer)
-    : options_(std::move(options)),
-      clockless_(options_.codegen),
-      observer_(observer),
-      interest_(observer.interest()),
-      translations_(options_.use_cache) {
-  clockless_.clocks.clear();
-}
+    : parts_(std::make_unique<Parts>(*this, std::move(options), observer)) {}
 
 Supervisor::~Supervisor() = default;
 
+void Supervisor::add(Instrument& instrument) { parts_->run.instruments.push_back(&instrument); }
+void Supervisor::add(std::unique_ptr<SyscallInterceptor> interceptor) {
+  parts_->run.interceptors.add(std::move(interceptor));
+}
+
 void Supervisor::launch(process::Command command) {
-  command.before_exec.push_back(process::stop_at_syscalls(syscall_rules()));
+  command.before_exec.push_back(process::stop_at_syscalls(parts_->syscalls.rules()));
   process::Child child(command);
-  stop_signals_.emplace(child.pid());
-  observer_.launched(child.pid());
-  start_program(add_thread(tracer_.launch(child)), true);
+  parts_->stop_signals.emplace(child.pid());
+  parts_->run.observer.launched(child.pid());
+  parts_->threads.start_first(parts_->run.tracer.launch(child));
 }
 
 std::optional<ThreadEvent> Supervisor::wait() { return next_event(true); }
 std::optional<ThreadEvent> Supervisor::poll() { return next_event(false); }
 
 std::optional<ThreadEvent> Supervisor::next_event(bool block) {
-  while (events_.empty()) {
-    const std::optional<Stop> stop = block ? work_until_stop() : tracer_.poll();
+  std::deque<ThreadEvent>& events = parts_->run.events;
+  while (events.empty()) {
+    const std::optional<Stop> stop = block ? parts_->misses.work_until_stop() : parts_->run.tracer.poll();
     if (!stop) return std::nullopt;
     handle(*stop);
   }
-  ThreadEvent event = std::move(events_.front());
-  events_.pop_front();
+  ThreadEvent event = std::move(events.front());
+  events.pop_front();
   return event;
 }
 
 void Supervisor::handle(const Stop& stop) {
-  if (stop.kind == Stop::wakeup) return events_.push_back({ThreadEvent::wakeup});
-  const auto found = threads_.find(stop.task);
-  // A clone whose parent was killed before it could be announced.
-  if (found == threads_.end()) {
+  Parts& parts = *parts_;
+  if (stop.kind == Stop::wakeup) return parts.run.report({ThreadEvent::wakeup});
+  GuestThread* const thread = parts.threads.find(*stop.task);
+  if (thread == nullptr) {
     stop.task->resume();
     return;
   }
-  GuestThread& thread = *found->second;
-  ++stops_;
-  if (stop.kind == Stop::gone || stop.kind == Stop::exiting) {
-    // A kill moves a stopped thread on to its last stop, which a resume meant for the earlier one then ends unseen.
-    if (!thread.ended_) {
-      end(thread, stop.kind == Stop::exiting);
-      events_.push_back({.kind = ThreadEvent::exiting, .thread = &thread, .status = stop.number});
-    }
-    if (stop.kind == Stop::exiting) return;
-    events_.push_back({.kind = ThreadEvent::gone, .thread = &thread, .status = stop.number});
-    last_gone_ = std::move(threads_.extract(found).mapped());
-    return;
-  }
+  ++parts.stops;
+  if (stop.kind == Stop::gone || stop.kind == Stop::exiting) return handle_end(*thread, stop);
   // If it has been killed since, its last stop comes next.
-  if (thread.ended_ || !stop.task->fetch_registers()) return;
-  thread.halt_ = Halt::plain;
+  if (thread->has_ended() || !stop.task->fetch_registers()) return;
+  thread->set_stop(GuestThread::Stop::plain);
+  if (stop.kind == Stop::seccomp) return handle_seccomp(*thread);
+
+  const std::optional<uint64_t> own_mask = parts.throttle.end(*thread);
   switch (stop.kind) {
-    case Stop::seccomp: return on_seccomp(thread);
-    case Stop::syscall: return on_syscall_exit(thread);
-    case Stop::signal: return on_signal(thread, stop.number);
-    case Stop::spawned: return on_spawn(thread, stop);
-    case Stop::exec: return start_program(thread, false);
-    default: return on_interrupt(thread);
+    case Stop::syscall: return parts.syscalls.on_exit(*thread);
+    case Stop::signal: return parts.signals.on_signal(*thread);
+    case Stop::exec: return parts.threads.on_exec(*thread);
+    case Stop::spawned:
+      if (own_mask) stop.child->set_blocked_signals(*own_mask);
+      return parts.threads.on_spawn(*thread, stop);
+    default: return parts.signals.on_interrupt(*thread);
   }
 }
 
+void Supervisor::handle_end(GuestThread& thread, const Stop& stop) {
+  // A kill moves a stopped thread on to its last stop, which a resume meant for the earlier one then ends unseen.
+  if (!thread.has_ended()) {
+    parts_->threads.end(thread, stop.kind == Stop::exiting);
+    parts_->run.report({.kind = ThreadEvent::exiting, .thread = &thread, .status = stop.number});
+  }
+  parts_->forget(thread);
+  if (stop.kind == Stop::exiting) return;
+  parts_->run.report({.kind = ThreadEvent::gone, .thread = &thread, .status = stop.number});
+  parts_->threads.remove(thread);
+}
+
+// Tally's traps and the program's own system calls stop in the same way, and the pc tells them apart.
+void Supervisor::handle_seccomp(GuestThread& thread) {
+  Parts& parts = *parts_;
+  process::Task& task = thread.task();
+  if (!thread.is_inside()) throw refuse_instruction(task, parts.dispatcher.last_resumed(thread).at, Op::undecodable);
+  parts.signals.end_steps(thread);
+  const bool has_missed = task.registers().pc() == runtime_address(tally_runtime_trapped);
+  const Position position = has_missed ? Position{} : position_of(thread);
+  if (!has_missed && !position.trapping) return parts.syscalls.on_entry(thread, position);
+  parts.throttle.end(thread);
+  has_missed ? parts.traps.on_miss(thread) : parts.traps.on_trap(thread, position);
+}
+
 void Supervisor::resume(GuestThread& thread, int signal) {
-  if (thread.ended_) {
-    if (thread.task_.stopped()) thread.task_.resume();
+  thread.set_stands_still(false);
+  if (thread.has_ended()) {
+    if (thread.task().stopped()) thread.task().resume();
   } else if (signal != 0) {
-    deliver(thread, signal);
-  } else if (thread.halt_ == Halt::in_call) {
-    run_syscall(thread);
+    parts_->signals.deliver(thread, signal);
+  } else if (thread.stop() == GuestThread::Stop::in_call) {
+    parts_->syscalls.proceed(thread);
   } else {
-    enter(thread);
+    parts_->signals.note_resumed(thread);
+    parts_->dispatcher.enter(thread);
   }
 }
 
@@ -120,136 +163,72 @@ void Supervisor::carry_on(const ThreadEvent& event) {
   resume(*event.thread, event.kind == ThreadEvent::signal ? event.info.si_signo : 0);
 }
 
-void Supervisor::interrupt(GuestThread& thread) {
-  thread.interrupt_asked_ = true;
-  if (thread.inside_) thread.task_.interrupt();
+void Supervisor::interrupt(GuestThread& thread) { thread.supervisor().parts_->dispatcher.interrupt(thread); }
+
+void Supervisor::skip_syscall(GuestThread& thread, int64_t result) { parts_->syscalls.skip(thread, result); }
+void Supervisor::undo_syscall(GuestThread& thread) { parts_->syscalls.undo(thread); }
+void Supervisor::answer_syscall(GuestThread& thread, int64_t result) { parts_->syscalls.answer(thread, result); }
+
+int64_t Supervisor::call(GuestThread& thread, long number, std::initializer_list<uint64_t> arguments) {
+  Syscall call{number};
+  std::ranges::copy(arguments, call.arguments.begin());
+  return parts_->syscalls.call(thread, call);
 }
 
-GuestThread& Supervisor::add_thread(process::Task& task) {
-  rows_.push_back({task.pid(), task.tid(), task.name()});
-  auto& thread = threads_[&task] = std::make_unique<GuestThread>(*this, task, rows_.back(), rows_.size() - 1);
-  thread->deadlines_.resize(options_.codegen.clocks.size());
-  return *thread;
+GuestThread* Supervisor::clone(GuestThread& thread, uint64_t flags) { return parts_->threads.clone(thread, flags); }
+void Supervisor::send(GuestThread& thread, const siginfo_t& info) { parts_->signals.send(thread, info); }
+void Supervisor::show_signal(GuestThread& thread, const siginfo_t& info) {
+  parts_->run.observer.signal_arrived(thread, info);
+}
+void Supervisor::enter_handler(GuestThread& thread) { parts_->signals.note_handler_entered(thread); }
+void Supervisor::code_written(GuestThread& thread, AddressRange range) { parts_->watch.drop(thread, range); }
+void Supervisor::add_probe(GuestThread& thread, Address address) { parts_->probes.add(thread, address); }
+void Supervisor::unpark(GuestThread& thread) { parts_->dispatcher.unpark(thread); }
+
+const SoftwareCounts& Supervisor::counts(GuestThread& thread) { return parts_->counters.drain_all(thread); }
+bool Supervisor::has_clocks(const GuestThread& thread) const {
+  return thread.has_space() && parts_->clocks.are_running(thread);
 }
 
-void Supervisor::start_program(GuestThread& thread, bool first) {
-  part(thread);
-  thread.call_ = -1;
-  thread.halt_ = Halt::plain;
-  thread.announced_.clear();
-  thread.faulted_.clear();
-  if (!process::finish_syscall(tracer_, thread.task_)) return;
-  if (options_.replace_program) options_.replace_program(tracer_, thread.task_);
-  const bool has_deadline = std::ranges::any_of(thread.deadlines_, &std::optional<uint64_t>::has_value);
-  const CodegenOptions& codegen = options_.lazy_clocks && !has_deadline ? clockless_ : options_.codegen;
-  join(thread, std::make_shared<AddressSpace>(codegen, translations_, tracer_, thread.task_));
-  if (!thread.area_) return;
-  if (first) observer_.thread_started(thread, nullptr);
-  observer_.program_loaded(thread);
-  for (Instrument* instrument : instruments_) instrument->begins(thread, nullptr);
-  report(ThreadEvent::exec, thread);
+uint64_t Supervisor::clock(GuestThread& thread, size_t clock) {
+  if (has_clocks(thread)) return parts_->clocks.read(thread, clock);
+  return counts(thread)[parts_->run.options.codegen.clocks.at(clock).event];
 }
 
-void Supervisor::on_spawn(GuestThread& parent, const Stop& stop) {
-  if (parent.inside_) {
-    leave(parent, position_of(parent, parent.task_.registers().pc()));
-    parent.call_reported_ = false;
-  }
-  // The call has begun, so that run_syscall() has only to let it go on.
-  parent.call_ = SYS_clone;
-  parent.halt_ = Halt::in_call;
-  GuestThread& child = start_child(parent, *stop.child);
-  events_.push_back({.kind = ThreadEvent::spawned, .thread = &parent, .child = &child, .vfork = stop.vfork});
+void Supervisor::set_deadline(GuestThread& thread, size_t clock, std::optional<uint64_t> value) {
+  if (value && thread.has_space()) start_clocks(thread);
+  if (has_clocks(thread)) parts_->counters.drain_log(thread);
+  parts_->clocks.set_deadline(thread, clock, value);
 }
 
-GuestThread& Supervisor::start_child(GuestThread& parent, process::Task& task) {
-  GuestThread& child = add_thread(task);
-  drain_log(parent);
-  process::Registers& registers = task.change_registers();
-  registers.set_pc(parent.task_.registers().pc());
-  registers.raw.rcx = parent.task_.registers().raw.rcx;
-  join(child, &task.memory() == &parent.task_.memory() ? parent.space_ : parent.space_->fork(task));
-  observer_.thread_started(child, &parent);
-  if (!child.area_) return child;
-  for (Instrument* instrument : instruments_) instrument->begins(child, &parent);
-  return child;
-}
-
-GuestThread* Supervisor::clone(GuestThread& thread, uint64_t flags) {
-  const SoftwareCounts so_far = counts(thread);
-  const Tid tid{static_cast<int>(call(thread, SYS_clone, {flags, 0, 0, 0, 0}))};
-  const std::vector<process::Task*> tasks = tracer_.tasks();
-  const auto task = std::ranges::find(tasks, tid, &process::Task::tid);
-  if (task == tasks.end()) return nullptr;
-  (*task)->change_registers() = thread.task_.registers();
-  (*task)->set_blocked_signals(thread.task_.blocked_signals());
-  GuestThread& child = start_child(thread, **task);
-  child.row_.counts = so_far;
-  child.announced_ = thread.announced_;
-  child.faulted_ = thread.faulted_;
-  child.clock_origins_.clear();
-  if (child.area_) set_clocks(child);
-  return &child;
-}
-
-void Supervisor::join(GuestThread& thread, std::shared_ptr<AddressSpace> space) {
-  thread.area_ = space->take_area(thread.task_);
-  if (!thread.area_) return;
-  thread.space_ = std::move(space);
-  thread.space_->threads().push_back(&thread);
-  thread.area_->start_log();
-  set_clocks(thread);
-}
-
-// Leaves the address space, at exec or for good.
-void Supervisor::part(GuestThread& thread) {
-  if (!thread.space_) return;
-  counts(thread);
-  drain_log(thread);
-  for (Instrument* instrument : instruments_) instrument->ends(thread);
-  std::erase(thread.space_->threads(), &thread);
-  thread.space_->give_back(std::move(thread.area_));
-  thread.space_.reset();
-  thread.clock_origins_.clear();
-}
-
-// For a thread that will run no more, wherever it is.
-void Supervisor::take_out(GuestThread& thread, Address pc) {
-  const Position position = position_of(thread, pc);
-  if (position.node != no_node) depart(position, thread.corrections_[position.unit]);
-  thread.may_have_relinked_ = false;
-  now_outside(thread);
-}
-
-void Supervisor::end(GuestThread& thread, bool has_registers) {
-  thread.ended_ = true;
-  if (last_entered_ == &thread) last_entered_ = nullptr;
-  // With no last stop, it was killed in the stop before, and has not moved.
-  if (thread.inside_)
-    take_out(thread,
-             has_registers && thread.task_.fetch_registers() ? thread.task_.registers().pc() : thread.entered_at_);
-  thread.row_.name = thread.task_.name();
-  part(thread);
-  observer_.thread_ending(thread);
-}
-
-void Supervisor::add_probe(GuestThread& thread, Address address) {
-  if (!thread.space_ || !thread.space_->probes().insert(address).second) return;
-  for (const std::shared_ptr<Unit>& unit : std::vector(thread.space_->units())) {
-    if (!unit->range().contains(address) || unit->add_probe(unit->offset_of(address))) continue;
-    retire(*thread.space_, *unit, false);
+void Supervisor::start_clocks(GuestThread& thread) {
+  AddressSpace& space = thread.space();
+  if (!space.codegen().clocks.empty()) return;
+  space.codegen().clocks = parts_->run.options.codegen.clocks;
+  parts_->cache.retire_all(space);
+  for (GuestThread* other : space.threads()) {
+    if (!other->is_inside()) parts_->clocks.start(*other);
   }
 }
+
+std::vector<AddressRange> Supervisor::own_memory(GuestThread& thread) { return thread.space().own_memory(); }
+int Supervisor::exit_status() const { return process::shell_status(parts_->run.tracer.root_status().value_or(0)); }
+const std::deque<SoftwareThread>& Supervisor::rows() const { return parts_->threads.rows(); }
 
 void Supervisor::describe(Measurement& measurement) const {
-  measurement.statistics["stops"] = stops_;
-  measurement.statistics["translated_blocks"] = translations_.blocks();
-  measurement.statistics["blocks_from_cache"] = translations_.blocks_from_cache();
-  measurement.statistics["blocks_loaded"] = translations_.blocks_from_images();
-  std::set<std::string> libcs = translations_.modules();
+  const RunContext& run = parts_->run;
+  if (const std::optional<std::string>& fault = run.translations.graph_fault()) {
+    throw Error("the translator has broken one of its own rules, at " + *fault, "report it with 'tally bug-report'");
+  }
+  const UnitStatistics& translated = run.translations.statistics();
+  measurement.statistics["stops"] = parts_->stops;
+  measurement.statistics["translated_blocks"] = translated.blocks;
+  measurement.statistics["blocks_from_cache"] = translated.blocks_from_hints + translated.blocks_from_image;
+  measurement.statistics["blocks_loaded"] = translated.blocks_from_image;
+  std::set<std::string> libcs = run.translations.modules();
   std::erase_if(libcs, [](const std::string& path) { return !is_libc(path); });
   measurement.conditions["libc"] = describe_libcs(libcs);
-  measurement.notes.insert(measurement.notes.end(), notes_.begin(), notes_.end());
+  measurement.notes.insert(measurement.notes.end(), run.notes.begin(), run.notes.end());
 }
 
 }  // namespace tally::pmu::translate

@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "core/integer_map.h"
-#include "pmu/translate/code/arrival_log.h"
+#include "pmu/translate/architecture.h"
 #include "pmu/translate/tools/function_table.h"
 
 namespace tally::pmu::translate {

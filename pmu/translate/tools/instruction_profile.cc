@@ -1,5 +1,7 @@
 #include "pmu/translate/tools/instruction_profile.h"
 
+#include "pmu/translate/code/body_map.h"
+
 namespace tally::pmu::translate {
 
 using events::Portable;
@@ -37,19 +39,19 @@ InstructionProfile::Row& InstructionProfile::count(const Unit& unit, uint32_t so
 }
 
 void InstructionProfile::executed(const Unit& unit, const Node& body, unsigned first, uint64_t times) {
-  if (first == body.instructions) return;
+  if (first == body.instructions()) return;
   ran_changeable_code_ = ran_changeable_code_ || unit.changeable();
   const SoftwareCounts plain = counts_of(Flow::plain, false);
-  for (uint32_t at = unit.offset_in_body(body, first); at < body.size;) {
-    count(unit, body.source + at, plain, times);
-    at += unit.codegen().decode(unit.arena().code_at(body.cache + at)).length;
+  const BodyMap map(unit, body);
+  for (BodyMap::Place place = map.instruction(first); map.is_plain(place); place = map.after(place)) {
+    count(unit, body.source + place.source, plain, times);
   }
-  if (body.op == Op::plain) return;
-  branched(unit, body, count(unit, body.source + body.size, counts_of(flow_of(body.op), true), times).frame, times);
+  if (body.op() == Op::plain) return;
+  branched(unit, body, count(unit, body.last_source(), counts_of(flow_of(body.op()), true), times).frame, times);
 }
 
 void InstructionProfile::fell_through(const Unit& unit, const Node& body, uint64_t times) {
-  Row& row = row_at(unit, body.source + body.size);
+  Row& row = row_at(unit, body.last_source());
   row.counts[Portable::taken_branches] -= times;
   branched(unit, body, row.frame, -times);
 }
@@ -57,16 +59,16 @@ void InstructionProfile::fell_through(const Unit& unit, const Node& body, uint64
 // A function is entered as often as its first instruction runs, less its own jumps back to there. This gives those
 // entries a site where the branch is direct.
 void InstructionProfile::branched(const Unit& unit, const Node& body, trace::FrameId site, uint64_t times) {
-  const bool calls = body.op == Op::call;
-  const bool jumps = body.op == Op::jump || body.op == Op::conditional_jump || body.op == Op::counted_jump;
+  const bool calls = body.op() == Op::call;
+  const bool jumps = body.op() == Op::jump || body.op() == Op::conditional_jump || body.op() == Op::counted_jump;
   if (!counts_calls_ || !(calls || jumps) || unit.changeable()) return;
   const Address target = unit.address_of(body.source_end()) +
-                         decode_by_table(unit.source().seen(body.source + body.size, body.detail)).displacement;
+                         decode_by_table(unit.source().seen(body.last_source(), body.last_size())).displacement;
   if (!unit.covers(target) || (jumps && recorder_.function_start(pid_, target) != target)) return;
   const trace::FrameId callee = frame_at(unit, unit.offset_of(target));
   const bool enters = recorder_.is_entrance(callee);
-  if (enters || (calls && body.next == no_node)) current_->edges[{trace::FrameId::none, callee}] -= times;
-  if (calls || (enters && recorder_.function_start(pid_, unit.address_of(body.source + body.size)) != target)) {
+  if (enters || (calls && body.successor() == no_node)) current_->edges[{trace::FrameId::none, callee}] -= times;
+  if (calls || (enters && recorder_.function_start(pid_, unit.address_of(body.last_source())) != target)) {
     current_->edges[{site, callee}] += times;
   }
 }

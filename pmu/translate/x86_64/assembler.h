@@ -1,32 +1,218 @@
-// The few instruction forms that translations are made of.
+// The few instruction forms that translations are made of. A "slot" is an offset from gs, in the thread area.
 #pragma once
 
 #include <cstring>
+#include <optional>
 
 #include "core/types.h"
-#include "pmu/translate/code/relocation.h"
 #include "pmu/translate/x86_64/layout.h"
+#include "pmu/translate/x86_64/relocation.h"
 
 namespace tally::pmu::translate {
 
 enum class Reg : uint8_t { rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r11 = 11 };
 
+// The low four bits of a conditional jump's opcode.
+enum class Condition : uint8_t { zero = 4, sign = 8 };
+
+// The branches that have an 8-bit distance and need no flags.
+enum class ShortBranch : uint8_t { loop = 0xe2, if_rcx_zero = 0xe3, always = 0xeb };
+
+// A memory operand: segment:displacement(base, index, 1 << scale).
+struct MemoryOperand {
+  std::optional<Reg> base;
+  std::optional<Reg> index;
+  uint8_t scale = 0;
+  int32_t displacement = 0;
+  enum Segment : uint8_t { flat = 0, fs = 0x64, gs = 0x65 } segment = flat;
+  bool is_32_bit = false;  // the address wraps at 4 GiB
+};
+
+inline MemoryOperand slot(uint32_t offset) {
+  return {.displacement = static_cast<int32_t>(offset), .segment = MemoryOperand::gs};
+}
+inline MemoryOperand at(Reg base, int32_t displacement = 0) { return {.base = base, .displacement = displacement}; }
+
 inline bool fits_in_32(int64_t value) { return value == static_cast<int32_t>(value); }
 
-// Writes at an offset into an arena. The caller has made sure of the room.
+// Writes into an arena: code upwards from the start, and data downwards from the end. Places in it are offsets.
+// The caller has made sure of the room.
 class Assembler {
  public:
-  Assembler(uint8_t* arena, uint32_t offset) : arena_(arena), at_(arena + offset) {}
+  // `memory` is this process's view of the arena, and `range` is where the program has it.
+  Assembler(uint8_t* memory, AddressRange range, uint32_t first_offset)
+      : memory_(memory), at_(memory + first_offset), range_(range), data_(static_cast<uint32_t>(range.size())) {}
 
-  uint32_t offset() const { return static_cast<uint32_t>(at_ - arena_); }
-  uint8_t* place(uint32_t offset) const { return arena_ + offset; }
+  uint32_t offset() const { return static_cast<uint32_t>(at_ - memory_); }
+  uint32_t data_offset() const { return data_; }
+  uint8_t* place(uint32_t offset) const { return memory_ + offset; }
+  AddressRange range() const { return range_; }
+  // Whether a rip-relative operand can name `address` from anywhere in the arena.
+  bool reaches(Address address) const {
+    return fits_in_32(static_cast<int64_t>(address - range_.begin)) &&
+           fits_in_32(static_cast<int64_t>(address - range_.end));
+  }
 
-  void bytes(Bytes code) {
+  uint32_t take_data(uint32_t size) { return data_ -= size; }
+  uint32_t add_literal(uint64_t number) {
+    std::memcpy(place(take_data(sizeof number)), &number, sizeof number);
+    return data_;
+  }
+
+  void add_relocation(Relocation::Kind kind, uint32_t field) {
+    constexpr uint32_t offset_mask = (1U << 30) - 1;
+    relocations_.push_back({field & offset_mask, kind & 3U});
+  }
+  std::span<const Relocation> relocations() const { return relocations_; }
+  // For code and data that have been copied into the arena.
+  void continue_after(uint32_t code_end, uint32_t data_begin, std::span<const Relocation> relocations) {
+    at_ = place(code_end);
+    data_ = data_begin;
+    relocations_.assign(relocations.begin(), relocations.end());
+  }
+
+  // Instructions that the program wrote, or that are derived from one.
+  void copy(Bytes code) {
     std::memcpy(at_, code.data(), code.size());
     at_ += code.size();
   }
+
+  // Branches. One whose target is not known yet is "open": it returns its field, the offset of its 32-bit distance.
+  // It must be `patchable` if that field may change while threads run it.
+
+  void jump(uint32_t target) { patch(open_jump(), target); }
+  uint32_t open_jump(bool patchable = false) { return open_branch(patchable, 0xe9); }
+  uint32_t open_jump_if(Condition condition, bool patchable = false) {
+    return open_branch(patchable, 0x0f, 0x80 | static_cast<uint8_t>(condition));
+  }
+  uint32_t open_call(bool patchable) { return open_branch(patchable, 0xe8); }
+  // Points a field to `target`, in one store.
+  void patch(uint32_t field, uint32_t target) const {
+    const uint32_t distance = target - field - 4;
+    std::memcpy(place(field), &distance, sizeof distance);
+  }
+  // A short branch forwards, to be finished by land().
+  uint32_t open_short(ShortBranch kind) {
+    bytes(kind, 0);
+    return offset();
+  }
+  void land(uint32_t branch) const { *place(branch - 1) = static_cast<uint8_t>(offset() - branch); }
+  // False, with nothing written, if `target` is too far back.
+  bool short_branch_back(ShortBranch kind, uint32_t target) {
+    const int64_t distance = int64_t{target} - (offset() + 2);
+    if (distance >= INT8_MIN) bytes(kind, distance);
+    return distance >= INT8_MIN;
+  }
+  void jump_through(const MemoryOperand& pointer) { with_memory(false, Reg{4}, pointer, 0xff); }
+  void call_through(const MemoryOperand& pointer) { with_memory(false, Reg{2}, pointer, 0xff); }
+  void jump_through_literal(uint64_t address) {
+    bytes(0xff, 0x25);
+    rip_relative(add_literal(address));
+  }
+  void ret() { bytes(0xc3); }
+  void syscall() { bytes(0x0f, 0x05); }
+
+  // Moves, none of which changes the flags.
+
+  void load(Reg to, const MemoryOperand& from) { with_memory(true, to, from, 0x8b); }
+  void store(const MemoryOperand& to, Reg from) { with_memory(true, from, to, 0x89); }
+  void load_address(Reg to, const MemoryOperand& of) { with_memory(true, to, of, 0x8d); }
+  void add_without_flags(Reg reg, int32_t amount) { load_address(reg, at(reg, amount)); }
+  // Zero-extends 1, 2, 4 or 8 bytes.
+  void load_unsigned(Reg to, const MemoryOperand& from, uint32_t size) {
+    size >= 4 ? with_memory(size == 8, to, from, 0x8b) : with_memory(false, to, from, 0x0f, 0xb5 + size);
+  }
+  // Likewise from the program's memory at `address`, which is near the unit's module.
+  void load_unsigned(Reg to, Address address, uint32_t size) {
+    if (!reaches(address)) {
+      move_address(to, address);
+      return load_unsigned(to, at(to), size);
+    }
+    rex(size == 8, to, Reg::rax, Reg::rax);
+    size >= 4 ? bytes(0x8b) : bytes(0x0f, 0xb5 + size);
+    bytes(low_bits(to) << 3 | 5);
+    add_relocation(Relocation::distance, offset());
+    rip_relative(static_cast<uint32_t>(address - range_.begin));
+  }
+  void store_32(const MemoryOperand& to, uint32_t number) {
+    with_memory(false, Reg{0}, to, 0xc7);
+    value(number);
+  }
+  void store_zero(const MemoryOperand& to) {
+    with_memory(true, Reg{0}, to, 0xc7);
+    value(uint32_t{0});
+  }
+  void move(Reg to, Reg from) { with_register(true, to, from, 0x8b); }
+  void move_low_32(Reg to, Reg from) { with_register(false, to, from, 0x8b); }
+  void move_low_16(Reg to, Reg from) { with_register(false, to, from, 0x0f, 0xb7); }
+  // These two take rax to rbx only. The second byte of a register is ah to bh.
+  void move_low_8(Reg to, Reg from) { with_register(false, to, from, 0x0f, 0xb6); }
+  void move_second_byte(Reg to, Reg from) { with_register(false, to, Reg(low_bits(from) + 4), 0x0f, 0xb6); }
+  void move_constant_32(Reg to, uint32_t number) {
+    rex(false, Reg::rax, Reg::rax, to);
+    bytes(0xb8 | low_bits(to));
+    value(number);
+  }
+  void move_constant(Reg to, uint64_t number) {
+    rex(true, Reg::rax, Reg::rax, to);
+    bytes(0xb8 | low_bits(to));
+    value(number);
+  }
+  // For an address in the unit's module, or near it.
+  void move_address(Reg to, Address address, Relocation::Kind kind = Relocation::address) {
+    move_constant(to, kind == Relocation::complement ? ~address.value : address.value);
+    add_relocation(kind, offset() - uint32_t{sizeof address});
+  }
+  void push_address(Address address) {
+    if (fits_in_32(static_cast<int64_t>(address.value))) {
+      bytes(0x68);
+      return value(static_cast<uint32_t>(address.value));
+    }
+    bytes(0xff, 0x35);
+    add_relocation(Relocation::address, add_literal(address.value));
+    rip_relative(data_);
+  }
+  void swap_bytes(Reg reg, uint32_t size) {
+    rex(size == 8, Reg::rax, Reg::rax, reg);
+    bytes(0x0f, 0xc8 | low_bits(reg));
+  }
+  void read_fs_base(Reg to) { with_fs_base(Reg{0}, to); }
+  void write_fs_base(Reg from) { with_fs_base(Reg{2}, from); }
+
+  // These change the flags.
+
+  void increment(const MemoryOperand& word) { with_memory(true, Reg{0}, word, 0xff); }
+  void decrement(const MemoryOperand& word) { with_memory(true, Reg{1}, word, 0xff); }
+  void subtract(const MemoryOperand& word, int8_t amount) {
+    with_memory(true, Reg{5}, word, 0x83);
+    value(amount);
+  }
+  void test_32(Reg reg, uint32_t bits) {
+    with_register(false, Reg{0}, reg, 0xf7);
+    value(bits);
+  }
+
+  void nop() { bytes(0x90); }
+  void pause() { bytes(0xf3, 0x90); }
+  void undefined_instruction() { bytes(0x0f, 0x0b); }
+
+  // rcx and r11 are the two registers that most templates borrow.
+  static constexpr uint32_t spill_size = 9;
+  void spill_both() {
+    store(slot(TALLY_SPILL_RCX), Reg::rcx);
+    store(slot(TALLY_SPILL_R11), Reg::r11);
+  }
+  void restore_both() {
+    load(Reg::rcx, slot(TALLY_SPILL_RCX));
+    load(Reg::r11, slot(TALLY_SPILL_R11));
+  }
+
+ private:
+  static unsigned low_bits(Reg reg) { return static_cast<unsigned>(reg) & 7; }
+  static unsigned high_bit(Reg reg) { return static_cast<unsigned>(reg) >> 3; }
+
   template <typename... Byte>
-  void code(Byte... byte) {
+  void bytes(Byte... byte) {
     ((*at_++ = static_cast<uint8_t>(byte)), ...);
   }
   template <typename T>
@@ -34,89 +220,56 @@ class Assembler {
     std::memcpy(at_, &number, sizeof number);
     at_ += sizeof number;
   }
-  // A rel32 that ends the instruction.
-  void relative(uint32_t target) { value<uint32_t>(target - offset() - 4); }
-  // Points the rel32 at `field` to `target`, in one store.
-  void patch(uint32_t field, uint32_t target) const {
-    const uint32_t distance = target - field - 4;
-    std::memcpy(place(field), &distance, sizeof distance);
+  void rip_relative(uint32_t target) { value<uint32_t>(target - offset() - 4); }
+
+  void rex(bool wide, Reg reg, Reg index, Reg base) {
+    const unsigned bits = (wide ? 8 : 0) | high_bit(reg) << 2 | high_bit(index) << 1 | high_bit(base);
+    if (bits != 0) bytes(0x40 | bits);
+  }
+  // In these two, `reg` may be an extension of the opcode.
+  template <typename... Opcode>
+  void with_register(bool wide, Reg reg, Reg other, Opcode... opcode) {
+    rex(wide, reg, Reg::rax, other);
+    bytes(opcode..., 0xc0 | low_bits(reg) << 3 | low_bits(other));
+  }
+  // Inlined, so that all but the stores of its bytes fold away for the constant operands of the templates.
+  template <typename... Opcode>
+  [[gnu::always_inline]] void with_memory(bool wide, Reg reg, const MemoryOperand& memory, Opcode... opcode) {
+    if (memory.segment != MemoryOperand::flat) bytes(memory.segment);
+    if (memory.is_32_bit) bytes(0x67);
+    const Reg base = memory.base.value_or(Reg::rbp);    // with mode 0, rbp stands for no base
+    const Reg index = memory.index.value_or(Reg::rsp);  // and rsp for no index
+    rex(wide, reg, index, base);
+    unsigned mode = memory.displacement == static_cast<int8_t>(memory.displacement) ? 1 : 2;
+    if (!memory.base || (memory.displacement == 0 && low_bits(base) != 5)) mode = 0;
+    const bool has_sib = !memory.base || memory.index || low_bits(base) == 4;
+    bytes(opcode..., mode << 6 | low_bits(reg) << 3 | (has_sib ? 4 : low_bits(base)));
+    if (has_sib) bytes(memory.scale << 6 | low_bits(index) << 3 | low_bits(base));
+    if (memory.segment == MemoryOperand::gs && memory.displacement >= TALLY_COUNTERS) {
+      add_relocation(Relocation::counter, offset());
+    }
+    if (mode == 1) bytes(memory.displacement);
+    if (mode == 2 || !memory.base) value(memory.displacement);
+  }
+  void with_fs_base(Reg operation, Reg reg) {
+    bytes(0xf3);
+    with_register(true, operation, reg, 0x0f, 0xae);
+  }
+  // The CPU fetches code 16 bytes at a time, and could see half of a new distance if the field spanned two fetches.
+  // Segment prefixes, which a branch ignores, shift it.
+  template <typename... Opcode>
+  uint32_t open_branch(bool patchable, Opcode... opcode) {
+    constexpr uint32_t fetch_size = 16;
+    while (patchable && (offset() + sizeof...(opcode)) % fetch_size > fetch_size - sizeof(uint32_t)) bytes(0x2e);
+    bytes(opcode...);
+    value(uint32_t{0});
+    return offset() - 4;
   }
 
-  // A 64-bit operation between a register, or an opcode extension, and gs:[slot].
-  void on_slot(uint8_t opcode, Reg reg, uint32_t slot) {
-    code(0x65, rex_for(reg), opcode, 0x04 | low_bits(reg) << 3, 0x25);
-    if (slot >= TALLY_COUNTERS) note(Relocation::counter, offset());
-    value(slot);
-  }
-  void store(uint32_t slot, Reg reg) { on_slot(0x89, reg, slot); }
-  void fetch(Reg reg, uint32_t slot) { on_slot(0x8b, reg, slot); }
-  void increment(uint32_t slot) { on_slot(0xff, Reg{0}, slot); }
-  void decrement(uint32_t slot) { on_slot(0xff, Reg{1}, slot); }
-  void subtract(uint32_t slot, int8_t amount) {
-    on_slot(0x83, Reg{5}, slot);
-    value(amount);
-  }
-  void store_constant(uint32_t slot, uint32_t number) {
-    code(0x65, 0xc7, 0x04, 0x25);
-    value(slot);
-    value(number);
-  }
-  void move_constant(Reg reg, uint64_t number) {
-    code(0x48 | static_cast<unsigned>(reg) >> 3, 0xb8 | low_bits(reg));
-    value(number);
-  }
-  // For an address in the unit's module, or near it.
-  void move_address(Reg reg, Address address, Relocation::Kind kind = Relocation::address) {
-    move_constant(reg, kind == Relocation::complement ? ~address.value : address.value);
-    note(kind, offset() - uint32_t{sizeof address});
-  }
-  // lea leaves the flags alone. Not for rsp or r12.
-  void add_quietly(Reg reg, int8_t amount) {
-    code(reg >= Reg{8} ? 0x4d : 0x48, 0x8d, 0x40 | low_bits(reg) << 3 | low_bits(reg), amount);
-  }
-  void spill_both() {
-    store(TALLY_SPILL_RCX, Reg::rcx);
-    store(TALLY_SPILL_R11, Reg::r11);
-  }
-  void restore_both() {
-    fetch(Reg::rcx, TALLY_SPILL_RCX);
-    fetch(Reg::r11, TALLY_SPILL_R11);
-  }
-  void drop_from_stack(int32_t size) {
-    if (size == static_cast<int8_t>(size)) return code(0x48, 0x8d, 0x64, 0x24, size);
-    code(0x48, 0x8d, 0xa4, 0x24);
-    value(size);
-  }
-  void jump(uint32_t target) {
-    code(0xe9);
-    relative(target);
-  }
-  // A short branch forwards, to be finished by land().
-  uint32_t short_branch(uint8_t opcode) {
-    code(opcode, 0);
-    return offset();
-  }
-  void land(uint32_t branch) const { *place(branch - 1) = static_cast<uint8_t>(offset() - branch); }
-
-  void note(Relocation::Kind kind, uint32_t field) {
-    constexpr uint32_t offset_mask = (1U << 30) - 1;
-    relocations_.push_back({field & offset_mask, kind & 3U});
-  }
-  std::span<const Relocation> relocations() const { return relocations_; }
-  // For code that has been copied into the arena.
-  void continue_after(uint32_t end, std::span<const Relocation> relocations) {
-    at_ = place(end);
-    relocations_.assign(relocations.begin(), relocations.end());
-  }
-
-  static constexpr uint8_t jrcxz = 0xe3, loop = 0xe2, short_jump = 0xeb;
-
- private:
-  static unsigned low_bits(Reg reg) { return static_cast<unsigned>(reg) & 7; }
-  static unsigned rex_for(Reg reg) { return reg >= Reg{8} ? 0x4c : 0x48; }
-
-  uint8_t* arena_;
+  uint8_t* memory_;
   uint8_t* at_;
+  AddressRange range_;
+  uint32_t data_;
   std::vector<Relocation> relocations_;
 };
 

@@ -18,6 +18,7 @@ struct Form {
   Immediate immediate = Immediate::none;
   Op op = Op::plain;
   FlagUse flags = FlagUse::none;
+  SegmentUse segment = SegmentUse::none;
 };
 
 using Forms = std::array<Form, 256>;
@@ -71,11 +72,14 @@ constexpr Forms one_byte_forms = [] {
   set(f, &Form::op, Op::jump, {0xe9, 0xeb});
   set(f, &Form::op, Op::call, {0xe8});
   set(f, &Form::op, Op::function_return, {0xc2, 0xc3});
-  set(f, &Form::op, Op::far_transfer, {0xca, 0xcb, 0xcf});
+  set(f, &Form::op, Op::far_transfer, {0xca, 0xcb});
+  set(f, &Form::op, Op::loads_flags, {0x9d});
+  set(f, &Form::op, Op::runs_in_place, {0xcf});  // iret
   set(f, &Form::special, true,
       {0x80,
        0x81,
        0x83,
+       0x8c,
        0x8e,
        0x8f,
        {0xa2, 0xa5},
@@ -108,12 +112,19 @@ constexpr Forms two_byte_forms = [] {
   set(f, &Form::op, Op::system_call, {0x05});
   set(f, &Form::op, Op::far_transfer, {0x34});
   set(f, &Form::op, Op::varying, {0x31, 0xa2});
-  set(f, &Form::op, Op::uses_gs, {0xa9, 0xb5});
+  set(f, &Form::op, Op::runs_in_place, {0xa8, 0xa9, 0xb5});  // push gs, pop gs, lgs
   set(f, &Form::special, true, {0x01, 0x1f, 0xae, 0xc7});
   return f;
 }();
 
-enum Prefix : uint8_t { other_prefix = 1, operand_size = 2, address_size = 4, gs_segment = 8, rex = 16, rex_wide = 32 };
+enum Prefix : uint8_t {
+  other_prefix = 1,
+  operand_size = 2,
+  address_size = 4,
+  gs_segment = 8,
+  rex = 16,
+  rex_wide = 32,
+};
 
 constexpr std::array<uint8_t, 256> prefix_kinds = [] {
   std::array<uint8_t, 256> kinds{};
@@ -171,8 +182,9 @@ bool refine_one_byte(Form& form, uint8_t opcode, uint8_t next) {
       form.flags = arithmetic_flags(reg);
       form.only_loads = reg == 7;
       break;
-    case 0x8e: form.op = reg == 5 ? Op::uses_gs : Op::plain; break;
-    case 0x8f: form.known = reg == 0; break;  // the rest is AMD's XOP
+    case 0x8c:
+    case 0x8e: form.op = reg == 5 ? Op::runs_in_place : Op::plain; break;  // mov from or to gs
+    case 0x8f: form.known = reg == 0; break;                               // the rest is AMD's XOP
     case 0xc7: form.op = next == 0xf8 ? Op::transaction : Op::plain; break;
     case 0xcd: form.op = next == 0x80 ? Op::legacy_system_call : Op::plain; break;
     case 0xf6:
@@ -195,7 +207,8 @@ void refine_two_byte(Form& form, uint8_t opcode, const uint8_t* modrm) {
   const unsigned reg = *modrm >> 3 & 7;
   if (opcode == 0x01 && (*modrm == 0xf9 || *modrm == 0xd0)) form.op = Op::varying;  // rdtscp, xgetbv
   if (opcode == 0xc7 && on_register && reg >= 6) form.op = Op::varying;             // rdrand, rdseed, rdpid
-  if (opcode == 0xae && on_register && (reg == 1 || reg == 3)) form.op = Op::uses_gs;
+  if (opcode == 0xae && on_register && reg == 1) form.segment = SegmentUse::reads_base;
+  if (opcode == 0xae && on_register && reg == 3) form.segment = SegmentUse::writes_base;
   if (opcode == 0x1f && x86_region_marker({modrm - 2, x86_region_marker_size})) form.op = Op::marker;
 }
 
@@ -228,6 +241,29 @@ void describe_control(Decoded& result, const Form& form, unsigned prefixes, cons
   }
 }
 
+// For an instruction that has a gs prefix among others.
+void describe_gs_prefix(Decoded& result, const uint8_t* start) {
+  const uint8_t* const opcode = start + result.opcode_at;
+  // Of fs and gs, the later prefix holds.
+  const auto is_fs_or_gs = [](uint8_t prefix) { return prefix == 0x64 || prefix == 0x65; };
+  if (*std::find_if(std::reverse_iterator(opcode), std::reverse_iterator(start), is_fs_or_gs) != 0x65) return;
+
+  const bool has_operand = result.modrm_at != 0 && start[result.modrm_at] < 0xc0;
+  const bool only_computes_address = *opcode == 0x8d || (*opcode == 0x0f && opcode[1] == 0x1f);  // lea, nop
+  if (has_operand && !only_computes_address) {
+    const bool is_vex = *opcode == 0xc4 || *opcode == 0x62;
+    // pop computes its address after it has moved rsp, and a vector index cannot be added up in 32 bits.
+    const bool is_awkward = *opcode == 0x8f || (is_vex && std::find(start, opcode, 0x67) != opcode);
+    result.segment = SegmentUse::operand;
+    if (is_awkward) result.op = Op::runs_in_place;
+  } else if (!has_operand && result.op == Op::plain) {
+    // String instructions, xlat, maskmov and mov with a 64-bit address use the segment with no ModRM operand.
+    const bool is_maskmov = result.modrm_at != 0 && start[result.modrm_at - 1] == 0xf7 && *opcode != 0xf7;
+    const bool is_implicit = (*opcode >= 0xa0 && *opcode <= 0xaf && (*opcode & 0xfe) != 0xa8) || *opcode == 0xd7;
+    if (is_maskmov || is_implicit) result.op = Op::runs_in_place;
+  }
+}
+
 Decoded decode_padded(const uint8_t* start, size_t available) {
   const uint8_t* at = start;
   unsigned prefixes = 0;
@@ -256,7 +292,8 @@ Decoded decode_padded(const uint8_t* start, size_t available) {
   result.op = form.op;
   result.flags = form.flags;
   if (form.op != Op::plain) describe_control(result, form, prefixes, at);
-  if ((prefixes & gs_segment) != 0 && load<uint16_t>(opcode) != 0x1f0f) result.op = Op::uses_gs;
+  result.segment = form.segment;
+  if ((prefixes & gs_segment) != 0) describe_gs_prefix(result, start);
   return result;
 }
 

@@ -3,6 +3,7 @@
 // than a full decoder. Encodings that they do not cover go to Zydis, which the tests also hold the tables against.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/types.h"
@@ -12,7 +13,7 @@ namespace tally::pmu::translate {
 inline constexpr size_t longest_instruction = 15;
 
 enum class Op : uint8_t {
-  plain,
+  plain,  // control goes on to the next instruction; any other kind ends a block
   jump,
   conditional_jump,
   counted_jump,  // loop, loope, loopne and jrcxz, which have only a short form
@@ -23,12 +24,23 @@ enum class Op : uint8_t {
   system_call,
   legacy_system_call,  // int $0x80
   transaction,         // xbegin
+  loads_flags,         // popf, which can turn on single-stepping
   varying,             // its result depends on the machine or the moment: cpuid, rdtsc, rdrand and the like
   marker,              // a no-op of api/tally/region.h
-  uses_gs,             // gs is how translated code finds its thread
+  runs_in_place,       // too rare to deserve a template, so the supervisor steps it at its own address
   far_transfer,        // changes the code segment or the operand size of rip
   undecodable,
-  far_access,  // not from the decoder: a plain instruction whose rip-relative operand the cache cannot reach
+};
+
+constexpr bool is_conditional(Op op) { return op == Op::conditional_jump || op == Op::counted_jump; }
+constexpr bool is_branch(Op op) { return op >= Op::jump && op <= Op::function_return; }
+
+// Translated code finds its thread's counters through gs, so the program's own uses of it must be rewritten.
+enum class SegmentUse : uint8_t {
+  none,
+  operand,      // the memory operand is relative to gs
+  reads_base,   // rdgsbase
+  writes_base,  // wrgsbase
 };
 
 enum class FlagUse : uint8_t {
@@ -45,8 +57,20 @@ struct Decoded {
   uint8_t opcode_at = 0;  // after legacy and REX prefixes
   uint8_t modrm_at = 0;   // 0 if there is no ModRM byte
   bool rip_relative = false;
-  bool may_store = false;    // to memory other than the top of the stack
+  bool may_store = false;  // to memory other than the top of the stack
+  SegmentUse segment = SegmentUse::none;
   int32_t displacement = 0;  // of a direct branch or a rip-relative operand, from the end of the instruction
+};
+
+// An instruction of the program.
+struct Instruction : Decoded {
+  Bytes code;
+  Address address;
+
+  Address next() const { return address + length; }
+  // Of a direct branch, or of a rip-relative operand.
+  Address target() const { return next() + displacement; }
+  bool has_prefix(uint8_t prefix) const { return std::ranges::count(code.first(opcode_at), prefix) != 0; }
 };
 
 using DecodeFunction = Decoded (*)(Bytes code);

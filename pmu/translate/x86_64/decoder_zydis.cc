@@ -19,7 +19,7 @@ Decoded decode_by_zydis(Bytes code) {
     result.rip_relative = raw_form.modrm.mod == 0 && raw_form.modrm.rm == 5 && raw_form.disp.size == 32;
     if (result.rip_relative) result.displacement = static_cast<int32_t>(raw_form.disp.value);
   }
-  if ((instruction.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS) != 0) result.op = Op::uses_gs;
+  if ((instruction.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS) != 0) result.op = Op::runs_in_place;
   return result;
 }
 

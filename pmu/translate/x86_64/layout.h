@@ -1,22 +1,27 @@
 // Where things are in the traced process. Both C++ and runtime.S include this, hence the macros.
 #pragma once
 
-// The runtime: one private mapping for each address space, below where any linker puts a program.
+// The runtime: one private mapping for each address space, below where any linker puts a program. Its first page is
+// the code of runtime.S.
 #define TALLY_RUNTIME 0x80000
 #define TALLY_DIRECTORY_COUNT 0x81000
 // For each unit: its first address, its size, and its arena's address.
 #define TALLY_DIRECTORY 0x81008
 #define TALLY_DIRECTORY_ENTRY_SIZE 24
-// Landing pads by the low 16 bits of the target. A target_check checks the rest of the address itself.
+// 256 bytes for the arguments of the system calls that the supervisor makes.
+#define TALLY_RUNTIME_SCRATCH 0xfff00
+// For indirect branches, by the low 16 bits of the target: a target check, which compares the rest of the address.
 #define TALLY_JUMP_TABLE 0x100000
 #define TALLY_CALL_TABLE 0x180000
 #define TALLY_RUNTIME_END 0x200000
 
-// The thread area, as offsets from gs.
+// The thread area, as offsets from gs. A template saves the registers that it borrows in the spill slots.
 #define TALLY_SPILL_RCX 0x00
 #define TALLY_SPILL_R11 0x08
 #define TALLY_SPILL_RAX 0x10
+// The node whose code has stopped for the supervisor.
 #define TALLY_TRAP_NODE 0x18
+// The indirect branch whose target was not in the first-level table, and five words for the search.
 #define TALLY_MISS_TARGET 0x20
 #define TALLY_MISS_BRANCH 0x28
 #define TALLY_MISS_SCRATCH 0x30
@@ -29,9 +34,16 @@
 #define TALLY_PATH_HASH 0x70
 #define TALLY_LOG_POSITION 0x78
 #define TALLY_CLOCKS 0x80
+// The base that the program believes gs to have, and the register in which a rewritten instruction has its address.
+#define TALLY_PROGRAM_GS_BASE 0xe0
+#define TALLY_SPILL_ADDRESS 0xe8
+// A byte for each value of the low 8 bits of a system call's number. If it is not 0, the call stops for the supervisor.
+#define TALLY_WATCHED_SYSCALLS 0x100
 // By the low 16 bits of a return address: its complement and, in the next slot, its translation.
 #define TALLY_RETURN_TABLE 0x1000
 #define TALLY_RETURN_TABLE_END 0x82000
+// For an argument that an interceptor puts in place of the program's.
+#define TALLY_STASH 0x82000
 #define TALLY_COUNTERS 0x90000
 #define TALLY_COUNTERS_END 0x4000000
 // The thread writes one log while the supervisor reads the other. A log is full when the third byte of the position in
@@ -42,7 +54,8 @@
 #define TALLY_AREA_SIZE 0x6200000
 
 // The first word of an arena holds the offset of its table of targets and, above that, the table's index mask.
-// A slot of that table holds (offset in the unit * 4 + way + 1) and, above that, the offset of the translation.
+// A slot of that table holds (offset in the unit * 4 + kind of branch + 1) and, above that, the offset of the
+// translation.
 #define TALLY_TARGET_HASH 0x9e3779b1
 #define TALLY_TARGET_HASH_SHIFT 8
 
@@ -51,6 +64,6 @@
 #define TALLY_BRANCH_RETURN 2
 
 // Translated code asks for the supervisor with this system call, rt_sigreturn. A breakpoint would do too, but the
-// kernel resets the program's SIGTRAP handler if it hits one with that signal blocked. Every seccomp policy allows this
-// call, and it has to stop anyway.
+// kernel resets the program's SIGTRAP handler if it hits one with that signal blocked. Every container's seccomp policy
+// allows this call, and it has to stop anyway.
 #define TALLY_TRAP_SYSCALL 15

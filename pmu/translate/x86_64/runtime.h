@@ -23,4 +23,7 @@ inline Bytes runtime_code() { return {&tally_runtime_begin[0], &tally_runtime_en
 // Where one of the labels above is in the traced process.
 inline Address runtime_address(const uint8_t* label) { return runtime_range.begin + (label - &tally_runtime_begin[0]); }
 
+// A system call instruction that every translated process has.
+inline Address runtime_syscall_instruction() { return runtime_address(tally_runtime_syscall); }
+
 }  // namespace tally::pmu::translate

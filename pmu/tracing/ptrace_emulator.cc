@@ -1,0 +1,261 @@
+#include "pmu/tracing/ptrace_emulator.h"
+
+#include <elf.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "core/process/status.h"
+#include "core/text.h"
+
+namespace tally::pmu {
+namespace {
+
+// The numbers of PTRACE_GETREGS and PTRACE_GETFPREGS, on the architectures that have them.
+constexpr long get_general_registers = 12, get_floating_registers = 14;
+
+constexpr int stopped_status(int signal, int event = 0) { return W_STOPCODE(signal) | event << 16; }
+
+Error unsupported(InterceptedThread& tracer, std::string_view what) {
+  return Error(fmt::format("{} calls ptrace {}, as debuggers do, and a thread can have only one tracer",
+                           tracer.task().name(), what),
+               "count it with --engine perf, on a host that passes pmucheck");
+}
+
+// A thread's ids in each namespace that it is in, from Tally's inwards.
+std::vector<uint64_t> ids_of(Tid tid) {
+  std::vector<uint64_t> ids;
+  const std::string line = process::Status(tid).field("NSpid").value_or("");
+  for (const std::string_view id : split(line, '\t')) ids.push_back(parse_unsigned(id).value_or(0));
+  return ids;
+}
+
+// Empty if the kernel has no such set.
+std::vector<uint8_t> register_set(process::Task& task, uint64_t kind, size_t most_bytes) {
+  // Only the task has changes that have yet to be written back.
+  if (kind == NT_PRSTATUS) {
+    const auto* const bytes = reinterpret_cast<const uint8_t*>(&task.registers().raw);
+    return {bytes, bytes + std::min(most_bytes, sizeof task.registers().raw)};
+  }
+  constexpr size_t largest_set = 1 << 20;
+  std::vector<uint8_t> bytes(std::min(most_bytes, largest_set));
+  iovec place{bytes.data(), bytes.size()};
+  bytes.resize(::ptrace(PTRACE_GETREGSET, raw(task.tid()), kind, &place) == 0 ? place.iov_len : 0);
+  return bytes;
+}
+
+}  // namespace
+
+// A tracer needs __WALL to wait for a thread, so other waits need not stop.
+std::vector<process::SeccompRule> PtraceEmulator::syscalls() const {
+  return {{SYS_ptrace}, {SYS_wait4, 2, __WALL}, {SYS_clone, 0, CLONE_UNTRACED}, {SYS_clone3}};
+}
+
+Verdict PtraceEmulator::entered(InterceptedThread& thread, Syscall& call) {
+  const auto& arguments = call.arguments;
+  if (call.number == SYS_ptrace) {
+    return on_ptrace(
+        {thread, static_cast<long>(arguments[0]), static_cast<int>(arguments[1]), arguments[2], arguments[3]});
+  }
+  if (call.number == SYS_wait4) return on_wait(thread, call);
+  make_traceable(thread, call);
+  return {};
+}
+
+// CLONE_UNTRACED keeps a debugger from attaching to the child, which would leave it uncounted.
+void PtraceEmulator::make_traceable(InterceptedThread& thread, Syscall& call) {
+  constexpr auto traceable = ~uint64_t{CLONE_UNTRACED};
+  if (call.number == SYS_clone) {
+    call.arguments[0] &= traceable;
+    return;
+  }
+  const Address place{call.arguments[0]};
+  const uint64_t flags = thread.task().memory().read_value<uint64_t>(place).value_or(0);
+  if ((flags & CLONE_UNTRACED) != 0 && thread.task().memory().write_value(place, flags & traceable)) {
+    changed_flags_[&thread] = {place, flags};
+  }
+}
+
+int64_t PtraceEmulator::exited(InterceptedThread& thread, const Syscall& /*call*/, int64_t result) {
+  if (const auto changed = changed_flags_.extract(&thread)) {
+    thread.task().memory().write_value(changed.mapped().first, changed.mapped().second);
+  }
+  return result;
+}
+
+Verdict PtraceEmulator::on_ptrace(const PtraceCall& call) {
+  struct Request {
+    long number;
+    int64_t (*serve)(Tracee&, const PtraceCall&);
+    bool needs_stop = true;
+  };
+  static constexpr auto requests = std::to_array<Request>({{PTRACE_INTERRUPT, interrupt, false},
+                                                           {PTRACE_PEEKTEXT, read_memory},
+                                                           {PTRACE_PEEKDATA, read_memory},
+                                                           {PTRACE_GETREGSET, read_registers},
+                                                           {get_general_registers, read_registers},
+                                                           {get_floating_registers, read_registers},
+                                                           {PTRACE_DETACH, detach}});
+  if (call.request == PTRACE_TRACEME) throw unsupported(call.tracer, "to be traced by its parent");
+  if (call.request == PTRACE_ATTACH || call.request == PTRACE_SEIZE) {
+    // A process outside the run is the kernel's business.
+    return thread_known_as(call.id, call.tracer) == nullptr ? Verdict{} : Verdict::answer_with(attach(call));
+  }
+  const auto found = tracees_.find({&call.tracer, call.id});
+  if (found == tracees_.end()) return {};
+  Tracee& tracee = found->second;
+  const auto* const request = std::ranges::find(requests, call.request, &Request::number);
+  if (request == requests.end()) throw unsupported(call.tracer, fmt::format("with request {:#x}", call.request));
+  if (tracee.thread == nullptr || (request->needs_stop && !(tracee.is_stopping && tracee.thread->is_held()))) {
+    return Verdict::answer_with(-ESRCH);
+  }
+  const int64_t result = request->serve(tracee, call);
+  if (tracee.tracer == nullptr) tracees_.erase(found);
+  return Verdict::answer_with(result);
+}
+
+InterceptedThread* PtraceEmulator::thread_known_as(int id, InterceptedThread& asker) const {
+  const size_t depth = ids_of(asker.task().tid()).size();
+  const auto namespace_of = [](Tid tid) { return link_target(fmt::format("/proc/{}/ns/pid", tid)); };
+  for (const auto& [thread, tid] : threads_) {
+    if (depth <= 1) {
+      if (raw(tid) == id) return thread;
+    } else if (const std::vector<uint64_t> ids = ids_of(tid);
+               ids.size() == depth && ids.back() == static_cast<uint64_t>(id)) {
+      if (namespace_of(tid) == namespace_of(asker.task().tid())) return thread;
+    }
+  }
+  return nullptr;
+}
+
+// Tally may trace every thread of the run, so a thread must not gain more through it than the kernel would allow.
+int64_t PtraceEmulator::attach(const PtraceCall& call) {
+  InterceptedThread& target = *thread_known_as(call.id, call.tracer);
+  const auto is_target = [&](const auto& entry) { return entry.second.thread == &target; };
+  const process::Status ours(call.tracer.task().tid());
+  const process::Status theirs(target.task().tid());
+  const bool shares_memory = &target.task().memory() == &call.tracer.task().memory();
+  const auto are_equal = [&](std::string_view field) { return ours.field(field) == theirs.field(field); };
+  const bool may_trace = shares_memory || (are_equal("Uid") && are_equal("Gid") && are_equal("CapPrm"));
+  if (target.task().pid() == call.tracer.task().pid() || !may_trace || std::ranges::any_of(tracees_, is_target))
+    return -EPERM;
+  if (call.request == PTRACE_SEIZE && call.data != 0) throw unsupported(call.tracer, "with options");
+
+  Tracee& tracee = tracees_[{&call.tracer, call.id}] = {&target, &call.tracer, call.request == PTRACE_SEIZE};
+  if (!tracee.is_seized) {
+    tracee.is_stopping = true;
+    tracee.news = stopped_status(SIGSTOP);
+    target.hold();
+  }
+  return 0;
+}
+
+int64_t PtraceEmulator::interrupt(Tracee& tracee, const PtraceCall& /*call*/) {
+  if (!tracee.is_seized) return -EIO;
+  if (std::exchange(tracee.is_stopping, true)) return 0;
+  tracee.news = stopped_status(SIGTRAP, PTRACE_EVENT_STOP);
+  tracee.thread->hold();
+  return 0;
+}
+
+int64_t PtraceEmulator::read_memory(Tracee& tracee, const PtraceCall& call) {
+  const std::optional<uint64_t> word = tracee.thread->task().memory().read_value<uint64_t>({call.address});
+  if (!word) return -EIO;
+  return call.tracer.task().memory().write_value({call.data}, *word) ? 0 : -EFAULT;
+}
+
+int64_t PtraceEmulator::read_registers(Tracee& tracee, const PtraceCall& call) {
+  const process::Memory& memory = call.tracer.task().memory();
+  process::Task& task = tracee.thread->task();
+  if (call.request != PTRACE_GETREGSET) {
+    const uint64_t kind = call.request == get_general_registers ? NT_PRSTATUS : NT_PRFPREG;
+    return memory.write({call.data}, register_set(task, kind, SIZE_MAX)) ? 0 : -EFAULT;
+  }
+  std::optional<iovec> place = memory.read_value<iovec>({call.data});
+  if (!place) return -EFAULT;
+  const std::vector<uint8_t> bytes = register_set(task, call.address, place->iov_len);
+  if (bytes.empty() && place->iov_len != 0) return -EINVAL;
+  place->iov_len = bytes.size();
+  return memory.write({reinterpret_cast<uint64_t>(place->iov_base)}, bytes) && memory.write_value({call.data}, *place)
+             ? 0
+             : -EFAULT;
+}
+
+int64_t PtraceEmulator::detach(Tracee& tracee, const PtraceCall& call) {
+  if (call.data >= NSIG) return -EIO;
+  process::Task& task = tracee.thread->task();
+  if (call.data != 0 && !tracee.is_seized) ::tgkill(raw(task.pid()), raw(task.tid()), static_cast<int>(call.data));
+  tracee.tracer = nullptr;
+  tracee.thread->release();
+  return 0;
+}
+
+// A wait for any child goes to the kernel unless some tracee is about to have news.
+Verdict PtraceEmulator::on_wait(InterceptedThread& tracer, const Syscall& call) {
+  const auto wanted = static_cast<int>(call.arguments[0]);
+  bool has_news_coming = false;
+  for (auto entry = tracees_.lower_bound({&tracer, 0}); entry != tracees_.end() && entry->first.first == &tracer;
+       ++entry) {
+    const int id = entry->first.second;
+    Tracee& tracee = entry->second;
+    if (wanted != id && wanted != -1) continue;
+    has_news_coming = has_news_coming || tracee.news || wanted == id;
+    if (!tracee.news || (tracee.thread != nullptr && !tracee.thread->is_held())) continue;
+    const Address status{call.arguments[1]};
+    const bool is_written = !status || tracer.task().memory().write_value(status, *tracee.news);
+    tracee.news.reset();
+    if (tracee.thread == nullptr) tracees_.erase(entry);
+    return Verdict::answer_with(is_written ? id : -EFAULT);
+  }
+  if (!has_news_coming) return {};
+  if ((call.arguments[2] & WNOHANG) != 0) return Verdict::answer_with(0);
+  waits_[&tracer] = call;
+  return {Verdict::wait};
+}
+
+void PtraceEmulator::wake_tracer(InterceptedThread& tracer) {
+  const auto waiting = waits_.extract(&tracer);
+  if (!waiting) return;
+  if (const Verdict verdict = on_wait(tracer, waiting.mapped()); verdict.kind == Verdict::answer)
+    tracer.answer(verdict.result);
+}
+
+void PtraceEmulator::thread_held(InterceptedThread& thread) {
+  const auto found = std::ranges::find(tracees_, &thread, [](const auto& entry) { return entry.second.thread; });
+  if (found != tracees_.end()) wake_tracer(*found->second.tracer);
+}
+
+void PtraceEmulator::thread_started(InterceptedThread& thread, InterceptedThread* parent) {
+  threads_[&thread] = thread.task().tid();
+  // A child with memory of its own has a copy of the changed flags.
+  if (const auto changed = changed_flags_.find(parent); changed != changed_flags_.end()) {
+    thread.task().memory().write_value(changed->second.first, changed->second.second);
+  }
+}
+
+// A thread that execs takes its process's id.
+void PtraceEmulator::program_loaded(InterceptedThread& thread) { threads_[&thread] = thread.task().tid(); }
+
+void PtraceEmulator::thread_ending(InterceptedThread& thread) {
+  threads_.erase(&thread);
+  waits_.erase(&thread);
+  changed_flags_.erase(&thread);
+  // A tracer's end lets its tracees go.
+  for (auto entry = tracees_.lower_bound({&thread, 0}); entry != tracees_.end() && entry->first.first == &thread;) {
+    if (InterceptedThread* const tracee = tracees_.extract(entry++).mapped().thread) tracee->release();
+  }
+  const auto found = std::ranges::find(tracees_, &thread, [](const auto& entry) { return entry.second.thread; });
+  if (found == tracees_.end()) return;
+  // The driver does not say with what status. A thread that ends while its tracer looks at it has mostly just returned.
+  found->second.thread = nullptr;
+  found->second.news = W_EXITCODE(0, 0);
+  wake_tracer(*found->second.tracer);
+}
+
+}  // namespace tally::pmu

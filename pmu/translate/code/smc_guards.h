@@ -1,0 +1,51 @@
+// Each block of changeable code starts with a guard against self-modifying code (SMC): a jump that normally leads into
+// the block. Branches are linked to the guard, so a stale block is taken out of use by pointing that one jump
+// elsewhere.
+#pragma once
+
+#include <unordered_map>
+
+#include "pmu/translate/code/graph.h"
+
+namespace tally::pmu::translate {
+
+class SmcGuards {
+ public:
+  SmcGuards(Graph& graph, Assembler& code) : graph_(graph), code_(code) {}
+
+  void set_source(NodeId guard, Bytes source) { guards_[guard].source_hash = hash_of(source); }
+  void set_trap(NodeId guard, uint32_t cache_offset) { guards_[guard].trap = cache_offset; }
+  // For a thread that may run the code but not read it, and so cannot compare it itself.
+  bool was_made_from(NodeId guard, Bytes source) const { return guards_.at(guard).source_hash == hash_of(source); }
+
+  // Makes whatever reaches the guard stop for the supervisor.
+  void close(NodeId guard) {
+    graph_[guard].kill_guard();
+    oldest_.try_emplace(graph_[guard].source, guard);
+    point(guard, guards_.at(guard).trap);
+  }
+  // Sends it on to the block that replaces this one instead. Most links lead to the oldest version of a block, so that
+  // one is pointed at the newest too, which keeps their path short.
+  void redirect(NodeId closed, NodeId replacement) {
+    point(closed, graph_[replacement].cache);
+    point(oldest_.at(graph_[closed].source), graph_[replacement].cache);
+  }
+
+ private:
+  struct Guard {
+    uint32_t trap = 0;
+    size_t source_hash = 0;
+  };
+
+  static size_t hash_of(Bytes source) { return std::hash<std::string_view>()(as_text(source)); }
+  void point(NodeId guard, uint32_t target) {
+    code_.patch(graph_[guard].cache + graph_[guard].redirected_at(), target);
+  }
+
+  Graph& graph_;
+  Assembler& code_;
+  std::unordered_map<NodeId, Guard> guards_;
+  std::unordered_map<uint32_t, NodeId> oldest_;  // by source
+};
+
+}  // namespace tally::pmu::translate

@@ -1,0 +1,37 @@
+#include "pmu/translate/supervisor/counters.h"
+
+namespace tally::pmu::translate {
+
+// The thread goes in before the instruction, and comes out after it.
+void Counters::add_first_instruction(const GuestThread& thread, const Unit& unit, NodeId body, int64_t times) {
+  FlowCorrections& changes = corrections(thread, unit);
+  changes[{body, 0}] += times;
+  changes[{body, 1}] -= times;
+  clocks_.charge(thread, counts_of(Flow::plain), times);
+}
+
+void Counters::drain(GuestThread& thread, const Unit& unit) {
+  std::vector<FlowSink*> sinks;
+  for (Instrument* instrument : run_.instruments) {
+    if (FlowSink* const sink = instrument->sink(thread)) sinks.push_back(sink);
+  }
+  const auto changes = corrections_[thread].extract(&unit);
+  thread.row().counts.add(drain_flow(unit, thread.area(), changes ? changes.mapped() : FlowCorrections(), sinks));
+}
+
+const SoftwareCounts& Counters::drain_all(GuestThread& thread) {
+  if (thread.has_space()) {
+    for (const auto& unit : thread.space().units()) drain(thread, *unit);
+  }
+  return thread.row().counts;
+}
+
+void Counters::drain_log(GuestThread& thread) {
+  if (run_.options.codegen.functions != nullptr) read_log(thread, thread.area().take_log(false));
+}
+
+void Counters::read_log(GuestThread& thread, Bytes records) {
+  for (Instrument* instrument : run_.instruments) instrument->arrivals(thread, {records, clocks_.origins(thread)});
+}
+
+}  // namespace tally::pmu::translate

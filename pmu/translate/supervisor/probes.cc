@@ -1,0 +1,43 @@
+#include "pmu/translate/supervisor/probes.h"
+
+namespace tally::pmu::translate {
+
+// Translating the unit anew is what puts a probe into code that exists.
+void Probes::add(GuestThread& thread, Address address) {
+  if (!thread.has_space() || !thread.space().probes().insert(address).second) return;
+  for (const std::shared_ptr<Unit>& unit : thread.space().units_in({address, address + 1})) {
+    if (unit->range().contains(address) && !unit->add_probe(unit->offset_of(address)))
+      cache_.retire(thread.space(), *unit);
+  }
+}
+
+bool Probes::report_hit(GuestThread& thread) {
+  const process::Registers before = thread.task().registers();
+  if (is_reported(thread, before) || !thread.space().probes().contains(before.pc())) return false;
+  note_reported(thread, before);
+  run_.observer.probe_hit(thread, before.pc());
+  return true;
+}
+
+void Probes::report_syscall(GuestThread& thread, long number) {
+  Resumption& attempts = attempts_[thread];
+  const bool repeats = attempts.has(thread.registers(), Resumption::called);
+  attempts.completed();
+  if (is_observed(number) && !repeats) run_.observer.syscall_entered(thread, number);
+}
+
+void Probes::note_reported(const GuestThread& thread, const process::Registers& before) {
+  if (!is_reported(thread, before)) attempts_[thread].begun(before, Resumption::probed);
+}
+
+// Only a call that is observed is sure to stop again, which is what ends this state.
+void Probes::note_call_repeats(const GuestThread& thread, const process::Registers& before, long number) {
+  attempts_[thread].begun(before, is_observed(number) ? Resumption::called : Resumption::probed);
+}
+
+void Probes::note_passed(const GuestThread& thread, const process::Registers& before) {
+  Resumption& attempts = attempts_[thread];
+  if (!attempts.has(before, Resumption::called)) attempts.completed();
+}
+
+}  // namespace tally::pmu::translate

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "pmu/translate/cache/translations.h"
+#include "pmu/translate/supervisor/instrument.h"
+#include "pmu/translate/supervisor/supervisor_options.h"
+#include "pmu/translate/supervisor/thread_event.h"
+
+namespace tally::pmu::translate {
+
+// What the parts of the supervisor share: whom they serve, and where their results go.
+struct RunContext {
+  RunContext(SupervisorOptions its_options, Observer& its_observer)
+      : options(std::move(its_options)),
+        observer(its_observer),
+        interest(observer.interest()),
+        translations(options.use_cache) {}
+
+  // The thread, and a new child, then stay stopped until the controller resumes them.
+  void report(ThreadEvent event) {
+    for (GuestThread* thread : {event.thread, event.child}) {
+      if (thread == nullptr || thread->has_ended()) continue;
+      thread->set_stands_still(true);
+      if (thread->is_suspended()) interceptors.thread_held(*thread);
+    }
+    events.push_back(std::move(event));
+  }
+
+  const SupervisorOptions options;
+  Observer& observer;
+  const Interest interest;
+  std::vector<Instrument*> instruments;
+  InterceptorChain interceptors;
+  Translations translations;
+  process::Tracer tracer;
+  std::deque<ThreadEvent> events;
+  std::set<std::string> notes;
+};
+
+}  // namespace tally::pmu::translate

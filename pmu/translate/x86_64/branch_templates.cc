@@ -1,0 +1,197 @@
+#include "pmu/translate/x86_64/branch_templates.h"
+
+#include <cassert>
+#include <utility>
+
+#include "pmu/translate/x86_64/operands.h"
+
+namespace tally::pmu::translate {
+namespace {
+
+MemoryOperand table_entry(uint32_t table, Reg index, MemoryOperand::Segment segment = MemoryOperand::flat) {
+  return {.index = index, .scale = 3, .displacement = static_cast<int32_t>(table), .segment = segment};
+}
+
+// (spill rcx and r11)
+// mov OPERAND, %rcx
+void emit_target_load(Assembler& out, const Instruction& branch) {
+  out.spill_both();
+  if (const std::optional<Reg> reg = register_operand(branch)) return out.move(Reg::rcx, *reg);
+  MemoryOperand operand = memory_operand(branch);
+  if (branch.rip_relative) {
+    if (operand.segment == MemoryOperand::flat && !operand.is_32_bit) {
+      return out.load_unsigned(Reg::rcx, branch.target(), sizeof(Address));
+    }
+    out.move_address(Reg::rcx, branch.target());
+    operand.base = Reg::rcx;
+    operand.displacement = 0;
+  }
+  if (operand.segment == MemoryOperand::gs) {
+    operand.segment = MemoryOperand::flat;
+    out.load_address(Reg::rcx, operand);
+    out.load(Reg::r11, slot(TALLY_PROGRAM_GS_BASE));
+    operand = {.base = Reg::rcx, .index = Reg::r11};
+  }
+  out.load(Reg::rcx, operand);
+}
+
+// With the target in rcx:
+//   movzwl %cx, %r11d
+//   jmp    *TABLE(,%r11,8)
+void emit_lookup(Assembler& out, BranchKind branch) {
+  out.move_low_16(Reg::r11, Reg::rcx);
+  out.jump_through(table_entry(branch == BranchKind::call ? TALLY_CALL_TABLE : TALLY_JUMP_TABLE, Reg::r11));
+}
+
+}  // namespace
+
+// jcc target        or, for those that have only a short form:     loop 1f
+//                                                                  jmp  2f
+//                                                               1: jmp  target
+//                                                               2:
+uint32_t emit_conditional_jump(Assembler& out, const Instruction& jump, bool patchable) {
+  const uint8_t first = jump.code[jump.opcode_at];
+  if (jump.op == Op::conditional_jump) {
+    return out.open_jump_if(Condition((first == 0x0f ? jump.code[jump.opcode_at + 1] : first) & 0x0f), patchable);
+  }
+  const std::array<uint8_t, 3> over_next_jump = {0x67, first, 2};
+  out.copy(Bytes(over_next_jump).subspan(jump.has_prefix(0x67) ? 0 : 1));
+  const uint32_t not_taken = out.open_short(ShortBranch::always);
+  const uint32_t field = out.open_jump(patchable);
+  out.land(not_taken);
+  return field;
+}
+
+// Direct:  push $return_address        Indirect:  (load the target into rcx)
+//                                                 push   $return_address
+//                                                 movzwl %cx, %r11d
+void emit_call_preparation(Assembler& out, const Instruction& call) {
+  if (call.op == Op::indirect_call) emit_target_load(out, call);
+  out.push_address(call.next());
+  if (call.op == Op::indirect_call) out.move_low_16(Reg::r11, Reg::rcx);
+}
+
+uint32_t emit_direct_call(Assembler& out, bool paired, bool patchable) {
+  return paired ? out.open_call(patchable) : out.open_jump(patchable);
+}
+
+// call *CALL_TABLE(,%r11,8)
+void emit_indirect_call(Assembler& out, bool paired) {
+  const MemoryOperand entry = table_entry(TALLY_CALL_TABLE, Reg::r11);
+  paired ? out.call_through(entry) : out.jump_through(entry);
+}
+
+// lea  8(%rsp), %rsp      after a call: drops the second return address, which only the predictor needs
+// movq $0, -8(%rsp)       if it scrubs
+void emit_after_pairing(Assembler& out, BranchKind branch, bool scrubs) {
+  if (branch == BranchKind::call) out.add_without_flags(Reg::rsp, 8);
+  if (scrubs) out.store_zero(at(Reg::rsp, -8));
+}
+
+void emit_indirect_jump(Assembler& out, const Instruction& jump) {
+  emit_target_load(out, jump);
+  emit_lookup(out, BranchKind::jump);
+}
+
+// Unpaired, it is an indirect jump. Paired, it swaps the return address for its translation:
+//   (spill rcx and r11)
+//   mov    (%rsp), %rcx
+//   movzwl %cx, %r11d
+//   mov    %gs:RETURN_TABLE(,%r11,8), %r11
+//   (unless r11 is the complement of rcx, go to the search in runtime.S)
+//   movzwl (%rsp), %ecx
+//   mov    %gs:RETURN_TABLE+8(,%rcx,8), %rcx
+//   mov    %rcx, (%rsp)
+//   (restore)
+//   ret
+void emit_return(Assembler& out, const Routines& routines, const Instruction& instruction, bool paired) {
+  const bool has_operand = instruction.code[instruction.opcode_at] == 0xc2;
+  const int32_t extra_bytes = has_operand ? load<uint16_t>(&instruction.code[instruction.opcode_at + 1]) : 0;
+  out.spill_both();
+  out.load(Reg::rcx, at(Reg::rsp));
+  if (!paired || extra_bytes != 0) {
+    out.add_without_flags(Reg::rsp, 8 + extra_bytes);
+    return emit_lookup(out, BranchKind::jump);
+  }
+  out.move_low_16(Reg::r11, Reg::rcx);
+  out.load(Reg::r11, table_entry(TALLY_RETURN_TABLE, Reg::r11, MemoryOperand::gs));
+  const uint32_t on_mismatch = routines.mismatch(BranchKind::function_return);
+  uint32_t differs = 0;
+  if (loop_is_fast()) {
+    emit_difference(out);
+    differs = out.open_short(ShortBranch::loop);
+  } else {
+    emit_unless_equal(out, on_mismatch);
+  }
+  out.load_unsigned(Reg::rcx, at(Reg::rsp), 2);
+  out.load(Reg::rcx, table_entry(TALLY_RETURN_TABLE + 8, Reg::rcx, MemoryOperand::gs));
+  out.store(at(Reg::rsp), Reg::rcx);
+  out.restore_both();
+  out.ret();
+  if (differs == 0) return;
+  out.land(differs);
+  out.jump(on_mismatch);
+}
+
+void emit_far_exit(Assembler& out, Address target, BranchKind branch) {
+  out.spill_both();
+  out.move_address(Reg::rcx, target);
+  emit_lookup(out, branch);
+}
+
+//        jmp    search            on AMD only, to be within reach of `loop`
+// enter: movabs $~target, %r11
+//        (unless r11 is the complement of rcx, go to the search in runtime.S)
+uint32_t emit_target_check(Assembler& out, const Routines& routines, Address target, BranchKind branch) {
+  uint32_t on_mismatch = routines.mismatch(branch);
+  if (loop_is_fast()) out.jump(std::exchange(on_mismatch, out.offset()));
+  const uint32_t entry = out.offset();
+  out.move_address(Reg::r11, target, Relocation::complement);
+  emit_unless_equal(out, on_mismatch);
+  return entry;
+}
+
+// A watched call is made under the number of Tally's trap, so that it stops even if another seccomp filter denies it.
+// The supervisor puts the true number back, and the kernel then runs the filters again.
+//   mov    %rax, %gs:SPILL_RAX
+//   mov    %rcx, %gs:SPILL_RCX
+//   movzbl %al, %ecx
+//   movzbl %gs:WATCHED_SYSCALLS(%rcx), %ecx
+//   jrcxz  1f
+//   mov    $TRAP_SYSCALL, %eax
+// 1: syscall
+//   movabs $next, %rcx          the instruction leaves its own end there
+void emit_system_call(Assembler& out, const Instruction& call) {
+  const uint32_t start = out.offset();
+  out.store(slot(TALLY_SPILL_RAX), Reg::rax);
+  out.store(slot(TALLY_SPILL_RCX), Reg::rcx);
+  out.move_low_8(Reg::rcx, Reg::rax);
+  out.load_unsigned(Reg::rcx, {.base = Reg::rcx, .displacement = TALLY_WATCHED_SYSCALLS, .segment = MemoryOperand::gs},
+                    1);
+  const uint32_t unwatched = out.open_short(ShortBranch::if_rcx_zero);
+  out.move_constant_32(Reg::rax, TALLY_TRAP_SYSCALL);
+  out.land(unwatched);
+  assert(out.offset() - start == system_call_at);
+  out.syscall();
+  out.move_address(Reg::rcx, call.next());
+}
+
+void emit_legacy_system_call(Assembler& out, const Routines& routines, const Instruction& call, uint32_t node) {
+  emit_trap(out, node, routines.trap);
+  out.copy(call.code);
+}
+
+// Any transaction may abort at once, and a later abort would take back our counts.
+//   mov $0, %eax
+void emit_aborted_transaction(Assembler& out) { out.move_constant_32(Reg::rax, 0); }
+
+// If popf sets the trap flag, the CPU traps after the instruction that follows it. That must not be one of the
+// program's, since the supervisor could not tell afterwards which had run.
+//   popf; nop; nop
+void emit_flags_load(Assembler& out, const Instruction& instruction) {
+  out.copy(instruction.code);
+  out.nop();
+  out.nop();
+}
+
+}  // namespace tally::pmu::translate
