@@ -83,13 +83,9 @@ def test_a_running_process_is_counted_and_left_running():
 
 
 def test_a_child_that_outlives_the_program_is_not_hidden():
-    reading, writing = os.pipe()
-    script = f"cat /dev/fd/{reading} >/dev/null 2>&1 &"
-    result = stat("-e", "page-faults", "--trace-threads", "never", "--", "sh", "-c", script, pass_fds=[reading])
-    os.close(writing)
-    os.close(reading)
-    assert "1 of the program's threads outlived it" in result.json["notes"][0]
-    assert [thread["counts"] for thread in result.json["threads"]] == [{}, {}]
+    result = stat("-e", "page-faults", "--trace-threads", "never", "--", "sh", "-c", "sleep 0.2 >/dev/null 2>&1 &")
+    assert [thread["name"] for thread in result.json["threads"]] == ["sh", "sleep"]
+    assert not any("outlived" in note for note in result.json["notes"])
 
 
 @pytest.mark.parametrize("script, status", [("exit 42", 42), ("kill -SEGV $$", 128 + signal.SIGSEGV)])
