@@ -21,7 +21,8 @@ struct ModelRow {
   std::optional<uint64_t> family;  // none for any
   std::string_view models;
   size_t core = 0;
-  std::string_view release;
+  RrRelease first;
+  std::optional<RrRelease> last;
 };
 
 struct CpuTable {
@@ -32,7 +33,8 @@ struct CpuTable {
 using TableFields = std::vector<std::string_view>;
 
 Core parse_core_row(const TableFields& fields) {
-  Core core{std::string(fields[1]), {}, {}, parse_unsigned(fields[4]).value(), std::string(fields[5]), {}};
+  Core core{std::string(fields[1]), {}, {}, parse_unsigned(fields[4]).value(), std::string(fields[5]), {},
+            std::string(fields[7])};
   for (const std::string_view trait : split_words(fields[6])) core.traits.emplace_back(trait);
   if (fields[2] == "-") return core;
   const TableFields codes = split_words(fields[2]);
@@ -47,6 +49,7 @@ ModelRow parse_model_row(const TableFields& fields, std::vector<Core>& cores) {
   const TableFields vendor = split(id.at(0), '/');
   const size_t core = std::ranges::find(cores, fields[2], &Core::name) - cores.begin();
   cores.at(core).vendor = vendor[0];
+  const TableFields releases = split(fields[3], '-');
   return {fields[0] != "rr",
           fields[0] != "chip",
           vendor[0],
@@ -54,7 +57,8 @@ ModelRow parse_model_row(const TableFields& fields, std::vector<Core>& cores) {
           parse_unsigned(id.at(1), 16),
           id.at(2),
           core,
-          fields[3]};
+          parse_rr_release(releases.front()).value_or(RrRelease{}),
+          releases.size() > 1 ? parse_rr_release(releases.back()) : std::nullopt};
 }
 
 CpuTable parse_cpu_table() {
@@ -63,7 +67,7 @@ CpuTable parse_cpu_table() {
     if (line.empty() || line.starts_with('#')) continue;
     TableFields fields = split(line, '|');
     std::ranges::transform(fields, fields.begin(), trim);
-    fields.resize(7);
+    fields.resize(8);
     if (fields[0] == "core") {
       table.cores.push_back(parse_core_row(fields));
     } else {
@@ -106,12 +110,25 @@ CpuEntry look_up_cpu(const host::CpuId& id) {
     if (!row_fits(row, id)) continue;
     const Core* core = &all_cores()[row.core];
     if (row.is_chip && entry.chip == nullptr) entry.chip = core;
-    if (row.is_rr && entry.rr == nullptr) {
-      entry.rr = core;
-      entry.rr_release = row.release;
-    }
+    if (row.is_rr && (entry.rr == nullptr || !row.last)) entry.rr = core;
   }
   return entry;
+}
+
+const Core* core_for_rr(const host::CpuId& id, RrRelease release) {
+  for (const ModelRow& row : cpu_table().rows) {
+    const bool in_force = row.is_rr && row.first <= release && release <= row.last.value_or(release);
+    if (in_force && row_fits(row, id)) return &all_cores()[row.core];
+  }
+  return nullptr;
+}
+
+std::optional<RrRelease> first_rr_release(const host::CpuId& id) {
+  std::optional<RrRelease> first;
+  for (const ModelRow& row : cpu_table().rows) {
+    if (row.is_rr && row_fits(row, id)) first = std::min(first.value_or(row.first), row.first);
+  }
+  return first;
 }
 
 const Core& find_core(std::string_view name) {
@@ -134,6 +151,14 @@ std::vector<TickEvent> candidate_tick_events(std::string_view vendor) {
   return candidates;
 }
 
+std::optional<uint64_t> raw_code_of(Portable event, const host::CpuId& id) {
+  constexpr uint64_t inst_retired = 0x08, br_retired = 0x21;
+  constexpr unsigned apple = 0x61;  // whose PMU has codes of its own
+  if (id.vendor != "arm" || id.family == apple) return std::nullopt;
+  if (event == Portable::instructions) return inst_retired;
+  return event == Portable::branches ? std::optional(br_retired) : std::nullopt;
+}
+
 Encoding raw_encoding(uint64_t config, const std::optional<host::Pmu>& pmu) {
   return {.type = pmu ? pmu->type : uint32_t{PERF_TYPE_RAW}, .config = config};
 }
@@ -144,7 +169,12 @@ std::vector<Encoding> ticks_encodings(const host::Cpu& cpu, std::optional<Portab
     const Core* core = look_up_cpu(group.id).core();
     if (core == nullptr || !core->ticks || core->ticks->minus) return {};
     if (counts && core->ticks->counts != *counts) return {};
-    const Encoding encoding = raw_encoding(core->ticks->config, group.pmu);
+    Encoding encoding = raw_encoding(core->ticks->config, group.pmu);
+    if (cpu.groups.size() > 1 && group.pmu) {
+      // The kernel refuses to bind a PMU's event to a CPU of another kind.
+      encoding.pmu = group.pmu->name;
+      encoding.cpus = group.pmu->cpus;
+    }
     const auto same_pmu = std::ranges::find(encodings, encoding.type, &Encoding::type);
     if (same_pmu == encodings.end()) {
       encodings.push_back(encoding);

@@ -150,9 +150,21 @@ std::optional<Event> Resolver::find_builtin(const std::string& lower_name) {
   if (event->encodings.empty()) {
     encode_branch_event(*event);
   } else if (event->encodings.front().type != PERF_TYPE_SOFTWARE) {
-    event->encodings = on_every_core(event->encodings.front());
+    event->encodings = on_every_core(best_encoding(*event));
   }
   return event;
+}
+
+// Of a hardware event that the kernel has a generic name for.
+Encoding Resolver::best_encoding(const Event& event) {
+  if (event.portable != Portable::branches) return event.encodings.front();
+  std::optional<uint64_t> code;
+  if (foreign_core_ != nullptr && foreign_core_->ticks && foreign_core_->ticks->counts == Portable::branches) {
+    code = foreign_core_->ticks->config;
+  } else if (!foreign_ && !sysfs_.core_pmus().empty()) {
+    code = raw_code_of(Portable::branches, cpu().groups.front().id);
+  }
+  return code ? raw_encoding(*code) : event.encodings.front();
 }
 
 std::optional<Event> Resolver::find_memory_event(const std::string& lower_name) {

@@ -34,6 +34,7 @@ class Resolver {
   std::optional<Event> find_builtin(const std::string& lower_name);
   std::optional<Event> find_memory_event(const std::string& lower_name);
   std::optional<Event> find_in_libpfm(std::string_view name);
+  Encoding best_encoding(const Event& event);
   void encode_branch_event(Event& event);
   void encode_ticks(Event& event);
   std::vector<Encoding> on_every_core(const Encoding& encoding) const;

@@ -78,7 +78,7 @@ Accuracy measure_accuracy(const Site& site) {
     }
     if (!alive || gauge.refusal(100'000) != 0) continue;
     const Skids skids = gauge.time_interrupts(histogram_trials);
-    accuracy.skids.push_back({site.cpu, subject.name, site.skid_margin(), skids.lost, bucket_skids(skids.sorted)});
+    accuracy.skids.push_back({site.cpu, subject.name, gauge.allowed_skid(), skids.lost, bucket_skids(skids.sorted)});
   }
   return accuracy;
 }

@@ -10,17 +10,17 @@ bool Site::has_trait(std::string_view trait) const {
 }
 
 std::optional<int> Site::other_cpu() const {
-  std::vector<int> peers;
-  std::ranges::set_intersection(group().cpus, facts.cpu.allowed, std::back_inserter(peers));
+  std::vector<int> peers = facts.cpu.allowed_in(group());
   std::erase(peers, cpu);
   if (peers.empty()) return std::nullopt;
   const auto next = std::ranges::upper_bound(peers, cpu);
   return next == peers.end() ? peers.front() : *next;
 }
 
+std::string Site::rr_name() const { return "rr " + (rr_version.empty() ? to_string(rr) : rr_version); }
+
 uint64_t Site::skid_margin() const {
-  const events::CpuEntry entry = cpu_entry();
-  if (entry.core() != nullptr) return (entry.rr != nullptr ? entry.rr : entry.chip)->skid_margin;
+  if (const events::Core* core = cpu_entry().core()) return core->skid_margin;
   uint64_t widest = 0;
   for (const events::Core& core : events::all_cores()) {
     if (core.vendor == group().id.vendor) widest = std::max(widest, core.skid_margin);

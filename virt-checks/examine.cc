@@ -9,10 +9,12 @@
 #include "core/text.h"
 #include "pmu/sim/simulator.h"
 #include "virt-checks/accuracy.h"
+#include "virt-checks/checks/checks.h"
 #include "virt-checks/gauge.h"
 #include "virt-checks/isolation.h"
 #include "virt-checks/output/json.h"
 #include "virt-checks/quirks.h"
+#include "virt-checks/rr_version.h"
 
 namespace tally::checks {
 namespace {
@@ -29,6 +31,8 @@ size_t try_candidates(const Site& site, const std::vector<Subject>& candidates) 
     if (!first_alive) first_alive = i;
   }
   if (first_alive) return *first_alive;
+  // On x86, instructions are inexact by design. Behind a filter, what else is wrong does not matter.
+  if (site.group().id.vendor != "arm" || is_behind_filter(site)) return 0;
   Gauge instructions(site, generic_subject(events::Portable::instructions, site.facts.cpu, site.group()));
   return site.asked_for_ticks && instructions.counts_at_all() ? stand_in_bit : 0;
 }
@@ -66,6 +70,8 @@ void merge_findings(std::vector<Finding> of_one_check, std::vector<Finding>& mer
       same->observed = finding.observed;
     }
     same->cpus.insert(same->cpus.end(), finding.cpus.begin(), finding.cpus.end());
+    std::ranges::sort(same->cpus);
+    same->spares_rr &= finding.spares_rr;
     same->events += finding.events;
     if (same->interrupts) *same->interrupts += finding.interrupts.value_or(0);
   }
@@ -77,13 +83,18 @@ class Examination {
     result_.facts = host::read_facts(machine.source());
     result_.required = plan.required;
     result_.rr_version = plan.rr_version;
+    result_.rr = release_to_judge(plan.rr_version, result_.facts.cpu);
     if (plan.thorough) result_.accuracy.emplace();
   }
 
   Result run() && {
-    const std::vector<int> cpus = chosen_cpus();
+    std::vector<int> cpus = chosen_cpus();
+    result_.rr_cpus = cpus_for_rr(result_.facts.cpu, cpus, result_.rr);
+    // The checks of the whole host run on the first CPU, which must be one that matters.
+    std::ranges::stable_partition(cpus, [&](int cpu) { return rr_may_use(cpu); });
     total_ = cpus.size() * plan_.checks.size();
     for (const int cpu : cpus) examine_cpu(cpu);
+    std::ranges::sort(result_.cpus, {}, &CpuVerdicts::cpu);
     for (const Check& check : plan_.checks) merge_findings(std::move(found_[check.id]), result_.findings);
     const std::string usable = result_.taskset();
     for (Finding& finding : result_.findings) {
@@ -94,6 +105,8 @@ class Examination {
   }
 
  private:
+  bool rr_may_use(int cpu) const { return std::ranges::count(result_.rr_cpus, cpu) != 0; }
+
   std::vector<int> chosen_cpus() const {
     const std::vector<int>& allowed = result_.facts.cpu.allowed;
     for (const int cpu : plan_.cpus) {
@@ -126,6 +139,8 @@ class Examination {
     site.asked_for_ticks = !plan_.event;
     const std::vector<Subject> candidates =
         plan_.event ? std::vector{plan_.event(site.facts.cpu, site.group())} : tick_subjects(site.group());
+    site.subject = site.asked = candidates.front();
+    if (!plan_.runs_probes) return;
     // If this goes wrong, the first checks meet the same trouble and report it.
     const Isolated answer = perform(site, [&] { return std::to_string(try_candidates(site, candidates)); });
     const size_t choice = parse_unsigned(answer.output).value_or(0);
@@ -161,12 +176,19 @@ class Examination {
     Finding finding = run_check(check, site);
     const bool has_stand_in = check.id == "counter" && site.subject.name != site.asked.name;
     if ((finding.status == Status::fail || finding.inconclusive) && !has_stand_in) blocked[check.id] = check.id;
+    // Interrupts come at random, so an event that gains by them would fail any later probe by chance.
+    if (finding.status == Status::fail && finding.quirk == "interrupt-overcount") {
+      for (const Finding& earlier : site.earlier) {
+        if (earlier.id != "pmu")
+          blocked.try_emplace(std::ranges::find(plan_.checks, earlier.id, &Check::id)->id, check.id);
+      }
+    }
     if (check.id == "pmu" && finding.status == Status::pass) machine_.keep_awake(site.subject.event);
     return finding;
   }
 
   void examine_cpu(int cpu) {
-    Site site{machine_, result_.facts, cpu, plan_.thorough, plan_.rr_version};
+    Site site{machine_, result_.facts, cpu, plan_.thorough, plan_.rr_version, result_.rr};
     choose_subject(site);
     std::map<std::string_view, std::string_view> blocked;
     for (const Check& check : plan_.checks) {
@@ -177,10 +199,12 @@ class Examination {
         Finding& finding = found.emplace_back(conclude(check, site, blocked));
         finding.id = check.id;
         finding.level = check.level;
+        finding.also_software = check.also_software;
         if (check.reach == Check::each_cpu) finding.cpus = {cpu};
         if (is_verbose()) explain("CPU {}: {}: {}: {}", cpu, check.id, to_string(finding.status), finding.evidence);
       }
       site.earlier.push_back(found.back());
+      if (check.reach == Check::each_cpu && !rr_may_use(cpu)) found.back().spares_rr = true;
     }
     if (plan_.thorough && !blocked.contains("pmu") && measured_kinds_.insert(&site.group()).second) add_accuracy(site);
     add_verdicts(site);
@@ -206,6 +230,7 @@ class Examination {
     for (const Level level : verdict_levels) {
       row.verdicts[level] = verdict_of(site.earlier, level);
       if (level > plan_.last_level) row.verdicts[level] = std::max(row.verdicts[level], Verdict::undetermined);
+      if (level == Level::rr && !rr_may_use(site.cpu)) continue;
       result_.verdicts[level] = std::max(result_.verdicts[level], row.verdicts[level]);
     }
     if (result_.event.empty()) result_.event = site.asked.name;
@@ -224,12 +249,25 @@ class Examination {
 
 Result examine(pmu::counters::Machine& machine, const Plan& plan) { return Examination(machine, plan).run(); }
 
-Result examine_simulation(std::string_view scenario, Plan plan) {
+Result examine_simulation(std::string_view scenario, Plan plan, const std::optional<host::CpuId>& cpu) {
   const pmu::sim::Scenario& found = pmu::sim::find_scenario(scenario);
   plan.time_limit = 0;
   if (plan.rr_version.empty()) plan.rr_version = found.rr_version;
-  Result result = examine(*pmu::sim::make_simulated_machine(found), plan);
+  Result result = examine(*pmu::sim::make_simulated_machine(cpu ? with_cpu(found, *cpu) : found), plan);
   result.simulated = found.name;
+  if (cpu) result.cpu_model = to_string(*cpu);
+  return result;
+}
+
+Result examine_cpu_model(const host::CpuId& cpu, Plan plan) {
+  plan.checks = cpu_model_checks();
+  plan.runs_probes = plan.thorough = false;
+  Result result = examine_simulation("ideal", plan, cpu);
+  result.simulated.clear();
+  // The rest of the stand-in host is made up.
+  host::Cpu described{.architecture = result.facts.cpu.architecture, .groups = result.facts.cpu.groups};
+  for (host::CoreGroup& group : described.groups) group.pmu.reset();
+  result.facts = {.cpu = std::move(described), .hypervisor = {host::Hypervisor::unknown}};
   return result;
 }
 

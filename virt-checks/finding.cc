@@ -1,5 +1,6 @@
 #include "virt-checks/finding.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/text.h"
@@ -15,7 +16,7 @@ std::string_view to_string(Verdict verdict) {
 }
 
 std::string_view to_string(Level level) {
-  return std::array{"counting", "overflow", "rr", "advice"}.at(static_cast<size_t>(level));
+  return std::array{"counting", "overflow", "rr", "software", "advice"}.at(static_cast<size_t>(level));
 }
 
 std::string to_string(const Figure& figure) {
@@ -35,15 +36,40 @@ Finding Finding::unsure() && {
   return std::move(*this);
 }
 
+Finding Finding::sparing_rr(bool spares) && {
+  spares_rr = spares;
+  return std::move(*this);
+}
+
+Finding Finding::with_remedy(std::string text) && {
+  remedy = std::move(text);
+  return std::move(*this);
+}
+
+bool Finding::bears_on(Level verdict) const {
+  if (verdict == Level::software) return level == Level::software || also_software;
+  return level <= verdict && !(verdict == Level::rr && spares_rr);
+}
+
+Verdict verdict_of(const Finding& finding, Level level) {
+  if (!finding.bears_on(level)) return Verdict::pass;
+  // A refusal leaves the counters in doubt, but rr and Tally would meet it too.
+  if (finding.status == Status::fail && (!finding.inconclusive || level >= Level::rr)) return Verdict::fail;
+  return finding.inconclusive ? Verdict::undetermined : Verdict::pass;
+}
+
 Verdict verdict_of(const std::vector<Finding>& findings, Level level) {
   Verdict verdict = Verdict::pass;
-  for (const Finding& finding : findings) {
-    if (finding.level > level) continue;
-    // A refusal leaves the counters in doubt, but rr would meet it too.
-    if (finding.status == Status::fail && (!finding.inconclusive || level == Level::rr)) return Verdict::fail;
-    if (finding.inconclusive) verdict = Verdict::undetermined;
-  }
+  for (const Finding& finding : findings) verdict = std::max(verdict, verdict_of(finding, level));
   return verdict;
+}
+
+std::vector<std::string> verdicts_blocked_by(const Finding& finding) {
+  std::vector<std::string> names;
+  for (const Level level : verdict_levels) {
+    if (verdict_of(finding, level) != Verdict::pass) names.emplace_back(to_string(level));
+  }
+  return names;
 }
 
 }  // namespace tally::checks

@@ -10,9 +10,10 @@ namespace tally::checks {
 
 enum class Status { pass, skip, warn, fail };
 enum class Verdict { pass, undetermined, fail };
-// Each level needs those before it. A check at the last one only advises.
-enum class Level { counting, overflow, rr, advice };
-inline constexpr Level verdict_levels[] = {Level::counting, Level::overflow, Level::rr};
+// Each of the first three levels needs those before it. `software`, for Tally's own engines, needs no counter. A check
+// at the last level only advises.
+enum class Level { counting, overflow, rr, software, advice };
+inline constexpr Level verdict_levels[] = {Level::counting, Level::overflow, Level::rr, Level::software};
 
 std::string_view to_string(Status status);
 std::string_view to_string(Verdict verdict);
@@ -30,6 +31,7 @@ struct Finding {
   Figure observed;
   bool inconclusive = false;  // the hardware may be sound: something kept the check from finding out
   bool blocked = false;       // it was skipped because another check did not pass
+  bool spares_rr = false;     // the fault is real, but rr works in spite of it
 
   // What was measured, if anything.
   std::string event;
@@ -39,6 +41,7 @@ struct Finding {
   // The examination fills in the rest.
   std::string id;
   Level level = Level::advice;
+  bool also_software = false;
   std::vector<int> cpus;  // empty if it concerns the whole host
   std::string cause;
   std::string remedy;
@@ -48,6 +51,9 @@ struct Finding {
   const std::string& reason() const { return cause.empty() ? evidence : cause; }
   Finding figures(Figure wanted, Figure seen) &&;
   Finding unsure() &&;
+  Finding sparing_rr(bool spares = true) &&;
+  Finding with_remedy(std::string text) &&;
+  bool bears_on(Level verdict) const;
 };
 
 inline Finding pass(std::string evidence) { return {Status::pass, {}, std::move(evidence)}; }
@@ -63,7 +69,10 @@ inline Finding fail(std::string quirk, std::string evidence) {
   return {Status::fail, std::move(quirk), std::move(evidence)};
 }
 
-// What some findings together say about a level.
+// What one finding says about a level, and what several do together.
+Verdict verdict_of(const Finding& finding, Level level);
 Verdict verdict_of(const std::vector<Finding>& findings, Level level);
+// The names of the verdicts that it keeps from passing.
+std::vector<std::string> verdicts_blocked_by(const Finding& finding);
 
 }  // namespace tally::checks

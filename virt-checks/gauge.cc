@@ -35,6 +35,15 @@ Gauge::Gauge(const Site& site, Subject subject)
 
 int Gauge::refusal(uint64_t period) const { return site_.machine.open({subject_.event, period}).error_number; }
 
+// From 5.9, rr adds the shortest period that it can set.
+uint64_t Gauge::allowed_skid() const {
+  return site_.skid_margin() + (site_.rr < events::RrRelease{5, 9} ? 0 : refusal(1) == 0 ? 1 : 32);
+}
+
+const Probe& Gauge::or_mixed(const Probe& probe) const {
+  return probe.per_round(subject_.counts) != 0 ? probe : probes::mixed;
+}
+
 uint64_t Gauge::rounds_for(const Probe& probe, uint64_t events) const {
   return std::max<uint64_t>(1, events / std::max<uint64_t>(1, probe.per_round(subject_.counts)));
 }

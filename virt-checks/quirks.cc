@@ -33,15 +33,15 @@ constexpr auto catalogue = std::to_array<Quirk>({
      "turn on the hypervisor's virtual PMU and free the host's counters, or use another machine"},
     {"no-branch-counter", hardware, owner, "the PMU counts instructions, but has no branch counter",
      "pass the whole PMU through to this machine, or use another one"},
-    {"filtered-event", hardware, owner, "the PMU is there, but the event is not offered",
-     "allow every event: vpmu=on for Xen, the STANDARD PMU on Google Cloud, a larger instance on AWS"},
+    {"filtered-event", hardware, owner, "the hypervisor offers only some of the PMU's events, and not this one",
+     "have the hypervisor allow every event: vpmu=on for Xen, no PMU event filter for KVM"},
     {"wrong-event", hardware, owner, "the event code counts something else here",
      "update the kernel: a KVM host needs 5.18 or a backport for AMD Zen, and Lunar Lake needs its second unit mask"},
     {"contended", hardware, administrator, "the counters are contended: another job holds them",
      "stop other profilers and monitoring agents, on the host too"},
     {"host-contention", hardware, owner, "some counters stall, and the kernel is not told",
      "turn off the host's NMI watchdog and profilers"},
-    {"one-counter", hardware, owner, "only one counter works, so rr cannot watch for transactions or LL/SC",
+    {"one-counter", hardware, owner, "only one counter works, and rr wants a second for transactions or LL/SC",
      "free a counter, or give the machine more"},
     {"oversized-group", kernel, user, "a group that is too large for the PMU opens, and never counts",
      "keep groups to the size that counted, and check each reading's running time"},
@@ -56,7 +56,8 @@ constexpr auto catalogue = std::to_array<Quirk>({
     {"smi-leak", hardware, owner, "firmware (SMI) code can be counted as the program's",
      "write 1 to /sys/devices/cpu/freeze_on_smi on the host, at each boot"},
     {"speclockmap", hardware, owner, "AMD's SpecLockMap counts the code after a locked instruction more than once",
-     "set bit 54 of MSR 0xc0011020 on every CPU of the host, at each boot, as rr's zen_workaround.py does"},
+     "set bit 54 of MSR 0xc0011020 on every CPU of the host, at each boot, as rr's zen_workaround.py does; under "
+     "Secure Boot, that takes rr's kernel module, signed"},
     {"lock-miscount", hardware, owner, "locked instructions disturb the count", update_or_move},
     {"vmware-clusters", hardware, owner, "VMware emulates the instructions near CPUID, and their branches go uncounted",
      "put monitor_control.disable_hvsim_clusters = true in the .vmx file"},
@@ -99,6 +100,8 @@ constexpr auto catalogue = std::to_array<Quirk>({
      "update the kernel: some of 2017 did this"},
     {"large-skid", hardware, owner, "overflow interrupts come later than rr allows, so a replay would overshoot",
      update_or_move},
+    {"rare-skid", hardware, user, "an overflow interrupt is very late now and then, as rr expects of AMD Zen",
+     "if a replay overshoots, run it again; from rr 5.8, 'rr replay --retry-transient-errors' does so by itself"},
     {"late-interrupt", hardware, owner, "overflow interrupts are late: they wait for the next entry to the kernel",
      "use real hardware or another hypervisor; totals are not affected"},
     {"xen-zero-counter", hardware, owner, "Xen rewrites an overflowed counter from 0 to 1",
@@ -119,6 +122,13 @@ constexpr auto catalogue = std::to_array<Quirk>({
 
     // What rr needs besides.
     {"rr-too-old", rr, user, "rr is too old for this CPU", "install a newer rr"},
+    {"rr-too-new", rr, user, "this rr no longer knows this CPU", "install an older rr"},
+    {"rr-small-cores", rr, user, "this rr may choose a small core of the hybrid CPU, where its event does not count",
+     "run rr on the large cores, with taskset"},
+    {"rr-pmu-name", rr, user, "rr looks for this core's PMU under another name than the kernel gives it",
+     "change the PMU's name in rr's table (src/PerfCounters.cc), and build rr"},
+    {"rr-offline-cpu", rr, administrator, "rr cannot read the id of an offline CPU, and refuses to start",
+     "bring every CPU online"},
     {"unknown-cpu", rr, user, "no release of rr knows this CPU, so it is untested",
      "try rr's development branch, or name a like microarchitecture with 'rr -A'"},
     {"unsupported-cpu", hardware, user, "rr knows this kind of core, and does not support it",
@@ -127,6 +137,7 @@ constexpr auto catalogue = std::to_array<Quirk>({
      "name the right microarchitecture with 'rr -A'"},
     {"rr-paranoid", permission, administrator, "kernel.perf_event_paranoid keeps rr from seeing context switches",
      "run 'sudo sysctl kernel.perf_event_paranoid=1', or use rr 5.9 on Linux 6.10, or the slow 'rr record -n'"},
+    {"no-procfs", kernel, administrator, "/proc is not mounted", "run 'sudo mount -t proc proc /proc'"},
     {"ptrace-scope", permission, administrator, "Yama's kernel.yama.ptrace_scope forbids tracing a child",
      "set it to 1, which from 3 takes a reboot; at 2, CAP_SYS_PTRACE is enough"},
     {"ptrace-denied", permission, administrator, "this process may not trace its children",
@@ -145,13 +156,35 @@ constexpr auto catalogue = std::to_array<Quirk>({
     {"no-xsave", hardware, owner, "without XSAVE and XSAVEC, recordings from most other machines will not replay",
      "expose both to this machine, or replay only its own recordings"},
 
+    // What Tally's own engines need besides.
+    {"no-translation", hardware, user, "the translate engine, and so the gate and replay, are for x86-64 only",
+     "use an x86-64 machine for those; 'tally stat' and 'tally record' work here"},
+    {"no-cpu-profile", hardware, owner,
+     "the CPU lacks features of x86-64-v2, which the gate shows a program by default",
+     "give the machine a newer CPU model, or set cpu_profile = \"native\" in the suite"},
+    {"no-code-patching", kernel, administrator, "a tracer may not write to a program's code",
+     "boot without proc_mem.force_override=never, and look in the audit log for SELinux or AppArmor"},
+    {"no-code-cache", permission, administrator, "the translate engine cannot make its code cache",
+     "allow memfd_create and executable shared memory; look at seccomp, SELinux and systemd's MemoryDenyWriteExecute"},
+    {"address-space", permission, administrator, "the translate engine cannot have the addresses that it needs",
+     "raise the limit on address space, and keep vm.mmap_min_addr low"},
+    {"random-layout", permission, administrator,
+     "the address layout cannot be pinned, so counts that depend on addresses vary between runs",
+     "allow personality(ADDR_NO_RANDOMIZE); in Docker, add --security-opt seccomp=unconfined"},
+
     {"no-answer", kernel, user, "the check could not finish",
      "run pmucheck again, with a longer --timeout on a busy machine"},
 });
 
+std::string_view how_to_expose_events(const host::Facts& facts) {
+  if (facts.cloud.name == "AWS") return "choose a metal instance, or a size that spans a whole socket";
+  if (facts.cloud.name == "Google Cloud") return "set performanceMonitoringUnit to STANDARD, on a type such as C4";
+  return "choose a bare-metal instance, or one that the provider lists as having the whole PMU";
+}
+
 std::string_view how_to_expose_pmu(const host::Facts& facts) {
   if (facts.cloud.name == "AWS") {
-    return "choose a metal instance, one that spans a whole socket, or a generation that has a PMU at every size";
+    return "choose a metal instance, or a size that spans a whole socket; smaller ones have a part of the PMU or none";
   }
   if (facts.cloud.name == "Google Cloud") {
     return "choose a machine type that offers a PMU, such as C4, and set performanceMonitoringUnit to STANDARD";
@@ -160,6 +193,11 @@ std::string_view how_to_expose_pmu(const host::Facts& facts) {
   switch (facts.hypervisor.kind) {
     case Hypervisor::kvm:
     case Hypervisor::qemu:
+      // The user of a container or a micro-VM is seldom the one who starts the guest.
+      if (!facts.container.empty() || (facts.hypervisor.kind == Hypervisor::kvm && !facts.qemu_firmware)) {
+        return "ask whoever runs this virtual machine to turn on its virtual PMU, or use a bare-metal machine or an "
+               "instance type that has a PMU";
+      }
       return "start the guest with '-cpu host,pmu=on' (libvirt: host-passthrough), on a host that has kvm.enable_pmu "
              "on and no hybrid CPU";
     case Hypervisor::xen: return "boot Xen with vpmu=on and no watchdog; on Intel, rr then meets xen-zero-counter";
@@ -178,6 +216,27 @@ std::string_view who_can_fix(Quirk::Who who, const host::Facts& facts) {
   return facts.cloud.name.empty() ? "VM host" : "cloud provider";
 }
 
+// The remedy of the catalogue, or one that suits this host better.
+std::string remedy_for(const Quirk& quirk, const host::Facts& facts) {
+  const bool is_guest = facts.hypervisor.present();
+  const bool is_rented = is_guest && !facts.cloud.name.empty();
+  if (is_guest && quirk.id == "no-pmu") return std::string(how_to_expose_pmu(facts));
+  if (is_rented && (quirk.id == "filtered-event" || quirk.id == "dead-counter")) {
+    return std::string(how_to_expose_events(facts));
+  }
+  if (is_rented && quirk.who == owner) {
+    return "choose a bare-metal instance or another type, or report it to the provider, who alone can mend the host";
+  }
+  if (quirk.id == "smi-leak" && !is_guest) {
+    return fmt::format("run 'echo 1 | sudo tee {}', at each boot", facts.cpu.groups.front().freeze_on_smi_path());
+  }
+  if (quirk.id == "speclockmap" && !is_guest && facts.kernel.locked_down) {
+    return "the kernel is locked down, as Secure Boot leaves it, so rr's zen_workaround.py cannot write the MSR: sign "
+           "and load rr's kernel module (third-party/zen-pmu-workaround), or turn Secure Boot off";
+  }
+  return std::string(quirk.remedy);
+}
+
 }  // namespace
 
 std::span<const Quirk> all_quirks() { return catalogue; }
@@ -187,13 +246,12 @@ void explain_quirk(Finding& finding, const host::Facts& facts) {
   const auto* quirk = std::ranges::find(catalogue, finding.quirk, &Quirk::id);
   if (quirk == catalogue.end()) throw Error(fmt::format("the quirk '{}' is not in the catalogue", finding.quirk));
   finding.cause = quirk->cause;
-  // A check may know a more exact remedy.
-  if (finding.remedy.empty()) finding.remedy = quirk->remedy;
+  // A check may know better.
+  if (finding.remedy.empty()) finding.remedy = remedy_for(*quirk, facts);
   finding.kind = std::array{"hardware", "permission", "kernel", "rr"}.at(quirk->kind);
-  finding.who = who_can_fix(quirk->who, facts);
+  if (finding.who.empty()) finding.who = who_can_fix(quirk->who, facts);
   if (quirk->id == "no-pmu" && facts.hypervisor.present()) {
     finding.cause = "the hypervisor exposes no PMU to this virtual machine";
-    finding.remedy = how_to_expose_pmu(facts);
   }
 }
 

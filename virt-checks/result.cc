@@ -32,9 +32,15 @@ std::string Result::taskset() const {
   return passing.size() == cpus.size() ? "" : format_cpu_list(passing);
 }
 
+Status Result::reported_status(const Finding& finding) const {
+  const bool aside =
+      finding.level == Level::software ? required != Level::software : finding.spares_rr && required == Level::rr;
+  return aside ? std::min(finding.status, Status::warn) : finding.status;
+}
+
 const Finding* Result::obstacle(Level level) const {
   for (const Finding& finding : findings) {
-    if (verdicts[level] != Verdict::pass && verdict_of({finding}, level) == verdicts[level]) return &finding;
+    if (verdicts[level] != Verdict::pass && verdict_of(finding, level) == verdicts[level]) return &finding;
   }
   return nullptr;
 }

@@ -4,13 +4,14 @@
 #include <array>
 
 #include "core/host/facts.h"
+#include "events/rr_release.h"
 #include "virt-checks/finding.h"
 
 namespace tally::checks {
 
 // One for each of verdict_levels.
 struct Verdicts {
-  std::array<Verdict, 3> values{};
+  std::array<Verdict, std::size(verdict_levels)> values{};
 
   Verdict& operator[](Level level) { return values.at(static_cast<size_t>(level)); }
   Verdict operator[](Level level) const { return values.at(static_cast<size_t>(level)); }
@@ -63,11 +64,14 @@ struct Accuracy {
 
 struct Result {
   std::string simulated;  // the scenario's name; empty for a real machine
+  std::string cpu_model;  // the id of a CPU that was asked about; with no scenario, nothing was measured
   host::Facts facts;
-  std::string rr_version;
+  std::string rr_version;  // empty if there is no rr
+  events::RrRelease rr;    // that the verdict is about
+  std::vector<int> rr_cpus;
   std::string event;  // that the verdicts are about
   Level required = Level::rr;
-  Verdicts verdicts;  // of the worst CPU
+  Verdicts verdicts;  // of the worst CPU; for rr, the worst of rr_cpus
   std::vector<CpuVerdicts> cpus;
   // In the order of the checks. A check has several only if it finds different faults on different CPUs.
   std::vector<Finding> findings;
@@ -77,6 +81,10 @@ struct Result {
   std::string pmu() const;
   // The CPUs that pass the required level, as taskset takes them. Empty if all do, or none.
   std::string taskset() const;
+  bool is_about_model() const { return simulated.empty() && !cpu_model.empty(); }
+  // A failure is reported as a warning if it concerns only Tally's engines, or only what rr does not use, and the
+  // question was another.
+  Status reported_status(const Finding& finding) const;
   // The first finding that keeps a level from passing.
   const Finding* obstacle(Level level) const;
 };

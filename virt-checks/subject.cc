@@ -23,9 +23,16 @@ Subject tick_subject(const events::TickEvent& ticks, const host::CoreGroup& grou
 }
 
 std::vector<Subject> tick_subjects(const host::CoreGroup& group) {
-  const events::Core* core = events::look_up_cpu(group.id).core();
-  if (core != nullptr && core->ticks) return {tick_subject(*core->ticks, group)};
+  const events::CpuEntry entry = events::look_up_cpu(group.id);
   std::vector<Subject> subjects;
+  if (const events::Core* core = entry.core(); core != nullptr && core->ticks) {
+    subjects.push_back(tick_subject(*core->ticks, group));
+    // rr may be right where it differs: QEMU gives its Ice Lake servers the number of a Tremont.
+    if (entry.rr != nullptr && entry.rr->ticks && entry.rr->ticks != core->ticks) {
+      subjects.push_back(tick_subject(*entry.rr->ticks, group));
+    }
+    return subjects;
+  }
   const bool known_vendor = !events::candidate_tick_events(group.id.vendor).empty();
   // Other makers of x86 CPUs follow one of the two.
   for (const std::string& vendor :
@@ -36,11 +43,10 @@ std::vector<Subject> tick_subjects(const host::CoreGroup& group) {
 }
 
 Subject generic_subject(Portable counts, const host::Cpu& cpu, const host::CoreGroup& group) {
-  constexpr uint64_t arm_instructions = 0x08, arm_branches = 0x21, apple = 0x61;
   const bool instructions = counts == Portable::instructions;
   Subject subject{instructions ? "instructions" : "branches", {}, std::nullopt, counts};
-  if (group.id.vendor == "arm" && group.id.family != apple) {
-    subject.event = events::raw_encoding(instructions ? arm_instructions : arm_branches, group.pmu);
+  if (const auto code = events::raw_code_of(counts, group.id)) {
+    subject.event = events::raw_encoding(*code, group.pmu);
     return subject;
   }
   subject.event.type = PERF_TYPE_HARDWARE;

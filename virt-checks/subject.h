@@ -15,7 +15,7 @@ struct Subject {
 };
 
 Subject tick_subject(const events::TickEvent& ticks, const host::CoreGroup& group);
-// The table's tick event for a kind of core or, if it has none, those worth trying. Never empty.
+// The table's tick event for a kind of core, and then any others that are worth trying. Never empty.
 std::vector<Subject> tick_subjects(const host::CoreGroup& group);
 // For `instructions` or `branches`.
 Subject generic_subject(events::Portable counts, const host::Cpu& cpu, const host::CoreGroup& group);

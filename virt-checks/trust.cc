@@ -56,8 +56,7 @@ class JudgementCache {
 std::vector<int> sample_of_cpus(const host::Cpu& cpu) {
   std::vector<int> sample;
   for (const host::CoreGroup& group : cpu.groups) {
-    const auto first = std::ranges::find_first_of(group.cpus, cpu.allowed);
-    if (first != group.cpus.end()) sample.push_back(*first);
+    if (const std::vector<int> allowed = cpu.allowed_in(group); !allowed.empty()) sample.push_back(allowed.front());
   }
   std::ranges::sort(sample);
   return sample;
@@ -94,10 +93,17 @@ std::string summarise(const Finding& finding) {
   return finding.cause.empty() ? finding.evidence : fmt::format("{} ({})", finding.cause, finding.evidence);
 }
 
-// Another job may have taken the counters since the probes ran. The first two checks see that, in a millisecond or two.
+// Since the probes ran, another job may have taken counters, and a suspend may have turned SpecLockMap on again. A few
+// checks see that, in some milliseconds.
 pmu::Offer confirm(const pmu::Offer& known, Plan plan) {
   if (!known.quality) return known;
-  plan.checks = plan.checks.first(2);
+  std::vector<Check> quick;
+  std::ranges::copy_if(plan.checks, std::back_inserter(quick), [](const Check& check) {
+    return check.id == "pmu" || check.id == "counter" || check.id == "speclockmap" || check.id == "counters";
+  });
+  // Only an event that is exact has copies that agree.
+  if (known.quality != Quality::exact) quick.resize(2);
+  plan.checks = quick;
   const pmu::Offer now = offer_after(examine(*pmu::counters::make_perf_machine(), plan));
   return now.quality == Quality::exact ? known : now;
 }
@@ -112,35 +118,86 @@ pmu::Offer judge_once_a_boot(const std::string& name, const std::string& key, co
   const Finding* obstacle = result.obstacle(Level::counting);
   explain("{}: the probes find counting to {}", name, obstacle == nullptr ? "be exact" : "fail at " + obstacle->id);
   pmu::Offer offer = offer_after(result);
-  // Permissions and other jobs come and go within a boot.
-  if (obstacle == nullptr || (!obstacle->inconclusive && obstacle->quirk != "contended")) cache.add(key, offer);
+  // Permissions, other jobs and the setting of SpecLockMap come and go within a boot.
+  const bool lasts = std::ranges::none_of(result.findings, [](const Finding& finding) {
+    return finding.inconclusive || finding.quirk == "contended" || finding.quirk == "speclockmap";
+  });
+  // confirm() looks for a host that holds counters each time, so that is left out of what is kept.
+  if (lasts) cache.add(key, obstacle == nullptr ? pmu::Offer{Quality::exact} : offer);
   return offer;
+}
+
+// The faults that no short probe meets.
+pmu::Offer doubt(const pmu::Offer& offer, const host::Source& source, const host::Cpu& cpu) {
+  if (offer.quality != Quality::exact) return offer;
+  if (cpu.features.contains("rtm") || cpu.features.contains("hle")) {
+    return {Quality::unverified, "this CPU has transactions (TSX), and counts the work of those that abort",
+            "boot with tsx=off"};
+  }
+  for (const host::CoreGroup& group : cpu.groups) {
+    const events::Core* core = events::look_up_cpu(group.id).core();
+    const std::string path = group.freeze_on_smi_path();
+    // A core that is not in the table is a new one.
+    if ((core == nullptr || core->has_trait("smi")) && source.read_number(path) == 0) {
+      return {Quality::unverified, fmt::format("firmware can be counted as the program, since {} is 0", path),
+              "write 1 to it"};
+    }
+  }
+  if (cpu.groups.front().id.vendor == "intel" && host::read_hypervisor(source).kind == host::Hypervisor::xen) {
+    return {Quality::unverified, "Xen can add one to a counter each time that its register overflows",
+            "see 'pmucheck'"};
+  }
+  return offer;
+}
+
+std::optional<pmu::Offer> without_probe(const events::Event& event) {
+  const auto user_only = [](const events::Encoding& each) {
+    return each.user && !each.kernel && !each.kernel_if_allowed && !each.unfiltered;
+  };
+  if (event.portable && !event.encodings.empty() && std::ranges::all_of(event.encodings, user_only))
+    return std::nullopt;
+  return pmu::Offer{Quality::unverified, "no probe has a known count for it"};
+}
+
+Plan plan_for_event(const events::Event& event, const host::Cpu& cpu) {
+  Plan plan{.cpus = sample_of_cpus(cpu), .required = Level::counting, .last_level = Level::counting};
+  plan.event = [&event](const host::Cpu&, const host::CoreGroup& group) { return subject_for(event, group); };
+  return plan;
 }
 
 }  // namespace
 
 pmu::Offer offer_after(const Result& result) {
   const Finding* obstacle = result.obstacle(Level::counting);
-  if (obstacle == nullptr) return {Quality::exact};
+  if (obstacle == nullptr) {
+    // One counter is exact there, but nothing shows whether a command has been given one that stalls.
+    const auto stalls = std::ranges::find(result.findings, "host-contention", &Finding::quirk);
+    if (stalls == result.findings.end()) return {Quality::exact};
+    obstacle = &*stalls;
+  }
   const bool useless = obstacle->id == "pmu" || obstacle->id == "counter" || obstacle->quirk == "wrong-event";
   if (useless && obstacle->status == Status::fail) return pmu::Offer::none(summarise(*obstacle), obstacle->remedy);
   return {Quality::unverified, summarise(*obstacle), "see 'pmucheck'"};
 }
 
+pmu::Offer judge_event(pmu::counters::Machine& machine, const events::Event& event) {
+  if (const auto offer = without_probe(event)) return *offer;
+  const host::Cpu cpu = host::read_cpu(machine.source());
+  Plan plan = plan_for_event(event, cpu);
+  plan.time_limit = 0;
+  return doubt(offer_after(examine(machine, plan)), machine.source(), cpu);
+}
+
 pmu::Offer judge_hardware(const events::Event& event) {
-  const auto user_only = [](const events::Encoding& each) {
-    return each.user && !each.kernel && !each.kernel_if_allowed && !each.unfiltered;
-  };
-  if (!event.portable || event.encodings.empty() || !std::ranges::all_of(event.encodings, user_only)) {
-    return {Quality::unverified, "no probe has a known count for it"};
-  }
+  if (const auto offer = without_probe(event)) return *offer;
   const host::Cpu cpu = host::read_cpu();
-  Plan plan{.cpus = sample_of_cpus(cpu), .required = Level::counting, .last_level = Level::counting};
-  plan.event = [&](const host::Cpu&, const host::CoreGroup& group) { return subject_for(event, group); };
+  const Plan plan = plan_for_event(event, cpu);
   const std::string key = key_for(event, cpu, plan.cpus);
   // A command asks several times, and must get the same answer.
   static std::map<std::string, pmu::Offer> answers;
-  if (!answers.contains(key)) answers.emplace(key, judge_once_a_boot(event.name, key, plan));
+  if (!answers.contains(key)) {
+    answers.emplace(key, doubt(judge_once_a_boot(event.name, key, plan), host::this_machine(), cpu));
+  }
   return answers.at(key);
 }
 

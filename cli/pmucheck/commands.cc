@@ -58,18 +58,21 @@ class Pmucheck final : public Command {
   Description describe() const override {
     return {"pmucheck",
             "Tests whether this machine's counters are exact, and whether rr can run",
-            "Runs loops with known counts on each allowed CPU, and gives three verdicts: counting\n"
-            "(rr's tick event is exact), overflow (its interrupts come in time too) and rr (rr has\n"
-            "all that it needs). It lists every blocker, root cause first, and changes no setting.\n\n"
+            "Runs loops with known counts on each allowed CPU, and gives four verdicts: counting\n"
+            "(rr's tick event is exact), overflow (its interrupts come in time too), rr (rr will record\n"
+            "and replay) and software (tally's own engines, gate and replay will work, with no counter).\n"
+            "It lists every blocker, root cause first, and changes no setting.\n\n"
             "'pmucheck compare A.json B.json' sets saved results side by side.\n\n"
             "Exit status: 0 if the required verdict passes, 1 if it fails, 3 if it is undetermined,\n"
             "and 2 for an error.",
-            {"pmucheck", "pmucheck --require counting --format junit -o pmu.xml",
-             "pmucheck --thorough -o accuracy.html", "pmucheck --simulate xen-zero-counter"}};
+            {"pmucheck", "pmucheck --require counting --format junit -o pmu.xml", "pmucheck --require software",
+             "pmucheck --cpu-model amd-1a-44 --rr-version 5.8", "pmucheck --thorough -o accuracy.html",
+             "pmucheck --simulate xen-zero-counter"}};
   }
 
   void declare(Options& options) override {
-    options.choice("--require", "VERDICT", required_, {"counting", "overflow", "rr"}, "What decides the exit status");
+    options.choice("--require", "VERDICT", required_, {"counting", "overflow", "rr", "software"},
+                   "What decides the exit status");
     destination_.declare(options, {"text", "json", "junit", "markdown", "html"});
     options.flag("--thorough", plan_.thorough, "Repeat each check ten times, and add an accuracy report");
     options.add("--cpu", "LIST", "Test only these CPUs, such as 0-3,8", [this](const std::string& text) {
@@ -81,6 +84,14 @@ class Pmucheck final : public Command {
       if (!plan_.rr_version.empty()) return;
       throw Error(fmt::format("--rr-version cannot be '{}'", text), "give a release such as 5.9.0, or master");
     });
+    options.add(
+        "--cpu-model", "ID", "Judge a CPU that is not at hand, such as amd-1a-44", [this](const std::string& id) {
+          cpu_model_ = host::parse_cpu_id(id);
+          if (cpu_model_) return;
+          throw Error(
+              fmt::format("--cpu-model cannot be '{}'", id),
+              "give the vendor, then the family and the model in hexadecimal: intel-6-97, amd-1a-44 or arm-41-d40");
+        });
     options.text("--event", "EVENT", event_, "Test this instead of ticks: instructions, branches or rCODE=KIND");
     options.duration("--timeout", time_limit_, "Stop a check after this long (default 10s; 10m if thorough)");
     options.add("--simulate", "NAME", "Test a simulated machine instead of this one",
@@ -104,8 +115,12 @@ class Pmucheck final : public Command {
  private:
   int list_simulations() const {
     std::string text;
-    for (const auto& scenario : pmu::sim::all_scenarios())
-      text += fmt::format("{:<24}{}\n", scenario.name, scenario.summary);
+    for (const auto& scenario : pmu::sim::all_scenarios()) {
+      text += fmt::format("{:<24}{}", scenario.name, scenario.summary);
+      if (scenario.blocker)
+        text += scenario.blocker->empty() ? " (rr: pass)" : " (rr: fail, " + *scenario.blocker + ")";
+      text += '\n';
+    }
     destination_.write(text);
     return 0;
   }
@@ -125,8 +140,12 @@ class Pmucheck final : public Command {
         return checks::parse_subject(event_, cpu, group);
       };
     }
-    if (!simulation_.empty()) return checks::examine_simulation(simulation_, plan);
+    if (!simulation_.empty()) return checks::examine_simulation(simulation_, plan, cpu_model_);
     if (plan.rr_version.empty()) plan.rr_version = checks::installed_rr_version();
+    if (cpu_model_ && (plan.thorough || plan.event || !plan.cpus.empty())) {
+      throw Error("--cpu-model measures nothing", "leave out --thorough, --event and --cpu, or add --simulate");
+    }
+    if (cpu_model_) return checks::examine_cpu_model(*cpu_model_, plan);
     return checks::examine(*pmu::counters::make_perf_machine(), plan);
   }
 
@@ -135,6 +154,7 @@ class Pmucheck final : public Command {
   std::string required_ = "rr";
   std::string event_ = "ticks";
   std::string simulation_;
+  std::optional<host::CpuId> cpu_model_;
   std::optional<uint64_t> time_limit_;
   bool list_simulations_ = false;
 };
@@ -144,7 +164,8 @@ class PmucheckCompare final : public Command {
   Description describe() const override {
     return {"compare",
             "Sets the saved results of several hosts side by side",
-            "Each file is the output of 'pmucheck --format json'.\n\nExit status: 0, or 2 for an error.",
+            "Each file is the output of 'pmucheck --format json'. The report has each host's blockers,\n"
+            "with their causes and remedies, and marks the rows that differ.\n\nExit status: 0, or 2 for an error.",
             {"pmucheck compare laptop.json runner.json", "pmucheck compare a.json b.json c.json -o hosts.html"}};
   }
 

@@ -66,6 +66,20 @@ void read_x86_features(const Source& source, uint32_t last_leaf, const CpuidLeaf
   note("umask2", leaf(0x23, 0).ebx, 0);
 }
 
+// By the lists of the x86-64 psABI.
+unsigned read_x86_level(const Source& source, uint32_t last_leaf, const CpuidLeaf& basic) {
+  const auto has = [](uint32_t word, std::initializer_list<unsigned> bits) {
+    return std::ranges::all_of(bits, [&](unsigned bit) { return bit_field(word, bit, 1) != 0; });
+  };
+  const uint32_t extended = source.cpuid(0x80000001, 0).ecx;
+  // SSE3, SSSE3, CMPXCHG16B, SSE4.1, SSE4.2 and POPCNT; LAHF.
+  if (!has(basic.ecx, {0, 9, 13, 19, 20, 23}) || !has(extended, {0})) return 1;
+  // FMA, MOVBE, XSAVE, OSXSAVE, AVX and F16C; LZCNT; BMI1, AVX2 and BMI2.
+  const bool v3 = has(basic.ecx, {12, 22, 26, 27, 28, 29}) && has(extended, {5}) && last_leaf >= 7 &&
+                  has(source.cpuid(7, 0).ebx, {3, 5, 8});
+  return v3 ? 3 : 2;
+}
+
 CpuId read_x86(const Source& source, Cpu& cpu) {
   const CpuidLeaf first = source.cpuid(0, 0);
   const CpuidLeaf basic = source.cpuid(1, 0);
@@ -76,6 +90,7 @@ CpuId read_x86(const Source& source, Cpu& cpu) {
   if (id.family == 0xf) id.family += bit_field(basic.eax, 20, 8);
   cpu.stepping = bit_field(basic.eax, 0, 4);
   read_x86_features(source, first.eax, basic, cpu);
+  cpu.x86_level = read_x86_level(source, first.eax, basic);
   const uint32_t last_extended = source.cpuid(0x80000000, 0).eax;
   if (last_extended >= 0x80000004) cpu.name = read_brand(source);
   if (last_extended >= 0x80000008) cpu.address_bits = bit_field(source.cpuid(0x80000008, 0).eax, 8, 8);
@@ -97,8 +112,7 @@ CpuId read_arm_id(const Source& source, int number) {
 }
 
 void add_to_group(Cpu& cpu, int number, CpuId id, const std::vector<Pmu>& pmus) {
-  const auto pmu = std::ranges::find_if(
-      pmus, [&](const Pmu& each) { return each.cpus.empty() || std::ranges::binary_search(each.cpus, number); });
+  const auto pmu = std::ranges::find_if(pmus, [&](const Pmu& each) { return each.covers(number); });
   if (pmu != pmus.end() && (pmu->name == "cpu_atom" || pmu->name == "cpu_lowpower")) id.variety = pmu->name.substr(4);
   auto group = std::ranges::find(cpu.groups, id, &CoreGroup::id);
   if (group == cpu.groups.end()) {
@@ -123,6 +137,14 @@ std::optional<CpuId> parse_cpu_id(std::string_view text) {
                parts.size() == 4 ? to_lower(parts[3]) : ""};
 }
 
+bool Pmu::covers(int cpu) const { return cpus.empty() || std::ranges::binary_search(cpus, cpu); }
+
+std::vector<int> Cpu::allowed_in(const CoreGroup& group) const {
+  std::vector<int> cpus;
+  std::ranges::set_intersection(group.cpus, allowed, std::back_inserter(cpus));
+  return cpus;
+}
+
 const CoreGroup& Cpu::group_of(int cpu) const {
   const auto found =
       std::ranges::find_if(groups, [&](const CoreGroup& group) { return std::ranges::binary_search(group.cpus, cpu); });
@@ -131,13 +153,20 @@ const CoreGroup& Cpu::group_of(int cpu) const {
 
 std::vector<Pmu> read_pmus(const Source& source) { return read_some_pmus(source, false); }
 
+std::vector<int> read_online_cpus(const Source& source) {
+  std::vector<int> cpus;
+  std::ranges::set_union(read_cpu_list(source, "/sys/devices/system/cpu/online"), source.system().allowed_cpus,
+                         std::back_inserter(cpus));
+  return cpus;
+}
+
 Cpu read_cpu(const Source& source) {
   constexpr unsigned hwcap_atomics = 8;
   const System system = source.system();
   Cpu cpu;
   cpu.architecture = system.machine;
   cpu.allowed = system.allowed_cpus.empty() ? std::vector<int>{0} : system.allowed_cpus;
-  cpu.online = read_cpu_list(source, "/sys/devices/system/cpu/online");
+  cpu.online = read_online_cpus(source);
   if (cpu.online.empty()) cpu.online = cpu.allowed;
 
   const bool is_arm = system.machine == "aarch64";

@@ -30,6 +30,8 @@ struct Pmu {
   uint32_t type = 0;
   bool is_core = false;   // it counts what CPU cores do
   std::vector<int> cpus;  // those that it covers; empty for all
+
+  bool covers(int cpu) const;
 };
 
 // The online CPUs that have one kind of core.
@@ -37,6 +39,9 @@ struct CoreGroup {
   CpuId id;
   std::vector<int> cpus;
   std::optional<Pmu> pmu;
+
+  // Intel's setting that stops counters while firmware runs.
+  std::string freeze_on_smi_path() const { return "/sys/devices/" + (pmu ? pmu->name : "cpu") + "/freeze_on_smi"; }
 };
 
 struct Cpu {
@@ -45,15 +50,20 @@ struct Cpu {
   unsigned stepping = 0;
   // Those of avx2, avx512f, hle, hybrid, lse, rtm, umask2, xsave and xsavec that it has.
   std::set<std::string> features;
+  unsigned x86_level = 0;     // the N of x86-64-vN, up to 3; 0 on Arm
   unsigned address_bits = 0;  // of a virtual address; 0 if unknown
   std::vector<int> online;
   std::vector<int> allowed;       // by this thread's affinity
   std::vector<CoreGroup> groups;  // never empty, and in the order of their first CPUs
 
   const CoreGroup& group_of(int cpu) const;
+  // The CPUs of a group that this thread may use.
+  std::vector<int> allowed_in(const CoreGroup& group) const;
 };
 
 std::vector<Pmu> read_pmus(const Source& source = this_machine());
+// Those that sysfs lists, and those that this thread may use: a container's list may be made up, as under LXCFS.
+std::vector<int> read_online_cpus(const Source& source = this_machine());
 Cpu read_cpu(const Source& source = this_machine());
 
 }  // namespace tally::host

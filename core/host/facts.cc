@@ -32,6 +32,8 @@ Kernel read_kernel(const Source& source) {
     std::ranges::replace(path, '.', '/');
     if (const auto value = source.read_number(path)) kernel.sysctls[name] = *value;
   }
+  const std::string lockdown = source.read_line("/sys/kernel/security/lockdown");
+  kernel.locked_down = !lockdown.empty() && !lockdown.starts_with("[none]");
   return kernel;
 }
 
@@ -52,7 +54,7 @@ Privileges read_privileges(const Source& source) {
 
 Facts read_facts(const Source& source) {
   return {read_cpu(source),    read_hypervisor(source), read_cloud(source), read_container(source),
-          read_kernel(source), read_privileges(source), read_pmus(source)};
+          read_kernel(source), read_privileges(source), read_pmus(source),  has_qemu_firmware(source)};
 }
 
 std::map<std::string, std::string> to_key_values(const Facts& facts) {

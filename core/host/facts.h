@@ -18,6 +18,7 @@ struct Kernel {
   std::string boot_id;
   // Those that bear on counting and tracing, by their names under kernel.: "perf_event_paranoid", "yama.ptrace_scope".
   std::map<std::string, int64_t> sysctls;
+  bool locked_down = false;  // as Secure Boot leaves most distributions' kernels: not even root may write an MSR
 
   bool at_least(unsigned major, unsigned minor) const;
   std::optional<int64_t> sysctl(const std::string& name) const;
@@ -32,7 +33,10 @@ struct Privileges {
   bool cap_sys_ptrace = false;
   bool cap_perfmon = false;
 
-  bool overrides_paranoid() const { return !user_namespace && (cap_perfmon || cap_sys_admin); }
+  // The levels above 2 are a patch of Debian's and Ubuntu's, which only CAP_SYS_ADMIN is sure to pass.
+  bool overrides_paranoid(int64_t level) const {
+    return !user_namespace && (cap_sys_admin || (cap_perfmon && level <= 2));
+  }
 };
 
 struct Facts {
@@ -43,6 +47,7 @@ struct Facts {
   Kernel kernel;
   Privileges privileges;
   std::vector<Pmu> pmus;  // empty only if sysfs is not there
+  bool qemu_firmware = false;
 
   bool has_core_pmu() const;
 };

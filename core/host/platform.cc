@@ -96,6 +96,8 @@ Hypervisor read_hypervisor(const Source& source) {
   return system.machine == "x86_64" ? hypervisor_from_cpuid(source) : hypervisor_from_firmware(source);
 }
 
+bool has_qemu_firmware(const Source& source) { return dmi_field(source, "sys_vendor") == "QEMU"; }
+
 Cloud read_cloud(const Source& source) {
   const std::string vendor = dmi_field(source, "sys_vendor");
   const std::string product = dmi_field(source, "product_name");

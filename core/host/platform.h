@@ -25,6 +25,8 @@ struct Cloud {
 };
 
 Hypervisor read_hypervisor(const Source& source = this_machine());
+// Whether the DMI tables are QEMU's own. Clouds and micro-VMs use KVM too, without QEMU's options.
+bool has_qemu_firmware(const Source& source = this_machine());
 // From the DMI tables alone.
 Cloud read_cloud(const Source& source = this_machine());
 // "docker", "podman", "kubernetes", "lxc" and so on; empty if none.

@@ -1,14 +1,18 @@
-// Each ability is tried the way rr uses it. A request that succeeds proves little, so its effect is required too.
+// Each ability is tried the way rr or Tally uses it. A request that succeeds proves little, so its effect is required
+// too.
 
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
+#include <functional>
 
 #include "core/error.h"
 #include "pmu/counters/perf_counter.h"
@@ -24,7 +28,8 @@ void succeed_on(int signal) {
   std::signal(signal, [](int) { ::_exit(0); });
 }
 
-int try_tracing() {
+// The errno with which a child cannot be seized, or else what `work` returns.
+int with_traced_child(const std::function<int(pid_t)>& work) {
   const pid_t child = ::fork();
   if (child < 0) return errno;
   if (child == 0) {
@@ -36,7 +41,7 @@ int try_tracing() {
                            PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESECCOMP;
   long result = ::ptrace(PTRACE_SEIZE, child, nullptr, options | PTRACE_O_EXITKILL);
   if (result != 0 && errno == EINVAL) result = ::ptrace(PTRACE_SEIZE, child, nullptr, options);
-  const int outcome = result == 0 ? 0 : errno;
+  const int outcome = result == 0 ? work(child) : errno;
   ::kill(child, SIGKILL);
   for (int status = 0; ::waitpid(child, &status, 0) > 0 && WIFSTOPPED(status);) {
     ::ptrace(PTRACE_CONT, child, nullptr, nullptr);
@@ -44,11 +49,14 @@ int try_tracing() {
   return outcome;
 }
 
-int try_filtering() {
+int try_filtering(bool by_prctl) {
   sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
   const sock_fprog program{1, &allow};
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return errno;
-  return ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 ? 0 : errno;
+  const long result = by_prctl
+                          ? ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program)
+                          : ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
+  return result == 0 ? 0 : errno;
 }
 
 int try_trapping_timestamps() {
@@ -94,14 +102,62 @@ int try_ring_signals() {
   return no_effect;
 }
 
+// Some kernels allow this only to the tracer of a stopped process.
+int try_patching_code() {
+  const Mapping code(page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0, "a page");
+  return with_traced_child([&](pid_t child) {
+    if (::ptrace(PTRACE_INTERRUPT, child, nullptr, nullptr) != 0 || ::waitpid(child, nullptr, 0) < 0) return errno;
+    const Fd memory(::open(fmt::format("/proc/{}/mem", child).c_str(), O_RDWR | O_CLOEXEC));
+    const auto address = static_cast<off_t>(reinterpret_cast<uintptr_t>(code.data()));
+    return memory && ::pwrite(memory.get(), "x", 1, address) == 1 ? 0 : errno;
+  });
+}
+
+// The translate engine maps this much for each thread, and its tables at this address.
+constexpr size_t thread_area_size = size_t{98} << 20;
+constexpr uintptr_t translator_tables = 0x80000;
+
+int try_code_cache() {
+  std::signal(SIGXFSZ, SIG_IGN);
+  const Fd file(::memfd_create("", MFD_CLOEXEC));
+  if (!file || ::ftruncate(file.get(), thread_area_size) != 0) return errno;
+  const Mapping cache(page_size(), PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED, file.get(), 0, "a code cache");
+  return 0;
+}
+
+int try_low_addresses() {
+  const long mapped = ::syscall(SYS_mmap, translator_tables, page_size(), PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+  return mapped == -1 ? errno : mapped == translator_tables ? 0 : no_effect;
+}
+
+int try_reserving_addresses() {
+  constexpr size_t room_for_code = size_t{32} << 20;
+  const Mapping range(thread_area_size + room_for_code, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0,
+                      "a range");
+  return 0;
+}
+
+int try_fixing_layout() {
+  constexpr unsigned long query = 0xffffffff;
+  if (::personality(ADDR_NO_RANDOMIZE) < 0) return errno;
+  return (::personality(query) & ADDR_NO_RANDOMIZE) != 0 ? 0 : no_effect;
+}
+
 int try_ability(Ability ability) {
   try {
     switch (ability) {
-      case Ability::trace: return try_tracing();
-      case Ability::filter_system_calls: return try_filtering();
+      case Ability::trace: return with_traced_child([](pid_t) { return 0; });
+      case Ability::filter_system_calls: return try_filtering(true);
+      case Ability::call_seccomp: return try_filtering(false);
       case Ability::trap_timestamps: return try_trapping_timestamps();
       case Ability::trap_cpuid: return try_trapping_cpuid();
       case Ability::signal_ring_writes: return try_ring_signals();
+      case Ability::patch_code: return try_patching_code();
+      case Ability::map_code_cache: return try_code_cache();
+      case Ability::map_low_addresses: return try_low_addresses();
+      case Ability::reserve_addresses: return try_reserving_addresses();
+      case Ability::fix_layout: return try_fixing_layout();
     }
   } catch (const Error& error) {
     if (error.error_number() != 0) return error.error_number();

@@ -21,7 +21,7 @@ struct Request {
   bool pinned = true;
   const Counter* leader = nullptr;  // joins its group
   bool leads = false;               // will be read with read_group()
-  bool direct = false;              // will be read with count_directly()
+  bool direct = false;              // for count_directly() and countdown()
 };
 
 struct Overflows {
@@ -48,6 +48,9 @@ class Counter {
   // Runs a program between two reads of the register from user mode (rdpmc), which add a constant of their own.
   // Nothing if the kernel does not allow that.
   virtual std::optional<uint64_t> count_directly(const Program& program) = 0;
+  // How far below 0 the kernel starts the register: the period, unless that is more than it can write. It shows this
+  // only where it allows direct reads.
+  virtual std::optional<uint64_t> countdown() = 0;
 };
 
 struct Opened {
@@ -85,8 +88,20 @@ struct Disturbances {
   uint64_t cpu_time = 0;     // nanoseconds
 };
 
-// What rr needs of a kernel, beside counters.
-enum class Ability { trace, filter_system_calls, trap_timestamps, trap_cpuid, signal_ring_writes };
+// What rr and Tally's own engines need of a kernel, beside counters.
+enum class Ability {
+  trace,
+  filter_system_calls,
+  trap_timestamps,
+  trap_cpuid,
+  signal_ring_writes,
+  call_seccomp,       // install a filter with seccomp(2), where rr uses prctl(2)
+  patch_code,         // write to read-only code through /proc/PID/mem
+  map_code_cache,     // share a file in memory, and run code from it
+  map_low_addresses,  // where the translate engine keeps its tables
+  reserve_addresses,  // as many as it needs for a small program
+  fix_layout,         // turn address randomisation off
+};
 // An outcome beside 0 and the errnos: the request was accepted, and did nothing.
 inline constexpr int no_effect = 255;
 

@@ -39,12 +39,12 @@ Opened PerfCounter::open(const Request& request, perf::Scope scope) {
   const auto* leader = static_cast<const PerfCounter*>(request.leader);
   perf::Descriptor descriptor = perf::Descriptor::open(attr, scope, leader != nullptr ? &leader->descriptor_ : nullptr);
   if (!descriptor) return {nullptr, descriptor.error_number()};
-  return {std::make_unique<PerfCounter>(std::move(descriptor), attr)};
+  return {std::make_unique<PerfCounter>(std::move(descriptor), attr, request.period != 0 && !request.direct)};
 }
 
-PerfCounter::PerfCounter(perf::Descriptor descriptor, const perf_event_attr& attr)
+PerfCounter::PerfCounter(perf::Descriptor descriptor, const perf_event_attr& attr, bool has_ring)
     : descriptor_(std::move(descriptor)), layout_(perf::Layout::of(attr)) {
-  if (attr.sample_period != 0) ring_.emplace(descriptor_, overflow_ring_size, page_size());
+  if (has_ring) ring_.emplace(descriptor_, overflow_ring_size, page_size());
 }
 
 Overflows PerfCounter::take_overflows() {
@@ -61,9 +61,24 @@ Overflows PerfCounter::take_overflows() {
   return overflows;
 }
 
+Mapping PerfCounter::map_control_page() const {
+  return {page_size(), PROT_READ, MAP_SHARED, descriptor_.fd(), 0, "a counter's control page"};
+}
+
+// The page's offset is the count less the register's starting value, and the count is still near 0.
+std::optional<uint64_t> PerfCounter::countdown() {
+  const Mapping mapping = map_control_page();
+  const auto& page = *reinterpret_cast<const volatile perf_event_mmap_page*>(mapping.data());
+  descriptor_.enable();
+  const uint32_t index = page.index;
+  const uint64_t offset = page.offset;
+  descriptor_.disable();
+  return index != 0 ? std::optional(offset) : std::nullopt;
+}
+
 std::optional<uint64_t> PerfCounter::count_directly(const Program& program) {
   constexpr int attempts = 50;
-  const Mapping mapping(page_size(), PROT_READ, MAP_SHARED, descriptor_.fd(), 0, "a counter's control page");
+  const Mapping mapping = map_control_page();
   const auto& page = *reinterpret_cast<const volatile perf_event_mmap_page*>(mapping.data());
   Invocation invocation(program, {SYS_getppid}, {SYS_getppid});
   std::optional<uint64_t> count;

@@ -10,17 +10,20 @@ namespace tally::pmu::counters {
 class PerfCounter final : public Counter {
  public:
   static Opened open(const Request& request, perf::Scope scope);
-  PerfCounter(perf::Descriptor descriptor, const perf_event_attr& attr);
+  PerfCounter(perf::Descriptor descriptor, const perf_event_attr& attr, bool has_ring);
 
   std::optional<Reading> read() override { return descriptor_.read(); }
   std::vector<Reading> read_group() override { return descriptor_.read_group(); }
   int set_period(uint64_t period) override { return descriptor_.set_period(period); }
   Overflows take_overflows() override;
   std::optional<uint64_t> count_directly(const Program& program) override;
+  std::optional<uint64_t> countdown() override;
 
   const perf::Descriptor& descriptor() const { return descriptor_; }
 
  private:
+  Mapping map_control_page() const;
+
   perf::Descriptor descriptor_;
   perf::Layout layout_;
   std::optional<perf::Ring> ring_;

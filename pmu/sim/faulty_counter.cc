@@ -5,8 +5,6 @@
 namespace tally::pmu::sim {
 namespace {
 
-// Linux arms even a counter that only counts, at half the range of its 48 bits.
-constexpr int64_t longest_countdown = (int64_t{1} << 47) - 1;
 constexpr unsigned carry_bit = 31;
 
 }  // namespace
@@ -36,11 +34,13 @@ bool FaultyCounter::set_period(uint64_t period) {
 
 // As x86_perf_event_set_period() does it: the limits change what is armed, but not what is left.
 void FaultyCounter::arm() {
+  const int64_t longest_countdown = (int64_t{1} << (faults_.writable_bits - 1)) - 1;
   const int64_t period = period_ == 0 ? longest_countdown : static_cast<int64_t>(period_);
   if (left_ <= -period) left_ = period;
   if (left_ <= 0) left_ += period;
   armed_ = std::max<uint64_t>(std::clamp<int64_t>(left_, 2, longest_countdown), faults_.minimum_period);
   skid_ = dice_.between(faults_.least_skid, faults_.most_skid);
+  if (faults_.rare_skid_one_in != 0 && dice_.roll() % faults_.rare_skid_one_in == 0) skid_ = faults_.rare_skid;
   losing_ = faults_.lose_interrupt_one_in != 0 && dice_.roll() % faults_.lose_interrupt_one_in == 0;
 }
 
@@ -64,7 +64,7 @@ uint64_t FaultyCounter::until_interrupt() const {
 }
 
 void FaultyCounter::count(uint64_t events) {
-  if (faults_.bad_carry && seen_ + events < armed_) {
+  if (faults_.bad_carry && (period_ == 0 || seen_ + events < armed_)) {
     const uint64_t before = seen_ - armed_;
     count_ += (((before + events) >> carry_bit) - (before >> carry_bit)) << carry_bit;
   }

@@ -15,6 +15,8 @@ struct CounterFaults {
   // Each interrupt comes a random number of events late, in this range.
   uint64_t least_skid = 0;
   uint64_t most_skid = 24;
+  uint64_t rare_skid_one_in = 0;  // except for those that come this late, as on AMD Zen
+  uint64_t rare_skid = 60'000;
   bool interrupt_waits_for_kernel = false;
   uint64_t lose_interrupt_one_in = 0;
   bool drops_interrupt_in_kernel = false;  // one that is still on its way when the program leaves user mode
@@ -25,6 +27,9 @@ struct CounterFaults {
   uint64_t drop_event_one_in = 0;
   bool bad_carry = false;  // gains 2^31 whenever the low 31 bits of the register wrap, short of an overflow
 
+  // Linux arms a counter, even one that only counts, at no more than half the range that it can write. That is 32 bits
+  // on Arm, and on Intel without full-width writes.
+  unsigned writable_bits = 48;
   uint64_t minimum_period = 1;
   bool late_period_change = false;  // a new period starts only after the next overflow
   uint64_t throttle_after = 0;      // interrupts in one timer tick; 0 for no limit
@@ -55,6 +60,8 @@ class FaultyCounter {
   void reset() { count_ = -seen_; }
   uint64_t read() const { return count_ + seen_; }
 
+  // How far below 0 the register started.
+  uint64_t countdown() const { return armed_; }
   // The fewest true events after which an interrupt can arrive, or `never`.
   uint64_t until_interrupt() const;
   struct Progress {

@@ -67,12 +67,12 @@ class SimulatedTracee final : public counters::Tracee {
 class SimulatedMachine final : public counters::Machine {
  public:
   explicit SimulatedMachine(const Scenario& scenario)
-      : source_(scenario.host), world_{scenario.model, host::read_cpu(source_), Dice(scenario.model.seed)} {}
+      : source_(scenario.host), model_(scenario.model), world_{model_, {model_, source_}, Dice(scenario.model.seed)} {}
 
   const host::Source& source() const override { return source_; }
 
   void pin(int cpu) override {
-    if (!std::ranges::binary_search(world_.cpu.allowed, cpu))
+    if (!std::ranges::binary_search(world_.driver.cpu().allowed, cpu))
       throw os_error(EINVAL, fmt::format("move to CPU {}", cpu));
     world_.current_cpu = cpu;
   }
@@ -100,12 +100,13 @@ class SimulatedMachine final : public counters::Machine {
 
   std::optional<counters::FpuTraits> fpu_traits() override {
     constexpr uint64_t x87_sse_avx = 7;
-    if (world_.cpu.architecture != "x86_64") return std::nullopt;
+    if (world_.driver.cpu().architecture != "x86_64") return std::nullopt;
     return counters::FpuTraits{x87_sse_avx};
   }
 
  private:
   host::RecordedSource source_;
+  Model model_;
   World world_;
   SimulatedThread thread_{world_};
 };

@@ -1,10 +1,6 @@
 #include "pmu/sim/thread.h"
 
-#include <linux/perf_event.h>
-
 #include <algorithm>
-
-#include "events/cpu_table.h"
 
 namespace tally::pmu::sim {
 namespace {
@@ -15,44 +11,6 @@ using events::Portable;
 
 constexpr uint64_t timer_interval = 250'000;
 constexpr uint64_t checkpointed_bit = uint64_t{1} << 33;
-
-// The kernel sets the privilege and enable bits of an x86 event itself.
-constexpr uint64_t selector_of(uint64_t config) { return config & ~(0xff0000 | checkpointed_bit); }
-
-Signal signal_of_ticks(const events::TickEvent& ticks, Model::Ticks state) {
-  if (state == Model::Ticks::zero) return Signal::nothing;
-  if (state == Model::Ticks::taken_only) return Signal::taken_conditional_branches;
-  if (ticks.minus) return Signal::taken_transfers;
-  if (ticks.counts == Portable::cond_branches) return Signal::conditional_branches;
-  return ticks.counts == Portable::branches ? Signal::branches : Signal::taken_branches;
-}
-
-struct Decoded {
-  Signal signal = Signal::nothing;
-  bool is_tick = false;
-};
-
-Decoded decode_event(const World& world, const events::Encoding& event) {
-  constexpr uint64_t arm_instructions = 0x08, zen_speculated_locks = 0x0825;
-  const host::CoreGroup& group = world.cpu.group_of(world.current_cpu);
-  if (std::ranges::count(world.model.dead_cpus, world.current_cpu) != 0) return {};
-  if (event.type == PERF_TYPE_HARDWARE) {
-    const bool branches = (event.config & PERF_HW_EVENT_MASK) == PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
-    return {branches ? Signal::branches : Signal::instructions};
-  }
-  if (group.pmu && event.type != group.pmu->type) return {};
-
-  const uint64_t selector = selector_of(event.config);
-  const events::Core* core = events::look_up_cpu(group.id).core();
-  const Portable usual = group.id.vendor == "arm" ? Portable::branches : Portable::cond_branches;
-  const events::TickEvent ticks =
-      core != nullptr && core->ticks ? *core->ticks : events::TickEvent{world.model.tick_config, std::nullopt, usual};
-  if (selector == selector_of(ticks.config)) return {signal_of_ticks(ticks, world.model.ticks), true};
-  if (selector == ticks.minus) return {Signal::far_transfers};
-  if (selector == arm_instructions && group.id.vendor == "arm") return {Signal::instructions};
-  if (selector == zen_speculated_locks && world.model.speculates_past_locks) return {Signal::speculated_locks};
-  return {};
-}
 
 }  // namespace
 
@@ -83,9 +41,14 @@ std::vector<Reading> SimulatedCounter::read_group() {
 }
 
 std::optional<uint64_t> SimulatedCounter::count_directly(const counters::Program& program) {
+  if (thread_.world_.model.direct_read_bits == 0) return std::nullopt;
   const uint64_t before = hardware_.read();
   thread_.run(program, {});
   return (hardware_.read() - before) & (UINT64_MAX >> (64 - thread_.world_.model.direct_read_bits));
+}
+
+std::optional<uint64_t> SimulatedCounter::countdown() {
+  return thread_.world_.model.direct_read_bits != 0 ? std::optional(hardware_.countdown()) : std::nullopt;
 }
 
 uint64_t SimulatedCounter::events_in(const Activity& activity) const {
@@ -94,6 +57,7 @@ uint64_t SimulatedCounter::events_in(const Activity& activity) const {
   const uint64_t unconditional = counts[Portable::branches] - counts[Portable::cond_branches];
   switch (place_ == Place::counting ? signal_ : Signal::nothing) {
     case Signal::nothing: return 0;
+    case Signal::cycles:
     case Signal::instructions: return counts[Portable::instructions];
     case Signal::branches: return counts[Portable::branches];
     case Signal::conditional_branches: return counts[Portable::cond_branches];
@@ -101,6 +65,8 @@ uint64_t SimulatedCounter::events_in(const Activity& activity) const {
     case Signal::taken_branches: return counts[Portable::taken_branches];
     case Signal::taken_transfers: return counts[Portable::taken_branches] + far;
     case Signal::far_transfers: return far;
+    case Signal::calls: return counts[Portable::calls];
+    case Signal::returns: return counts[Portable::returns];
     case Signal::speculated_locks: return activity[Occasion::locked_instruction];
   }
   return 0;
@@ -140,11 +106,11 @@ std::vector<SimulatedCounter*> SimulatedThread::group_of(const counters::Counter
 }
 
 counters::Opened SimulatedThread::open(const Request& request) {
-  const Model& model = world_.model;
-  if (model.open_error != 0) return {nullptr, model.open_error};
-  const Decoded decoded = decode_event(world_, request.event);
-  if (decoded.is_tick && model.ticks == Model::Ticks::refused) return {nullptr, ENOENT};
-  if (request.leader != nullptr && group_of(request.leader).size() == model.counters) return {nullptr, EINVAL};
+  const DecodedEvent decoded = world_.driver.decode(request.event, world_.current_cpu);
+  if (decoded.error_number != 0) return {nullptr, decoded.error_number};
+  if (request.leader != nullptr && group_of(request.leader).size() == world_.driver.counters_on(world_.current_cpu)) {
+    return {nullptr, EINVAL};
+  }
   auto counter = std::make_unique<SimulatedCounter>(*this, request, decoded.signal, decoded.is_tick);
   if (const int error = counter->set_period(request.period); error != 0) return {nullptr, error};
   return {std::move(counter)};
@@ -157,7 +123,8 @@ void SimulatedThread::schedule() {
   for (const SimulatedCounter* leader : counters_) {
     if (leader->request_.leader != nullptr) continue;
     const std::vector<SimulatedCounter*> group = group_of(leader);
-    const bool fits = model.counters_in_use + taken + group.size() <= model.counters;
+    if (model.cycle_counter && leader->signal_ == Signal::cycles && group.size() == 1) continue;
+    const bool fits = model.counters_in_use + taken + group.size() <= world_.driver.counters_on(world_.current_cpu);
     for (SimulatedCounter* member : group) {
       const bool checkpointed = member->is_tick_ && (member->request_.event.config & checkpointed_bit) != 0;
       const bool stalls = member->runs_++ != 0 && checkpointed && model.stalls_checkpointed;
@@ -176,7 +143,9 @@ void SimulatedThread::undergo(Occasion occasion, uint64_t times) {
     if (fault.occasion != occasion) continue;
     const auto strikes = static_cast<int64_t>(total / fault.one_in - before / fault.one_in);
     for (SimulatedCounter* counter : counters_) {
-      const bool spared = counter->signal_ == Signal::nothing || (fault.spares_ticks && counter->is_tick_);
+      const Signal signal = counter->signal_;
+      const bool general = signal == Signal::instructions || signal == Signal::branches;
+      const bool spared = signal == Signal::nothing || (fault.spares_ticks && (counter->is_tick_ || !general));
       if (!spared) counter->hardware_.miscount(fault.error * strikes);
     }
   }

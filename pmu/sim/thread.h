@@ -1,32 +1,19 @@
 // A simulated thread on a simulated CPU, and its counters.
 #pragma once
 
-#include "core/host/cpu.h"
+#include "pmu/sim/driver.h"
 #include "pmu/sim/execution.h"
 
 namespace tally::pmu::sim {
 
 // What the threads of one simulated machine share.
 struct World {
-  Model model;
-  host::Cpu cpu;
+  const Model& model;
+  PmuDriver driver;
   Dice dice;
   int current_cpu = 0;
   uint64_t clock = 0;  // one instruction takes a nanosecond
   std::array<uint64_t, occasion_count> occasions{};
-};
-
-// What a raw or generic event counts on the current CPU.
-enum class Signal {
-  nothing,
-  instructions,
-  branches,
-  conditional_branches,
-  taken_conditional_branches,
-  taken_branches,
-  taken_transfers,  // far ones too
-  far_transfers,
-  speculated_locks,
 };
 
 class SimulatedThread;
@@ -43,6 +30,7 @@ class SimulatedCounter final : public counters::Counter {
   int set_period(uint64_t period) override { return hardware_.set_period(period) ? 0 : EINVAL; }
   counters::Overflows take_overflows() override { return std::exchange(overflows_, {}); }
   std::optional<uint64_t> count_directly(const counters::Program& program) override;
+  std::optional<uint64_t> countdown() override;
 
  private:
   friend class SimulatedThread;

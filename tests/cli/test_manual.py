@@ -64,4 +64,4 @@ def test_completion(shell):
     assert set(shell("tally", "diff", "--format", "")) == {"text", "json", "markdown"}
     assert set(shell("tally", "gate", "su")) == {"suite.toml"}
     assert set(shell("tally", "control", "t")) == {"toggle"}
-    assert set(shell("pmucheck", "--require", "")) == {"counting", "overflow", "rr"}
+    assert set(shell("pmucheck", "--require", "")) == {"counting", "overflow", "rr", "software"}

@@ -7,11 +7,14 @@ from support.project import validated
 
 
 class Result:
-    """A validated result. `result["skid"]` is that check, and `quirks` lists those found, in order."""
+    """A validated result. `result["skid"]` is that check, and `quirks` lists those found, in order. `verdicts` are
+    the three on the hardware, and `blockers` the quirks that keep the required one from passing."""
 
     def __init__(self, text):
         self.json = validated(json.loads(text), "pmucheck")
-        self.verdicts = tuple(self.json["verdicts"].values())
+        self.verdicts = tuple(self.json["verdicts"][name] for name in ("counting", "overflow", "rr"))
+        self.blockers = list(dict.fromkeys(
+            check["quirk"] for check in self.json["checks"] if self.json["required"] in check["blocks"]))
         self.quirks = list(dict.fromkeys(check["quirk"] for check in self.json["checks"] if check["quirk"]))
 
     def __getitem__(self, name):

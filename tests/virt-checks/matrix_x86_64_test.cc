@@ -28,9 +28,10 @@ const std::vector<Diagnosis>& diagnoses() {
       {"no-branch-counter", "fff", "no-branch-counter"},
       {"filtered-event", "fff", "filtered-event"},
       {"wrong-event", "fff", "wrong-event"},
-      {"hybrid", "fff", "hybrid"},
+      {"hybrid", "ffp", "hybrid"},
       {"contended", "fff", "contended"},
-      {"host-contention", "fff", "host-contention"},
+      {"host-contention", "ppp", "host-contention"},
+      {"rr-counters", "ppf", "host-contention"},
       {"one-counter", "ppp", "one-counter"},
       {"oversized-group", "ppp", "oversized-group"},
       {"nmi-watchdog", "ppp", "nmi-watchdog"},
@@ -38,6 +39,7 @@ const std::vector<Diagnosis>& diagnoses() {
       {"drops-events", "fff", "drops-events"},
       {"overcount", "fff", "overcount"},
       {"smi-leak", "fff", "smi-leak"},
+      {"freeze-on-smi", "ppf", "smi-leak"},
       {"speclockmap", "fff", "speclockmap"},
       {"vmware-clusters", "fff", "vmware-clusters"},
       {"kvm-emulation", "ppp", "kvm-emulation"},
@@ -47,16 +49,17 @@ const std::vector<Diagnosis>& diagnoses() {
       {"signal-miscount", "fff", "signal-miscount"},
       {"switch-miscount", "fff", "switch-miscount"},
       {"load-miscount", "fff", "load-miscount"},
-      {"migration-miscount", "fff", "migration-miscount"},
+      {"migration-miscount", "ffp", "migration-miscount"},
       {"rep-miscount", "fff", "rep-miscount"},
-      {"vector-miscount", "fff", "vector-miscount"},
+      {"vector-miscount", "ffp", "vector-miscount"},
       {"x87-miscount", "ppp", "x87-miscount"},
       {"lock-miscount", "fff", "lock-miscount"},
-      {"cpuid-miscount", "fff", "cpuid-miscount"},
+      {"cpuid-miscount", "ffp", "cpuid-miscount"},
       {"step-miscount", "pff", "step-miscount"},
       {"counter-wrap", "fff", "counter-wrap"},
+      {"narrow-writes", "ppp", ""},
       {"in-txcp", "ppp", "in-txcp"},
-      {"group-read", "fff", "group-read"},
+      {"group-read", "ffp", "group-read"},
       {"direct-read", "ppp", "direct-read"},
 
       {"xen-zero-counter", "pff", "xen-zero-counter"},
@@ -66,9 +69,11 @@ const std::vector<Diagnosis>& diagnoses() {
       {"lost-interrupt", "pff", "lost-interrupt"},
       {"kernel-entry-interrupt", "pff", "kernel-entry-interrupt"},
       {"large-skid", "pff", "large-skid"},
+      {"rare-skid", "ppp", "rare-skid"},
       {"late-interrupt", "pff", "late-interrupt"},
       {"late-period", "ppp", "late-period"},
       {"minimum-period", "ppp", "minimum-period"},
+      {"rr-minimum-period", "ppf", "minimum-period"},
       {"throttled", "ppp", "throttled"},
       {"migration-interrupt", "ppp", "migration-interrupt"},
       {"pebs-time", "ppp", "pebs-time"},
@@ -84,12 +89,22 @@ const std::vector<Diagnosis>& diagnoses() {
       {"no-seccomp-filters", "ppf", "no-seccomp-filters"},
       {"no-timestamp-trap", "ppf", "no-timestamp-trap"},
       {"no-cpuid-faulting", "ppp", "no-cpuid-faulting"},
+      {"container", "uuf", "random-layout seccomp"},
+      {"no-procfs", "ppf", "no-procfs"},
+      {"no-code-patching", "ppp", "no-code-patching"},
+      {"no-code-cache", "ppp", "no-code-cache"},
+      {"address-space", "ppp", "address-space"},
+      {"no-cpu-profile", "ppp", "no-cpu-profile"},
       {"old-rr", "ppf", "rr-too-old"},
+      {"new-rr", "ppf", "rr-too-new"},
+      {"rr-small-cores", "ppf", "hybrid rr-small-cores"},
       {"unknown-cpu", "ppf", "unknown-cpu"},
       {"unsupported-cpu", "ppf", "unsupported-cpu"},
       {"rr-mistakes-cpu", "ppf", "rr-mistakes-cpu"},
       {"cpu-erratum", "ppp", "cpu-erratum"},
-      {"big-little", "fff", "hybrid unreliable-core unsupported-cpu"},
+      {"big-little", "ffp", "hybrid unreliable-core unsupported-cpu"},
+      {"rr-pmu-name", "fff", "hybrid rr-pmu-name unreliable-core unsupported-cpu"},
+      {"rr-offline-cpu", "ppf", "rr-offline-cpu"},
       {"no-lse", "ppf", "no-lse"},
       {"no-xsave", "ppp", "no-xsave"},
   };
@@ -105,7 +120,7 @@ const Result& result_of(const std::string& scenario) {
 }  // namespace
 
 TEST_CASE("each fault is diagnosed as itself, and as nothing else") {
-  REQUIRE(diagnoses().size() == pmu::sim::all_scenarios().size());
+  REQUIRE(diagnoses().size() + pmu::sim::common_machines().size() == pmu::sim::all_scenarios().size());
   for (const Diagnosis& expected : diagnoses()) {
     INFO(expected.scenario);
     CHECK(quirks_of(result_of(expected.scenario)) == expected.quirks);
@@ -138,6 +153,52 @@ TEST_CASE("every check can both pass and object, and every quirk can be found") 
   for (const Quirk& quirk : all_quirks()) CHECK_MESSAGE(found.contains(std::string(quirk.id)), std::string(quirk.id));
 }
 
+TEST_CASE("the software verdict fails for just what Tally's own engines need") {
+  const std::map<std::string, std::string> blockers{{"seccomp", "seccomp"},
+                                                    {"ptrace-scope", "ptrace-scope"},
+                                                    {"ptrace-denied", "ptrace-denied"},
+                                                    {"no-seccomp-filters", "no-seccomp-filters"},
+                                                    {"no-procfs", "no-procfs"},
+                                                    {"no-code-patching", "no-code-patching"},
+                                                    {"no-code-cache", "no-code-cache"},
+                                                    {"address-space", "address-space"},
+                                                    {"no-cpu-profile", "no-cpu-profile"}};
+  for (const Diagnosis& each : diagnoses()) {
+    INFO(each.scenario);
+    const Result& result = result_of(each.scenario);
+    const std::string expected = result.facts.cpu.architecture == "aarch64" ? "no-translation"
+                                 : blockers.contains(each.scenario)         ? blockers.at(each.scenario)
+                                                                            : "";
+    CHECK(blockers_of(result, Level::software) == expected);
+    CHECK(result.verdicts[Level::software] == (expected.empty() ? Verdict::pass : Verdict::fail));
+  }
+}
+
+TEST_CASE("wrap passes only where the register has crossed the boundary") {
+  CHECK(finding_in(result_of("narrow-writes"), "wrap").status == Status::skip);
+  pmu::sim::Scenario scenario = pmu::sim::find_scenario("narrow-writes");
+  scenario.model.counter.bad_carry = true;
+  CHECK(finding_in(examine_scenario(scenario), "wrap").status == Status::skip);
+  CHECK(finding_in(examine_scenario(scenario, {.cpus = {3}, .thorough = true}), "wrap").quirk == "counter-wrap");
+}
+
+TEST_CASE("instructions that gain by interrupts are named as that, and as nothing else") {
+  for (const char* scenario : {"interrupt-overcount", "skylake-server", "zen3-desktop", "aws-partial-pmu"}) {
+    for (const char* event : {"instructions", "branches"}) {
+      INFO(std::string(scenario), " ", std::string(event));
+      CHECK(blockers_of(examine_simulation(scenario, plan_for(event))) == "interrupt-overcount");
+    }
+  }
+}
+
+TEST_CASE("on an Arm with no branch counter, instructions stand in") {
+  pmu::sim::Scenario scenario = pmu::sim::find_scenario("ideal-arm");
+  scenario.model.offered = pmu::sim::Model::Offered::no_branches;
+  const Result result = examine_scenario(scenario);
+  CHECK(blockers_of(result) == "no-branch-counter");
+  CHECK(finding_in(result, "long-run").event == "instructions");
+}
+
 TEST_CASE("IN_TXCP passes on a healthy CPU with transactions") {
   pmu::sim::Scenario scenario = pmu::sim::find_scenario("in-txcp");
   scenario.model = {};
@@ -163,10 +224,11 @@ TEST_CASE("the manual has every check and every quirk") {
   }
 }
 
-TEST_CASE("tally calls a counter exact only if counting passes") {
+TEST_CASE("tally calls a counter exact only if counting passes, and no counter stalls") {
   for (const Diagnosis& each : diagnoses()) {
     INFO(each.scenario);
-    CHECK((offer_after(result_of(each.scenario)).quality == Quality::exact) == (each.verdicts[0] == 'p'));
+    const bool trusted = each.verdicts[0] == 'p' && each.quirks != "host-contention";
+    CHECK((offer_after(result_of(each.scenario)).quality == Quality::exact) == trusted);
   }
   for (const char* scenario : {"drops-events", "speclockmap", "host-contention"}) {
     CHECK(offer_after(result_of(scenario)).quality == Quality::unverified);

@@ -16,19 +16,32 @@ inline Result examine_scenario(const pmu::sim::Scenario& scenario, Plan plan = {
   return examine(*pmu::sim::make_simulated_machine(scenario), plan);
 }
 
-// Each quirk that was found, once, in alphabetical order.
+// Each quirk that was found, once, in alphabetical order. That an Arm has no translate engine is left out.
 inline std::string quirks_of(const Result& result) {
   std::set<std::string> quirks;
   for (const Finding& finding : result.findings) {
-    if (!finding.quirk.empty()) quirks.insert(finding.quirk);
+    if (!finding.quirk.empty() && finding.quirk != "no-translation") quirks.insert(finding.quirk);
   }
   return join(std::vector<std::string>(quirks.begin(), quirks.end()), " ");
 }
 
-// The first letters of the three verdicts: "pff" if only counting passes.
+// The quirks that keep a verdict from passing, in order.
+inline std::string blockers_of(const Result& result, Level level = Level::rr) {
+  std::vector<std::string> quirks;
+  for (const Finding& finding : result.findings) {
+    if (verdict_of(finding, level) == Verdict::pass || std::ranges::count(quirks, finding.quirk) != 0) continue;
+    quirks.push_back(finding.quirk);
+  }
+  return join(quirks, " ");
+}
+
+inline bool mentions(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
+
+// The first letters of the three verdicts on the hardware: "pff" if only counting passes.
 inline std::string verdicts_of(const Result& result) {
   std::string letters;
-  for (const Level level : verdict_levels) letters += to_string(result.verdicts[level]).front();
+  for (const Level level : {Level::counting, Level::overflow, Level::rr})
+    letters += to_string(result.verdicts[level]).front();
   return letters;
 }
 

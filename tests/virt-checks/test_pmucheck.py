@@ -1,6 +1,8 @@
 """pmucheck on this machine, and what it tells the users of simulated ones."""
 
+import itertools
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -9,7 +11,7 @@ import pytest
 
 from support import harness
 from support.harness import PMUCHECK, pmucheck
-from support.host import SANITIZED, as_root, without_pmu
+from support.host import SANITIZED, as_root, without_pmu, x86_only
 from support.verdicts import Result, examine, simulate
 
 static_build = pytest.mark.skipif(SANITIZED, reason="a sanitized build is not static")
@@ -29,6 +31,7 @@ def test_a_missing_pmu_is_named_first_and_no_sysctl_is_blamed():
         assert "Blocker 1: The hypervisor exposes no PMU" in text
     assert "tally still counts exactly here, in software" in text
     assert "sysctl" not in text and "paranoid" not in text
+    assert text.startswith("pmucheck finds that rr will not work on this machine: ")
 
 
 def test_the_host_is_described_as_the_kernel_describes_it():
@@ -100,7 +103,10 @@ def test_a_filter_on_ptrace_is_named():
     assert "ptrace" in harness.run(*forbid, PMUCHECK, "--simulate=ideal", status=2).stderr
 
 
-@pytest.mark.parametrize("script, version", [("echo rr version 5.4.0", "5.4.0"), ("echo broken; exit 1", None)])
+@pytest.mark.parametrize("script, version", [
+    ("echo rr version 5.4.0", "5.4.0"), ("echo broken; exit 1", None),
+    ("echo rr version 5.9.0", "5.9.0"),
+    ("[ $1 = help ] && echo \"<CORE> can be 'any', 'p-core'\" || echo rr version 5.9.0", "master")])
 def test_the_rr_on_path_is_asked_for_its_version(script, version):
     Path("rr").write_text(f"#!/bin/sh\n{script}\n")
     Path("rr").chmod(0o755)
@@ -145,11 +151,86 @@ def test_an_old_rr_is_listed_beside_another_blocker():
 
 
 def test_a_hybrid_cpu_gets_a_verdict_for_each_cpu_and_a_taskset_list():
-    result = simulate("hybrid")
+    result = simulate("hybrid", status=0)
     assert [each["verdicts"]["rr"] for each in result.json["cpus"]] == ["pass", "pass", "fail", "fail"]
     assert result.json["taskset"] == "0-1"
-    assert "taskset -c 0-1" in pmucheck("--simulate=hybrid", status=1).stdout
-    pmucheck("--simulate=hybrid", "--cpu=0-1", status=0)
+    assert "taskset -c 0-1" in pmucheck("--simulate=hybrid", "--require=counting", status=1).stdout
+    pmucheck("--simulate=hybrid", "--require=counting", "--cpu=0-1", status=0)
+
+
+@pytest.mark.parametrize("name", ["big-little", "host-contention", "hybrid", "rare-skid", "migration-miscount"])
+def test_what_rr_works_in_spite_of_is_a_warning(name):
+    text = pmucheck("--simulate", name).stdout
+    assert text.startswith("pmucheck finds that rr will work on this SIMULATED machine.\n")
+    assert "Warning 1" in text and "Blocker" not in text
+    assert "fail" not in {check["status"] for check in simulate(name, status=0).json["checks"]}
+
+
+def test_each_common_machine_gets_the_verdict_that_is_listed():
+    listed = re.findall(r"^(\S+) .*\(rr: (?:pass|fail, (\S+))\)$", pmucheck("--list-simulations").stdout, re.M)
+    assert len(listed) >= 9
+    for name, blocker in listed:
+        text = pmucheck("--simulate", name, status=1 if blocker else 0).stdout
+        assert re.findall(r"Blocker \d+:.*?\[(\S+)\]", text, re.S) == ([blocker] if blocker else [])
+
+
+@pytest.mark.parametrize("model, rr, status, quirk", [
+    ("amd-1a-44", "5.8", 1, "rr-too-old"), ("amd-1a-44", "5.9", 3, None), ("AMD-1A-02", "5.9", 1, "rr-mistakes-cpu"),
+    ("intel-6-97", "5.6", 3, None), ("intel-6-ad", "5.9", 1, "rr-too-old"), ("intel-6-ad", "master", 3, None),
+    ("intel-6-97-atom", "5.9", 1, "rr-small-cores"), ("amd-19-a0", "master", 1, "unknown-cpu"),
+    ("arm-41-d4f", "5.8", 1, "rr-too-old"), ("arm-41-d4f", "5.9", 3, None)])
+def test_a_cpu_that_is_not_at_hand_is_judged_by_its_id(model, rr, status, quirk):
+    result = examine("--cpu-model", model, "--rr-version", rr, status=status)
+    assert [each for each in result.blockers if each] == ([quirk] if quirk else [])
+    assert (result.json["pmu"], result.json["host"]["kernel"]["release"]) == ("unknown", "")
+    simulated = simulate("ideal", "--cpu-model", model, "--rr-version", rr, status=1 if quirk else 0)
+    assert simulated.blockers == ([quirk] if quirk else [])
+
+
+def test_a_simulated_host_keeps_its_fault_with_another_cpu():
+    for name, quirk in [("no-pmu", "no-pmu"), ("aws-partial-pmu", "filtered-event"), ("paranoid", "paranoid")]:
+        for model in ("amd-19-21", "arm-41-d40"):
+            result = simulate(name, "--cpu-model", model)
+            assert (result.blockers, result.json["host"]["cpu"]["cores"][0]["id"]) == ([quirk], model)
+
+
+@x86_only
+def test_software_passes_here_and_in_a_default_container():
+    text = pmucheck("--require=software").stdout
+    assert text.startswith("pmucheck finds that tally's own engines, gate and replay will work on this machine.\n")
+    assert "Blocker" not in text
+    forbid = harness.build("events/forbid.c")
+    result = examine("--require=software", under=[forbid, "perf_event_open", forbid, "personality"], status=0)
+    pinned = Path("/proc/sys/kernel/randomize_va_space").read_text() == "0\n"
+    assert result["address-layout"]["quirk"] == (None if pinned else "random-layout")
+
+
+@x86_only
+def test_the_cpu_profiles_on_offer_are_those_that_tally_accepts():
+    offered = examine("--require=software", status=0)["cpu-profiles"]["observed"].split(", ")
+    for profile in ("native", "x86-64-v2", "x86-64-v3"):
+        accepted = harness.tally("stat", "--cpu-profile", profile, "true", status=None).returncode == 0
+        assert (profile in offered) == accepted
+
+
+@x86_only
+@static_build
+@pytest.mark.parametrize("obstacle, quirk", [
+    ("ulimit -v 60000; exec", "address-space"), ("exec $0 ptrace", "seccomp"),
+    ("exec $0 seccomp", "no-seccomp-filters"), ("exec $0 memfd_create", "no-code-cache")])
+def test_software_fails_where_tally_does(obstacle, quirk):
+    under = ["sh", "-c", obstacle + ' "$@"', harness.build("events/forbid.c")]
+    assert examine("--require=software", under=under).blockers == [quirk]
+    assert harness.run(*under, harness.TALLY, "stat", "--deterministic", "true", status=None).returncode != 0
+
+
+def test_the_readme_shows_what_pmucheck_prints_for_xen():
+    readme = (harness.ROOT / "README.md").read_text().splitlines()
+    start = readme.index("    $ pmucheck --simulate xen-zero-counter") + 1
+    shown = [line[4:] for line in itertools.takewhile(lambda line: not line or line.startswith(" "), readme[start:])]
+    printed = pmucheck("--simulate=xen-zero-counter", status=1).stdout.splitlines()
+    assert start < 15 and any("Blocker 1: Xen" in line for line in shown)
+    assert [line for line in shown if line not in printed] == []
 
 
 def test_the_fix_for_speclockmap_is_placed_on_the_host():
@@ -174,6 +255,8 @@ def test_the_simulations_are_listed():
     ("--format pdf", "junit"), ("--cpu 3-1", "such as 0-3,8"), ("--cpu 8000", "CPU 8000 is not one"),
     ("--cpu 0-99999999999", "such as 0-3,8"), ("--rr-version new", "such as 5.9.0"), ("--event cycles", "rCODE="),
     ("--timeout 0s", "cannot be 0"), ("--thorugh", "--thorough"), ("extra", "unexpected argument"),
+    ("--cpu-model zen5", "amd-1a-44"), ("--cpu-model intel-6-999", "no CPU has"), ("--cpu-model via-6-f", "no CPU has"),
+    ("--cpu-model amd-19-21-atom", "no CPU has"), ("--cpu-model amd-19-21 --thorough", "measures nothing"),
     ("-o absent/out.txt", "absent/out.txt"), ("-o /dev/full", "No space left")])
 def test_bad_usage_exits_with_2(arguments, message):
     result = pmucheck(*arguments.split(), status=2)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
@@ -98,6 +99,36 @@ def test_compare_shows_what_differs():
     assert rows["checks", "xen-zero-counter"] == ["pass", "fail: xen-zero-counter", "pass"]
     text = pmucheck("compare", "ideal.json", "ideal.json").stdout
     assert "Nothing differs" in text and "SIMULATED" in text
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "html", "json"])
+def test_compare_gives_each_hosts_blockers_before_the_checks(form):
+    for name in ("xen-zero-counter", "hybrid"):
+        pmucheck("--simulate", name, "-o", f"{name}.json", status=None)
+    text = pmucheck("compare", "xen-zero-counter.json", "hybrid.json", SAVED, "--format", form).stdout
+    if form == "json":
+        document = validated(json.loads(text), "pmucheck-compare")
+        quirks = [[each["quirk"] for each in host] for host in document["blockers"]]
+        assert quirks == [["xen-zero-counter"], ["hybrid"], []]
+        assert document["blockers"][0][0]["blocks"] == ["overflow", "rr"] and document["taskset"] == [None, "0-1", None]
+    else:
+        text = " ".join(text.replace("\\", "").split())
+        assert "taskset -c 0-1" in text and "* marks a row that differs" in text
+    assert re.search("Xen rewrites.*use another hypervisor.*VM host.*mixed-branches", text, re.S)
+    assert {"html": '<td class="fail">fail: xen-zero', "markdown": "**fail: xen-zero"}.get(form, "") in text
+
+
+def test_compare_gives_the_blockers_of_a_result_of_the_first_release():
+    document = json.loads(SAVED.read_text())
+    document["checks"][1].update(status="fail", quirk="large-skid", cause="late", remedy="mend it", who="VM host")
+    Path("old.json").write_text(json.dumps(document))
+    ((blocker,), _) = json.loads(pmucheck("compare", "old.json", SAVED, "--format=json").stdout)["blockers"]
+    assert (blocker["remedy"], blocker["blocks"]) == ("mend it", ["overflow", "rr"])
+
+
+@pytest.mark.parametrize("rr, margin", [("5.8", "100"), ("5.9", "101")])
+def test_the_accuracy_page_gives_one_margin(rr, margin):
+    assert set(re.findall(r"rr allows (\d+)", report("ideal", "html", "--thorough", "--rr-version", rr))) == {margin}
 
 
 def test_compare_reads_a_saved_result_and_sets_errors_side_by_side():

@@ -4,7 +4,6 @@
 
 #include "core/text.h"
 #include "virt-checks/checks/checks.h"
-#include "virt-checks/rr_version.h"
 
 namespace tally::checks {
 
@@ -17,16 +16,28 @@ Finding check_errata(const Site& site) {
   return pass(fmt::format("none is known for {}", core->name));
 }
 
+// rr reads the file of the PMU named "cpu", which a hybrid does not have. Releases up to 5.9 at most warn, and
+// master refuses to start.
 Finding check_freeze_on_smi(const Site& site) {
-  if (!site.has_trait("smi")) return skip("this core's firmware does not run in user mode");
-  const auto& pmu = site.group().pmu;
-  const std::string path = fmt::format("/sys/devices/{}/freeze_on_smi", pmu ? pmu->name : "cpu");
+  const events::Core* believed = events::core_for_rr(site.group().id, site.rr);
+  const bool rr_asks = believed != nullptr && believed->has_trait("smi");
+  if (!site.has_trait("smi") && !rr_asks) return skip("this core's firmware does not run in user mode");
+  const std::string path = site.group().freeze_on_smi_path();
   const std::optional<int64_t> setting = site.machine.source().read_number(path);
   if (!setting) return skip("there is no " + path);
   if (*setting != 0) return pass(path + " is 1");
-  // Releases up to 5.9 only warn.
-  const bool fatal = !site.rr_version.empty() && rr_is_at_least(site.rr_version, events::rr_unreleased);
-  return Finding{fatal ? Status::fail : Status::warn, "smi-leak", path + " is 0"}.figures(uint64_t{1}, uint64_t{0});
+  Finding finding = warn("smi-leak", path + " is 0").figures(uint64_t{1}, uint64_t{0});
+  if (!rr_asks || !path.starts_with("/sys/devices/cpu/")) {
+    finding.evidence += ", and rr does not look there";
+  } else if (site.rr < events::rr_master) {
+    finding.evidence += fmt::format("; {} runs, but rr's development branch refuses to start", site.rr_name());
+  } else {
+    finding.status = Status::fail;
+    finding.evidence += fmt::format(", so {} refuses to start", site.rr_name());
+  }
+  // A guest's kernel has the setting too, and that is the one that rr reads.
+  finding.who = "administrator";
+  return std::move(finding).with_remedy(fmt::format("run 'echo 1 | sudo tee {}', at each boot", path));
 }
 
 Finding check_nmi_watchdog(const Site& site) {
@@ -48,6 +59,22 @@ Finding check_hybrid(const Site& site) {
         fmt::format("{} on CPUs {}", core != nullptr ? core->name : to_string(group.id), format_cpu_list(group.cpus)));
   }
   return warn("hybrid", join(kinds, "; "));
+}
+
+Finding check_speclockmap_by_table(const Site& site) {
+  if (!site.has_trait("speclockmap")) return skip("it concerns AMD Zen only");
+  return warn("speclockmap", "every Zen does so until it is turned off, which takes root on the host");
+}
+
+Finding check_hybrid_by_table(const Site& site) {
+  if (site.facts.cpu.groups.size() > 1) return check_hybrid(site);
+  host::CpuId small = site.group().id;
+  small.variety = "atom";
+  const events::Core* core = events::look_up_cpu(small).core();
+  if (core == nullptr) return skip("no small cores are known for this model");
+  return warn("hybrid",
+              fmt::format("most CPUs of this model also have {} cores, whose id is {}", core->name, to_string(small)))
+      .with_remedy("with rr 5.9 or older, use taskset to stay on the large cores");
 }
 
 }  // namespace tally::checks

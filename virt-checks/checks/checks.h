@@ -9,6 +9,10 @@ namespace tally::checks {
 Finding check_pmu(const Site& site);
 Finding check_counter(const Site& site);
 Finding check_counters(const Site& site);
+// Whether a hypervisor lets instructions count, and seems to withhold the event that was asked for.
+bool is_behind_filter(const Site& site);
+// How many copies of the event `counters` found to count together. Nothing if it has not run.
+std::optional<uint64_t> usable_counters(const Site& site);
 
 // exactness.cc: does it count exactly?
 Finding check_mixed_branches(const Site& site);
@@ -50,9 +54,15 @@ Finding check_interrupt_migration(const Site& site);
 Finding check_pebs_time(const Site& site);
 Finding check_rehearsal(const Site& site);
 
-// preflight.cc: what else does rr need?
+// rr_cpu.cc: does this rr know the CPU and its PMU?
 Finding check_rr_cpu(const Site& site);
 Finding check_rr_event(const Site& site);
+Finding check_rr_event_by_table(const Site& site);
+Finding check_rr_pmu(const Site& site);
+Finding check_rr_counters(const Site& site);
+
+// preflight.cc: what else does rr need?
+Finding check_procfs(const Site& site);
 Finding check_paranoid(const Site& site);
 Finding check_ptrace(const Site& site);
 Finding check_seccomp_filters(const Site& site);
@@ -62,10 +72,22 @@ Finding check_cpuid_faulting(const Site& site);
 Finding check_atomics(const Site& site);
 Finding check_portability(const Site& site);
 
+// "gives EPERM", for what Machine::attempt() returns.
+std::string describe_outcome(int outcome);
+
+// software.cc: what else do Tally's own engines, the gate and replay need?
+Finding check_cpu_profiles(const Site& site);
+Finding check_code_patching(const Site& site);
+Finding check_code_cache(const Site& site);
+Finding check_address_space(const Site& site);
+Finding check_address_layout(const Site& site);
+
 // advisories.cc: what do the host's facts alone say?
 Finding check_errata(const Site& site);
 Finding check_freeze_on_smi(const Site& site);
 Finding check_nmi_watchdog(const Site& site);
 Finding check_hybrid(const Site& site);
+Finding check_speclockmap_by_table(const Site& site);
+Finding check_hybrid_by_table(const Site& site);
 
 }  // namespace tally::checks

@@ -25,6 +25,7 @@ class Series {
     wrong += trial.error() != 0 || trial.crowded_out ? 1 : 0;
     if (trials.size() > 1 && std::abs(trial.error()) < std::abs(worst.error())) return;
     worst = trial;
+    worst_rounds_ = rounds;
     worst_run_ = fmt::format("{} rounds of {}", group_digits(rounds), probe.what);
   }
 
@@ -37,11 +38,28 @@ class Series {
     return gauge.credit(std::move(finding).figures(worst.expected, worst.observed));
   }
 
+  // An error that each round makes alike is the same in a recording and in its replay.
+  bool repeats_exactly() const {
+    return worst.error() % static_cast<int64_t>(worst_rounds_) == 0 &&
+           std::ranges::all_of(trials, [&](const Trial& trial) { return trial.error() == worst.error(); });
+  }
+
+  // On x86 the return from an interrupt, a fault or a system call retires in user mode, as an instruction and a taken
+  // far branch. `most` is the excess that those could explain.
+  bool gains_by_interrupts(int64_t most) const {
+    using events::Portable;
+    const Subject& subject = site_.subject;
+    const bool exposed = subject.counts == Portable::instructions || subject.counts == Portable::branches ||
+                         (subject.counts == Portable::taken_branches && !subject.minus);
+    return exposed && site_.group().id.vendor != "arm" && worst.error() > 0 && worst.error() < most;
+  }
+
   // Where a probe does nothing special, only the shape of the error can name the fault.
   const char* shape_of_error() const {
     constexpr int64_t carry = int64_t{1} << 31, burst = 1000;
     if (worst.error() != 0 && worst.error() % carry == 0) return "counter-wrap";
     if (worst.error() < 0) return "drops-events";
+    if (gains_by_interrupts(burst)) return "interrupt-overcount";
     return worst.error() >= burst && site_.group().id.vendor == "intel" ? "smi-leak" : "overcount";
   }
 
@@ -53,15 +71,17 @@ class Series {
  private:
   const Site& site_;
   std::string worst_run_;
+  uint64_t worst_rounds_ = 1;
 };
 
 Finding check_plain_loop(const Site& site, const Probe& probe) {
   Series series(site);
   for (const uint64_t rounds : {1, 500, 20'000}) series.add(probe, rounds, 2);
-  const bool always_far_off = std::ranges::all_of(series.trials, [](const Trial& trial) {
-    const auto error = static_cast<uint64_t>(std::abs(trial.error()));
-    return trial.expected < 100 || (error > trial.expected / 10 && error < trial.expected * 1000);
-  });
+  const bool always_far_off =
+      series.trials.back().expected != 0 && std::ranges::all_of(series.trials, [](const Trial& trial) {
+        const auto error = static_cast<uint64_t>(std::abs(trial.error()));
+        return trial.expected < 100 || (error > trial.expected / 10 && error < trial.expected * 1000);
+      });
   return series.judge(always_far_off ? "wrong-event" : series.shape_of_error());
 }
 
@@ -71,6 +91,12 @@ Finding check_occasion(const Site& site, const Probe& probe, uint64_t rounds, co
   Series series(site);
   series.add(probe, rounds, 2, {.surroundings = surroundings});
   return series.judge(quirk);
+}
+
+Finding check_entries_to_kernel(const Site& site, const Probe& probe, uint64_t rounds, const char* quirk) {
+  Series series(site);
+  series.add(probe, rounds, 2);
+  return series.judge(series.gains_by_interrupts(static_cast<int64_t>(4 * rounds)) ? "interrupt-overcount" : quirk);
 }
 
 // CPUID traps to any hypervisor, and what that then does for the guest is not seen by the PMU.
@@ -98,6 +124,19 @@ Finding check_generic_event(const Site& site, events::Portable counts) {
   return series.judge("x87-miscount", Status::warn);
 }
 
+// Where it can write only 32 bits, the kernel cuts a long period to 2^31 - 1 and gives no error. Its driver for AMD
+// always writes 48.
+std::optional<std::string> why_no_long_period(const Site& site) {
+  constexpr uint64_t period = uint64_t{1} << 33;
+  const auto opened = site.machine.open({.event = site.subject.event, .period = period, .direct = true});
+  if (!opened.counter) return "the PMU takes no long period";
+  if (site.group().id.vendor == "amd") return std::nullopt;
+  const std::optional<uint64_t> countdown = opened.counter->countdown();
+  if (!countdown) return "the kernel does not show where it starts the register";
+  if (*countdown < period / 2) return "the kernel starts the register no more than 2^31 from its overflow";
+  return std::nullopt;
+}
+
 }  // namespace
 
 Finding check_mixed_branches(const Site& site) { return check_plain_loop(site, probes::mixed); }
@@ -106,15 +145,18 @@ Finding check_not_taken_branches(const Site& site) { return check_plain_loop(sit
 
 Finding check_long_run(const Site& site) {
   Series series(site);
-  series.add(probes::not_taken, series.gauge.rounds_for(probes::not_taken, long_run_events), 3);
+  const Probe& probe = series.gauge.or_mixed(probes::not_taken);
+  series.add(probe, series.gauge.rounds_for(probe, long_run_events), 3);
   return series.judge(series.shape_of_error());
 }
 
 Finding check_system_calls(const Site& site) {
-  return check_occasion(site, probes::system_calls, 500, "system-call-miscount");
+  return check_entries_to_kernel(site, probes::system_calls, 500, "system-call-miscount");
 }
 
-Finding check_page_faults(const Site& site) { return check_occasion(site, probes::page_faults, 128, "fault-miscount"); }
+Finding check_page_faults(const Site& site) {
+  return check_entries_to_kernel(site, probes::page_faults, 128, "fault-miscount");
+}
 Finding check_signals(const Site& site) { return check_occasion(site, probes::signals, 100, "signal-miscount"); }
 Finding check_context_switches(const Site& site) { return check_occasion(site, probes::sleeps, 8, "switch-miscount"); }
 
@@ -136,7 +178,9 @@ Finding check_load(const Site& site) {
 
 Finding check_migration(const Site& site) {
   if (!site.other_cpu()) return skip("no other CPU of this kind is allowed");
-  return check_occasion(site, probes::migrations, 6, "migration-miscount", {.other_cpu = site.other_cpu()});
+  // rr keeps a program on one CPU.
+  return check_occasion(site, probes::migrations, 6, "migration-miscount", {.other_cpu = site.other_cpu()})
+      .sparing_rr();
 }
 
 Finding check_locked_instructions(const Site& site) {
@@ -150,11 +194,14 @@ Finding check_cpuid(const Site& site) {
   if (!probes::cpuid.available()) return skip("it concerns x86 only");
   Series series(site);
   series.add(probes::cpuid, 50, 2);
-  return series.judge(cpuid_quirk(site, series.worst));
+  return series.judge(cpuid_quirk(site, series.worst)).sparing_rr(series.repeats_exactly());
 }
 
 Finding check_vector_instructions(const Site& site) {
-  return check_occasion(site, probes::vector, 1000, "vector-miscount");
+  if (!probes::vector.available()) return skip("it concerns x86 only");
+  Series series(site);
+  series.add(probes::vector, 1000, 2);
+  return series.judge("vector-miscount").sparing_rr(series.repeats_exactly());
 }
 
 Finding check_x87_instructions(const Site& site) { return check_occasion(site, probes::x87, 100, "x87-miscount"); }
@@ -163,15 +210,17 @@ Finding check_x87_instructions(const Site& site) { return check_occasion(site, p
 // power at once, where counting from 0 takes seconds.
 Finding check_wrap(const Site& site) {
   Series series(site);
-  for (const unsigned bit : {31, 32}) {
-    const uint64_t period = (uint64_t{1} << bit) + 500;
-    if (series.gauge.refusal(period) == 0) series.add(probes::taken, 2000, 1, {period});
+  const Probe& short_loop = series.gauge.or_mixed(probes::taken);
+  const std::optional<std::string> no_short_cut = why_no_long_period(site);
+  if (!no_short_cut) {
+    for (const unsigned bit : {31, 32}) series.add(short_loop, 2000, 1, {(uint64_t{1} << bit) + 500});
   }
   const bool last_of_its_kind = site.other_cpu().value_or(site.cpu) <= site.cpu;
   if (site.thorough && last_of_its_kind) {
-    series.add_once(probes::not_taken, series.gauge.rounds_for(probes::not_taken, (uint64_t{1} << 32) + 1000));
+    const Probe& dense_loop = series.gauge.or_mixed(probes::not_taken);
+    series.add_once(dense_loop, series.gauge.rounds_for(dense_loop, (uint64_t{1} << 32) + 1000));
   }
-  if (series.trials.empty()) return skip("the PMU takes no period; --thorough counts past 2^32 instead");
+  if (series.trials.empty()) return skip(*no_short_cut + "; --thorough counts past 2^32 instead");
   return series.judge(std::abs(series.worst.error()) >= 1 << 30 ? "counter-wrap" : series.shape_of_error());
 }
 

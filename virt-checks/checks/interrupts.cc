@@ -59,16 +59,30 @@ Finding check_kernel_entry(const Site& site) {
 
 Finding check_skid(const Site& site) {
   Gauge gauge(site);
-  const uint64_t margin = site.skid_margin() + (gauge.refusal(1) == 0 ? 1 : 32);  // rr adds the least period
-  const Skids skids = gauge.time_interrupts(site.repeats(32));
+  const uint64_t margin = gauge.allowed_skid();
+  Skids skids = gauge.time_interrupts(site.repeats(32));
+  // rr expects a Zen to be late now and then, so there it matters how often.
+  const bool may_be_late = site.has_trait("rare-skid") && skids.lost == 0 && skids.sorted.back() > margin;
+  if (may_be_late) {
+    const Skids more = gauge.time_interrupts(128);
+    skids.lost = more.lost;
+    skids.sorted.insert(skids.sorted.end(), more.sorted.begin(), more.sorted.end());
+    std::ranges::sort(skids.sorted);
+  }
   if (skids.lost != 0) return gauge.credit(judge_delivery(skids));
   const uint64_t median = skids.sorted[skids.sorted.size() / 2];
   const uint64_t greatest = skids.sorted.back();
-  std::string evidence = fmt::format("skid from {} to {}, median {}; rr allows {}", group_digits(skids.sorted.front()),
-                                     group_digits(greatest), group_digits(median), group_digits(margin));
-  Finding finding = greatest <= margin     ? pass(evidence)
-                    : median >= skids.tail ? fail("late-interrupt", evidence + "; they came only when the loop ended")
-                                           : fail("large-skid", evidence);
+  const auto late = static_cast<size_t>(skids.sorted.end() - std::ranges::upper_bound(skids.sorted, margin));
+  Finding finding = pass(fmt::format("skid from {} to {}, median {}; rr allows {}", group_digits(skids.sorted.front()),
+                                     group_digits(greatest), group_digits(median), group_digits(margin)));
+  if (median >= skids.tail) {
+    finding = fail("late-interrupt", finding.evidence + "; they came only when the loop ended");
+  } else if (late != 0) {
+    const std::string evidence =
+        fmt::format("{}, and {} of {} were later", finding.evidence, late, skids.sorted.size());
+    finding =
+        may_be_late && 8 * late <= skids.sorted.size() ? warn("rare-skid", evidence) : fail("large-skid", evidence);
+  }
   return gauge.credit(std::move(finding).figures("at most " + group_digits(margin), greatest));
 }
 
@@ -122,15 +136,20 @@ Finding check_overflow_count(const Site& site) {
   return gauge.credit(std::move(finding).figures(worst.expected, worst.observed));
 }
 
+// When it starts, rr sets a period of 1 or, from 5.9, of 32. It gives up if the kernel refuses.
 Finding check_minimum_period(const Site& site) {
   constexpr uint64_t one = 1;
+  const uint64_t needed = site.rr < events::RrRelease{5, 9} ? 1 : 32;
   const Gauge gauge(site);
   for (const uint64_t period : {1, 2, 31, 32, 127, 128}) {
     if (gauge.refusal(period) != 0) continue;
     const std::string evidence = fmt::format("the shortest period that opens is {}", period);
-    return (period == 1 ? pass(evidence) : warn("minimum-period", evidence)).figures(one, period);
+    if (period == 1) return pass(evidence).figures(one, period);
+    if (period <= needed) return warn("minimum-period", evidence).figures(one, period);
+    return fail("minimum-period", fmt::format("{}, and {} sets {}", evidence, site.rr_name(), needed))
+        .figures(needed, period);
   }
-  return warn("minimum-period", "no period up to 128 opens").figures(one, "over 128");
+  return fail("minimum-period", "no period up to 128 opens").figures(needed, "over 128");
 }
 
 Finding check_period_change(const Site& site) {

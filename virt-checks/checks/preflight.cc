@@ -4,7 +4,6 @@
 #include "core/text.h"
 #include "virt-checks/checks/checks.h"
 #include "virt-checks/gauge.h"
-#include "virt-checks/rr_version.h"
 
 namespace tally::checks {
 namespace {
@@ -12,10 +11,6 @@ namespace {
 using pmu::counters::Ability;
 
 bool is_x86(const Site& site) { return site.facts.cpu.architecture == "x86_64"; }
-
-std::string describe_outcome(int outcome) {
-  return outcome == pmu::counters::no_effect ? "is accepted, and has no effect" : "gives " + errno_name(outcome);
-}
 
 // The size and offset of each component of the XSAVE area after the first two.
 std::string xsave_layout(const host::Source& source, uint64_t xcr0) {
@@ -28,62 +23,15 @@ std::string xsave_layout(const host::Source& source, uint64_t xcr0) {
   return parts.empty() ? "legacy" : join(parts, " ");
 }
 
-// On AArch64, rr looks at every core when it starts, and gives up at one that it does not know.
-std::optional<Finding> find_stranger(const Site& site) {
-  if (is_x86(site)) return std::nullopt;
-  for (const host::CoreGroup& group : site.facts.cpu.groups) {
-    const events::CpuEntry entry = events::look_up_cpu(group.id);
-    const bool known = entry.rr != nullptr;
-    if (known && (site.rr_version.empty() || rr_is_at_least(site.rr_version, entry.rr_release))) continue;
-    return fail(known ? "rr-too-old" : "unknown-cpu",
-                fmt::format("rr does not know the {} of CPUs {}, and so refuses the whole machine",
-                            known ? entry.rr->name : to_string(group.id), format_cpu_list(group.cpus)));
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
-Finding check_rr_cpu(const Site& site) {
-  const events::CpuEntry entry = site.cpu_entry();
-  const std::string id = to_string(site.group().id);
-  if (entry.rr == nullptr) {
-    const std::string name = entry.chip != nullptr ? fmt::format("{} ({})", entry.chip->name, id) : id;
-    const Finding* counting = site.finding_of("mixed-branches");
-    const bool found = counting != nullptr && counting->status == Status::pass && counting->event.starts_with("ticks");
-    return fail("unknown-cpu", found ? fmt::format("{} is untested; {} counts exactly on it", name, counting->event)
-                                     : name + " is untested, and no tick event was confirmed on it")
-        .figures("a CPU that rr knows", "untested");
-  }
-  const std::string name = fmt::format("{} ({})", entry.core()->name, id);
-  if (!entry.rr->ticks) return fail("unsupported-cpu", name + " has no event that rr trusts");
-
-  const bool unreleased = entry.rr_release == events::rr_unreleased;
-  const std::string needed = unreleased ? "an rr newer than 5.9.0" : fmt::format("rr {} or later", entry.rr_release);
-  const bool version_known = !site.rr_version.empty();
-  const std::string evidence =
-      fmt::format("{} needs {}{}", name, needed, version_known ? "; this is rr " + site.rr_version : "");
-  Finding finding = pass(evidence);
-  if (version_known && !rr_is_at_least(site.rr_version, entry.rr_release)) finding = fail("rr-too-old", evidence);
-  if (!version_known && unreleased) finding = warn("rr-too-old", evidence);
-  if (finding.status != Status::pass) finding.remedy = "install " + needed;
-  if (auto stranger = finding.status != Status::fail ? find_stranger(site) : std::nullopt) return *stranger;
-  return std::move(finding).figures(needed, version_known ? Figure("rr " + site.rr_version) : Figure());
+std::string describe_outcome(int outcome) {
+  return outcome == pmu::counters::no_effect ? "is accepted, and has no effect" : "gives " + errno_name(outcome);
 }
 
-Finding check_rr_event(const Site& site) {
-  if (!site.asked_for_ticks) return skip("the checks measured another event than rr's").unsure();
-  const events::CpuEntry entry = site.cpu_entry();
-  if (entry.rr == nullptr || !entry.rr->ticks) return skip("rr has no event for this CPU");
-  if (entry.rr->ticks == entry.core()->ticks) return pass("rr uses " + site.asked.name);
-  const Subject theirs = tick_subject(*entry.rr->ticks, site.group());
-  const std::string evidence =
-      fmt::format("rr takes this {} for {}, and uses {}", entry.core()->name, entry.rr->name, theirs.name);
-  Gauge gauge(site, theirs);
-  if (gauge.refusal() != 0) return fail("rr-mistakes-cpu", evidence + ", which does not open");
-  const Trial trial = gauge.run(probes::mixed, 10'000);
-  Finding finding = trial.error() == 0 ? warn("rr-mistakes-cpu", evidence) : fail("rr-mistakes-cpu", evidence);
-  return gauge.credit(std::move(finding).figures(trial.expected, trial.observed));
+Finding check_procfs(const Site& site) {
+  if (site.machine.source().read("/proc/self/status")) return pass("/proc is mounted");
+  return fail("no-procfs", "there is no /proc/self/status");
 }
 
 // rr's ticks need only level 2. Its fast path for system calls must also hear of context switches.
@@ -93,18 +41,28 @@ Finding check_paranoid(const Site& site) {
     return blocked_by("pmu");
   }
   const auto level = site.facts.kernel.sysctl("perf_event_paranoid");
-  const std::string evidence = "kernel.perf_event_paranoid is " + (level ? std::to_string(*level) : "unknown");
-  if (site.facts.privileges.overrides_paranoid()) return pass(evidence + ", and this user's capabilities override it");
-  if (level && *level <= 1) return pass(evidence);
+  if (!level) return skip("the kernel shows no perf_event_paranoid").unsure();
+  const std::string evidence = fmt::format("kernel.perf_event_paranoid is {}", *level);
+  if (*level <= 1) return pass(evidence);
+  const auto refusal = [&](const std::string& why) {
+    return fail("rr-paranoid", evidence + why).figures("1 or less", std::to_string(*level));
+  };
 
+  // From 5.5, rr asks nothing more of a process that has either capability, and goes on to watch the kernel.
+  const host::Privileges& privileges = site.facts.privileges;
+  if ((privileges.cap_perfmon || privileges.cap_sys_admin) && site.rr >= events::RrRelease{5, 5}) {
+    if (!privileges.user_namespace) return pass(evidence + ", and this user's capabilities override it");
+    return refusal(", and rr relies on capabilities that count only in this user namespace")
+        .with_remedy("run 'sudo sysctl kernel.perf_event_paranoid=1' outside the container, or use 'rr record -n'");
+  }
   const bool filtered = pmu != nullptr && pmu->quirk == "seccomp";
   const bool kernel_can =
       filtered ? site.facts.kernel.at_least(6, 10) : site.machine.attempt(Ability::signal_ring_writes) == 0;
-  const bool rr_can = site.rr_version.empty() || rr_is_at_least(site.rr_version, "5.9");
+  const bool rr_can = site.rr >= events::RrRelease{5, 9};
   if (kernel_can && rr_can) return pass(evidence + ", which is enough for rr 5.9 on this kernel");
-  if (!level) return skip(evidence + ", for want of /proc").unsure();
-  return fail("rr-paranoid", evidence + (kernel_can ? ", which needs rr 5.9" : ", which needs Linux 6.10"))
-      .figures("1 or less", std::to_string(*level));
+  return refusal(kernel_can ? ", which needs rr 5.9"
+                 : rr_can   ? ", which needs Linux 6.10"
+                            : ", which needs rr 5.9 and Linux 6.10");
 }
 
 Finding check_ptrace(const Site& site) {
@@ -119,14 +77,17 @@ Finding check_ptrace(const Site& site) {
 }
 
 Finding check_seccomp_filters(const Site& site) {
-  const int outcome = site.machine.attempt(Ability::filter_system_calls);
+  if (const int outcome = site.machine.attempt(Ability::filter_system_calls); outcome != 0) {
+    return fail("no-seccomp-filters", "installing a filter " + describe_outcome(outcome));
+  }
+  const int outcome = site.machine.attempt(Ability::call_seccomp);
   if (outcome == 0) return pass("a filter can be installed");
-  return fail("no-seccomp-filters", "installing a filter " + describe_outcome(outcome));
+  return fail("no-seccomp-filters", "seccomp(2), which tally uses, " + describe_outcome(outcome)).sparing_rr();
 }
 
 Finding check_kernel(const Site& site) {
   const host::Kernel& kernel = site.facts.kernel;
-  const bool rr_allows_older = !site.rr_version.empty() && !rr_is_at_least(site.rr_version, "5.7");
+  const bool rr_allows_older = site.rr < events::RrRelease{5, 7};
   const bool recent = rr_allows_older ? kernel.at_least(3, 11) : kernel.at_least(4, 7);
   const std::string evidence = "Linux " + kernel.release;
   return (recent ? pass(evidence) : fail("old-kernel", evidence))
@@ -156,7 +117,7 @@ Finding check_atomics(const Site& site) {
 // What must be the same on a machine that replays this one's recordings. `pmucheck compare` shows the differences.
 Finding check_portability(const Site& site) {
   const host::Cpu& cpu = site.facts.cpu;
-  const events::Core* core = site.cpu_entry().rr;
+  const events::Core* core = events::core_for_rr(site.group().id, site.rr);
   std::vector<std::string> traits{
       fmt::format("ticks are {}", core != nullptr && core->ticks ? describe_counts(core->ticks->counts) : "unknown")};
   if (cpu.address_bits != 0) traits.push_back(fmt::format("{}-bit addresses", cpu.address_bits));

@@ -14,9 +14,11 @@ using CounterGroup = std::vector<std::unique_ptr<Counter>>;
 constexpr uint64_t reading_rounds = 10'000;
 constexpr const char* two_events = "ticks are the difference of two events on this CPU";
 
-// As many copies of the subject as will open, up to `size`. `owner` is the machine or a tracee.
+// As many copies of the subject as will open and count, up to `size`. `owner` is the machine or a tracee.
 template <typename Owner>
-CounterGroup open_group(Owner& owner, const Subject& subject, size_t size) {
+CounterGroup open_group(const Site& site, Owner& owner, uint64_t size) {
+  const Subject& subject = site.subject;
+  size = std::min(size, usable_counters(site).value_or(size));
   CounterGroup group;
   group.push_back(must_open(owner.open({.event = subject.event, .leads = true}), subject));
   while (group.size() < size) {
@@ -27,20 +29,25 @@ CounterGroup open_group(Owner& owner, const Subject& subject, size_t size) {
   return group;
 }
 
-// Reads a group at once and member by member.
+// Reads a group at once and member by member. rr does only the latter.
 Finding judge_group(const CounterGroup& group, uint64_t expected, std::string_view when) {
   std::vector<Reading> readings = group[0]->read_group();
   if (readings.empty()) return skip(fmt::format("a group of {} finds no place on the PMU", group.size()));
   if (readings.size() != group.size()) {
-    return fail("group-read", fmt::format("members are missing {}", when)).figures(group.size(), readings.size());
+    return fail("group-read", fmt::format("members are missing {}", when))
+        .figures(group.size(), readings.size())
+        .sparing_rr();
   }
   for (const auto& member : group) readings.push_back(member->read().value_or(Reading{}));
+  const bool right_alone = std::ranges::all_of(std::span(readings).subspan(group.size()),
+                                               [&](const Reading& each) { return each.value == expected; });
   for (size_t i = 0; i < readings.size(); ++i) {
     if (readings[i].value == expected && readings[i].time_running != 0) continue;
     return fail("group-read", fmt::format("member {} of {}, read {} {}, has {}", i % group.size() + 1, group.size(),
                                           i < group.size() ? "with its group" : "alone", when,
                                           readings[i].value == expected ? "no running time" : "the wrong count"))
-        .figures(expected, readings[i].value);
+        .figures(expected, readings[i].value)
+        .sparing_rr(right_alone);
   }
   return pass(fmt::format("{} members are exact {}, read together and alone", group.size(), when))
       .figures(expected, expected);
@@ -52,8 +59,8 @@ Finding check_groups(const Site& site) {
   if (site.subject.minus) return skip(two_events);
   Gauge gauge(site);
   const uint64_t expected = gauge.expected(probes::mixed, reading_rounds);
-  const CounterGroup group = open_group(site.machine, site.subject, 2);
-  if (group.size() == 1) return skip("a group of two does not open");
+  const CounterGroup group = open_group(site, site.machine, 2);
+  if (group.size() == 1) return skip("there is no room for a group of two");
   site.machine.run(probes::mixed.program(reading_rounds), {});
   gauge.note_events(expected);
   return gauge.credit(judge_group(group, expected, "after a run"));
@@ -65,12 +72,14 @@ Finding check_other_task(const Site& site) {
   Gauge gauge(site);
   const uint64_t expected = gauge.expected(probes::mixed, reading_rounds);
   const auto tracee = site.machine.spawn(probes::mixed.program(reading_rounds));
-  const CounterGroup group = open_group(*tracee, site.subject, 3);
+  const CounterGroup group = open_group(site, *tracee, 3);
   tracee->run_to_interrupt();
   gauge.note_events(expected);
   Finding finding = judge_group(group, expected, "while their task is stopped");
   tracee->exit();
-  if (finding.status == Status::pass) finding = judge_group(group, expected, "after their task has exited");
+  // rr reads at the stop before the exit.
+  if (finding.status == Status::pass)
+    finding = judge_group(group, expected, "after their task has exited").sparing_rr();
   return gauge.credit(std::move(finding));
 }
 
@@ -119,7 +128,9 @@ Finding check_speclockmap(const Site& site) {
   const auto opened = site.machine.open({events::raw_encoding(speculated_lock_commits, site.group().pmu)});
   if (!opened.counter) return skip("its event gives " + errno_name(opened.error_number));
   site.machine.run(probes::locked.program(100), {});
-  const uint64_t commits = opened.counter->read().value_or(Reading{}).value;
+  const std::optional<Reading> reading = opened.counter->read();
+  if (!reading) return warn("contended", "its event found no place on the PMU").unsure();
+  const uint64_t commits = reading->value;
   Finding finding = commits == 0 ? pass("the CPU reports no speculation past 100 locked additions")
                                  : fail("speclockmap", "the CPU reports speculation past locked additions");
   return std::move(finding).figures(none, commits);

@@ -57,6 +57,10 @@ Finding check_rehearsal(const Site& site) {
       lead = std::min(margin, std::max<uint64_t>(100, 4 * lead));
       arrival = approach(site, rounds, target, lead);
     }
+    // How often a Zen is late is for `skid` to judge.
+    for (int retries = site.has_trait("rare-skid") ? 4 : 0; arrival.overshot && retries > 0; --retries) {
+      arrival = approach(site, rounds, target, margin);
+    }
     gauge.note_events(arrival.count);
     steps += arrival.steps;
     if (arrival.overshot) {

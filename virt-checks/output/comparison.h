@@ -8,16 +8,30 @@
 namespace tally::checks {
 
 struct Comparison {
+  // The failures of one host that have the same quirk.
+  struct Blocker {
+    std::string quirk;
+    std::string cause;
+    std::string remedy;
+    std::string who;
+    std::vector<std::string> evidence;
+    std::vector<std::string> blocks;  // the names of verdicts
+  };
+  struct Host {
+    std::string file;
+    std::string simulated;  // the scenario, if it is one
+    std::string taskset;
+    std::vector<Blocker> blockers;
+  };
   struct Row {
     std::string section;  // "host", "verdicts", "checks" or "accuracy"
     std::string name;
-    std::vector<std::string> values;  // one for each file; empty where it has none
+    std::vector<std::string> values;  // one for each host; empty where it has none
 
     bool differs() const;
   };
 
-  std::vector<std::string> files;
-  std::vector<std::string> simulated;  // for each file, the scenario or nothing
+  std::vector<Host> hosts;
   std::vector<Row> rows;
 };
 

@@ -3,6 +3,7 @@
 #include "core/json.h"
 #include "core/text.h"
 #include "core/version.h"
+#include "virt-checks/output/formats.h"
 
 namespace tally::checks {
 namespace {
@@ -38,6 +39,13 @@ Json finding_json(const Finding& finding) {
   json["event"] = unless_empty(finding.event);
   json["events"] = finding.events;
   json["interrupts"] = unless_absent(finding.interrupts);
+  return json;
+}
+
+Json reported_json(const Result& result, const Finding& finding) {
+  Json json = finding_json(finding);
+  json["status"] = to_string(result.reported_status(finding));
+  json["blocks"] = verdicts_blocked_by(finding);
   return json;
 }
 
@@ -110,9 +118,13 @@ std::string format_json(const Result& result) {
   Json json;
   json["schema"] = 1;
   json["simulated"] = unless_empty(result.simulated);
+  json["cpu_model"] = unless_empty(result.cpu_model);
+  json["answer"] = answer(result);
   json["version"] = version();
   json["host"] = host::to_json(result.facts);
   json["rr_version"] = unless_empty(result.rr_version);
+  json["rr_release"] = to_string(result.rr);
+  json["rr_cpus"] = format_cpu_list(result.rr_cpus);
   json["pmu"] = result.pmu();
   json["event"] = result.event;
   json["required"] = to_string(result.required);
@@ -121,12 +133,17 @@ std::string format_json(const Result& result) {
   for (const CpuVerdicts& each : result.cpus) {
     json["cpus"].push_back({{"cpu", each.cpu}, {"core", each.core}, {"verdicts", verdicts_json(each.verdicts)}});
   }
-  for (const Finding& finding : result.findings) json["checks"].push_back(finding_json(finding));
+  for (const Finding& finding : result.findings) json["checks"].push_back(reported_json(result, finding));
   json["accuracy"] = result.accuracy ? accuracy_json(*result.accuracy) : Json();
   return dump_json(json) + "\n";
 }
 
-std::string encode_finding(const Finding& finding) { return dump_json(finding_json(finding), -1); }
+std::string encode_finding(const Finding& finding) {
+  Json json = finding_json(finding);
+  json["spares_rr"] = finding.spares_rr;
+  return dump_json(json, -1);
+}
+
 Finding decode_finding(std::string_view text) { return read_finding(JsonField::parse(text, "a check's answer")); }
 std::string encode_accuracy(const Accuracy& accuracy) { return dump_json(accuracy_json(accuracy), -1); }
 Accuracy decode_accuracy(std::string_view text) { return read_accuracy(JsonField::parse(text, "a check's answer")); }
@@ -139,11 +156,15 @@ Finding read_finding(const JsonField& field) {
           .observed = read_figure(field["observed"]),
           .inconclusive = field["inconclusive"].flag(),
           .blocked = field["blocked"].flag(),
+          .spares_rr = field["spares_rr"].flag(),
           .event = optional_text(field["event"]),
           .events = optional_count(field["events"]).value_or(0),
           .interrupts = optional_count(field["interrupts"]),
           .id = field["id"].text(),
-          .remedy = optional_text(field["remedy"])};
+          .level = field["level"] ? read_named(field["level"], Level::advice) : Level::advice,
+          .cause = optional_text(field["cause"]),
+          .remedy = optional_text(field["remedy"]),
+          .who = optional_text(field["who"])};
 }
 
 Accuracy read_accuracy(const JsonField& field) {
@@ -167,11 +188,6 @@ Accuracy read_accuracy(const JsonField& field) {
   return accuracy;
 }
 
-Verdicts read_verdicts(const JsonField& field) {
-  Verdicts verdicts;
-  for (const Level level : verdict_levels)
-    verdicts[level] = read_named(field[std::string(to_string(level))], Verdict::fail);
-  return verdicts;
-}
+Verdict read_verdict(const JsonField& field) { return read_named(field, Verdict::fail); }
 
 }  // namespace tally::checks

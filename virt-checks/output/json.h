@@ -17,6 +17,6 @@ Accuracy decode_accuracy(std::string_view text);
 // These throw, naming the field that is wrong.
 Finding read_finding(const JsonField& field);
 Accuracy read_accuracy(const JsonField& field);
-Verdicts read_verdicts(const JsonField& field);
+Verdict read_verdict(const JsonField& field);
 
 }  // namespace tally::checks

@@ -88,7 +88,7 @@ std::string format_junit(const Result& result) {
   suite.add("verdict", to_string(result.required), junit_outcome(verdict),
             obstacle != nullptr ? obstacle->reason() : "", to_string(verdict));
   for (const Finding& finding : result.findings) {
-    std::string_view outcome = junit_outcome(verdict_of({finding}, result.required));
+    std::string_view outcome = junit_outcome(verdict_of(finding, result.required));
     const bool not_required = finding.status == Status::fail && outcome.empty();
     if (outcome.empty() && (finding.status == Status::skip || not_required)) outcome = "skipped";
     const std::string& message = finding.reason();
@@ -97,6 +97,7 @@ std::string format_junit(const Result& result) {
   }
   if (result.accuracy) add_junit_accuracy(*result.accuracy, suite);
   std::map<std::string, std::string> properties = host::to_key_values(result.facts);
+  if (!result.cpu_model.empty()) properties["cpu_model"] = result.cpu_model;
   if (!result.simulated.empty()) properties["simulated"] = result.simulated;
   return suite.finish(properties);
 }

@@ -18,7 +18,7 @@ struct Page {
     std::string text;
     bool alarm = false;
   };
-  // A cell that is a status or a verdict is coloured. In text, the last column wraps.
+  // A cell that is a status or a verdict, alone or before a colon, is coloured. In text, the last column wraps.
   struct Table {
     std::vector<std::string> headings;  // none for a list of labelled values
     std::vector<std::vector<std::string>> rows;
@@ -39,6 +39,14 @@ struct Page {
   std::string title;
   std::vector<std::variant<Heading, Paragraph, Table, Plot>> blocks;
 };
+
+// "fail" for "fail" and "fail: no-pmu"; empty for a cell that is no status or verdict.
+inline std::string_view outcome_in(std::string_view cell) {
+  for (const std::string_view outcome : {"pass", "warn", "fail", "skip", "undetermined"}) {
+    if (cell.substr(0, cell.find(':')) == outcome) return outcome;
+  }
+  return {};
+}
 
 std::string set_as_text(const Page& page, const Palette& palette);
 std::string set_as_markdown(const Page& page);

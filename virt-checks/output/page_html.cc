@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/escape.h"
 #include "virt-checks/output/page.h"
@@ -13,7 +12,7 @@ constexpr std::string_view page_style = R"(
 :root { color-scheme: light dark; --rule: #8884; --good: #1a7f37; --doubt: #9a6700; --bad: #cf222e; --bar: #4078c0; }
 @media (prefers-color-scheme: dark) { :root { --good: #56d364; --doubt: #e3b341; --bad: #ff7b72; --bar: #6ca4f8; } }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; }
-h1 { font-size: 1.5rem; }
+h1 { font-size: 1.3rem; }
 h2 { font-size: 1.1rem; margin: 1.8rem 0 .4rem; }
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; }
@@ -33,11 +32,10 @@ rect.bad { fill: var(--bad); }
 
 struct HtmlSetter {
   static std::string row(const std::vector<std::string>& cells, std::string_view tag, size_t first_number) {
-    constexpr std::array<std::string_view, 5> outcomes{"pass", "warn", "fail", "skip", "undetermined"};
     std::string html = "<tr>";
     for (size_t i = 0; i < cells.size(); ++i) {
-      const bool is_outcome = std::ranges::count(outcomes, cells[i]) != 0;
-      const std::string style = is_outcome ? cells[i] : i >= first_number ? "number" : "";
+      const std::string_view outcome = outcome_in(cells[i]);
+      const std::string style(!outcome.empty() ? outcome : i >= first_number ? "number" : "");
       html += fmt::format("<{0}{1}>{2}</{0}>", tag, style.empty() ? "" : " class=\"" + style + "\"",
                           escape_markup(cells[i]));
     }

@@ -47,10 +47,11 @@ struct TextSetter {
   const Palette& palette;
 
   std::string colour(const std::string& cell) const {
-    if (cell == "pass") return palette(Style::green, cell);
-    if (cell == "warn" || cell == "undetermined") return palette(Style::yellow, cell);
-    if (cell == "fail") return palette(Style::red, cell);
-    return cell == "skip" ? palette(Style::dim, cell) : cell;
+    const std::string_view outcome = outcome_in(cell);
+    if (outcome == "pass") return palette(Style::green, cell);
+    if (outcome == "warn" || outcome == "undetermined") return palette(Style::yellow, cell);
+    if (outcome == "fail") return palette(Style::red, cell);
+    return outcome == "skip" ? palette(Style::dim, cell) : cell;
   }
 
   std::string operator()(const Page::Heading& heading) const {
@@ -104,7 +105,9 @@ struct MarkdownSetter {
     if (table.rows.empty()) return {};
     const auto line = [](const std::vector<std::string>& cells) {
       std::string text = "|";
-      for (const std::string& cell : cells) text += " " + (cell == "fail" ? "**fail**" : escape_markdown(cell)) + " |";
+      for (const std::string& cell : cells) {
+        text += fmt::format(fmt::runtime(outcome_in(cell) == "fail" ? " **{}** |" : " {} |"), escape_markdown(cell));
+      }
       return text + "\n";
     };
     std::vector<std::string> headings = table.headings;

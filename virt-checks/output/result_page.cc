@@ -15,11 +15,14 @@ std::string cpus_phrase(const std::vector<int>& cpus) {
   return (cpus.size() == 1 ? "CPU " : "CPUs ") + format_cpu_list(cpus);
 }
 
-std::string sentence(std::string text) {
-  if (!text.empty() && !text.starts_with("rr ") && !text.starts_with("kernel.") && !text.starts_with("rep ")) {
-    text.replace(0, 1, to_upper(text.substr(0, 1)));
-  }
-  return text;
+// Tally's own engines have little in common with counters and rr, so a page shows the checks of one or the other.
+bool is_shown(const Result& result, const Finding& finding) {
+  return result.required == Level::software ? finding.bears_on(Level::software) : finding.level != Level::software;
+}
+
+std::string rr_line(const Result& result) {
+  if (!result.rr_version.empty()) return result.rr_version;
+  return fmt::format("not found, so judged as {}; --rr-version names another", to_string(result.rr));
 }
 
 Page::Table host_table(const Result& result) {
@@ -36,16 +39,19 @@ Page::Table host_table(const Result& result) {
   TableRows rows{{"CPU", fmt::format("{}{} ({})", name, join(cores, " and "), to_string(facts.cpu.groups[0].id))},
                  {"Hypervisor", platform},
                  {"Kernel", fmt::format("Linux {} on {}", facts.kernel.release, facts.cpu.architecture)}};
+  if (result.is_about_model()) return {{}, {rows.front(), {"rr", rr_line(result)}}};
   if (!facts.container.empty()) rows.push_back({"Container", facts.container});
   rows.push_back({"PMU", result.pmu()});
-  rows.push_back({"rr", result.rr_version.empty() ? "not found; --rr-version names one" : result.rr_version});
+  if (result.required != Level::software) rows.push_back({"rr", rr_line(result)});
   return {{}, rows};
 }
 
 Page::Table verdict_table(const Result& result) {
-  const std::array<std::string, 3> if_passed{result.event + " counts exactly",
-                                             "its interrupts come in time, and leave the count exact",
-                                             "rr has all that it needs"};
+  const bool on_all = result.rr_cpus.size() == result.cpus.size();
+  const std::array<std::string, 4> if_passed{
+      result.event + " counts exactly", "its interrupts come in time, and leave the count exact",
+      "rr has all that it needs" + (on_all ? "" : " on " + cpus_phrase(result.rr_cpus) + ", which it chooses"),
+      "tally's own engines, gate and replay have all that they need"};
   Page::Table table;
   for (const Level level : verdict_levels) {
     const Finding* obstacle = result.obstacle(level);
@@ -65,11 +71,13 @@ void add_cpu_verdicts(const Result& result, Page& page) {
     if (same == alike.end()) same = alike.insert(same, {&each, {}});
     same->second.push_back(each.cpu);
   }
-  if (alike.size() == 1) return;
+  if (alike.size() == 1 || result.required == Level::software) return;
   Page::Table table{{"CPUs", "Core", "counting", "overflow", "rr"}};
   for (const auto& [example, cpus] : alike) {
     auto& row = table.rows.emplace_back(std::vector{format_cpu_list(cpus), example->core});
-    for (const Level level : verdict_levels) row.emplace_back(to_string(example->verdicts[level]));
+    for (const Level level : {Level::counting, Level::overflow, Level::rr}) {
+      row.emplace_back(to_string(example->verdicts[level]));
+    }
   }
   page.blocks.emplace_back(Page::Heading{"By CPU"});
   page.blocks.emplace_back(std::move(table));
@@ -88,22 +96,30 @@ std::string evidence_line(const Result& result, const Finding& finding) {
   return line;
 }
 
-// One entry for each quirk, with the evidence of every check that met it.
+// One entry for each quirk, with the evidence of every check that met it. A blocker is what keeps the required verdict
+// from passing, and all else is a warning.
 void add_problems(const Result& result, Page& page) {
   std::set<std::string> shown;
-  for (const Status status : {Status::fail, Status::warn}) {
+  for (const bool blockers : {true, false}) {
     size_t number = 0;
     for (const Finding& first : result.findings) {
-      if (first.status != status || !shown.insert(first.quirk).second) continue;
+      const bool blocks = first.status == Status::fail && first.bears_on(result.required);
+      if (first.quirk.empty() || blocks != blockers || !is_shown(result, first)) continue;
+      if (!shown.insert(first.quirk).second) continue;
       Page::Table table;
       for (const Finding& finding : result.findings) {
-        if (finding.quirk == first.quirk) table.rows.push_back({"Evidence", evidence_line(result, finding)});
+        if (finding.quirk != first.quirk || !is_shown(result, finding)) continue;
+        table.rows.push_back({"Evidence", evidence_line(result, finding)});
+      }
+      if (first.status == Status::fail && !blocks) {
+        const std::string others = join(verdicts_blocked_by(first), ", ");
+        table.rows.push_back(
+            {"Blocks", others.empty() ? "nothing, since rr does not use these CPUs" : "only " + others});
       }
       table.rows.push_back({"Remedy", first.remedy});
       table.rows.push_back({"Who", "the " + first.who});
-      page.blocks.emplace_back(
-          Page::Heading{fmt::format("{} {}: {} [{}]", status == Status::fail ? "Blocker" : "Warning", ++number,
-                                    sentence(first.cause), first.quirk)});
+      page.blocks.emplace_back(Page::Heading{fmt::format("{} {}: {} [{}]", blockers ? "Blocker" : "Warning", ++number,
+                                                         capitalised(first.cause), first.quirk)});
       page.blocks.emplace_back(std::move(table));
     }
   }
@@ -128,12 +144,14 @@ void add_checks(const Result& result, Page& page) {
   std::vector<std::string> skipped;
   size_t blocked = 0;
   for (const Finding& finding : result.findings) {
+    if (!is_shown(result, finding)) continue;
     if (finding.status == Status::skip) {
       if (finding.blocked) ++blocked;
       if (!finding.blocked) skipped.push_back(finding.id);
       continue;
     }
-    table.rows.push_back({std::string(to_string(finding.status)), finding.id, check_details(result, finding)});
+    table.rows.push_back(
+        {std::string(to_string(result.reported_status(finding))), finding.id, check_details(result, finding)});
   }
   const auto add_skips = [&](size_t count, const std::string& why) {
     if (count != 0) table.rows.push_back({"skip", fmt::format("{} check{}", count, count == 1 ? "" : "s"), why});
@@ -143,8 +161,11 @@ void add_checks(const Result& result, Page& page) {
   std::vector<int> cpus;
   cpus.reserve(result.cpus.size());
   for (const CpuVerdicts& each : result.cpus) cpus.push_back(each.cpu);
-  page.blocks.emplace_back(Page::Heading{"Checks on " + cpus_phrase(cpus) +
-                                         (cpus.size() == 1 ? "" : ": the worst CPU's figures, and what all saw")});
+  std::string heading = "Checks";
+  if (result.required != Level::software && !result.is_about_model()) {
+    heading += " on " + cpus_phrase(cpus) + (cpus.size() == 1 ? "" : ": the worst CPU's figures, and what all saw");
+  }
+  page.blocks.emplace_back(Page::Heading{heading});
   page.blocks.emplace_back(std::move(table));
 }
 
@@ -196,6 +217,40 @@ std::string format_error(int64_t error) {
   return error < 0 ? "-" + group_digits(-size) : (error > 0 ? "+" : "") + group_digits(size);
 }
 
+std::string capitalised(std::string text) {
+  const std::array<std::string_view, 4> names{"rr ", "kernel.", "rep ", "tally"};
+  if (!text.empty() && std::ranges::none_of(names, [&](std::string_view name) { return text.starts_with(name); })) {
+    text.replace(0, 1, to_upper(text.substr(0, 1)));
+  }
+  return text;
+}
+
+std::string answer(const Result& result) {
+  struct Claim {
+    std::string_view subject, yes, no;
+  };
+  constexpr std::array<Claim, 4> claims{{{"the counters", "are exact", "are not exact"},
+                                         {"the counters", "are exact and interrupt in time", "cannot drive a replay"},
+                                         {"rr", "will work", "will not work"},
+                                         {"tally's own engines, gate and replay", "will work", "will not work"}}};
+  const Claim& claim = claims.at(static_cast<size_t>(result.required));
+  const std::string place = result.is_about_model()    ? "on a machine with the CPU " + result.cpu_model
+                            : result.simulated.empty() ? "on this machine"
+                                                       : "on this SIMULATED machine";
+  const Finding* obstacle = result.obstacle(result.required);
+  const std::string why = obstacle != nullptr ? ": " + obstacle->reason() : "";
+  const Verdict verdict = result.verdicts[result.required];
+  if (verdict != Verdict::undetermined) {
+    return fmt::format("pmucheck finds that {} {} {}{}.", claim.subject,
+                       verdict == Verdict::pass ? claim.yes : claim.no, place, why);
+  }
+  if (result.is_about_model() && result.required == Level::rr) {
+    return fmt::format("pmucheck finds that rr {} supports the CPU {}, but {}.", to_string(result.rr), result.cpu_model,
+                       obstacle->reason());
+  }
+  return fmt::format("pmucheck cannot tell whether {} {} {}{}.", claim.subject, claim.yes, place, why);
+}
+
 std::string headline(const Result& result) {
   const Finding* obstacle = result.obstacle(result.required);
   return fmt::format("{}{}: {}{}", result.simulated.empty() ? "" : "SIMULATED: ", to_string(result.required),
@@ -203,12 +258,10 @@ std::string headline(const Result& result) {
 }
 
 Page result_page(const Result& result) {
-  Page page{fmt::format("pmucheck{}: {}: {}", result.simulated.empty() ? "" : " (SIMULATED)",
-                        to_string(result.required), to_string(result.verdicts[result.required]))};
+  Page page{answer(result)};
   const Page::Paragraph mark{
       fmt::format("SIMULATED: this is the scenario '{}', and says nothing about the real machine.", result.simulated),
       true};
-  if (!result.simulated.empty()) page.blocks.emplace_back(mark);
   page.blocks.emplace_back(Page::Heading{"Host"});
   page.blocks.emplace_back(host_table(result));
   page.blocks.emplace_back(Page::Heading{"Verdicts"});
@@ -217,9 +270,8 @@ Page result_page(const Result& result) {
   add_problems(result, page);
   add_checks(result, page);
   if (result.accuracy) add_accuracy(*result.accuracy, page);
-  const bool can_trace = std::ranges::none_of(
-      result.findings, [](const Finding& finding) { return finding.id == "ptrace" && finding.status == Status::fail; });
-  if (result.verdicts[Level::counting] != Verdict::pass && can_trace) {
+  if (result.verdicts[Level::counting] != Verdict::pass && result.verdicts[Level::software] == Verdict::pass &&
+      result.required != Level::software) {
     page.blocks.emplace_back(
         Page::Paragraph{"tally still counts exactly here, in software: try 'tally stat -- COMMAND'."});
   }

@@ -1,4 +1,4 @@
-// "forbid ptrace|perf_event_open|seccomp COMMAND..." runs a command as a container would that refuses that call.
+// "forbid CALL COMMAND..." runs a command as a container would that refuses one of the calls below.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -14,6 +14,8 @@ int main(int argc, char** argv) {
   unsigned number = SYS_seccomp;
   if (strcmp(argv[1], "ptrace") == 0) number = SYS_ptrace;
   if (strcmp(argv[1], "perf_event_open") == 0) number = SYS_perf_event_open;
+  if (strcmp(argv[1], "personality") == 0) number = SYS_personality;
+  if (strcmp(argv[1], "memfd_create") == 0) number = SYS_memfd_create;
   if (number == SYS_ptrace) setenv("ASAN_OPTIONS", "detect_leaks=0", 1);  // the leak check needs it
   struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
                                 BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
