@@ -1,9 +1,27 @@
 #include "cli/toolkit.h"
 
+#include <utility>
+
+#include "core/log.h"
 #include "pmu/engines.h"
 #include "virt-checks/trust.h"
 
 namespace tally::cli {
+namespace {
+
+// Single-stepping is so slow that a user who has not asked for it would take it for a hang.
+void announce_stepping(const pmu::Job& job, const pmu::Engine& engine, const pmu::Engine& hardware) {
+  static bool announced = false;
+  if (job.engine != "auto" || engine.name() != "step" || std::exchange(announced, true)) return;
+  std::string why = "the program marks regions";
+  for (size_t i = job.events.size(); i-- > 0;) {
+    const pmu::Offer offer = job.events[i].portable ? hardware.offer(job, i) : pmu::Offer{};
+    if (!offer.reason.empty()) why = fmt::format("of {}: {}", job.events[i].name, offer.reason);
+  }
+  log_line(fmt::format("single-stepping the program, which is thousands of times slower, because {}", why));
+}
+
+}  // namespace
 
 pmu::Toolkit default_toolkit() {
   pmu::Toolkit toolkit;
@@ -12,6 +30,9 @@ pmu::Toolkit default_toolkit() {
   toolkit.engines.push_back(pmu::make_translate_engine(pmu::translate::decode_by_zydis));
   toolkit.engines.push_back(pmu::make_step_engine());
   toolkit.tracing_driver = pmu::make_ptrace_driver();
+  toolkit.before_software_run = [&hardware = *toolkit.engines.front()](const pmu::Job& job, const pmu::Engine& engine) {
+    announce_stepping(job, engine, hardware);
+  };
   return toolkit;
 }
 

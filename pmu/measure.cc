@@ -8,6 +8,8 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "pmu/conditions.h"
+#include "pmu/marked_programs.h"
+#include "pmu/perf/settings.h"
 #include "pmu/untraced_driver.h"
 
 namespace tally::pmu {
@@ -65,6 +67,30 @@ const Engine* software_engine(const Job& job, const std::vector<const Engine*>& 
   return found == engines.end() ? nullptr : *found;
 }
 
+// Whether a software engine could take over the whole job from the hardware, and the user has asked for neither.
+bool is_free_to_instrument(const Job& job) {
+  const bool needs_perf =
+      job.perf != nullptr && (job.perf->per_cpu || job.perf->interval != 0 || job.perf->trace_threads);
+  const bool launches = !job.target.pid && !job.target.whole_system;
+  return job.engine == "auto" && launches && !job.records() && !needs_perf &&
+         std::ranges::all_of(
+             job.events, [](const events::Event& event) { return event.portable || survives_instrumentation(event); });
+}
+
+// The software engine that is to run a program for the sake of its region markers. Null if there is no need.
+const Engine* engine_for_markers(const Job& job, const Toolkit& toolkit) {
+  const size_t index = std::ranges::find_if(job.events, [](const auto& event) { return event.portable.has_value(); }) -
+                       job.events.begin();
+  if (index == job.events.size() || !is_free_to_instrument(job)) return nullptr;
+  const std::optional<std::string> file = find_marked_file(files_run_by(job.target.command));
+  for (const auto& engine : toolkit.engines) {
+    if (!file || !engine->is_software() || !engine->offer(job, index).quality) continue;
+    explain("{} marks regions, so the {} engine counts instead", *file, engine->name());
+    return engine.get();
+  }
+  return nullptr;
+}
+
 // Labels the figures that include our own work in the program.
 void mark_disturbed(const Job& job, const std::vector<const Engine*>& engines, const Engine* software, bool has_probes,
                     Measurement& result) {
@@ -97,6 +123,7 @@ std::vector<const Engine*> choose_engines(const Job& job, const Toolkit& toolkit
   for (size_t i = 0; i < job.events.size(); ++i) engines.push_back(choose_engine(job, i, toolkit));
 
   const Engine* software = software_engine(job, engines, toolkit);
+  if (software == nullptr) software = engine_for_markers(job, toolkit);
   for (size_t i = 0; software != nullptr && i < engines.size(); ++i) {
     // A hardware counter would count the software engine's work too.
     if (software->offer(job, i).quality) engines[i] = software;
@@ -136,6 +163,7 @@ Measurement measure(const Job& job, const Toolkit& toolkit) {
   UntracedDriver untraced;
   if (driver == nullptr) driver = interest.needs_tracer() ? toolkit.tracing_driver.get() : &untraced;
 
+  if (software != nullptr && toolkit.before_software_run) toolkit.before_software_run(job, *software);
   const uint64_t start = monotonic_now();
   result.exit_status = driver->run(job.target, observers);
   result.wall_time = monotonic_now() - start;

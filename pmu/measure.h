@@ -11,9 +11,12 @@ namespace tally::pmu {
 struct Toolkit {
   std::vector<std::unique_ptr<Engine>> engines;
   std::unique_ptr<Driver> tracing_driver;
+  // If set, it is called just before a software engine runs the program.
+  std::function<void(const Job& job, const Engine& engine)> before_software_run;
 };
 
-// The engine for each event of the job. With "auto" that is the fastest exact one or, failing that, the best.
+// The engine for each event of the job. With "auto" that is the fastest exact one or, failing that, the best; but a
+// program that marks regions gets an engine that reads them.
 // Throws if there is an event that no engine can supply: nothing ever stands in for it.
 std::vector<const Engine*> choose_engines(const Job& job, const Toolkit& toolkit);
 

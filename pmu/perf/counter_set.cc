@@ -1,11 +1,12 @@
 #include "pmu/perf/counter_set.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
+#include <csignal>
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/process/proc_file.h"
+#include "core/process/tracer.h"
 #include "core/text.h"
 #include "pmu/perf/open_failure.h"
 
@@ -14,26 +15,18 @@ namespace {
 
 constexpr int attach_attempts = 8;
 
-bool raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max) return false;
-  limit.rlim_cur = limit.rlim_max;
-  return ::setrlimit(RLIMIT_NOFILE, &limit) == 0;
-}
+}  // namespace
 
-std::vector<int> numbered_entries(const std::string& directory) {
+std::vector<int> list_processes() {
   std::vector<int> numbers;
-  for (const std::string& name : list_directory(directory)) {
+  for (const std::string& name : list_directory("/proc")) {
     if (const auto number = parse_unsigned(name, 10)) numbers.push_back(static_cast<int>(*number));
   }
   std::ranges::sort(numbers);
   return numbers;
 }
 
-}  // namespace
-
-std::vector<int> list_processes() { return numbered_entries("/proc"); }
-std::vector<int> list_threads(Pid pid) { return numbered_entries(fmt::format("/proc/{}/task", pid)); }
+std::vector<int> list_threads(Pid pid) { return process::list_proc_folder(main_thread(pid), "task"); }
 
 bool may_watch_kernel() {
   perf_event_attr attr = make_dummy_attr();
@@ -45,7 +38,6 @@ Descriptor open_planned(const PlannedCounter& counter, int tid, const Descriptor
   perf_event_attr attr = counter.attr;
   for (;;) {
     Descriptor descriptor = Descriptor::open(attr, {tid, counter.cpu}, leader);
-    if (descriptor.error_number() == EMFILE && raise_descriptor_limit()) continue;
     if (descriptor) return descriptor;
     // AMD hands precise events to IBS, which refuses to exclude anything.
     if (attr.precise_ip != 0 && !attr.exclude_kernel && !attr.exclude_user && attr.exclude_hv) {
@@ -91,7 +83,7 @@ void CounterSet::open_on_launch(Pid pid) {
     counter.attr.inherit = true;
     counter.attr.enable_on_exec = !counter.leader;
   }
-  if (open_on_thread(raw(pid)).empty()) throw Error("the program was killed before it started");
+  if (open_on_thread(raw(pid)).empty()) throw process::killed_before_start(128 + SIGKILL);
   if (plan_.front().attr.inherit_stat) anchor(pid);
 }
 

@@ -4,9 +4,12 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/host/facts.h"
 #include "core/log.h"
+#include "core/process/maps.h"
 #include "core/text.h"
 #include "pmu/alarm.h"
+#include "pmu/marked_programs.h"
 #include "pmu/perf/meters.h"
 #include "pmu/perf/open_failure.h"
 #include "pmu/perf/thread_follower.h"
@@ -14,6 +17,9 @@
 
 namespace tally::pmu::perf {
 namespace {
+
+constexpr std::string_view unwatched_execs =
+    "execs could not all be watched, and the kernel stops counting at one of a set-user-id program";
 
 std::vector<CounterReading> readings_since(std::vector<CounterReading> now, const std::vector<CounterReading>& before) {
   for (size_t i = 0; i < before.size(); ++i) {
@@ -50,12 +56,21 @@ class CountingMeter final : public Meter {
   Interest interest() const override { return {.threads = traces_}; }
   void thread_started(Thread& thread, Thread* /*parent*/) override { follow(&ThreadFollower::begin, thread); }
   void program_loaded(Thread& thread) override { follow(&ThreadFollower::begin, thread); }
-  void thread_ending(Thread& thread) override { follow(&ThreadFollower::end, thread); }
+  void thread_ending(Thread& thread) override {
+    follow(&ThreadFollower::end, thread);
+    if (!traces_ || !could_have_regions() || thread.task().tid() != main_thread(thread.task().pid())) return;
+    for (const process::MapEntry& entry : process::read_maps(thread.task().tid())) {
+      if (entry.executable) code_files_.insert(entry.path);
+    }
+  }
 
   void launched(Pid pid) override {
     if (traces_) return start_intervals();
     counters_.open_on_launch(pid);
-    if (std::ranges::any_of(order_.indices, [&](size_t index) { return order_.job.events[index].pinned; })) {
+    const auto can_miss_time = [](const PlannedCounter& each) {
+      return each.attr.pinned || is_hardware(each.attr.type);
+    };
+    if (std::ranges::any_of(counters_.plan(), can_miss_time)) {
       perf_event_attr attr = make_dummy_attr();
       attr.inherit = attr.enable_on_exec = true;
       stopwatch_ = open_or_throw(attr, Scope::thread(main_thread(pid)), "the program's time");
@@ -64,6 +79,7 @@ class CountingMeter final : public Meter {
       ledger_.emplace(pid, counters_, watched_cpus({}, topology_));
     } catch (const Error& error) {
       notes_.push_back(fmt::format("there are no counts by thread: {}; {}", error.what(), error.remedy()));
+      doubt_ = unwatched_execs;
     }
     start_intervals();
   }
@@ -83,22 +99,25 @@ class CountingMeter final : public Meter {
 
   void finished() override {
     if (alarm_) alarm_->cancel();
+    if (stopwatch_) stopwatch_.disable();
     counters_.disable();
     if (alarm_) end_interval();
     if (traces_) complaint_ = follower_.complaint();
-    if (!ledger_) return;
-    ledger_->finish();
-    complaint_ = ledger_->complaint();
-    if (!ledger_->gap().empty()) notes_.push_back(ledger_->gap());
+    if (ledger_) close_ledger();
+    if (complaint_.empty() && missed_a_cpu()) complaint_ = "a CPU came online during the run, and had no counter";
+    if (!could_have_regions()) return;
+    if (const auto file = find_marked_file(code_files_)) notes_.push_back(unread_markers_note(*file));
   }
 
   void read(Measurement& measurement) override {
     const std::vector<CounterReading> readings = counters_.read();
+    const uint64_t time = time_run();
     for (const size_t index : order_.indices) {
-      const EventSum sum = sum_event(index, readings);
+      const EventSum sum = sum_event(index, readings, time);
       Count& count = measurement.counts[index] = sum.count;
       if (!complaint_.empty()) degrade(count, Quality::incomplete, complaint_);
-      if (order_.job.events[index].pinned && fell_behind(sum)) {
+      if (!doubt_.empty()) degrade(count, Quality::unverified, doubt_);
+      if (order_.job.events[index].pinned && sum.time_running < time) {
         degrade(count, Quality::incomplete, "it is pinned, and some threads found no free counter on the PMU");
       }
       if (order_.settings.per_cpu) add_cpus(index, sum, measurement.cpus);
@@ -119,6 +138,25 @@ class CountingMeter final : public Meter {
     if (traces_) (follower_.*step)(thread.task());
   }
 
+  void close_ledger() {
+    ledger_->finish();
+    complaint_ = ledger_->complaint();
+    if (!ledger_->saw_every_exec()) doubt_ = unwatched_execs;
+    if (!ledger_->gap().empty()) notes_.push_back(ledger_->gap());
+    code_files_ = ledger_->mapped_files();
+  }
+
+  bool missed_a_cpu() const {
+    if (!order_.job.target.cpus.empty() || counters_.plan().front().cpu == -1) return false;
+    return !std::ranges::includes(watched_cpus({}, topology_), host::read_online_cpus());
+  }
+
+  // Whether a software engine could have counted the same command, and would have read its markers.
+  bool could_have_regions() const {
+    const auto portable = [&](size_t index) { return order_.job.events[index].portable.has_value(); };
+    return !order_.job.target.pid && !order_.job.target.whole_system && std::ranges::any_of(order_.indices, portable);
+  }
+
   Plan make_plan() const {
     const Target& target = order_.job.target;
     const bool has_ledger = !target.pid && !target.whole_system && !traces_;
@@ -130,8 +168,8 @@ class CountingMeter final : public Meter {
     return plan;
   }
 
-  EventSum sum_event(size_t index, std::span<const CounterReading> readings) const {
-    EventSum sum = sum_readings(index, readings);
+  EventSum sum_event(size_t index, std::span<const CounterReading> readings, uint64_t least_time = 0) const {
+    EventSum sum = sum_readings(index, readings, least_time);
     const Count& promised = order_.promised.at(index);
     sum.count.engine = promised.engine;
     degrade(sum.count, promised.quality, promised.note);
@@ -145,10 +183,14 @@ class CountingMeter final : public Meter {
     for (const auto& [cpu, value] : sum.by_cpu) cpus[cpu][index] = value;
   }
 
-  // An inherited copy of a pinned counter that loses its place reports no error. Its clock just stops.
-  bool fell_behind(const EventSum& sum) const {
-    const uint64_t expected = stopwatch_ ? stopwatch_.read().value_or(Reading{}).time_enabled : 0;
-    return sum.time_enabled < expected - expected / 50;
+  // The least time for which the program's threads ran; 0 if unknown. The counters' own enabled times fall short of it:
+  // one that is bound to a CPU misses some of the time that a child spent on others, and the inherited copy of a pinned
+  // one stops its clock, with no error, when it loses its place.
+  uint64_t time_run() const {
+    if (!stopwatch_) return 0;
+    const uint64_t time = stopwatch_.read().value().time_running;
+    // Before Linux 6.2, software events have a clock of their own, which drifts at each context switch.
+    return host::read_kernel().at_least(6, 2) ? time : time - time / 50;
   }
 
   void start_intervals() {
@@ -186,7 +228,9 @@ class CountingMeter final : public Meter {
   Descriptor stopwatch_;
   std::optional<ThreadLedger> ledger_;
   std::map<int, std::string> names_;  // of the threads that were attached to
-  std::string complaint_;
+  std::set<std::string> code_files_;
+  std::string complaint_;  // why every count is incomplete
+  std::string doubt_;      // why every count may be
   std::vector<std::string> notes_;
   uint64_t start_ = 0;
   std::vector<CounterReading> previous_;

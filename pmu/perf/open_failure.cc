@@ -1,39 +1,13 @@
 #include "pmu/perf/open_failure.h"
 
-#include <linux/capability.h>
-
 #include <algorithm>
 #include <system_error>
 
 #include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
+#include "core/host/facts.h"
 
 namespace tally::pmu::perf {
 namespace {
-
-bool sysfs_has_core_pmu() {
-  const std::string devices = "/sys/bus/event_source/devices/";
-  // Only core PMUs have a "cpus" file, and x86's single one has not even that.
-  return std::ranges::any_of(list_directory(devices), [&](const std::string& name) {
-    return name == "cpu" || path_exists(devices + name + "/cpus");
-  });
-}
-
-bool under_hypervisor() {
-  if (path_exists("/sys/hypervisor/type")) return true;
-#if defined(__x86_64__)
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx >> 31) != 0;
-#else
-  return !list_directory("/sys/bus/virtio/devices").empty() || path_exists("/proc/device-tree/hypervisor") ||
-         try_read_file("/proc/device-tree/compatible").value_or("").starts_with("linux,dummy-virt");
-#endif
-}
 
 OpenFailure missing_pmu(const AccessFacts& facts) {
   if (facts.virtualized) {
@@ -89,18 +63,17 @@ OpenFailure unsupported_settings(const perf_event_attr& attr) {
 
 }  // namespace
 
-AccessFacts AccessFacts::of_this_process() {
-  const std::string status = try_read_file("/proc/self/status").value_or("");
-  const uint64_t capabilities = parse_unsigned(find_field(status, "CapEff").value_or(""), 16).value_or(0);
-  // Capabilities held in a user namespace mean nothing to perf_event_open.
-  const bool first_namespace =
-      try_read_file("/proc/self/uid_map").value_or("4294967295").find("4294967295") != std::string::npos;
-  AccessFacts facts{.has_core_pmu = sysfs_has_core_pmu(), .virtualized = under_hypervisor()};
-  if (const auto level = parse_signed(trim(try_read_file("/proc/sys/kernel/perf_event_paranoid").value_or("")))) {
+AccessFacts AccessFacts::of(const host::Source& source) {
+  const host::Privileges privileges = host::read_privileges(source);
+  const host::Hypervisor hypervisor = host::read_hypervisor(source);
+  AccessFacts facts{.has_core_pmu = std::ranges::any_of(host::read_pmus(source), &host::Pmu::is_core),
+                    .virtualized = hypervisor.present() || (hypervisor.kind == host::Hypervisor::unknown &&
+                                                            !source.list("/sys/bus/virtio/devices").empty())};
+  if (const auto level = source.read_number("/proc/sys/kernel/perf_event_paranoid")) {
     facts.paranoid = static_cast<int>(*level);
   }
-  facts.privileged = first_namespace && ((capabilities >> CAP_PERFMON | capabilities >> CAP_SYS_ADMIN) & 1) != 0;
-  facts.seccomp_filter = find_field(status, "Seccomp") == "2";
+  facts.privileged = privileges.overrides_paranoid(facts.paranoid.value_or(0));
+  facts.seccomp_filter = privileges.seccomp_filter.value_or(false);
   return facts;
 }
 

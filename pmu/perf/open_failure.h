@@ -1,6 +1,7 @@
 // perf_event_open gives one errno for many causes. This tells them apart.
 #pragma once
 
+#include "core/host/source.h"
 #include "pmu/perf/descriptor.h"
 
 namespace tally::pmu::perf {
@@ -10,10 +11,11 @@ struct AccessFacts {
   bool has_core_pmu = false;
   bool virtualized = false;
   std::optional<int> paranoid;  // none if the kernel has no perf events
-  bool privileged = false;      // CAP_PERFMON or CAP_SYS_ADMIN
+  bool privileged = false;      // a capability overrides that level
   bool seccomp_filter = false;
 
-  static AccessFacts of_this_process();
+  static AccessFacts of(const host::Source& source);
+  static AccessFacts of_this_process() { return of(host::this_machine()); }
 };
 
 struct OpenFailure {

@@ -1,6 +1,8 @@
+#include "pmu/perf/perf_engine.h"
+
 #include <algorithm>
 
-#include "pmu/engines.h"
+#include "core/host/cpu.h"
 #include "pmu/perf/counter_set.h"
 #include "pmu/perf/meters.h"
 #include "pmu/perf/open_failure.h"
@@ -40,7 +42,7 @@ std::optional<Offer> unfit_for_job(const Job& job, size_t index) {
 
 class PerfEngine final : public Engine {
  public:
-  explicit PerfEngine(HardwareJudge judge) : judge_(std::move(judge)) {}
+  PerfEngine(perf::EngineHost host, HardwareJudge judge) : host_(std::move(host)), judge_(std::move(judge)) {}
 
   std::string_view name() const override { return "perf"; }
 
@@ -52,7 +54,7 @@ class PerfEngine final : public Engine {
       if (const std::optional<Offer> refusal = try_opening(job, encoding, sampling_period(job, index))) return *refusal;
     }
     const events::Encoding& first = event.encodings.front();
-    Offer offer = perf::is_hardware(first.type) ? judge_(event) : Offer{Quality::exact};
+    Offer offer = perf::is_hardware(first.type) ? judge_hardware(job, event) : Offer{Quality::exact};
     // Even at a period of 1 the kernel drops samples sooner than wait, so an engine that can wait is the better.
     if (offer.quality && job.records()) offer.quality = worse(*offer.quality, Quality::sampled);
     return offer;
@@ -71,8 +73,18 @@ class PerfEngine final : public Engine {
 
  private:
   const perf::AccessFacts& facts() const {
-    if (!facts_) facts_ = perf::AccessFacts::of_this_process();
+    if (!facts_) facts_ = perf::AccessFacts::of(host_.source);
     return *facts_;
+  }
+
+  // The probes run where this process may, and a target that it did not launch may run elsewhere.
+  Offer judge_hardware(const Job& job, const events::Event& event) const {
+    Offer offer = judge_(event);
+    if (offer.quality != Quality::exact || (!job.target.pid && !job.target.whole_system)) return offer;
+    const host::Cpu cpu = host::read_cpu(host_.source);
+    if (std::ranges::none_of(cpu.groups, [&](const auto& group) { return cpu.allowed_in(group).empty(); }))
+      return offer;
+    return {Quality::unverified, "no probe could run on one kind of core", "run tally without taskset"};
   }
 
   Offer without_encoding(const events::Event& event) const {
@@ -91,24 +103,33 @@ class PerfEngine final : public Engine {
     int tid = job.target.pid ? raw(*job.target.pid) : 0;
     if (job.target.whole_system) {
       tid = -1;
-      counter.cpu =
-          encoding.cpus.empty() ? perf::watched_cpus(job.target, perf::read_topology()).front() : encoding.cpus.front();
+      counter.cpu = encoding.cpus.empty() ? perf::watched_cpus(job.target, perf::read_topology(host_.source)).front()
+                                          : encoding.cpus.front();
     }
-    perf::Descriptor descriptor = perf::open_planned(counter, tid, nullptr);
+    int error = host_.refusal(counter, tid);
     // A process lives on without its first thread.
-    if (descriptor.error_number() == ESRCH) descriptor = perf::open_planned(counter, tid = 0, nullptr);
-    if (descriptor) return std::nullopt;
-    const perf::OpenFailure failure =
-        perf::explain_open_failure(descriptor.error_number(), counter.attr, {tid, counter.cpu}, facts());
+    if (error == ESRCH) error = host_.refusal(counter, tid = 0);
+    if (error == 0) return std::nullopt;
+    const perf::OpenFailure failure = perf::explain_open_failure(error, counter.attr, {tid, counter.cpu}, facts());
     return Offer::none(failure.cause, failure.remedy);
   }
 
+  perf::EngineHost host_;
   HardwareJudge judge_;
   mutable std::optional<perf::AccessFacts> facts_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_perf_engine(HardwareJudge judge) { return std::make_unique<PerfEngine>(std::move(judge)); }
+std::unique_ptr<Engine> perf::make_engine_for(EngineHost host, HardwareJudge judge) {
+  return std::make_unique<PerfEngine>(std::move(host), std::move(judge));
+}
+
+std::unique_ptr<Engine> make_perf_engine(HardwareJudge judge) {
+  const auto refusal = [](const perf::PlannedCounter& counter, int tid) {
+    return perf::open_planned(counter, tid).error_number();
+  };
+  return perf::make_engine_for({host::this_machine(), refusal}, std::move(judge));
+}
 
 }  // namespace tally::pmu

@@ -108,17 +108,20 @@ struct Relay {
     sum.time_enabled = std::max(sum.time_enabled, leg.reading->time_enabled);
   }
 
-  bool missed_time() const {
-    // Legs are started and read one after another, so their times never quite agree.
-    const uint64_t slack = legs.size() > 1 ? sum.time_enabled / 1000 : 0;
-    return is_hardware(legs.front()->counter->attr.type) && sum.time_running + slack < sum.time_enabled;
+  uint64_t missed_time() const {
+    return is_hardware(legs.front()->counter->attr.type)
+               ? sum.time_enabled - std::min(sum.time_enabled, sum.time_running)
+               : 0;
   }
+  // On a running thread, legs are started and read one after another, so their times need not quite agree. Such a gap
+  // is no reason to scale the count, but it cannot be told from a short time off the PMU.
+  bool needs_scaling() const { return missed_time() > (legs.size() > 1 ? sum.time_enabled / 1000 : 0); }
 };
 
 using Relays = std::map<std::tuple<PlannedCounter::Role, size_t, const PlannedCounter*>, Relay>;
 
 // By role first, so that what is subtracted comes last.
-Relays relays_of(size_t event, std::span<const CounterReading> readings, Count& count) {
+Relays relays_of(size_t event, std::span<const CounterReading> readings, uint64_t least_time, Count& count) {
   Relays relays;
   for (const CounterReading& one : readings) {
     if (one.counter->event != event || one.counter->role == PlannedCounter::assists) continue;
@@ -128,6 +131,7 @@ Relays relays_of(size_t event, std::span<const CounterReading> readings, Count& 
       degrade(count, Quality::incomplete, "it is pinned, and found no free counter on the PMU");
     }
   }
+  for (auto& [key, relay] : relays) relay.sum.time_enabled = std::max(relay.sum.time_enabled, least_time);
   return relays;
 }
 
@@ -229,20 +233,22 @@ void degrade(Count& count, Quality quality, std::string_view reason) {
   count.note += reason;
 }
 
-EventSum sum_readings(size_t event, std::span<const CounterReading> readings) {
+EventSum sum_readings(size_t event, std::span<const CounterReading> readings, uint64_t least_time) {
   EventSum result;
-  const Relays relays = relays_of(event, readings, result.count);
+  const Relays relays = relays_of(event, readings, least_time, result.count);
   const std::array by_role = {all_threads(relays, PlannedCounter::adds),
                               all_threads(relays, PlannedCounter::subtracts)};
   std::optional<double> least_share;
+  uint64_t gaps = 0;
   bool partial = false;
   for (const auto& [key, relay] : relays) {
     const PlannedCounter::Role role = std::get<0>(key);
     const Reading& all = by_role.at(role);
-    const bool missed = relay.missed_time();
+    const bool missed = relay.needs_scaling();
+    if (!missed) gaps += relay.missed_time();
     partial = relay.legs.front()->counter->partial;
     if (missed) least_share = std::min(least_share.value_or(1), running_share(all.time_enabled != 0 ? all : relay.sum));
-    if (role == PlannedCounter::adds) result.time_enabled += relay.sum.time_enabled;
+    if (role == PlannedCounter::adds) result.time_running += relay.sum.time_running;
     for (const CounterReading* leg : relay.legs) {
       const uint64_t value = missed && !partial ? scaled_value(relay, leg, all) : leg->reading->value;
       add_signed(result.raw, leg->reading->value, role);
@@ -251,7 +257,12 @@ EventSum sum_readings(size_t event, std::span<const CounterReading> readings) {
       if (leg->tid != -1) add_signed(result.by_thread[leg->tid], value, role);
     }
   }
-  if (least_share) explain_missed_time(*least_share, partial, result.count);
+  if (least_share) {
+    explain_missed_time(*least_share, partial, result.count);
+  } else if (gaps != 0) {
+    degrade(result.count, partial ? Quality::incomplete : Quality::estimated,
+            fmt::format("it may have been off the PMU for {} ns", group_digits(gaps)));
+  }
   return result;
 }
 

@@ -49,13 +49,15 @@ struct CounterReading {
 struct EventSum {
   Count count;       // without the engine's name
   uint64_t raw = 0;  // before scaling
-  uint64_t time_enabled = 0;
+  uint64_t time_running = 0;
   std::map<int, uint64_t> by_cpu;
   std::map<int, uint64_t> by_thread;
 };
 
-// A multiplexed count is scaled and `estimated`; one that never reached the PMU is `incomplete`.
-EventSum sum_readings(size_t event, std::span<const CounterReading> readings);
+// A count that was off the PMU for any time is `estimated`, and scaled if it was multiplexed;
+// one that never reached the PMU is `incomplete`.
+// `least_time` is for counters that were opened once and inherited: how long the threads are known to have run.
+EventSum sum_readings(size_t event, std::span<const CounterReading> readings, uint64_t least_time = 0);
 
 // Lowers a count's quality, and says why.
 void degrade(Count& count, Quality quality, std::string_view reason);

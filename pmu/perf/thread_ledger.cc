@@ -73,6 +73,8 @@ void ThreadLedger::take(const Record& record) {
       if (other->first.first != name->pid) break;
       other->second->running = other->second->tid == name->tid;
     }
+  } else if (const auto* map = std::get_if<MapRecord>(&record.body)) {
+    mapped_files_.emplace(map->path);
   } else if (const auto* read = std::get_if<ReadRecord>(&record.body)) {
     const auto counter = counters_.find(record.origin.id);
     if (counter == counters_.end()) return;

@@ -4,6 +4,8 @@
 // itself, so its share is what remains of the total.
 #pragma once
 
+#include <set>
+
 #include "pmu/perf/collector.h"
 #include "pmu/perf/counter_set.h"
 #include "pmu/perf/exec_watch.h"
@@ -24,6 +26,9 @@ class ThreadLedger final : private RecordConsumer {
   std::string gap() const;
   // Why the totals are incomplete; empty if they are not.
   std::string complaint() const { return collector_.overflowed() ? "" : execs_.complaint(); }
+  // False if records were lost, and with them perhaps the sign of a program that the kernel hid.
+  bool saw_every_exec() const { return !collector_.overflowed(); }
+  const std::set<std::string>& mapped_files() const { return mapped_files_; }
 
  private:
   struct Row {
@@ -42,6 +47,7 @@ class ThreadLedger final : private RecordConsumer {
   std::deque<Row> rows_;
   std::map<std::pair<Pid, Tid>, Row*> by_id_;
   ExecWatch execs_;
+  std::set<std::string> mapped_files_;  // those with code
   std::deque<Descriptor> notifiers_;
   Collector collector_;
 };

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
+#include "core/host/cpu.h"
 #include "core/text.h"
 
 namespace tally::pmu::perf {
 
 Topology read_topology(const host::Source& source) {
-  std::vector<int> online =
-      parse_cpu_list(source.read_line("/sys/devices/system/cpu/online")).value_or(std::vector<int>{});
-  if (online.empty()) online = source.system().allowed_cpus;
   Topology topology;
-  for (const int cpu : online) {
+  for (const int cpu : host::read_online_cpus(source)) {
     const auto number = [&](std::string_view file) {
       const std::string path = fmt::format("/sys/devices/system/cpu/cpu{}/topology/{}", cpu, file);
       return static_cast<int>(source.read_number(path).value_or(-1));

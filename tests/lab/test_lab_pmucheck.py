@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import lab
+from support import harness, lab
 from support.verdicts import Result
 
 CYCLES = "--event=r11=instructions"  # in the lab a cycle is an instruction, and its overflows are on time
@@ -42,7 +42,7 @@ def test_the_three_traits_of_the_guest_are_found_by_measurement(guest):
     result = Result(guest["default"])
     assert result["counter"]["quirk"] == "no-branch-counter" and result.figures("counter") == ("fail", 500, 0)
     for name in ("mixed-branches", "long-run", "system-calls", "page-faults", "signals", "context-switches", "load",
-                 "locked-instructions", "wrap", "groups", "other-task"):
+                 "locked-instructions", "groups", "other-task"):
         assert (name, result[name]["status"], result[name]["event"]) == (name, "pass", "instructions")
     assert result["load"]["evidence"].endswith("preemptions")
     assert result["skid"]["quirk"] == "late-interrupt"
@@ -60,6 +60,11 @@ def test_a_healthy_event_passes_up_to_the_rehearsal(guest, run):
 def test_the_register_agrees_with_read(guest):
     # The two loops differ by 100,000 rounds of two instructions.
     assert Result(guest["cycles"]).figures("direct-read") == ("pass", 200_000, 200_000)
+
+
+def test_wrap_is_skipped_where_the_kernel_cuts_the_period_short(guest):
+    assert Result(guest["default"])["wrap"]["evidence"].startswith("the kernel does not show")
+    assert Result(guest["cycles"])["wrap"]["evidence"].startswith("the kernel starts the register no more than 2^31")
 
 
 def test_a_group_of_seven_is_oversized(guest):
@@ -103,10 +108,23 @@ def test_xen_is_recognised_although_cpuid_says_qemu():
     assert result["pmu"]["quirk"] == "no-pmu" and "vpmu=on" in result["pmu"]["remedy"]
 
 
+def marked_programs(folder):
+    """A program that marks a region, and one whose library does."""
+    def build(name, source, *flags):
+        harness.run("aarch64-linux-gnu-gcc", "-O1", "-nostdlib", "-I", harness.ROOT / "api", "-xc", "-", "-xnone", "-o",
+                    folder / name, *flags, input=source)
+        return folder / name
+    lab.require(*lab.TOOLS)
+    work = '#include <tally/region.h>\nvoid work(void) { tally_region_begin("r"); asm("nop"); tally_region_end(); }\n'
+    start = 'void work(void); void _start(void) { work(); asm("mov x0, 0; mov x8, 93; svc 0"); }\n'
+    return [build("marked", work + start, "-static"), build("libmarked.so", work, "-shared", "-fPIC"),
+            build("marked_user", start, f"-L{folder}", "-lmarked", "-Wl,-rpath,$ORIGIN")]
+
+
 @pytest.fixture(scope="module")
-def counts():
-    def stat(event="instructions"):
-        return f"tally stat --verbose -e {event} --json out.json ./calls; echo; cat out.json; rm out.json"
+def counts(tmp_path_factory):
+    def stat(event="instructions", command="./calls", options=""):
+        return f"tally stat --verbose -e {event} {options} --json o.json -- {command}; echo; cat o.json; rm o.json"
     hold = "./hold_counters_aarch64 "
     return in_one_boot({
         "contended": hold + stat(),
@@ -117,11 +135,20 @@ def counts():
         "damaged": "sed -i '2s/exact/junk/' ~/.cache/tally/counters; " + stat(),
         "dead": stat("ticks"),
         "no probe": stat("cycles"),
-    }, programs="tally", files=[lab.build("lab/hold_counters_aarch64.c"), lab.build("step/calls.S", "-DN=100")])
+        "marked": stat(command="./marked"),
+        "marked library": stat(command="./marked_user"),
+        "marked unseen": stat(command="sh -c './mar${x}ked'"),
+        "children": stat(command="sh -c './calls & ./calls; wait'", options="--trace-threads never"),
+    }, programs="tally", files=[lab.build("lab/hold_counters_aarch64.c"), lab.build("step/calls.S", "-DN=100"),
+                                *marked_programs(tmp_path_factory.mktemp("marked"))])
+
+
+def document_in(output):
+    return json.loads(output[output.index("\n{"):])
 
 
 def count_in(output):
-    (count,) = json.loads(output[output.index("\n{"):])["counts"].values()
+    (count,) = document_in(output)["counts"].values()
     return count["engine"], count["quality"], count["value"]
 
 
@@ -135,6 +162,25 @@ def test_tally_leaves_a_dead_or_contended_counter_to_a_software_engine(counts):
     assert count_in(counts["dead"]) == ("step", "exact", 100)
     for run in ("contended", "contended later"):
         assert count_in(counts[run]) == ("step", "exact", 604) and "contended" in counts[run]
+
+
+def test_tally_says_when_it_single_steps_unasked(counts):
+    assert "single-stepping the program" in counts["dead"] and "single-stepping" not in counts["first"]
+
+
+@pytest.mark.parametrize("run", ["marked", "marked library"])
+def test_a_program_with_markers_gets_its_regions_although_the_counter_is_exact(counts, run):
+    (region,) = document_in(counts[run])["regions"]
+    assert (region["name"], region["entries"], region["counts"]) == ("r", 1, {"instructions": 1})
+
+
+def test_markers_that_turn_up_only_in_the_run_get_a_note(counts):
+    assert count_in(counts["marked unseen"])[0] == "perf"
+    assert any("marked marks regions" in note for note in document_in(counts["marked unseen"])["notes"])
+
+
+def test_inherited_counters_account_for_all_of_the_time(counts):
+    assert count_in(counts["children"])[:2] == ("perf", "exact")
 
 
 def test_an_event_with_no_probe_is_unverified(counts):

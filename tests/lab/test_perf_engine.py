@@ -133,7 +133,7 @@ def test_eight_events_on_six_counters_are_estimated(guest):
 
 def test_what_the_pmu_cannot_count_is_refused(guest):
     assert "the rest of its group" in guest.errors("oversized", 125)
-    assert "PMU has no such event" in guest.errors("branches", 125)
+    assert "has no branch counter" in guest.errors("branches", 125)
     assert "neither PEBS nor IBS" in guest.errors("memory", 125)
 
 

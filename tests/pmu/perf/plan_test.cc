@@ -83,6 +83,29 @@ TEST_CASE("on a hybrid CPU, time on the other kind of core is not multiplexing")
                   Error);
 }
 
+TEST_CASE("each kind of core has its own ticks, and only on its own CPUs") {
+  CHECK(outline(DescribedJob("alder_lake", "ticks").counters(true)) == "4@0 4@1 8@2 8@3");
+}
+
+TEST_CASE("a count with any time on no counter is not exact, and is not scaled for a moment") {
+  const Plan plan = DescribedJob("alder_lake", "rc0").counters();
+  const Count count = sum_of(plan, 7, {{{30'000, 1'000'000, 400'000}}, {{5000, 1'000'000, 599'999}}}).count;
+  CHECK(std::pair(count.value, count.quality) == std::pair(uint64_t{35'000}, Quality::estimated));
+}
+
+TEST_CASE("time off the PMU is found although the counters' own enabled times hide it") {
+  const Plan plan = DescribedJob("alder_lake", "rc0").counters();
+  const std::vector<CounterReading> readings = {{&plan[0], 7, Reading{30, 70, 40}}, {&plan[1], 7, Reading{10, 60, 40}}};
+  CHECK(sum_readings(0, readings, 80).count.quality == Quality::exact);
+  const Count count = sum_readings(0, readings, 160).count;
+  CHECK(std::pair(count.value, count.quality) == std::pair(uint64_t{80}, Quality::estimated));
+}
+
+TEST_CASE("a CPU that this process may use has a counter, whatever a container's sysfs says") {
+  const host::RecordedSource source("/sys/devices/system/cpu/online = 0-1\nallowed_cpus = 6-7");
+  CHECK(watched_cpus({}, read_topology(source)) == std::vector{0, 1, 6, 7});
+}
+
 TEST_CASE("PEBS loads ask for address, latency and source, under the leader that large cores need") {
   DescribedJob loads("alder_lake", "mem-loads");
   const Plan plan = loads.samplers({1000});
