@@ -15,6 +15,7 @@ namespace tally::annotate {
 
 struct Annotation;
 struct Inspection;
+struct Listing;
 struct SymbolLists;
 
 // Sources that were under `from` when they were compiled are now under `to`.
@@ -39,12 +40,18 @@ class Annotator {
   ~Annotator();
 
   // The listing of each function that `name` can mean, costliest first. `name` is as a report shows it, as for
-  // call:FUNC, or an address; an inlined function gives those that hold it. `module` is a path, a file name, or empty
-  // for any. Throws, with suggestions, if there is none. Without its binary, a listing has what the trace alone knows.
+  // call:FUNC, or an address; an inlined function gives those that hold it too. `module` is a path, a file name, or
+  // empty for any. Throws, with suggestions, if there is none. Without its binary, a listing has what the trace alone
+  // knows.
   Annotation annotation(std::string_view name, std::string_view module = {});
   Json annotate(std::string_view name, std::string_view module = {});
+  // For the viewer, which works out the costs of its own selection: an object that has a listing with no costs, and
+  // with notes of its own, under each number. The numbers are positions in TracedFunctions::all().
+  Json code(const std::vector<uint64_t>& functions);
 
  private:
+  Listing bare_listing(uint64_t function, std::vector<std::string>& notes);
+
   class State;
   std::unique_ptr<State> state_;
 };

@@ -88,6 +88,12 @@ class Annotator::State {
     return annotation;
   }
 
+  Listing bare_listing(uint64_t index, std::vector<std::string>& notes) {
+    if (index >= functions_.all().size())
+      throw Error(fmt::format("{} has no function number {}", path_, index), "", ENOENT);
+    return list_bare(functions_.all()[index], notes);
+  }
+
  private:
   std::vector<AnnotatedEvent> events() const {
     const Costs sums = costs_.total();
@@ -115,7 +121,7 @@ class Annotator::State {
 
   FoundBinary& binary(trace::ModuleId module) {
     const auto [entry, is_new] = binaries_.try_emplace(module);
-    if (is_new) entry->second = find_binary(catalog_[module], places_);
+    if (is_new || !entry->second.is_current()) entry->second = find_binary(catalog_[module], places_);
     return entry->second;
   }
 
@@ -154,7 +160,7 @@ class Annotator::State {
     return listing;
   }
 
-  Listing list(const TracedFunction& function, std::vector<std::string>& notes) {
+  Listing list_bare(const TracedFunction& function, std::vector<std::string>& notes) {
     const trace::Module& traced = catalog_[function.module];
     const FoundBinary& found = binary(function.module);
     std::optional<Listing> disassembled;
@@ -169,6 +175,11 @@ class Annotator::State {
     listing.name = function.name;
     listing.module = traced.path;
     add_sources(listing, {traced.modified, traced.build_id}, options_, notes);
+    return listing;
+  }
+
+  Listing list(const TracedFunction& function, std::vector<std::string>& notes) {
+    Listing listing = list_bare(function, notes);
     attribute_costs(listing, function, functions_, costs_, notes);
     return listing;
   }
@@ -189,6 +200,10 @@ Annotator::~Annotator() = default;
 
 Annotation Annotator::annotation(std::string_view name, std::string_view module) {
   return state_->annotate(name, module);
+}
+
+Listing Annotator::bare_listing(uint64_t function, std::vector<std::string>& notes) {
+  return state_->bare_listing(function, notes);
 }
 
 }  // namespace tally::annotate

@@ -127,19 +127,24 @@ class Attribution {
     return costs_.cost_from(std::move(stacks));
   }
 
-  // An inlined instruction counts for its own line and for that of each call that it was inlined at.
+  // An inlined instruction counts for its own line and for that of each call that it was inlined at. Where a function
+  // is inlined into itself, only the innermost counts, or the line of the recursive call would seem the hottest.
   void add_line_costs() {
-    std::map<std::pair<std::string_view, uint32_t>, InstructionSet> instructions_of_line;
+    using Line = std::pair<std::string_view, uint32_t>;
+    std::map<Line, InstructionSet> within;
+    std::map<Line, InstructionSet> own;
     for (size_t i = 0; i < listing_.instructions.size(); ++i) {
-      for (const Place& place : listing_.instructions[i].frames)
-        instructions_of_line[{place.file, place.line}].insert(i);
+      std::set<std::string_view> functions;
+      for (const Place& place : listing_.instructions[i].frames) {
+        within[{place.file, place.line}].insert(i);
+        if (functions.insert(place.function).second) own[{place.file, place.line}].insert(i);
+      }
     }
     for (SourceExcerpt& source : listing_.sources) {
       for (SourceLine& line : source.lines) {
         line.self = costs_.zero();
-        const InstructionSet& instructions = instructions_of_line[{source.path, line.number}];
-        for (const size_t i : instructions) add_costs(line.self, listing_.instructions[i].self);
-        if (costs_.has_stacks()) line.called = cost_of_calls(instructions);
+        for (const size_t i : own[{source.path, line.number}]) add_costs(line.self, listing_.instructions[i].self);
+        if (costs_.has_stacks()) line.called = cost_of_calls(within[{source.path, line.number}]);
       }
     }
   }

@@ -1,5 +1,7 @@
 #include "report/annotate/binaries.h"
 
+#include <sys/stat.h>
+
 #include "core/error.h"
 #include "core/files.h"
 
@@ -20,6 +22,13 @@ std::unique_ptr<symbols::Module> try_open_module(const std::string& path) {
 }
 
 }  // namespace
+
+bool FoundBinary::is_current() const {
+  if (!module) return false;
+  struct stat status{};
+  return ::stat(module->path().c_str(), &status) != 0 ||
+         status.st_mtim.tv_sec * uint64_t{1'000'000'000} + status.st_mtim.tv_nsec == module->modification_time();
+}
 
 FoundBinary find_binary(const trace::Module& traced, std::span<const std::string> places) {
   std::vector<std::string> candidates;

@@ -8,6 +8,9 @@ namespace tally::annotate {
 struct FoundBinary {
   std::unique_ptr<symbols::Module> module;
   std::string problem;  // why there is no module, and what to do about it
+
+  // Whether looking again would find the same. A server outlasts rebuilds, and a file may be rewritten in place.
+  bool is_current() const;
 };
 
 // The very file that was traced: at one of `places`, which are files or folders, or where it was then. Any other

@@ -28,6 +28,11 @@ std::string source_text(std::string_view line) {
   return printable(expanded);
 }
 
+std::string percent_text(uint64_t part, uint64_t whole) {
+  const double percent = report::percent(part, whole);
+  return percent < 0.005 ? "<0.01%" : fmt::format("{:.2f}%", percent);
+}
+
 class CodePrinter {
  public:
   CodePrinter(const Listing& listing, std::span<const AnnotatedEvent> events, const TextOptions& options)
@@ -68,6 +73,7 @@ class CodePrinter {
     rows_.add(std::move(cells), "");
   }
 
+  // Heat is relative to the function, so that its hot lines stand out however small it is.
   double share(const Costs& self) const {
     return events_.empty() ? 0 : report::percent(self[options_.lead_event], listing_.self[options_.lead_event]);
   }
@@ -78,7 +84,7 @@ class CodePrinter {
     const auto cell = [&](uint64_t value, size_t event) {
       return value != 0 ? amount_text(value, events_[event].unit) : "";
     };
-    std::vector<std::string> cells = {self[lead] != 0 ? fmt::format("{:.2f}%", share(self)) : ""};
+    std::vector<std::string> cells = {self[lead] != 0 ? percent_text(self[lead], events_[lead].total) : ""};
     for (size_t event = 0; event < events_.size(); ++event) cells.push_back(cell(self[event], event));
     if (show_called_) cells.push_back(cell(called[lead], lead));
     return cells;

@@ -188,6 +188,18 @@ std::string to_json_text(const SymbolLists& lists) { return dump_json(to_json(li
 std::string to_json_text(const Inspection& inspection) { return dump_json(to_json(inspection)) + "\n"; }
 
 Json Annotator::annotate(std::string_view name, std::string_view module) { return to_json(annotation(name, module)); }
+
+Json Annotator::code(const std::vector<uint64_t>& functions) {
+  Json listings = Json::object();
+  for (const uint64_t function : functions) {
+    std::vector<std::string> notes;
+    Json listing = element(bare_listing(function, notes));
+    listing["notes"] = notes;
+    listings[std::to_string(function)] = std::move(listing);
+  }
+  return listings;
+}
+
 Json Inspector::symbols(std::string_view filter) { return to_json(symbol_lists(filter)); }
 Json Inspector::show(std::string_view name) { return to_json(inspection(name)); }
 

@@ -110,11 +110,12 @@ class Inspector::State {
   std::vector<Symbol> find_at(Vaddr address) {
     const Symbol* symbol = module_->function_at(address);
     if (symbol == nullptr) symbol = module_->data_at(address);
-    if (symbol == nullptr) {
-      throw Error(fmt::format("{} has no function or variable at {:#x}", module_->path(), address),
-                  "give the address as nm shows it, without the load address");
+    if (symbol != nullptr) return {*symbol};
+    for (const Symbol& sizeless : module_->symbols()) {
+      if (sizeless.address == address && sizeless.kind != SymbolKind::tls) return {sizeless};
     }
-    return {*symbol};
+    throw Error(fmt::format("{} has no function or variable at {:#x}", module_->path(), address),
+                "give the address as nm shows it, without the load address");
   }
 
   std::vector<Symbol> find(std::string_view name) {
@@ -123,8 +124,15 @@ class Inspector::State {
     const symbols::NamePattern pattern(name);
     std::vector<Symbol> found;
     const auto add = [&](const Symbol& symbol) {
-      if (std::ranges::find(found, symbol.address, &Symbol::address) == found.end()) found.push_back(symbol);
+      // The address of a thread-local variable is an offset, which may equal any other address.
+      const auto is_same = [&](const Symbol& other) {
+        return other.address == symbol.address && (other.kind == SymbolKind::tls) == (symbol.kind == SymbolKind::tls);
+      };
+      if (std::ranges::none_of(found, is_same)) found.push_back(symbol);
     };
+    for (const Symbol& symbol : module_->symbols()) {
+      if (symbol.name == name) add(symbol);
+    }
     for (const Symbol& entry : module_->find_functions(name)) {
       const Symbol* whole = module_->function_at(entry.address);
       add(whole != nullptr && entry.kind != SymbolKind::label ? *whole : entry);
@@ -163,6 +171,12 @@ class Inspector::State {
 
   Listing list_function(const Symbol& symbol, std::vector<std::string>& notes) {
     Listing listing = list_code(*module_, symbol.address, symbol.size, options_);
+    // A label is not the function around it.
+    if (const Symbol* around = module_->function_at(symbol.address);
+        symbol.kind == SymbolKind::label || around == nullptr || around->address != symbol.address) {
+      listing.name = symbols::function_name(symbol.name);
+      listing.linkage_name = symbol.name;
+    }
     if (symbol.size > listed_code_limit) add_note(notes, "only the first MiB of a function is shown");
     add_sources(listing, {module_->modification_time(), module_->build_id()}, options_, notes);
     for (const ListedInstruction& listed : listing.instructions) {

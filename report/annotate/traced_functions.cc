@@ -48,20 +48,26 @@ std::vector<const TracedFunction*> TracedFunctions::find(std::string_view name,
       return pattern.matches_demangled(catalog_[location.function]);
     });
   };
-  const std::function<bool(const TracedFunction&)> tests[] = {
-      [&](const TracedFunction& function) { return function.name == name || function.address == address; },
-      [&](const TracedFunction& function) {
-        if (address) return function.address <= *address && *address <= catalog_[function.frames.back()].address;
-        return pattern.matches_demangled(function.name) || function.name == symbols::function_name(name);
-      },
-      [&](const TracedFunction& function) { return std::ranges::any_of(function.frames, holds_copy); }};
-  std::vector<const TracedFunction*> found;
-  for (const auto& test : tests) {
+  const auto those_that = [&](const std::function<bool(const TracedFunction&)>& passes) {
+    std::vector<const TracedFunction*> found;
     for (const TracedFunction& function : functions_) {
-      if (std::ranges::find(modules, function.module) != modules.end() && test(function)) found.push_back(&function);
+      if (std::ranges::find(modules, function.module) != modules.end() && passes(function)) found.push_back(&function);
     }
-    if (!found.empty()) break;
+    return found;
+  };
+  auto found =
+      those_that([&](const TracedFunction& function) { return function.name == name || function.address == address; });
+  if (found.empty()) {
+    found = those_that([&](const TracedFunction& function) {
+      if (address) return function.address <= *address && *address <= catalog_[function.frames.back()].address;
+      return pattern.matches_demangled(function.name) || function.name == symbols::function_name(name);
+    });
   }
+  if (address || (!found.empty() && catalog_.header.content != trace::Content::samples)) return found;
+  const auto holders = those_that([&](const TracedFunction& function) {
+    return std::ranges::find(found, &function) == found.end() && std::ranges::any_of(function.frames, holds_copy);
+  });
+  found.insert(found.end(), holders.begin(), holders.end());
   return found;
 }
 

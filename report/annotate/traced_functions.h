@@ -20,7 +20,8 @@ class TracedFunctions {
   // Null for FrameId::none.
   const TracedFunction* of(trace::FrameId frame) const;
 
-  // Those that a name or an address means; failing that, those into which a function of that name is inlined.
+  // Those that a name or an address means; failing that, those into which a function of that name is inlined. Reports
+  // of samples charge a function for its inlined copies too, so for them it gives both.
   std::vector<const TracedFunction*> find(std::string_view name, std::span<const trace::ModuleId> modules) const;
   // For suggestions.
   std::vector<std::string> plain_names() const;

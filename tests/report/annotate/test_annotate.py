@@ -86,8 +86,9 @@ def test_rare_events_fall_on_their_instructions():
     assert [each["self"][1] for each in divide["instructions"] if each["self"][1]] == [1000]
     assert line_of(divide, DIVIDE_LINE)["self"][1] == 1000
     assert divide["self_error"] == [0, 0]
-    assert "100.00%" in next(line for line in tally("annotate", "divide", "-e", "access:sink", "--view", "source")
-                             .stdout.splitlines() if "// divide" in line)
+    # A share is of the whole trace, in which other() writes the variable three times.
+    text = tally("annotate", "divide", "-e", "access:sink", "--view", "source").stdout
+    assert f"{100 * 1000 / 1003:.2f}%" in next(line for line in text.splitlines() if "// divide" in line)
 
 
 def test_a_rebuilt_binary_is_not_disassembled_but_a_copy_of_the_old_one_is():
