@@ -14,6 +14,7 @@ class Client {
 
   // HOST:PORT, with no token.
   const std::string& name() const { return name_; }
+  const std::string& token() const { return token_; }
 
   // Each throws the server's own error, if it gives one.
   JsonField get(const std::string& route) const;

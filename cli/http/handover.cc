@@ -7,6 +7,7 @@
 #include "cli/remote/remote_options.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/process/own_limits.h"
 #include "core/process/subprocess.h"
 
 namespace tally::cli {
@@ -18,6 +19,7 @@ namespace {
   std::vector<char*> arguments;
   for (size_t start = 0; start < words.size(); start = words.find('\0', start) + 1) arguments.push_back(&words[start]);
   arguments.push_back(nullptr);
+  process::restore_inherited_limits();
   ::execv(program.c_str(), arguments.data());
   throw os_error(errno, "run " + program, "this command needs tally-http in the same folder as tally: copy it there");
 }

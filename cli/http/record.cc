@@ -71,10 +71,19 @@ void fetch_trace(const Client& client, const std::string& name, const std::strin
   }
 }
 
+// Other users can read a command line. The kernel reads it from our memory, where it starts with the program's name.
+void blank_token_in_command_line(const std::string& token) {
+  const std::string words = read_file("/proc/self/cmdline");
+  for (size_t at = words.find(token); at != std::string::npos; at = words.find(token, at + token.size())) {
+    std::fill_n(program_invocation_name + at, token.size(), '*');
+  }
+}
+
 }  // namespace
 
 int RemoteOptions::record(const std::string& path) const {
   const Client client(*address_);
+  blank_token_in_command_line(client.token());
   const std::string request = start_request();
   check_writable(path.empty() ? trace::next_trace_name() : path);
   std::signal(SIGPIPE, SIG_IGN);
@@ -85,7 +94,7 @@ int RemoteOptions::record(const std::string& path) const {
   relay_output(STDERR_FILENO, row["log"].text());
   if (!row["result"]) {
     const bool is_programs_fault = status == 126 || status == 127;
-    throw Error(fmt::format("{} made no trace: {}", client.name(), split(row["error"].text(), '\n').front()))
+    throw Error(fmt::format("{} made no trace: {}", client.name(), row["error"].text()))
         .with_exit_status(is_programs_fault ? status : 0);
   }
   const std::string copy = path.empty() ? trace::next_trace_name() : path;

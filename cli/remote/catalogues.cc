@@ -11,6 +11,7 @@
 #include "core/toml_value.h"
 #include "core/trace/reader.h"
 #include "events/sampling_config.h"
+#include "pmu/sampler/recording.h"
 
 namespace tally::cli::remote {
 namespace {
@@ -44,12 +45,19 @@ Json config_row(const events::SamplingConfig& config, bool builtin, const std::s
           {"event", config.event}, {"text", text},       {"error", error}};
 }
 
+// Throws unless its events exist, and its period suits them.
+const events::SamplingConfig& checked(const events::SamplingConfig& config) {
+  pmu::Job unused;
+  pmu::set_sampled_events(config, {}, unused);
+  return config;
+}
+
 // A broken file is listed too, so that it can be mended.
 Json user_config_row(const std::string& name) {
   std::string text;
   try {
     text = read_file(events::user_config_path(name), toml_size_limit);
-    return config_row(events::find_sampling_config(name), false, text, nullptr);
+    return config_row(checked(events::find_sampling_config(name)), false, text, nullptr);
   } catch (const Error& error) {
     return config_row({.name = name}, false, text, error.what());
   }
@@ -83,7 +91,7 @@ Json list_configs() {
 void save_config(std::string_view name, const std::string& text) {
   refuse_builtin(name);
   const std::string path = events::user_config_path(name);
-  events::parse_sampling_config(text, std::string(base_name(path)));
+  checked(events::parse_sampling_config(text, std::string(base_name(path))));
   make_directories(path.substr(0, path.rfind('/')));
   write_file(path, text);
 }

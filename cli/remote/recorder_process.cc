@@ -27,13 +27,22 @@ void free_old_output(const std::string& path) {
   if (unwanted > 0) ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, unwanted);
 }
 
-// The recorder's last complaint, with its remedy.
-std::string complaint_in(std::string_view log, int status) {
-  constexpr std::string_view mark = "error: ";
+// The rest of the last line of `log` that has `mark`, and the log after it.
+std::optional<std::pair<std::string_view, std::string_view>> split_at_line(std::string_view log,
+                                                                           std::string_view mark) {
   const size_t start = log.rfind(mark);
-  if (start == std::string_view::npos)
-    return fmt::format("the recorder ended with status {}, and left no trace", status);
-  return std::string(trim(log.substr(start + mark.size())));
+  if (start == std::string_view::npos) return std::nullopt;
+  log.remove_prefix(start + mark.size());
+  const size_t end = std::min(log.find('\n'), log.size());
+  return std::pair(log.substr(0, end), log.substr(end));
+}
+
+// The recorder's last complaint.
+Error complaint_in(std::string_view log, int status) {
+  const auto cause = split_at_line(log, ": error: ");
+  if (!cause) return Error(fmt::format("the recorder ended with status {}, and left no trace", status));
+  const auto remedy = split_at_line(cause->second, ": remedy: ");
+  return Error(std::string(cause->first), remedy ? std::string(remedy->first) : "");
 }
 
 }  // namespace
@@ -56,8 +65,10 @@ void RecorderProcess::run() {
   try {
     watch();
     if (!is_result(directory_, trace_name_)) error_ = complaint_in(log_, exit_status_);
+  } catch (const Error& error) {
+    error_ = error;
   } catch (const std::exception& error) {
-    error_ = error.what();
+    error_ = Error(error.what());
   }
   end_ = monotonic_now();
   running_ = false;
@@ -87,14 +98,15 @@ void RecorderProcess::watch() {
 
 Json RecorderProcess::to_json() const {
   const bool running = running_;
-  const bool has_failed = !running && !error_.empty();
+  const bool has_failed = !running && error_.has_value();
   return {{"id", id_},
           {"target", request_.target},
           {"running", running},
           {"elapsed_ms", ((running ? monotonic_now() : end_) - start_) / 1'000'000},
           {"exit_status", running ? Json() : Json(exit_status_)},
           {"result", running || has_failed ? Json() : Json(trace_name_)},
-          {"error", has_failed ? Json(error_) : Json()},
+          {"error", has_failed ? Json(error_->what()) : Json()},
+          {"remedy", has_failed ? error_->remedy() : ""},
           {"output", running ? "" : output_},
           {"log", running ? "" : log_}};
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <thread>
 
 #include "cli/remote/start_request.h"
+#include "core/error.h"
 #include "core/json_fwd.h"
 
 namespace tally::cli::remote {
@@ -42,7 +44,7 @@ class RecorderProcess {
   // These belong to the thread until running_ is false.
   uint64_t end_ = 0;
   int exit_status_;
-  std::string error_;
+  std::optional<Error> error_;
   std::string output_;
   std::string log_;
 

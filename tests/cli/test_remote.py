@@ -74,6 +74,7 @@ def test_ctrl_c_stops_and_fetches(launcher):
     with started(TALLY, "record", "--remote", launcher.url, "-e", "page-faults", "sh", "-c",
                  ": >ready; exec sleep 600") as client:
         wait_until(Path("far/ready").exists)
+        assert launcher.token not in Path(f"/proc/{client.pid}/cmdline").read_text()
         client.send_signal(signal.SIGINT)
         assert client.wait() == 128 + signal.SIGTERM
     assert "incomplete" not in tally("report").stdout
