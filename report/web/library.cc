@@ -12,6 +12,19 @@
 #include "core/trace/reader.h"
 
 namespace tally::web {
+namespace {
+
+std::string version_of(const struct stat& status) {
+  return fmt::format("{:x}-{:x}-{:x}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+}  // namespace
+
+std::string file_version(const std::string& path) {
+  struct stat status{};
+  stat(path.c_str(), &status);
+  return version_of(status);
+}
 
 void Library::add_file(const std::string& path) {
   const Fd file = open_file(path, O_RDONLY | O_NONBLOCK);
@@ -32,6 +45,7 @@ std::vector<LibraryFile> Library::list() const {
   const auto add = [&](LibraryFile file, const struct stat& status) {
     file.size = status.st_size;
     file.modified = status.st_mtim.tv_sec * uint64_t{1'000'000'000} + status.st_mtim.tv_nsec;
+    file.version = version_of(status);
     const std::string stem = file.name;
     for (int copy = 2; !names.insert(file.name).second; ++copy) file.name = fmt::format("{} ({})", stem, copy);
     files.push_back(std::move(file));

@@ -15,7 +15,12 @@ struct LibraryFile {
   FileKind kind = FileKind::trace;
   uint64_t size = 0;
   uint64_t modified = 0;  // nanoseconds since 1970
+  uint64_t recorded = 0;  // the same for the start of a trace, if it has been looked up
+  std::string version;    // as file_version() gives it
 };
+
+// Text that changes whenever the file does.
+std::string file_version(const std::string& path);
 
 // It is filled before the server runs, and only read afterwards.
 class Library {

@@ -9,9 +9,9 @@
 #include "core/escape.h"
 #include "core/files.h"
 #include "core/json.h"
-#include "core/log.h"
 #include "core/symbols/paths.h"
 #include "embedded/viewer_page.h"
+#include "report/annotate/traced_functions.h"
 #include "report/model/tables.h"
 #include "report/web/profile_document.h"
 #include "report/web/routes.h"
@@ -60,36 +60,30 @@ std::string document_element(std::string_view name, std::string_view data) {
                      to_base64(packed));
 }
 
-// One document of `tally annotate`, with the listings of all the costliest functions.
-Json costliest_listings(const std::string& trace_path, const report::CallTree& tree, const PageOptions& options) {
-  annotate::Annotator annotator(trace_path, options.listing, options.binaries);
-  Json all = {{"functions", Json::array()}};
-  std::set<report::LabelId> listed;
+// The numbers of all the copies of the costliest functions.
+std::vector<uint64_t> costliest_functions(const report::Profile& profile) {
+  const report::CallTree tree(profile, {.inline_frames = false});
+  std::set<std::pair<trace::ModuleId, std::string_view>> wanted;
   for (const auto& [order, count] :
        {std::pair(report::SortOrder::self, listings_by_self), std::pair(report::SortOrder::total, listings_by_total)}) {
     const std::vector<report::TableRow> rows = report::leaf_table(tree, order);
     for (const report::TableRow& each : std::span(rows).first(std::min(count, rows.size()))) {
       const report::Label& label = tree.labels()[each.label];
-      if (!label.is_code() || !listed.insert(each.label).second) continue;
-      try {
-        Json document = annotator.annotate(label.address != 0 ? hex({label.address}) : label.name,
-                                           tree.labels().module_path(each.label));
-        for (Json& listing : document["functions"]) {
-          listing["notes"] = document["notes"];
-          all["functions"].push_back(std::move(listing));
-        }
-        all["events"] = std::move(document["events"]);
-      } catch (const Error& error) {
-        explain("the page has no listing of {}: {}", label.name, error.what());
-      }
+      if (label.is_code()) wanted.emplace(label.module, label.name);
     }
   }
-  return all;
+  const annotate::TracedFunctions functions(*profile.catalog);
+  std::vector<uint64_t> numbers;
+  for (uint64_t number = 0; const annotate::TracedFunction& function : functions.all()) {
+    if (wanted.contains({function.module, function.name})) numbers.push_back(number);
+    ++number;
+  }
+  return numbers;
 }
 
-std::set<std::string> source_folders_of(const Json& code) {
+std::set<std::string> source_folders_of(const Json& listings) {
   std::set<std::string> folders;
-  for (const Json& listing : code["functions"]) {
+  for (const Json& listing : listings) {
     for (const Json& source : listing["sources"]) {
       if (!source["found"].is_null()) folders.emplace(symbols::folder_of(symbols::real_path(source["found"])));
     }
@@ -117,9 +111,10 @@ OfflinePage offline_page(trace::Reader& reader, const report::Profile& profile, 
   }
   Json files = describe_files({{printable(base_name(reader.path()))}}, false);
   files["filters"] = opening_filters(options);
-  const Json code = options.with_code ? costliest_listings(reader.path(),
-                                                           report::CallTree(profile, {.inline_frames = false}), options)
-                                      : Json{{"functions", Json::array()}};
+  const Json code =
+      options.with_code
+          ? annotate::Annotator(reader.path(), options.listing, options.binaries).code(costliest_functions(profile))
+          : Json::object();
 
   std::string page(embedded::viewer_page());
   page.replace(page.rfind(documents_marker), documents_marker.size(),

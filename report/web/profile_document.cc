@@ -7,7 +7,9 @@
 #include "core/escape.h"
 #include "core/json.h"
 #include "core/text.h"
+#include "report/annotate/traced_functions.h"
 #include "report/model/view.h"
+#include "report/web/catalog_part.h"
 #include "report/web/series.h"
 
 namespace tally::web {
@@ -195,10 +197,20 @@ void add_stack_columns(ColumnLayout& columns, const trace::Catalog& catalog) {
   columns.add_field<int32_t>("stackFrame", catalog.stacks, &trace::Stack::frame);
   columns.add_field<int32_t>("frameModule", catalog.frames, &trace::Frame::module);
   columns.add_field<uint64_t>("frameAddress", catalog.frames, &trace::Frame::address);
+  columns.add_field<uint64_t>("frameStart", catalog.frames, &trace::Frame::function_address);
   columns.add_field<int32_t>("frameLocations", catalog.location_starts, std::identity());
   columns.add_field<int32_t>("locationFunction", catalog.all_locations, &trace::Location::function);
   columns.add_field<int32_t>("locationFile", catalog.all_locations, &trace::Location::file);
   columns.add_field<int32_t>("locationLine", catalog.all_locations, &trace::Location::line);
+}
+
+// The numbers are those by which the page asks for listings.
+void add_function_column(ColumnLayout& columns, const trace::Catalog& catalog) {
+  columns.add<int32_t>("frameFunction", catalog.frames.size(), [&catalog](const auto& put) {
+    const annotate::TracedFunctions functions(catalog);
+    put(-1);
+    for (uint32_t i = 1; i < catalog.frames.size(); ++i) put(functions.of(trace::FrameId{i}) - functions.all().data());
+  });
 }
 
 void append_leb128(std::string& bytes, uint64_t value) {
@@ -236,11 +248,20 @@ void add_call_columns(ColumnLayout& columns, const std::vector<trace::CallEdge>&
   columns.add_field<double>("callCount", edges, &trace::CallEdge::count);
 }
 
-}  // namespace
+void add_instruction_columns(ColumnLayout& columns, const AllSeries& all) {
+  columns.add_field<int32_t>("instructionThread", all.instructions, &InstructionRow::thread);
+  columns.add_field<int32_t>("instructionFrame", all.instructions, &InstructionRow::frame);
+  columns.add_field<double>("instructionRuns", all.instructions, &InstructionRow::executions);
+  columns.add_field<double>("instructionTaken", all.instructions, [](const InstructionRow& each) {
+    return each.taken ? static_cast<double>(*each.taken) : -1;
+  });
+  columns.add_field<double>("instructionCosts", all.instruction_costs, std::identity());
+}
 
-std::string profile_document(trace::Reader& reader, const report::Profile& profile, bool inline_frames) {
+// The profile's catalog may be a part of `whole`.
+std::string write_document(const report::Profile& profile, const AllSeries& series, const trace::Catalog& whole,
+                           bool inline_frames) {
   const trace::Catalog& catalog = *profile.catalog;
-  const AllSeries series = gather_series(reader, profile, sample_limit);
   report::Labels labels(catalog);
   const report::Paths paths = report::shape_paths(profile, {.inline_frames = inline_frames}, labels);
   std::vector<report::Label> label_rows;
@@ -257,9 +278,13 @@ std::string profile_document(trace::Reader& reader, const report::Profile& profi
   columns.add_field<int32_t>("pathOfPlace", paths.ends, &report::PathEnd::node);
   add_stack_columns(columns, catalog);
   add_sample_columns(columns, series);
-  if (profile.flat) add_call_columns(columns, profile.call_edges);
+  add_function_column(columns, whole);
+  add_call_columns(columns, profile.call_edges);
+  add_instruction_columns(columns, series);
   return columns.finish({{"isExact", profile.is_exact()},
                          {"isFlat", profile.flat},
+                         {"isPart", &catalog != &whole},
+                         {"showsInlined", inline_frames && !profile.is_exact()},
                          {"run", describe_run(profile)},
                          {"events", describe_events(profile)},
                          {"threads", describe_threads(catalog)},
@@ -268,6 +293,20 @@ std::string profile_document(trace::Reader& reader, const report::Profile& profi
                          {"strings", printable_list(catalog.strings)},
                          {"details", printable_list(series.details)},
                          {"series", describe_series(series)}});
+}
+
+}  // namespace
+
+std::string profile_document(trace::Reader& reader, const report::Profile& profile, bool inline_frames) {
+  const trace::Catalog& whole = *profile.catalog;
+  const AllSeries series = gather_series(reader, profile, sample_limit);
+  const bool is_whole =
+      profile.events.size() == whole.header.events.size() && report::describe_query(profile.selection, {}).empty();
+  if (is_whole) return write_document(profile, series, whole, inline_frames);
+  const trace::Catalog catalog = selected_part_of_catalog(profile, series);
+  report::Profile part = profile;
+  part.catalog = &catalog;
+  return write_document(part, series, whole, inline_frames);
 }
 
 }  // namespace tally::web

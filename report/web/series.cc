@@ -17,12 +17,19 @@ class SeriesGatherer final : public trace::Visitor {
       : profile_(profile), columns_(report::columns_by_event(profile)) {}
 
   void samples(std::span<const trace::Sample> batch) override {
+    if (profile_.is_exact()) return;
     for (const trace::Sample& sample : batch) {
-      // A trace that is still being written may have gained threads since the profile was collected.
-      if (row(sample.thread) >= profile_.has_thread.size() || !profile_.has_thread[row(sample.thread)]) continue;
-      if (!profile_.is_in_range(sample)) continue;
+      if (!is_selected(sample.thread) || !profile_.is_in_range(sample)) continue;
       add_weight(sample, sample.event, sample.weight);
       for (const trace::CounterValue& counter : sample.counters) add_weight(sample, counter.event, counter.value);
+    }
+  }
+
+  void instruction_costs(std::span<const trace::InstructionCost> batch) override {
+    for (const trace::InstructionCost& cost : batch) {
+      if (!is_selected(cost.thread)) continue;
+      all_.instructions.push_back({cost.thread, cost.frame, cost.executions, cost.taken});
+      for (const report::EventInfo& event : profile_.events) all_.instruction_costs.push_back(cost.costs[event.index]);
     }
   }
 
@@ -49,6 +56,11 @@ class SeriesGatherer final : public trace::Visitor {
   }
 
  private:
+  // A trace that is still being written may have gained threads since the profile was collected.
+  bool is_selected(trace::ThreadId thread) const {
+    return row(thread) < profile_.has_thread.size() && profile_.has_thread[row(thread)];
+  }
+
   void add(const SeriesKey& key, const SeriesEntry& entry) {
     all_.entries[key].push_back(entry);
     ++all_.size;
@@ -87,11 +99,8 @@ AllSeries gather_series(trace::Reader& reader, const report::Profile& profile, s
                 "use the text views of `tally report`, or export one event, thread or time range with --format html");
   }
   SeriesGatherer gatherer(profile);
-  if (profile.is_exact()) {
-    gatherer.add_exact_rows();
-  } else {
-    reader.read(gatherer);
-  }
+  if (profile.is_exact()) gatherer.add_exact_rows();
+  reader.read(gatherer);
   return std::move(gatherer).finish();
 }
 

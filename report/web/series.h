@@ -26,10 +26,20 @@ struct SeriesEntry {
   int cpu = -1;
 };
 
+// How often a thread ran an instruction, in an exact profile.
+struct InstructionRow {
+  trace::ThreadId thread{};
+  trace::FrameId frame{};
+  uint64_t executions = 0;
+  std::optional<uint64_t> taken;
+};
+
 struct AllSeries {
   std::map<SeriesKey, std::vector<SeriesEntry>> entries;  // each in time order
   std::vector<std::string> details{1};                    // what memory samples touched
   size_t size = 0;
+  std::vector<InstructionRow> instructions;
+  std::vector<uint64_t> instruction_costs;  // for each of those, a cost for each of Profile::events
 };
 
 // Throws if there are more than `limit` entries.

@@ -103,6 +103,7 @@ int status_for(const Error& error) {
 
 void send_response(Response response, httplib::Response& out) {
   out.status = response.status;
+  if (!response.version.empty()) out.set_header("ETag", fmt::format("\"{}\"", response.version));
   if (!response.download_name.empty()) {
     std::string encoded;
     for (const char c : response.download_name) {
@@ -145,6 +146,17 @@ std::optional<Refusal> check_body(const httplib::Request& request) {
   return std::nullopt;
 }
 
+// For an address that was opened in a browser. A refusal's words are our own, so they need no escaping.
+Response refusal_page(const Refusal& refusal) {
+  return {refusal.status, "text/html; charset=utf-8",
+          fmt::format(R"(<!DOCTYPE html>
+<html lang="en"><meta name="color-scheme" content="light dark"><link rel="icon" href="data:,"><title>Tally</title>
+<body style="max-width: 40em; margin: 4em auto; padding: 0 1em; font: 15px/1.5 system-ui, sans-serif">
+<h1>This address does not open Tally</h1><p><b>Error:</b> {}</p><p><b>Remedy:</b> {}</p></body></html>
+)",
+                      refusal.cause, refusal.remedy)};
+}
+
 // The library's constructor ignores SIGPIPE, which every program that we launch would inherit.
 struct SavedPipeSignal {
   SavedPipeSignal() { sigaction(SIGPIPE, nullptr, &action); }
@@ -172,7 +184,10 @@ class Server::State : SavedPipeSignal, httplib::Server {
       if (!refusal) refusal = check_body(request);
       if (!refusal) return HandlerResponse::Unhandled;
       explain("refused {} {}: {}", request.method, request.path, refusal->cause);
-      send_response(error_response(refusal->status, refusal->cause, refusal->remedy), response);
+      const bool wants_page = request.get_header_value("Accept").starts_with("text/html");
+      send_response(
+          wants_page ? refusal_page(*refusal) : error_response(refusal->status, refusal->cause, refusal->remedy),
+          response);
       return HandlerResponse::Handled;
     });
     const Handler dispatch = [this](const httplib::Request& request, httplib::Response& response) {

@@ -35,6 +35,7 @@ struct Response {
   std::string body;
   Fd file;                    // if open, it is sent in place of the body
   std::string download_name;  // if set, a browser saves the response under this name
+  std::string version;        // of the file that it is made from; it is sent as the ETag
 };
 
 Response json_response(const Json& value, int status = 200);

@@ -1,14 +1,17 @@
 """Tally's server, and a Chromium with which to look at its pages."""
 
+import base64
 import contextlib
 import http.client
 import json
+import re
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-from support.harness import ROOT, TALLY
+from support.harness import ROOT, TALLY, tally
 
 WEB = ROOT / "report" / "web"
 
@@ -30,6 +33,18 @@ READ_ROWS = """(label) => {
   scrollTo(start);
   return rows;
 }"""
+
+
+def export(trace, *options, name="page.html"):
+    """The address of an HTML page made from a trace."""
+    tally("report", trace, "--format", "html", "-o", name, *options)
+    return Path(name).resolve().as_uri()
+
+
+def page_documents(html):
+    """All that an exported page holds, unpacked."""
+    packed = re.findall(r'id="document-\w+">([^<]*)<', html)
+    return b"".join(zlib.decompress(base64.b64decode(each)) for each in packed).decode("latin-1")
 
 
 class Server:
@@ -144,6 +159,29 @@ class Browser:
     def rows(self, label):
         """Each row of a table, by the titles of its columns."""
         return self.evaluate(READ_ROWS, label)
+
+    def selected(self, label):
+        [row] = [row for row in self.rows(label) if row["selected"]]
+        return row
+
+    @contextlib.contextmanager
+    def window(self, width, height):
+        before = self.call("viewportSize")
+        self.call("setViewportSize", {"width": width, "height": height})
+        try:
+            yield
+        finally:
+            self.call("setViewportSize", before)
+
+    @contextlib.contextmanager
+    def visiting(self, *arguments, **options):
+        """Opens the page of a new server. The page is left before that ends, since it would go on asking."""
+        with serving(*arguments, **options) as server:
+            self.open(server.url)
+            try:
+                yield server
+            finally:
+                self.call("goto", "about:blank")
 
     def state(self, key):
         return self.evaluate("(key) => new URLSearchParams(location.hash.slice(1)).get(key)", key)

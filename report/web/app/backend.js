@@ -4,7 +4,8 @@ import { el, notice } from './dom.js';
 import { once } from './model/cache.js';
 
 /**
- * @typedef {{ name: string, kind: 'trace' | 'elf', size: number, modified: number }} FileEntry
+ * @typedef {{ name: string, kind: 'trace' | 'elf', size: number, modified: number, recorded: number,
+ *   version: string }} FileEntry
  * @typedef {object} Catalog
  * @property {string} version
  * @property {boolean} can_record
@@ -80,9 +81,18 @@ export async function fetchCatalog() {
   return (isOffline ? embedded('files') : await request('files')).json();
 }
 
+/**
+ * That of the file from which a response was made.
+ * @param {Response} response
+ */
+export function versionOf(response) {
+  return response.headers.get('ETag')?.slice(1, -1) ?? '';
+}
+
 /** @param {string} file */
 export async function fetchProfile(file) {
-  return (isOffline ? embedded('profile') : await request('profile', { file })).arrayBuffer();
+  const response = isOffline ? embedded('profile') : await request('profile', { file });
+  return { version: versionOf(response), buffer: await response.arrayBuffer() };
 }
 
 /** @type {Map<string, Promise<any>>} */
@@ -93,13 +103,12 @@ const recentLimit = 32;
  * A JSON document about a file. The last few are kept, so that going back needs no request.
  * @param {string} route
  * @param {FileEntry} file
- * @param {Record<string, string>} query
- * @param {(text: string) => unknown} [parse]
+ * @param {Record<string, string>} query it must hold the version of any other file that the document is made from
+ * @param {(response: Response) => Promise<unknown>} [parse]
  */
-export function fetchDocument(route, file, query, parse = JSON.parse) {
+export function fetchDocument(route, file, query, parse = (response) => response.json()) {
   const key = JSON.stringify([route, file, query]);
-  const load = async () => parse(await (await request(route, { file: file.name, ...query })).text());
-  const result = once(recent, key, load, recentLimit);
+  const result = once(recent, key, () => request(route, { file: file.name, ...query }).then(parse), recentLimit);
   result.catch(() => recent.delete(key));
   return result;
 }

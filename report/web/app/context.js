@@ -7,7 +7,7 @@ import { analyse } from './model/analysis.js';
  * @property {import('./state.js').State} state
  * @property {import('./backend.js').Catalog} catalog
  * @property {import('./backend.js').FileEntry} file
- * @property {import('./model/profile.js').Profile} [profile] unless the file is an ELF file
+ * @property {import('./model/profile.js').Profile} [profile] unless the file is an ELF file, or cannot be read
  */
 
 /**

@@ -55,7 +55,14 @@ export function select(name, options, value, choose) {
   );
   // A value that is not on offer shows as none, so that any choice changes it.
   if (value && element.value !== value) element.selectedIndex = -1;
-  element.addEventListener('change', () => choose(element.value));
+  // A choice hands the keyboard back to the view, unless the arrow keys are stepping through the options.
+  let isStepping = false;
+  element.addEventListener('keydown', ({ key }) => (isStepping = /^(Arrow|Page|Home|End)/.test(key)));
+  for (const type of ['keyup', 'pointerdown']) element.addEventListener(type, () => (isStepping = false));
+  element.addEventListener('change', () => {
+    if (!isStepping) element.blur();
+    choose(element.value);
+  });
   return element;
 }
 
@@ -80,6 +87,26 @@ export function segments(name, options, value, choose) {
  */
 export function notice(level, ...content) {
   return el('div', { class: `notice ${level}`, role: level === 'error' ? 'alert' : 'note' }, content);
+}
+
+/**
+ * Several are folded into one line, so that they leave room for what they are about.
+ * @param {string[]} texts
+ */
+export function foldedNotes(texts) {
+  if (texts.length < 2) return texts.map((text) => notice('info', text));
+  const summary = el('summary', {}, el('b', {}, `${texts.length} notes: `), texts[0]);
+  return [
+    notice(
+      'info',
+      el(
+        'details',
+        'notes',
+        summary,
+        texts.slice(1).map((text) => el('p', {}, text)),
+      ),
+    ),
+  ];
 }
 
 /**

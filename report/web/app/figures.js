@@ -10,6 +10,7 @@ import { counted, formatCount, formatPercent, formatTime } from './format.js';
  */
 
 const sideEventLimit = 4;
+const titleLetters = 13;
 
 /**
  * @param {{ isTime: boolean }} event
@@ -57,19 +58,29 @@ export function barCell(text, share) {
 }
 
 /**
+ * @param {number} letters of the longest figure
+ * @param {string} title
+ */
+function columnWidth(letters, title) {
+  return `${Math.max(letters, Math.min(title.length, titleLetters), 5) * 8 + 24}px`;
+}
+
+/**
  * @param {Context} context
  * @param {'self' | 'total'} main the figure that comes first; its error and the other events follow it
  * @returns {import('./widgets/table.js').Column<Item>[]}
  */
 export function costColumns({ analysis, profile, unit }, main) {
-  const width = unit === 'count' ? '128px' : '96px';
   /** @type {(key: string, title: string, event: number, part: 'self' | 'total') => ReturnType<costColumns>[0]} */
   const column = (key, title, event, part) => {
     const costs = analysis.measure(event, 1);
     return {
       key,
       title,
-      width,
+      width: columnWidth(
+        Math.max(inUnit(unit, profile.events[event], costs.whole, costs.whole).length, unit === 'time' ? 9 : 0),
+        title,
+      ),
       numeric: true,
       order: (item) => item[part](costs),
       cell: (item) =>
@@ -96,7 +107,7 @@ export function costColumns({ analysis, profile, unit }, main) {
     columns.push({
       key: 'calls',
       title: 'Calls',
-      width: '104px',
+      width: columnWidth(formatCount(analysis.calls.whole).length, 'Calls'),
       numeric: true,
       order: calls,
       cell: (item) => (calls(item) > 0 ? formatCount(calls(item)) : ''),
@@ -106,8 +117,5 @@ export function costColumns({ analysis, profile, unit }, main) {
     .map((_, index) => index)
     .filter((index) => index !== event)
     .slice(0, sideEventLimit);
-  return [
-    ...columns,
-    ...others.map((index) => ({ ...column(`event${index}`, profile.events[index].name, index, main), width: '128px' })),
-  ];
+  return [...columns, ...others.map((index) => column(`event${index}`, profile.events[index].name, index, main))];
 }

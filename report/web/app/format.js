@@ -29,6 +29,11 @@ export function formatTime(nanoseconds, digits = 2) {
   return `${Math.round(nanoseconds)} ns`;
 }
 
+/** @param {bigint} address */
+export function formatAddress(address) {
+  return `0x${address.toString(16)}`;
+}
+
 /** @param {number} bytes */
 export function formatSize(bytes) {
   for (const [size, unit] of /** @type {const} */ ([

@@ -70,7 +70,7 @@ export function nameColumns({ profile }, isFound = () => false) {
     {
       key: 'function',
       title: 'Function',
-      width: 'minmax(200px, 1fr)',
+      width: 'minmax(160px, 4fr)',
       indented: true,
       order: ({ label }) => names[label],
       cell: ({ label }) =>
@@ -82,7 +82,7 @@ export function nameColumns({ profile }, isFound = () => false) {
           hasMark(profile, label, Mark.inlined) && el('span', 'tag', 'inlined'),
         ),
     },
-    textColumn('Module', 'minmax(80px, 180px)', ({ label }) => moduleName(profile, label), 'faint'),
+    textColumn('Module', 'minmax(80px, 1fr)', ({ label }) => moduleName(profile, label), 'faint'),
   ];
 }
 
@@ -184,6 +184,7 @@ export function openFunctionMenu(context, label, point) {
  */
 export function functionBehaviour(context) {
   return {
+    key: (/** @type {Item} */ { label }) => label,
     isSelected: (/** @type {Item} */ { label }) => String(label) === context.state.function,
     select: (/** @type {Item} */ { label }) => selectFunction(context, label),
     open: (/** @type {Item} */ { label }) => showCode(context, label),

@@ -5,22 +5,25 @@
 //   panels/    the bars and the timeline around a view
 //   views/     one file or folder for each tab
 
-import { Failure, failureNotice, fetchCatalog, fetchProfile, isOffline } from './backend.js';
+import { Failure, failureNotice, isOffline } from './backend.js';
 import { traceContext } from './context.js';
 import { el, fill, placeholder } from './dom.js';
-import { once } from './model/cache.js';
-import { decodeProfile } from './model/profile.js';
+import { library } from './library.js';
+import { ChangeBar } from './panels/changes.js';
 import { applyTheme, fileBar, searchBox, showHelp, viewTabs } from './panels/header.js';
 import { statusBar } from './panels/status.js';
 import { timeline } from './panels/timeline.js';
 import { toolbar } from './panels/toolbar.js';
-import { currentState, go, onStateChange, openRecorder, remember } from './state.js';
+import { adoptVersion, currentState, go, onStateChange, openRecorder, remember } from './state.js';
 import { viewsOf } from './views/all.js';
 import { RecordPage } from './views/record/page.js';
 import { hideTooltip } from './widgets/tooltip.js';
 
-const openProfileLimit = 8;
+// In milliseconds. The folder of `tally serve` gains traces while nobody touches the page.
+const folderInterval = 2000;
+const keysOfTheView = /^(Arrow.*|Page.*|Home|End|[hm*])$/;
 
+const changeBar = new ChangeBar(() => redraw());
 const search = searchBox(() => redraw());
 const parts = {
   files: el('div'),
@@ -31,64 +34,78 @@ const parts = {
   status: el('footer', 'status'),
 };
 const viewBar = el('div', 'view-bar', parts.tabs, search);
-document.body.prepend(parts.files, viewBar, parts.toolbar, parts.timeline, parts.view, parts.status);
+document.body.prepend(parts.files, changeBar.element, viewBar, parts.toolbar, parts.timeline, parts.view, parts.status);
 
-/** @type {import('./backend.js').Catalog} */
-let catalog = { version: '', can_record: false, files: [] };
 /** @type {RecordPage | undefined} */
 let recordPage;
 /** @type {import('./views/all.js').View[]} */
 let views = [];
 /** Counts the redraws, so that one which had to wait can see that it is out of date. */
 let generation = 0;
-/** @type {Map<string, Promise<import('./model/profile.js').Profile>>} */
-const profiles = new Map();
-
-/** @param {import('./backend.js').FileEntry} file */
-function loadProfile(file) {
-  const key = JSON.stringify(file);
-  const profile = once(profiles, key, () => fetchProfile(file.name).then(decodeProfile), openProfileLimit);
-  profile.catch(() => profiles.delete(key));
-  return profile;
-}
 
 function clearPanels() {
   for (const part of [parts.toolbar, parts.timeline, parts.status]) part.replaceChildren();
 }
 
-async function refreshCatalog() {
-  catalog = await fetchCatalog();
-  if (recordPage?.element.isConnected) fill(parts.files, fileBar(catalog, ''));
+/** @param {import('./state.js').State} state */
+function showsRecorder({ view, file }) {
+  return library.catalog.can_record && (view === 'record' || !file);
+}
+
+function drawFileBar() {
+  const state = currentState();
+  fill(parts.files, fileBar(library.catalog, showsRecorder(state) ? '' : state.file));
+}
+
+/** Looks for files that have come, gone or changed. What is on the page stays usable if the server has ended. */
+async function checkFiles() {
+  if (isOffline) return;
+  if (await library.refresh().catch(() => false)) drawFileBar();
+  changeBar.draw();
 }
 
 /**
  * Draws the panels, and gives what belongs between them.
- * @param {import('./state.js').State} state
  * @param {() => boolean} isCurrent
  * @returns {Promise<HTMLElement | undefined>}
  */
-async function build(state, isCurrent) {
-  const isRecording = catalog.can_record && (state.view === 'record' || !state.file);
-  const file = catalog.files.find(({ name }) => name === state.file);
-  fill(parts.files, fileBar(catalog, isRecording ? '' : state.file));
+async function build(isCurrent) {
+  let state = currentState();
+  const isRecording = showsRecorder(state);
+  if (!isRecording && !library.find(state.file)) await checkFiles();
+  if (!isCurrent()) return undefined;
+  const file = library.find(state.file);
+  library.shown.clear();
+  drawFileBar();
   document.title = `${isRecording ? 'Record' : state.file} – Tally`;
   viewBar.hidden = isRecording || !file;
   if (isRecording || !file) {
     views = [];
     clearPanels();
-    if (isRecording) return (recordPage ??= new RecordPage(refreshCatalog)).shown();
+    if (isRecording) return (recordPage ??= new RecordPage(checkFiles)).shown();
     throw new Failure(`there is no file '${state.file}' here`, 'choose one above');
   }
 
-  const profile = file.kind === 'trace' ? await loadProfile(file) : undefined;
+  let profile, failure;
+  try {
+    profile = file.kind === 'trace' ? await library.load(file) : undefined;
+  } catch (error) {
+    failure = error;
+  }
   if (!isCurrent()) return undefined;
-  const fileContext = { state, catalog, file, profile };
+  const version = profile?.version ?? file.version;
+  library.shown.set(file.name, version);
+  if (adoptVersion(version)) changeBar.reloaded = file.name;
+  state = currentState();
+  const fileContext = { state, catalog: library.catalog, file, profile };
   views = viewsOf(fileContext);
   const view = views.find(({ key }) => key === state.view) ?? views[0];
   fill(parts.tabs, viewTabs(views, view.key));
   search.hidden = !view.searches;
   if (search.value !== state.search) search.value = state.search;
   clearPanels();
+  // A diff has selectors with which to get away from a trace that cannot be read.
+  if (failure && view.key !== 'diff') throw failure;
   if (!profile || !view.ofTrace) return view.ofFile?.(fileContext);
 
   let context;
@@ -103,19 +120,21 @@ async function build(state, isCurrent) {
 }
 
 async function redraw() {
+  const { catalog } = library;
   if (!currentState().file && !catalog.can_record) remember({ file: catalog.files[0].name });
-  const state = currentState();
   const mine = ++generation;
   const isCurrent = () => mine === generation;
   const focused = document.activeElement;
-  applyTheme(state.theme);
+  applyTheme(currentState().theme);
   hideTooltip();
   parts.view.ariaBusy = 'true';
   const slow = setTimeout(() => isCurrent() && fill(parts.view, placeholder('Loading…')), 200);
-  const content = await build(state, isCurrent).catch(failureNotice);
+  const content = await build(isCurrent).catch(failureNotice);
   clearTimeout(slow);
   if (!isCurrent()) return;
   if (parts.view.firstChild !== content) fill(parts.view, content);
+  changeBar.draw();
+  checkFiles();
   if (document.activeElement !== search) {
     const target = (focused?.id && document.getElementById(focused.id)) || parts.view.querySelector('[data-main]');
     if (target instanceof HTMLElement) target.focus({ preventScroll: true });
@@ -124,12 +143,30 @@ async function redraw() {
   requestAnimationFrame(() => setTimeout(() => isCurrent() && (parts.view.ariaBusy = 'false')));
 }
 
+/**
+ * A key that moves in the view works after a click on a button, too. A list keeps its own arrow keys.
+ * @param {KeyboardEvent} event
+ */
+function passToView(event) {
+  const target = /** @type {Element} */ (event.target);
+  const main = parts.view.querySelector('[data-main]');
+  if (!(main instanceof HTMLElement) || !keysOfTheView.test(event.key) || target.matches('.rows, .flame')) return false;
+  if (target.matches('select') && event.key.length > 1) return false;
+  event.preventDefault();
+  main.focus({ preventScroll: true });
+  main.dispatchEvent(new KeyboardEvent('keydown', { key: event.key }));
+  return true;
+}
+
 /** @param {KeyboardEvent} event */
 function handleKey(event) {
-  const isTyping = /** @type {Element} */ (event.target).matches('input, textarea, select');
+  const target = /** @type {HTMLElement} */ (event.target);
+  const isTyping = target.matches('input, textarea');
+  if (isTyping && event.key === 'Escape') target.blur();
   if (event.defaultPrevented || event.altKey || document.querySelector('dialog')) return;
   if (recordPage?.element.isConnected && recordPage.handleKey(event, isTyping)) return event.preventDefault();
   if (isTyping || event.ctrlKey || event.metaKey) return;
+  if (passToView(event)) return;
   const state = currentState();
   const view = views[Number(event.key) - 1];
   const action = view
@@ -140,7 +177,7 @@ function handleKey(event) {
         '[': () => history.back(),
         ']': () => history.forward(),
         i: () => go({ invert: state.invert ? '' : '1', zoom: '' }),
-        r: () => catalog.can_record && openRecorder(),
+        r: () => library.catalog.can_record && openRecorder(),
         u: () => go({ filters: state.filters.slice(0, -1), zoom: '' }),
         Escape: () => go(state.search ? { search: '' } : state.zoom ? { zoom: '' } : { range: '', span: '' }),
       }[event.key];
@@ -151,10 +188,12 @@ function handleKey(event) {
 
 async function start() {
   applyTheme(currentState().theme);
-  await refreshCatalog();
-  if (isOffline && !location.hash) remember({ filters: catalog.filters ?? [] });
+  await library.refresh();
+  if (isOffline && !location.hash) remember({ filters: library.catalog.filters ?? [] });
   onStateChange(redraw);
   addEventListener('keydown', handleKey);
+  addEventListener('focus', checkFiles);
+  if (library.catalog.can_record) setInterval(() => document.hidden || checkFiles(), folderInterval);
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', redraw);
   await redraw();
 }

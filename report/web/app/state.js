@@ -3,6 +3,7 @@
 
 const defaults = {
   file: '',
+  version: '', // that of the file, for which the numbers and addresses here hold
   view: '',
   theme: '',
   event: '',
@@ -19,7 +20,10 @@ const defaults = {
   function: '', // the number of the selected function
   module: '',
   symbol: '', // the name or address that the code browser or the inspector shows
-  at: '', // the selected instruction
+  at: '', // the selected instruction's address, or its line as "LINE:FILE"
+  build: '', // the version of the inspected file, for which those two hold
+  kinds: '', // whether the list of events has "all" or "one"
+  page: '', // of that list, from 0
   layout: '',
   section: '',
   base: '', // the older trace of a diff
@@ -58,7 +62,9 @@ function addressWith(changes) {
  * @param {Partial<State>} changes
  */
 export function go(changes) {
-  if (addressWith(changes) !== addressWith({})) history.pushState(null, '', addressWith(changes));
+  const address = addressWith({ page: '', ...changes });
+  const staysInFile = (changes.file ?? currentState().file) === currentState().file;
+  if (address !== addressWith({})) history.pushState(staysInFile ? history.state : null, '', address);
   redraw();
 }
 
@@ -67,7 +73,53 @@ export function go(changes) {
  * @param {Partial<State>} changes
  */
 export function remember(changes) {
-  history.replaceState(null, '', addressWith(changes));
+  history.replaceState(history.state, '', addressWith(changes));
+}
+
+/**
+ * Notes the selected row of a table. Its path in a tree may be too long for the address, so it is kept beside it.
+ * @param {string} table
+ * @param {(number | string)[]} [path] the keys of the row's ancestors and of the row; none if no row is selected
+ */
+export function rememberRow(table, path) {
+  history.replaceState({ ...history.state, [table]: path }, '');
+}
+
+/**
+ * @param {string} table
+ * @returns {(number | string)[]}
+ */
+export function rememberedRow(table) {
+  return history.state?.[table] ?? [];
+}
+
+/**
+ * Ties the state to a version of the open file. What was chosen by number or address in another is dropped.
+ * @param {string} version
+ * @returns {boolean} whether the state was that of another
+ */
+export function adoptVersion(version) {
+  const before = currentState().version;
+  if (before === version) return false;
+  const numbered = {
+    function: '',
+    zoom: '',
+    process: '',
+    thread: '',
+    range: '',
+    span: '',
+    page: '',
+    ...withoutAddresses(),
+  };
+  if (before) history.replaceState(null, '', addressWith({ version, ...numbered }));
+  else remember({ version });
+  return before !== '';
+}
+
+/** The changes that keep a symbol only if it was chosen by its name. */
+export function withoutAddresses() {
+  const { symbol } = currentState();
+  return { at: '', symbol: /(^|\+)0x[0-9a-f]+$/.test(symbol) ? '' : symbol };
 }
 
 /**

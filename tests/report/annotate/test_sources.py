@@ -1,16 +1,14 @@
 """Which of the files that debug information names are read, by `annotate`, `inspect`, the HTML page and the server."""
 
-import base64
 import json
 import os
 import re
-import zlib
 from pathlib import Path
 
 import pytest
 
 from support.harness import run, tally
-from support.viewer import serving
+from support.viewer import page_documents, serving
 
 TEXT = "the first line of the named file"
 
@@ -29,8 +27,7 @@ def record_program_whose_source_is(path):
 def export(*options):
     """The documents in the page, unpacked, and what the command said."""
     result = tally("report", "t.tally", "--format", "html", *options)
-    packed = re.findall(r'id="document-\w+">([^<]*)<', result.stdout)
-    return b"".join(zlib.decompress(base64.b64decode(each)) for each in packed).decode("latin-1"), result.stderr
+    return page_documents(result.stdout), result.stderr
 
 
 def every_output():

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -89,3 +90,32 @@ def test_hints_are_explained(browser, url):
     browser.open(url, file="hints_x86_64", symbol="division")
     assert browser.texts("[aria-label=Assembly] .advice") == ["division"]
     assert len(browser.text(".details > div >> nth=1").split()) > 5
+
+
+def test_symbols_that_an_address_does_not_tell_apart(browser):
+    Path("odd.c").write_text(r"""
+        __thread int first_local = 1, second_local = 2;
+        int before = 3;
+        __asm__(".data\n.globl marker\n.type marker, @object\nmarker:\n.text");
+        int main(void) { __asm__(".globl inside\ninside: nop"); return first_local + second_local; }""")
+    run("gcc", "odd.c", "-o", "odd")
+    with browser.visiting("view", "odd") as server:
+        for section, name, text in (("data", "first_local", "Thread-local: 4 bytes"),
+                                    ("data", "second_local", "Thread-local: 4 bytes"),
+                                    ("data", "marker", "has no size"), ("labels", "inside", "nop")):
+            browser.open(server.url, section=section, search=name)
+            browser.press("ArrowDown", "Enter")
+            assert browser.text("main :is(h1, h2)") == name and text in browser.text()
+
+
+def test_the_assembly_has_room_however_many_sources_are_missing(browser):
+    """As in a distribution's python3, whose debug information names files that are not there."""
+    body = "".join(f'#line 1 "/absent/part{i}.h"\n  sink = {i};\n' for i in range(16))
+    Path("app.c").write_text(f'#line 1 "/absent/app.c"\nvolatile int sink;\nint main(void) {{\n{body}}}\n')
+    run("gcc", "-g", "app.c", "-o", "app")
+    tally("record", "-e", "call:main", "-o", "t.tally", "--", "./app")
+    with browser.window(1280, 800), browser.visiting("view", "t.tally") as server:
+        browser.open(server.url, view="code", filter="hide-kernel")
+        assert len(browser.texts("main .notice")) == 1 and "(and 16 more)" in browser.texts("main .notice")[0]
+        box = browser.call("boxOf", "[role=grid][aria-label=Assembly]")
+        assert box["height"] > 400 and box["width"] == 1280

@@ -7,14 +7,9 @@ import pytest
 
 from support.harness import build, tally
 from support.traces import Trace
-from support.viewer import serving
+from support.viewer import export, page_documents, serving
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
-
-
-def export(trace, *options, name="page.html"):
-    tally("report", trace, "--format", "html", "-o", name, *options)
-    return Path(name).resolve().as_uri()
 
 
 def test_the_page_needs_no_server_trace_or_binary(browser):
@@ -44,6 +39,20 @@ def test_a_selection_is_all_that_it_holds_and_filters_can_be_undone(browser):
     browser.click("Remove Hide b")
     assert browser.text("footer .whole b") == "10"
     assert "no function 'x'" in tally("report", "test.tally", "--format=html", "--hide=x", status=2).stderr
+
+
+@pytest.mark.parametrize("selection", [["--process", "100"], ["--thread", "app"], ["--to", "1ms"], ["-e", "call:f"]])
+def test_it_has_no_name_from_outside_its_selection(browser, selection):
+    trace = Trace("call:f", "call:g")
+    trace.sample("main@m.c:1;shared@m.c:5", times=7)
+    trace.sample("/opt/secret-module!secret_function@secret.c:1;shared@m.c:6", event=1, time=10**8,
+                 thread=trace.thread(200, 200, "secret-thread"))
+    export(trace.write())
+    assert "secret" in page_documents(Path("page.html").read_text())
+    browser.act("goto", export("test.tally", *selection, "--hide", "secret_function", name="part.html"))
+    assert "secret" not in page_documents(Path("part.html").read_text()).replace("hide:secret_function", "")
+    browser.press("6")
+    assert "Self 7" in browser.text(".listing-head") and browser.texts("[aria-label=Callers] .name") == ["main"]
 
 
 def test_an_empty_trace_and_a_deep_one(browser):

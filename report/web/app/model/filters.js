@@ -23,6 +23,14 @@ export const filterKinds = new Map([
   ['flatten-system-libraries', { title: 'Flatten system libraries', argument: '' }],
 ]);
 
+/**
+ * Whether a filter only chooses among whole stacks, and moves no cost from one function to another.
+ * @param {string} filter
+ */
+export function onlySelects(filter) {
+  return /^((focus|hide)(-module)?|min-percent):/.test(filter);
+}
+
 /** @param {string} filter */
 export function parseFilter(filter) {
   const [kind, ...rest] = filter.split(':');
@@ -85,7 +93,7 @@ function markLabels(profile, kind, pattern) {
   );
   marked[Label.truncated] = Number(pattern === profile.names[Label.truncated]);
   const subject = filterKinds.get(kind)?.argument;
-  if (subject && !marked.includes(1)) {
+  if (subject && !marked.includes(1) && !profile.isPart) {
     throw new Failure(`the trace has no ${subject} '${pattern}'`, 'remove that filter; * matches any text');
   }
   return marked;

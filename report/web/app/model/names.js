@@ -35,8 +35,10 @@ export function shortName(name) {
  */
 export function fittedName(name, room) {
   if (name.length <= room) return name;
-  const scoped = withoutParameters(shortName(name)) || name;
+  const scoped = (withoutParameters(shortName(name)) || name).replace(/\boperator$/, 'operator()');
   if (scoped.length <= room) return scoped;
-  const own = scoped.replace(/^.*(::|\)\.|\/)(?=[\w~])/, '');
+  // Every lambda is an operator(), so it is known by the scope before that.
+  const own =
+    /\{[^{}]*\}(?=::operator\(\)(<.*>)?$)/.exec(scoped)?.[0] ?? scoped.replace(/^.*(::|\)\.|\/)(?=[\w~])/, '');
   return own.length <= room ? own : `${own.slice(0, room - 1)}…`;
 }

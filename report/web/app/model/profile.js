@@ -1,6 +1,6 @@
 // A trace, as profile_document.cc sends it.
 
-import { baseName } from '../format.js';
+import { baseName, formatAddress } from '../format.js';
 
 /**
  * @typedef {object} EventInfo
@@ -43,6 +43,8 @@ import { baseName } from '../format.js';
  * @typedef {object} Head
  * @property {boolean} isExact it has costs, not samples, and so no times
  * @property {boolean} isFlat its places are frames, not stacks
+ * @property {boolean} isPart it was exported with a selection, and has no names from outside that
+ * @property {boolean} showsInlined its paths have a node for each inlined function
  * @property {Run} run
  * @property {EventInfo[]} events
  * @property {{ pid: number, tid: number, name: string, process: string }[]} threads
@@ -97,8 +99,8 @@ class SampleReader {
   }
 }
 
-/** @param {ArrayBuffer} buffer */
-export function decodeProfile(buffer) {
+/** @param {{ buffer: ArrayBuffer, version: string }} document */
+export function decodeProfile({ buffer, version }) {
   const headSize = new DataView(buffer).getUint32(0, true);
   /** @type {Head} */
   const head = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, headSize)));
@@ -120,6 +122,7 @@ export function decodeProfile(buffer) {
   }
   return {
     ...head,
+    version,
     duration: head.series.reduce((end, series) => Math.max(end, time[series.end - 1] + 1), head.run.wallTime || 1),
     labels: {
       module: integers('labelModule'),
@@ -130,10 +133,13 @@ export function decodeProfile(buffer) {
     paths: { parent: integers('pathParent'), label: integers('pathLabel'), ofPlace: integers('pathOfPlace') },
     // The first two stacks are the roots: of whole stacks, and of truncated ones.
     stacks: { parent: integers('stackParent'), frame: integers('stackFrame') },
-    // A frame has the locations from its entry in `locations` up to the next frame's, innermost first.
+    // A frame has the locations from its entry in `locations` up to the next frame's, innermost first. `function`
+    // numbers the piece of code that holds it, which begins at `start` unless that is 0.
     frames: {
       module: integers('frameModule'),
       address: column(BigUint64Array, 'frameAddress'),
+      start: column(BigUint64Array, 'frameStart'),
+      function: integers('frameFunction'),
       locations: integers('frameLocations'),
     },
     locations: {
@@ -148,7 +154,15 @@ export function decodeProfile(buffer) {
       cpu: column(Int16Array, 'cpu'),
       detail: integers('detail'),
     },
-    // Only a flat profile has these.
+    // Only an exact profile has the rest.
+    // An instruction has a cost for each event; `taken` is -1 if it is no branch.
+    instructions: {
+      thread: integers('instructionThread'),
+      frame: integers('instructionFrame'),
+      runs: column(Float64Array, 'instructionRuns'),
+      taken: column(Float64Array, 'instructionTaken'),
+      costs: column(Float64Array, 'instructionCosts'),
+    },
     calls: {
       thread: integers('callThread'),
       site: integers('callSite'),
@@ -213,7 +227,7 @@ export function framesOf({ stacks, frames, locations, modules, strings }, stack)
   const rows = [];
   for (; stack > 1; stack = stacks.parent[stack]) {
     const frame = stacks.frame[stack];
-    const code = { module: modules[frames.module[frame]].path, address: `0x${frames.address[frame].toString(16)}` };
+    const code = { module: modules[frames.module[frame]].path, address: formatAddress(frames.address[frame]) };
     const end = frames.locations[frame + 1];
     if (frames.locations[frame] === end) rows.push({ ...code, name: '', file: '', line: 0, inlined: false });
     for (let i = frames.locations[frame]; i < end; i++) {

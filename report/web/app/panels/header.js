@@ -9,7 +9,7 @@ const fileTabLimit = 6;
 /** @type {[string, string][]} */
 const keys = [
   ['1 to 9', 'Choose a view'],
-  ['/', 'Search; /text/ is a regular expression'],
+  ['/', 'Search for a name or FILE:LINE; /text/ is a regular expression. Enter or Escape leaves the box'],
   ['Arrow keys', 'Move in a table, a flame graph or a listing; open and close rows'],
   ['Enter', 'Show the code; zoom the flame graph; follow a branch'],
   ['h and *', 'Expand the hot path; expand all'],
@@ -74,12 +74,15 @@ export function fileBar({ files, can_record: canRecord, version }, current) {
 export function searchBox(redraw) {
   const input = el('input', { type: 'search', placeholder: 'Search  /', 'aria-label': 'Search', spellcheck: 'false' });
   input.addEventListener('input', () => {
-    remember({ search: input.value });
+    remember({ search: input.value, page: '' });
     redraw();
   });
   input.addEventListener('keydown', (event) => {
-    if (event.key !== 'Enter' && event.key !== 'ArrowDown') return;
-    /** @type {HTMLElement | null} */ (document.querySelector('[data-main]'))?.focus();
+    if (!['Enter', 'ArrowDown', 'Escape'].includes(event.key)) return;
+    event.preventDefault();
+    input.blur();
+    if (event.key === 'Escape') go({ search: '' });
+    else /** @type {HTMLElement | null} */ (document.querySelector('[data-main]'))?.focus();
   });
   return input;
 }

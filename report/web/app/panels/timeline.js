@@ -142,7 +142,7 @@ function ticks([from, to]) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
   const marks = [];
-  for (let time = Math.ceil(from / step) * step; time < to; time += step) {
+  for (let time = Math.ceil(from / step) * step; time < to - step / 2; time += step) {
     const unit = 1000 ** Math.min(3, Math.floor(Math.log10(time || 1) / 3));
     const mark = el('span', {}, time === 0 ? '0' : formatTime(time, Math.max(0, Math.ceil(Math.log10(unit / step)))));
     mark.style.left = `${(100 * (time - from)) / (to - from)}%`;

@@ -29,9 +29,9 @@ import { treeView } from './tree.js';
  * @param {FileContext} context
  * @returns {View[]}
  */
-export function viewsOf({ profile }) {
+export function viewsOf({ file }) {
   const inspect = { key: 'inspect', title: 'Inspect', searches: true, ofFile: inspectView };
-  if (!profile) return [inspect];
+  if (file.kind === 'elf') return [inspect];
   return [
     { key: 'summary', title: 'Summary', ofTrace: summaryView },
     { key: 'flame', title: 'Flame graph', searches: true, ofTrace: flameView },

@@ -42,6 +42,7 @@ function wing(context, centre, side) {
     rows,
     sort: `-${costs[0].key}`,
     secondary: true,
+    key: ({ label }) => label,
     menu: functionBehaviour(context).menu,
     open: ({ label }) => go(choosing(label)),
   }).element;

@@ -1,57 +1,21 @@
 // The recorded events one by one, each with its stack.
 
-import { button, el, fill, placeholder, viewWithTools } from '../dom.js';
+import { button, el, fill, placeholder, segments, viewWithTools } from '../dom.js';
 import { formatWeight } from '../figures.js';
 import { baseName, counted, formatCount, formatTime } from '../format.js';
 import { showCode } from '../functions.js';
+import { eventsInOrder, pageSize, wantedStacks } from '../model/events.js';
 import { shortName } from '../model/names.js';
-import { noNode, rootNode } from '../model/paths.js';
+import { rootNode } from '../model/paths.js';
 import { framesOf, threadName } from '../model/profile.js';
-import { matcher, searchPaths } from '../model/search.js';
-import { firstAtOrAfter } from '../model/selection.js';
-import { go } from '../state.js';
-import { Table, numberColumn, textColumn } from '../widgets/table.js';
+import { lineMatcher, matcher } from '../model/search.js';
+import { go, rememberRow } from '../state.js';
+import { Table, numberColumn, textColumn, wantedSort } from '../widgets/table.js';
 
 /**
  * @typedef {import('../context.js').Context} Context
- * @typedef {{ index: number, series: import('../model/profile.js').Series }} Row
+ * @typedef {import('../model/events.js').Row} Row
  */
-
-const pageSize = 10_000;
-
-/**
- * The earliest of the selected events, and the time at which the rest begin.
- * @param {Context} context
- */
-function earliestEvents({ analysis, profile, state }) {
-  const { time, place } = profile.samples;
-  const { ofPlace } = analysis.paths;
-  const isFound = state.search ? searchPaths(analysis, state.search).isBelowMatch : undefined;
-  const all = analysis.selection.series(analysis.selection.event);
-  /** @type {Row[]} */
-  let rows = [];
-  let rest = Infinity;
-  const trim = () => {
-    rows.sort((a, b) => time[a.index] - time[b.index]);
-    // Events with one time stay together, since the next page starts at a time.
-    const end = rows.findIndex(({ index }, i) => i >= pageSize && time[index] > time[rows[i - 1].index]);
-    if (end < 0) return;
-    rest = time[rows[end].index];
-    rows = rows.slice(0, end);
-  };
-  for (const series of all) {
-    const end = firstAtOrAfter(time, series.begin, series.end, rest);
-    for (let index = series.begin, taken = 0; index < end; index++) {
-      const node = ofPlace[place[index]];
-      if (node === noNode || (isFound && !isFound[node])) continue;
-      rows.push({ index, series });
-      if (++taken > pageSize && time[index] > time[rows[rows.length - 2].index]) break;
-    }
-    if (rows.length > 2 * pageSize) trim();
-  }
-  trim();
-  return { rows, rest };
-}
 
 /**
  * @param {Context} context
@@ -59,7 +23,7 @@ function earliestEvents({ analysis, profile, state }) {
  */
 function stackPane({ profile, state }, { index, series }) {
   const { rows, truncated } = framesOf(profile, profile.samples.place[index]);
-  const matches = matcher(state.search);
+  const [matches, matchesLine] = [matcher(state.search), lineMatcher(state.search)];
   return [
     el('h2', {}, `Stack at ${formatTime(profile.samples.time[index], 6)} in ${threadName(profile, series.thread)}`),
     el(
@@ -70,8 +34,12 @@ function stackPane({ profile, state }, { index, series }) {
           'li',
           {},
           button(
-            el(state.search && matches(name) ? 'mark' : 'span', { title: name }, shortName(name) || address),
-            () => go({ view: 'code', module, symbol: address, at: address }),
+            el(
+              state.search && (matches(name) || matchesLine?.(file, line)) ? 'mark' : 'span',
+              { title: name },
+              shortName(name) || address,
+            ),
+            () => go({ view: 'code', module, symbol: name || address, at: address }),
             { class: 'link name' },
           ),
           inlined && el('span', 'tag', 'inlined'),
@@ -88,63 +56,116 @@ function stackPane({ profile, state }, { index, series }) {
   ];
 }
 
-/** @param {Context} context */
-export function eventsView(context) {
-  const { analysis, profile } = context;
-  if (profile.isExact)
-    return placeholder('An exact profile holds sums, not single events. Record without --exact to list them.');
+/**
+ * @param {Context} context
+ * @param {number[]} events those that are listed
+ * @returns {import('../widgets/table.js').Column<Row>[]}
+ */
+function eventColumns({ analysis, profile }, events) {
   const { time, weight, place, cpu, detail } = profile.samples;
-  const { rows, rest } = earliestEvents(context);
-  if (rows.length === 0) return placeholder('No event matches the selection.');
-
   const { label, parent, ofPlace } = analysis.paths;
-  const nodeOf = (/** @type {Row} */ { index }) => ofPlace[place[index]];
   const nameOf = (/** @type {number} */ node) => (node === rootNode ? '' : profile.names[label[node]]);
-  const stack = el('div', 'stack', stackPane(context, rows[0]));
-  const cpuColumn = numberColumn(
-    'CPU',
-    '52px',
-    (/** @type {Row} */ { index }) => cpu[index],
-    (value) => (value < 0 ? '' : String(value)),
-  );
-  /** @type {import('../widgets/table.js').Column<Row>[]} */
+  const threads = profile.threads.map((_, index) => threadName(profile, index));
+  /** @type {(import('../widgets/table.js').Column<Row> | false)[]} */
   const columns = [
     numberColumn(
       'Time',
-      '132px',
+      '120px',
       ({ index }) => time[index],
       (value) => formatTime(value, 6),
     ),
+    events.length > 1 && textColumn('Event', 'minmax(110px, 1fr)', ({ series }) => profile.events[series.event].name),
     textColumn(
       'Thread',
-      '160px',
-      ({ series }) => threadName(profile, series.thread) + (series.blocked ? ', blocked' : ''),
+      'minmax(130px, 1fr)',
+      ({ series }) => threads[series.thread] + (series.blocked ? ', blocked' : ''),
     ),
-    ...(rows.some(({ index }) => cpu[index] >= 0) ? [cpuColumn] : []),
-    numberColumn(
-      'Weight',
-      '88px',
-      ({ index }) => weight[index],
-      (value) => formatWeight(analysis.event, value),
-    ),
-    textColumn('Function', 'minmax(120px, 1fr)', (row) => nameOf(nodeOf(row)), 'name'),
-    textColumn('Caller', 'minmax(120px, 1fr)', (row) => nameOf(parent[nodeOf(row)]), 'name'),
+    profile.series.some(({ begin }) => cpu[begin] >= 0) &&
+      numberColumn(
+        'CPU',
+        '52px',
+        ({ index }) => cpu[index],
+        (value) => (value < 0 ? '' : String(value)),
+      ),
+    {
+      ...numberColumn('Weight', '80px', ({ index }) => weight[index], String),
+      cell: ({ index, series }) => formatWeight(profile.events[series.event], weight[index]),
+    },
+    textColumn('Function', 'minmax(110px, 2fr)', ({ index }) => nameOf(ofPlace[place[index]]), 'name'),
+    textColumn('Caller', 'minmax(110px, 2fr)', ({ index }) => nameOf(parent[ofPlace[place[index]]]), 'name'),
+    detail.length > 0 &&
+      textColumn('Data', 'minmax(100px, 2fr)', ({ index }) => profile.details[detail[index]], 'name'),
   ];
-  if (detail.length > 0) columns.push(textColumn('Data', '1fr', ({ index }) => profile.details[detail[index]], 'name'));
+  return columns.filter((column) => column !== false);
+}
+
+/**
+ * @param {number} page
+ * @param {number} count of the events on all pages
+ * @param {string} sort
+ */
+function pager(page, count, sort) {
+  if (count <= pageSize) return [el('span', {}, counted(count, 'event'))];
+  const byTime = ['Earlier events', 'Later events'];
+  const [back, on] = { time: byTime, '-time': byTime.toReversed() }[sort] ?? ['Previous events', 'Next events'];
+  const last = Math.min(count, (page + 1) * pageSize);
+  return [
+    el('span', {}, `${formatCount(page * pageSize + 1)} to ${formatCount(last)} of ${counted(count, 'event')}`),
+    button(back, () => go({ page: String(page - 1) }), { disabled: page === 0 }),
+    button(on, () => go({ page: String(page + 1) }), { disabled: last === count }),
+  ];
+}
+
+/** @param {Context} context */
+export function eventsView(context) {
+  const { analysis, profile, state } = context;
+  if (profile.isExact)
+    return placeholder('An exact profile holds sums, not single events. Record without --exact to list them.');
+  // An event with no period is only read at the samples of another.
+  const chosen = analysis.selection.event;
+  const all = [...profile.events.keys()].filter((event) => event === chosen || profile.events[event].period !== 0);
+  const kinds = state.kinds || (state.event ? 'one' : 'all');
+  const events = kinds === 'one' ? [chosen] : all;
+  const columns = eventColumns(context, events);
+  const sort = wantedSort(columns, 'time');
+  const { rows, count, page } = eventsInOrder(
+    events.flatMap((event) => analysis.selection.series(event)),
+    profile,
+    wantedStacks(analysis, state.search),
+    { value: columns.slice(1).find(({ key }) => key === sort.replace(/^-/, ''))?.order, isDescending: sort[0] === '-' },
+    /^\d+$/.test(state.page) ? Number(state.page) : 0,
+  );
+  const tools = [
+    all.length > 1 &&
+      segments(
+        'Kinds of event',
+        [
+          ['all', 'All events'],
+          ['one', `Only ${analysis.event.name}`],
+        ],
+        kinds,
+        (value) => go({ kinds: value }),
+      ),
+    ...pager(page, count, sort),
+  ];
+  if (count === 0) return viewWithTools(tools, placeholder('No event matches the selection.'));
+
+  const stack = el('div', 'stack');
+  /** @type {Table<Row>} */
   const table = new Table({
     label: 'Events',
     columns,
     rows,
-    sort: 'time',
-    isSelected: (row) => row === rows[0],
+    sort,
+    resort: (wanted) => {
+      rememberRow('Events');
+      go({ sort: wanted });
+    },
+    key: ({ index }) => index,
     select: (row) => fill(stack, stackPane(context, row)),
-    open: (row) => showCode(context, label[nodeOf(row)]),
+    open: ({ index }) => showCode(context, analysis.paths.label[analysis.paths.ofPlace[profile.samples.place[index]]]),
   });
-  const later = () => go({ range: `${rest}-${analysis.selection.range?.[1] ?? profile.duration}` });
-  return viewWithTools(
-    rest === Infinity
-      ? [el('span', {}, counted(rows.length, 'event'))]
-      : [el('span', {}, `The first ${formatCount(rows.length)} events`), button('Later events', later)],
-    el('div', 'split events', table.element, stack),
-  );
+  table.rows.selected = Math.max(0, table.rows.selected);
+  fill(stack, stackPane(context, rows[table.rows.selected]));
+  return viewWithTools(tools, el('div', 'split events', table.element, stack));
 }

@@ -1,17 +1,19 @@
 // An ELF file by itself, as `tally inspect` shows it: its symbols, and the code or bytes of one.
 
-import { failureNotice, fetchDocument } from '../backend.js';
+import { failureNotice, fetchDocument, request } from '../backend.js';
 import { el, facts, fill, notice, placeholder, segments, select } from '../dom.js';
-import { formatCount } from '../format.js';
+import { counted, formatAddress, formatCount } from '../format.js';
 import { matcher } from '../model/search.js';
-import { go } from '../state.js';
+import { currentState, go, remember, withoutAddresses } from '../state.js';
 import { Table, numberColumn, textColumn } from '../widgets/table.js';
 import { listingPanel } from './code/listing.js';
+import { instructionAt, parseAddress } from './code/types.js';
 
 /**
- * @typedef {{ name: string, address?: string, size?: number, section?: string, library?: string,
+ * @typedef {{ name: string, linkage_name: string, address?: string, size?: number, section?: string, library?: string,
  *   version: string }} Symbol
- * @typedef {{ name: string, address: string, size: number, section: string, bytes: string }} Variable
+ * @typedef {{ name: string, address: string, size: number, section: string, bytes: string,
+ *   thread_local: boolean }} Variable
  * @typedef {object} Contents
  * @property {{ path: string, architecture: string, build_id: string, entry: string, has_symbol_table: boolean,
  *   has_debug_info: boolean, debug_file: string, debug_hint: string }} file
@@ -26,28 +28,58 @@ const sections = /** @type {const} */ (['code', 'data', 'imports', 'labels']);
 const bytesPerLine = 16;
 
 /** @param {Variable} variable */
-function variablePanel({ name, address, size, section, bytes }) {
+function variablePanel({ name, address, size, section, bytes, thread_local: isThreadLocal }) {
   const values = bytes.match(/../g) ?? [];
   const lines = [];
   for (let offset = 0; offset < values.length; offset += bytesPerLine) {
     const part = values.slice(offset, offset + bytesPerLine);
     const text = String.fromCharCode(...part.map((value) => parseInt(value, 16))).replace(/[^ -~]/g, '.');
     lines.push(
-      `0x${(BigInt(address) + BigInt(offset)).toString(16)}  ${part.join(' ').padEnd(3 * bytesPerLine)} ${text}`,
+      `${formatAddress(BigInt(address) + BigInt(offset))}  ${part.join(' ').padEnd(3 * bytesPerLine)} ${text}`,
     );
   }
+  const description = isThreadLocal
+    ? `Thread-local: ${counted(size, 'byte')} at offset ${address} of each thread's block`
+    : size === 0
+      ? `It marks the address ${address}${section && ` in ${section}`}, and has no size`
+      : `${counted(size, 'byte')} in ${section}, as the program starts and before relocation` +
+        (values.length < size ? `; the first ${formatCount(values.length)} are shown` : '');
   return el(
     'div',
     'page',
     el('h1', 'command', name),
-    el(
-      'p',
-      'faint',
-      `${formatCount(size)} bytes in ${section}, as the program starts and before relocation`,
-      values.length < size && `; the first ${formatCount(values.length)} are shown`,
-    ),
-    el('pre', { 'aria-label': 'Bytes' }, lines.join('\n')),
+    el('p', 'faint', description),
+    lines.length > 0 && el('pre', { 'aria-label': 'Bytes' }, lines.join('\n')),
   );
+}
+
+/**
+ * @param {import('./code/types.js').Listing} listing
+ * @param {import('../state.js').State} state
+ * @param {string[]} notes
+ */
+function functionPanel(listing, state, notes) {
+  if (listing.instructions.length === 0) {
+    const text = `It marks the address ${listing.address}, and has no code`;
+    return el('div', 'page', el('h1', 'command', listing.name), el('p', 'faint', text));
+  }
+  /** @type {(neighbour: import('./code/types.js').Neighbour) => import('./code/listing.js').Link} */
+  const link = ({ name, address }) => ({ name, figures: '', action: () => go({ symbol: address, at: '' }) });
+  const links = { Callers: listing.callers.map(link), Callees: listing.callees.map(link) };
+  return listingPanel(listing, state, { notes, module: state.module, links });
+}
+
+/**
+ * Of the symbols that share a name, the one at the selected address or else the first.
+ * @param {{ functions: import('./code/types.js').Listing[], variables: Variable[], notes: string[] }} found
+ * @param {import('../state.js').State} state
+ */
+function symbolPanel({ functions, variables, notes }, state) {
+  const variable = variables.find(({ address }) => address === state.at);
+  if (variable || functions.length === 0) return variablePanel(variable ?? variables[0]);
+  const isSelected = (/** @type {import('./code/types.js').Listing} */ { address, instructions }) =>
+    address === state.at || instructionAt(instructions, parseAddress(state.at) ?? -1n) >= 0;
+  return functionPanel(functions.find(isSelected) ?? functions[0], state, notes);
 }
 
 /** @param {Contents} contents */
@@ -71,7 +103,7 @@ function filePanel({ file, notes }) {
 /**
  * @param {Symbol[]} rows
  * @param {string} section
- * @param {string} chosen an address
+ * @param {string} chosen a linkage name, or an address
  */
 function symbolTable(rows, section, chosen) {
   /** @type {import('../widgets/table.js').Column<Symbol>[]} */
@@ -82,9 +114,9 @@ function symbolTable(rows, section, chosen) {
           textColumn('Version', '110px', (row) => row.version, 'faint'),
         ]
       : [
-          numberColumn('Size', '72px', (row) => row.size ?? 0, formatCount),
+          numberColumn('Size', '64px', (row) => row.size ?? 0, formatCount),
           {
-            ...textColumn('Address', '100px', (row) => row.address ?? '', 'name faint'),
+            ...textColumn('Address', '88px', (row) => row.address ?? '', 'name faint'),
             order: (row) => Number(row.address),
           },
         ];
@@ -93,8 +125,10 @@ function symbolTable(rows, section, chosen) {
     columns: [textColumn('Name', 'minmax(120px, 1fr)', (row) => row.name, 'name'), ...columns],
     rows,
     sort: section === 'imports' ? 'name' : 'address',
-    isSelected: (row) => row.address === chosen,
-    open: (row) => row.address && go({ symbol: row.address, at: '' }),
+    key: (row) => `${row.linkage_name} ${row.address}`,
+    isSelected: (row) => row.linkage_name === chosen || row.address === chosen,
+    // An address alone would not do: symbols may share one, and a rebuild moves them.
+    open: (row) => row.address && go({ symbol: row.linkage_name, at: row.address }),
   }).element;
 }
 
@@ -113,14 +147,19 @@ export async function inspectView({ file, profile, state }) {
         'Module',
         paths.map((path) => [path, path]),
         module,
-        (path) => go({ module: path, symbol: '', at: '' }),
+        (path) => go({ module: path, symbol: '', at: '', build: '' }),
       ),
   );
   const view = el('div', 'view', tools);
   const detail = el('div', 'view');
   try {
+    /** @type {{ version: string, isRebuilt: boolean }} */
+    const { version: build, isRebuilt } = await (await request('binary', { file: file.name, module })).json();
+    const changes = { build, ...(state.build && state.build !== build && withoutAddresses()) };
+    if (JSON.stringify(currentState()) === JSON.stringify(state)) remember(changes);
+    state = { ...state, ...changes };
     /** @type {Contents} */
-    const contents = await fetchDocument('inspect', file, { module });
+    const contents = await fetchDocument('inspect', file, { module, build });
     const matches = matcher(state.search);
     tools.append(
       segments(
@@ -133,8 +172,10 @@ export async function inspectView({ file, profile, state }) {
         (name) => go({ section: name, sort: '' }),
       ),
     );
-    if (profile)
-      tools.append(el('span', 'hint', 'The file as it is now, which may have been rebuilt since the recording.'));
+    if (isRebuilt) {
+      const text = 'This is the file as it is now, and not the build that was recorded. --binary names a copy of that.';
+      view.append(notice('warning', text));
+    }
     view.append(
       el(
         'div',
@@ -149,12 +190,7 @@ export async function inspectView({ file, profile, state }) {
     );
     fill(detail, filePanel(contents));
     if (!state.symbol) return view;
-    /** @type {{ functions: import('./code/types.js').Listing[], variables: Variable[], notes: string[] }} */
-    const { functions, variables, notes } = await fetchDocument('inspect', file, { module, name: state.symbol });
-    fill(
-      detail,
-      functions.length > 0 ? listingPanel(functions[0], state, { notes, module }) : variables.map(variablePanel),
-    );
+    fill(detail, symbolPanel(await fetchDocument('inspect', file, { module, build, name: state.symbol }), state));
   } catch (error) {
     (view.contains(detail) ? detail : view).prepend(failureNotice(error));
   }

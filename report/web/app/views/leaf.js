@@ -5,7 +5,7 @@ import { costColumns } from '../figures.js';
 import { baseName, counted } from '../format.js';
 import { functionBehaviour, moduleActions, nameColumns } from '../functions.js';
 import { Label, moduleName, moduleOf } from '../model/profile.js';
-import { matcher } from '../model/search.js';
+import { functionMatcher } from '../model/search.js';
 import { functionItems, moduleItems } from '../model/tables.js';
 import { go } from '../state.js';
 import { openMenu } from '../widgets/menu.js';
@@ -22,8 +22,8 @@ import { Table, textColumn } from '../widgets/table.js';
  * @param {Item[]} items
  * @param {(item: Item) => string} nameOf
  */
-export function wantedItems({ analysis, state }, items, nameOf) {
-  const matches = matcher(state.search);
+export function wantedItems({ analysis, profile, state }, items, nameOf) {
+  const matches = functionMatcher(profile, state.search);
   return items.filter(
     (item) =>
       (item.total(analysis.costs) >= analysis.minimum || item.label === Label.truncated) && matches(nameOf(item)),
@@ -40,7 +40,7 @@ function functionTable(context) {
     columns: [
       ...costColumns(context, 'self'),
       ...nameColumns(context),
-      textColumn('File', 'minmax(80px, 180px)', fileOf, 'faint'),
+      textColumn('File', 'minmax(80px, 1fr)', fileOf, 'faint'),
     ],
     rows: wantedItems(context, functionItems(analysis), ({ label }) => profile.names[label]),
     sort: '-self',
@@ -63,6 +63,7 @@ function moduleTable(context) {
     ],
     rows: wantedItems(context, moduleItems(analysis), nameOf),
     sort: '-self',
+    key: ({ label }) => label,
     menu: ({ label }, point) => moduleName(profile, label) && openMenu(point, moduleActions(context, label)),
   });
 }

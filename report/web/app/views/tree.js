@@ -36,7 +36,7 @@ function openedPath(root, weightOf, goesOn) {
 
 /** @param {import('../context.js').Context} context */
 export function treeView(context) {
-  const { analysis, state, file } = context;
+  const { analysis, profile, state, file } = context;
   const root = rootBranch(analysis, !!state.invert);
   const found = state.search ? searchPaths(analysis, state.search) : undefined;
   // A search leaves the stacks that have a match or, bottom up, those that end in one. The figures stay whole.
@@ -52,7 +52,7 @@ export function treeView(context) {
           ({ node }) => found.weights[node] ?? 0,
           ({ label }) => !found.labels[label],
         )
-      : once(openedByTree, `${state.invert}/${file.name}`, () =>
+      : once(openedByTree, `${state.invert}/${file.name}/${profile.version}`, () =>
           openedPath(
             root,
             ({ weight }) => weight,
@@ -61,7 +61,7 @@ export function treeView(context) {
         );
 
   const columns = costColumns(context, 'total').filter(
-    ({ key }) => !state.invert || (key !== 'calls' && (key !== 'self' || context.profile.isFlat)),
+    ({ key }) => !state.invert || (key !== 'calls' && (key !== 'self' || profile.isFlat)),
   );
   /** @type {Table<Branch>} */
   const table = new Table({
@@ -72,7 +72,6 @@ export function treeView(context) {
     tree: {
       children,
       hasChildren: (row) => children(row).length > 0,
-      key: (row) => row.label,
       weight: (row) => row.weight,
       opened,
     },

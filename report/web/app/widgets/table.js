@@ -2,7 +2,7 @@
 
 import { button, el, fill } from '../dom.js';
 import { shortName } from '../model/names.js';
-import { currentState, remember } from '../state.js';
+import { currentState, remember, rememberRow, rememberedRow } from '../state.js';
 import { pointBelow } from './menu.js';
 import { Rows } from './rows.js';
 
@@ -20,7 +20,7 @@ import { Rows } from './rows.js';
 
 /**
  * The rows that are open, by key, each with those that are open beneath it. It can outlast a table.
- * @typedef {Map<number, Opened>} Opened
+ * @typedef {Map<number | string, Opened>} Opened
  */
 
 /**
@@ -28,7 +28,6 @@ import { Rows } from './rows.js';
  * @typedef {object} Tree
  * @property {(row: Row) => Row[]} children
  * @property {(row: Row) => boolean} hasChildren
- * @property {(row: Row) => number} key unique among siblings
  * @property {(row: Row) => number} weight
  * @property {Opened} opened
  */
@@ -41,6 +40,8 @@ import { Rows } from './rows.js';
  * @property {Row[]} rows
  * @property {string} sort the default: a column's key, after "-" if the largest comes first
  * @property {boolean} [secondary] its order is not kept in the address, and it does not take the keyboard at first
+ * @property {(sort: string) => void} [resort] for rows that come sorted, being a part of a longer list
+ * @property {(row: Row) => number | string} key unique among siblings; it finds the selected row again
  * @property {Tree<Row>} [tree]
  * @property {(row: Row) => boolean} [isSelected]
  * @property {(row: Row) => void} [select]
@@ -50,17 +51,17 @@ import { Rows } from './rows.js';
 
 /**
  * @template Row
- * @typedef {{ row: Row, depth: number, opened: Opened }} Entry `opened` is that of the row and its siblings
+ * @typedef {{ row: Row, depth: number, opened: Opened, parent?: Entry<Row> }} Entry `opened` is that of the row and its
+ *   siblings
  */
 
 const indentWidth = 12;
-// Very deep rows are shifted back by a multiple of this many levels, to stay in view.
 const indentLevels = 20;
 const expansionLimit = 10_000;
 
 /**
  * @param {Opened} opened
- * @param {number} key
+ * @param {number | string} key
  * @returns {Opened} the rows that are open beneath it
  */
 export function openRow(opened, key) {
@@ -69,13 +70,35 @@ export function openRow(opened, key) {
   return below;
 }
 
+/**
+ * The order that the address asks for, if it is by one of the columns.
+ * @param {{ key: string }[]} columns
+ * @param {string} otherwise
+ */
+export function wantedSort(columns, otherwise) {
+  const { sort } = currentState();
+  return columns.some(({ key }) => key === sort.replace(/^-/, '')) ? sort : otherwise;
+}
+
+/**
+ * The indentation of each depth among the rows in view, as a CSS length. Deep rows are shifted back, and the steps
+ * shrink so that half of the column is left for the name.
+ * @param {number[]} depths
+ */
+function indentation(depths) {
+  const distinct = [...new Set(depths)].sort((a, b) => a - b);
+  const isShallow = distinct[distinct.length - 1] <= indentLevels;
+  const levels = isShallow ? indentLevels : Math.max(1, distinct.length - 1);
+  return (/** @type {number} */ depth) =>
+    `calc(8px + ${isShallow ? depth : distinct.indexOf(depth)} * min(${indentWidth}px, 50% / ${levels}))`;
+}
+
 /** @template Row */
 export class Table {
   /** @param {Options<Row>} options */
   constructor(options) {
     this.options = options;
-    const wanted = options.secondary ? '' : currentState().sort;
-    this.sort = options.columns.some(({ key }) => key === wanted.replace(/^-/, '')) ? wanted : options.sort;
+    this.sort = options.secondary ? options.sort : wantedSort(options.columns, options.sort);
     /** @type {Entry<Row>[]} */
     this.entries = [];
     this.header = el('div', { class: 'row header', role: 'row' });
@@ -86,8 +109,23 @@ export class Table {
     this.element.toggleAttribute('data-main', !options.secondary);
     this.element.style.setProperty('--columns', options.columns.map(({ width }) => width).join(' '));
     this.listen();
-    this.refresh();
-    this.rows.selected = this.entries.findIndex(({ row }) => options.isSelected?.(row));
+    this.refresh(this.reopenRememberedRow());
+    if (!this.current) this.rows.selected = this.entries.findIndex(({ row }) => options.isSelected?.(row));
+  }
+
+  /** The row that was selected when this step of the history was left, unless another has been chosen since. */
+  reopenRememberedRow() {
+    const { label, rows, key, tree, isSelected } = this.options;
+    const path = rememberedRow(label);
+    /** @type {Row | undefined} */
+    let row;
+    for (const step of path) {
+      row = (row === undefined ? rows : tree?.children(row))?.find((each) => key(each) === step);
+      if (row === undefined) return undefined;
+    }
+    if (row === undefined || isSelected?.(row) === false) return undefined;
+    if (tree) path.slice(0, -1).reduce(openRow, tree.opened);
+    return row;
   }
 
   /** @returns {Entry<Row> | undefined} */
@@ -97,6 +135,7 @@ export class Table {
 
   /** @param {Row[]} rows */
   sorted(rows) {
+    if (this.options.resort) return rows;
     const direction = this.sort.startsWith('-') ? -1 : 1;
     const { order } =
       this.options.columns.find(({ key }) => key === this.sort.replace(/^-/, '')) ?? this.options.columns[0];
@@ -108,20 +147,21 @@ export class Table {
 
   /** Lists the visible rows afresh, without recursion: a stack may be thousands of frames deep. */
   refresh(selected = this.current?.row) {
-    const { tree, rows, columns } = this.options;
-    /** @type {(siblings: Row[], depth: number, opened: Opened) => Entry<Row>[]} */
-    const lastFirst = (siblings, depth, opened) =>
+    const { label, key, tree, rows, columns } = this.options;
+    /** @type {(siblings: Row[], opened: Opened, parent?: Entry<Row>) => Entry<Row>[]} */
+    const lastFirst = (siblings, opened, parent) =>
       this.sorted(siblings)
-        .map((row) => ({ row, depth, opened }))
+        .map((row) => ({ row, depth: parent ? parent.depth + 1 : 0, opened, parent }))
         .reverse();
-    const pending = lastFirst(rows, 0, tree?.opened ?? new Map());
+    const pending = lastFirst(rows, tree?.opened ?? new Map());
     this.entries = [];
     for (let entry = pending.pop(); entry; entry = pending.pop()) {
       this.entries.push(entry);
-      const below = tree && entry.opened.get(tree.key(entry.row));
-      if (below) for (const child of lastFirst(tree.children(entry.row), entry.depth + 1, below)) pending.push(child);
+      const below = tree && entry.opened.get(key(entry.row));
+      if (below) for (const child of lastFirst(tree.children(entry.row), below, entry)) pending.push(child);
     }
     this.rows.selected = selected === undefined ? -1 : this.entries.findIndex(({ row }) => row === selected);
+    if (selected !== undefined && !this.current) rememberRow(label);
     fill(
       this.header,
       columns.map((column) => this.heading(column)),
@@ -136,6 +176,7 @@ export class Table {
       title,
       () => {
         this.sort = order === 'ascending' || (!order && numeric) ? `-${key}` : key;
+        if (this.options.resort) return this.options.resort(this.sort);
         if (!this.options.secondary) remember({ sort: this.sort });
         this.refresh();
         this.element.focus();
@@ -149,11 +190,11 @@ export class Table {
    * @param {number} end
    */
   build(first, end) {
-    const { tree, columns } = this.options;
+    const { key, tree, columns } = this.options;
     const entries = this.entries.slice(first, end);
-    const shift = Math.floor(Math.min(...entries.map(({ depth }) => depth)) / indentLevels) * indentLevels;
+    const indent = indentation(entries.map(({ depth }) => depth));
     return entries.map(({ row, depth, opened }) => {
-      const isOpen = tree?.hasChildren(row) ? opened.has(tree.key(row)) : undefined;
+      const isOpen = tree?.hasChildren(row) ? opened.has(key(row)) : undefined;
       return el(
         'div',
         { class: 'row', role: 'row', 'aria-level': tree && depth + 1, 'aria-expanded': isOpen },
@@ -164,7 +205,7 @@ export class Table {
             tree && indented && el('span', 'twisty'),
             cell(row),
           );
-          if (indented) element.style.paddingLeft = `${8 + (depth - shift) * indentWidth}px`;
+          if (tree && indented) element.style.paddingLeft = indent(depth);
           return element;
         }),
       );
@@ -175,6 +216,9 @@ export class Table {
   select(index) {
     if (!this.entries[index]) return;
     this.rows.select(index);
+    const path = [];
+    for (let entry = this.current; entry; entry = entry.parent) path.push(this.options.key(entry.row));
+    rememberRow(this.options.label, path.reverse());
     this.options.select?.(this.entries[index].row);
   }
 
@@ -183,7 +227,7 @@ export class Table {
     const { tree } = this.options;
     const entry = this.current;
     if (!tree || !entry || !tree.hasChildren(entry.row)) return false;
-    const key = tree.key(entry.row);
+    const key = this.options.key(entry.row);
     if (entry.opened.has(key) === open) return false;
     if (open) entry.opened.set(key, new Map());
     else entry.opened.delete(key);
@@ -199,7 +243,7 @@ export class Table {
     const heaviest = (siblings) => siblings.reduce((a, b) => (tree.weight(b) > tree.weight(a) ? b : a));
     let row = this.current?.row ?? heaviest(rows);
     for (let opened = this.current?.opened ?? tree.opened; tree.hasChildren(row); row = heaviest(tree.children(row))) {
-      opened = openRow(opened, tree.key(row));
+      opened = openRow(opened, this.options.key(row));
     }
     this.refresh(row);
     this.select(this.rows.selected);
@@ -214,7 +258,7 @@ export class Table {
     for (const { row, opened } of queue) {
       if (queue.length > expansionLimit) break;
       if (!tree.hasChildren(row)) continue;
-      const below = openRow(opened, tree.key(row));
+      const below = openRow(opened, this.options.key(row));
       for (const child of tree.children(row)) queue.push({ row: child, opened: below });
     }
     this.refresh();
@@ -236,8 +280,7 @@ export class Table {
     } else if (entry && key === 'ArrowRight') {
       if (!this.setOpen(true) && this.entries[selected + 1]?.depth > entry.depth) this.select(selected + 1);
     } else if (entry && key === 'ArrowLeft') {
-      if (!this.setOpen(false))
-        this.select(this.entries.findLastIndex((e, i) => i < selected && e.depth < entry.depth));
+      if (!this.setOpen(false)) this.select(this.entries.findIndex((each) => each === entry.parent));
     } else if (entry && key === 'Enter') {
       this.options.open?.(entry.row);
     } else if (entry && (key === 'm' || key === 'ContextMenu')) {

@@ -1,6 +1,6 @@
 // One function's source beside its assembly, with its callers and callees above and the selected instruction below.
 
-import { button, el, fill, notice, segments } from '../../dom.js';
+import { button, el, fill, foldedNotes, segments } from '../../dom.js';
 import { baseName, counted, formatCount, formatPercent } from '../../format.js';
 import { fittedName, shortName } from '../../model/names.js';
 import { go, remember } from '../../state.js';
@@ -10,26 +10,17 @@ import { sourcePane } from './source.js';
 
 /**
  * @typedef {import('./types.js').Heat} Heat
- * @typedef {import('./types.js').Neighbour} Neighbour
+ * @typedef {{ name: string, figures: string, action: () => void }} Link
  */
 
-const neighbourLimit = 4;
+const linkLimit = 4;
 const chipLetters = 27;
 
 /**
  * @param {string} title
- * @param {Neighbour[]} all
- * @param {Heat | undefined} heat
+ * @param {Link[]} items
  */
-function neighbourLinks(title, all, heat) {
-  const items = all.map(({ name, module, address, costs, calls }) => {
-    const figures = [heat && costs && heat.format(costs[heat.event]), calls !== undefined && counted(calls, 'call')];
-    return {
-      name,
-      figures: figures.filter(Boolean).join(', '),
-      action: () => go({ module, symbol: address === '0x0' ? name : address, at: '' }),
-    };
-  });
+function linkGroup(title, items) {
   const more = button(
     `all ${items.length}…`,
     () =>
@@ -45,13 +36,13 @@ function neighbourLinks(title, all, heat) {
       'div',
       { class: 'neighbours', role: 'group', 'aria-label': title },
       el('span', 'faint', title),
-      items.slice(0, neighbourLimit).map(({ name, figures, action }) =>
+      items.slice(0, linkLimit).map(({ name, figures, action }) =>
         button([el('span', 'name', fittedName(name, chipLetters)), figures && el('span', 'faint', figures)], action, {
           class: 'chip',
           title: name,
         }),
       ),
-      items.length > neighbourLimit && more,
+      items.length > linkLimit && more,
     )
   );
 }
@@ -67,7 +58,7 @@ function instructionDetails({ address, frames, executions, taken, kind, reads, w
         'span',
         {},
         frames
-          .map((place) => `${shortName(place.function)} ${baseName(place.file)}:${place.line}`)
+          .map((place) => shortName(place.function) + (place.file && ` ${baseName(place.file)}:${place.line}`))
           .join(' inlined in '),
       ),
       executions !== undefined && el('span', {}, `executed ${counted(executions, 'time')}`),
@@ -95,9 +86,15 @@ function instructionDetails({ address, frames, executions, taken, kind, reads, w
 /**
  * @param {import('./types.js').Listing} listing
  * @param {import('../../state.js').State} state
- * @param {{ notes: string[], module: string, heat?: Heat, tools?: import('../../dom.js').Child }} options
+ * @param {object} options
+ * @param {string[]} options.notes
+ * @param {string} options.module the one in which a branch's target is looked up
+ * @param {Record<string, Link[]>} options.links groups of them, by title
+ * @param {Heat} [options.heat]
+ * @param {[string, number][]} [options.figures] the costs of the whole function
+ * @param {import('../../dom.js').Child} [options.tools]
  */
-export function listingPanel(listing, state, { notes, module, heat, tools }) {
+export function listingPanel(listing, state, { notes, module, links, heat, figures = [], tools }) {
   const details = el('div', { class: 'details', role: 'status' });
   /** @param {import('./types.js').Instruction} instruction */
   const describe = (instruction) => {
@@ -120,10 +117,9 @@ export function listingPanel(listing, state, { notes, module, heat, tools }) {
   const first = assembly.start(state.at);
   if (first) describe(first);
 
-  const hasText = listing.sources.some(({ found }) => found !== null);
+  const hasText = !!listing.sources[0]?.found;
   const layout = ['both', 'source', 'assembly'].includes(state.layout) ? state.layout : hasText ? 'both' : 'assembly';
   (layout === 'source' ? source : assembly).element.toggleAttribute('data-main', true);
-  const { self, total } = listing;
   return el(
     'div',
     'view',
@@ -135,8 +131,7 @@ export function listingPanel(listing, state, { notes, module, heat, tools }) {
         'centre-title',
         el('h2', { title: listing.name }, shortName(listing.name)),
         el('span', 'faint', `${baseName(listing.module)} · ${counted(listing.size, 'byte')}`),
-        heat && self && el('span', {}, el('b', {}, 'Self '), heat.format(self[heat.event])),
-        heat && total && el('span', {}, el('b', {}, 'Total '), heat.format(total[heat.event])),
+        figures.map(([title, weight]) => el('span', {}, el('b', {}, `${title} `), heat?.(weight))),
         el('span', 'spacer'),
         tools,
         segments(
@@ -153,12 +148,11 @@ export function listingPanel(listing, state, { notes, module, heat, tools }) {
       el(
         'div',
         'figures',
-        neighbourLinks('Callers', listing.callers, heat),
-        neighbourLinks('Callees', listing.callees, heat),
+        Object.entries(links).map(([title, items]) => linkGroup(title, items)),
       ),
     ),
-    notes.map((note) => notice('info', note)),
-    el('div', 'split', layout !== 'assembly' && source.element, layout !== 'source' && assembly.element),
+    foldedNotes(notes),
+    el('div', 'split panes', layout !== 'assembly' && source.element, layout !== 'source' && assembly.element),
     details,
   );
 }

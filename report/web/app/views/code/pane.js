@@ -3,6 +3,11 @@
 import { el } from '../../dom.js';
 import { Rows } from '../../widgets/rows.js';
 
+/** @param {string} text names the file or the copy whose rows follow */
+export function headingRow(text) {
+  return el('div', { class: 'row file', role: 'row', title: text }, text);
+}
+
 /**
  * @param {object} options
  * @param {string} options.label

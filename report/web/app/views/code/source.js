@@ -2,7 +2,7 @@
 
 import { el } from '../../dom.js';
 import { heatColumns } from './heat.js';
-import { codePane } from './pane.js';
+import { codePane, headingRow } from './pane.js';
 import { lineKey } from './types.js';
 
 /** @typedef {{ key: string, title?: string } & Partial<import('./types.js').Line>} SourceRow */
@@ -32,7 +32,7 @@ function coloured(text) {
 export function sourcePane({ sources }, heat, chooseLine) {
   /** @type {SourceRow[]} */
   const items = sources.flatMap(({ path, found, lines }) => [
-    { key: '', title: found === null ? `${path} (not found: see --source-map)` : path },
+    { key: '', title: found === null ? `${path} (text not read)` : path },
     ...lines.flatMap((line, i) => [
       ...(i > 0 && lines[i - 1].line + 1 < line.line ? [{ key: '', text: '⋯' }] : []),
       { key: lineKey(path, line.line), ...line },
@@ -48,7 +48,7 @@ export function sourcePane({ sources }, heat, chooseLine) {
     count: items.length,
     row: (index) => {
       const item = items[index];
-      if (item.title) return el('div', { class: 'row file', role: 'row', title: item.title }, item.title);
+      if (item.title) return headingRow(item.title);
       return el(
         'div',
         { class: related.has(item.key) ? 'row related' : 'row', role: 'row' },

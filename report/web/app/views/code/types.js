@@ -1,8 +1,8 @@
-// The listings of `tally annotate` and `tally inspect`, as docs/schemas/annotate.schema.json has them. Costs have a
-// value for each event, and are absent where there is no trace.
+// The listings of `tally annotate` and `tally inspect`, as docs/schemas/annotate.schema.json has them. The page
+// works out the costs itself, for what is selected.
 
 /**
- * @typedef {{ self?: number[], called?: number[] }} Costed
+ * @typedef {{ self?: number, called?: number }} Costed
  * @typedef {{ function: string, file: string, line: number }} Place
  */
 
@@ -23,34 +23,35 @@
  * @property {number} [executions]
  * @property {number} [taken]
  * @property {boolean} [hot]
+ * @property {boolean} [isForeign] it is code of the function into which the listed one is inlined
+ * @property {string} [heading] names the copy of the function that begins with it
  */
 
 /**
  * @typedef {InstructionParts & Costed} Instruction
  * @typedef {{ line: number, text?: string, has_code: boolean } & Costed} Line
  * @typedef {{ path: string, found: string | null, newer_than_binary: boolean, lines: Line[] }} Source
- * @typedef {{ name: string, module: string, address: string, costs?: number[], calls?: number }} Neighbour
+ * @typedef {{ name: string, module: string, address: string }} Neighbour
  */
 
 /**
  * @typedef {object} Listing
  * @property {string} name
+ * @property {string} linkage_name
  * @property {string} module
  * @property {string} address
  * @property {number} size
  * @property {boolean} disassembled
- * @property {number[]} [self]
- * @property {number[]} [total]
  * @property {Instruction[]} instructions in the order of their addresses
  * @property {Source[]} sources
  * @property {Neighbour[]} callers
  * @property {Neighbour[]} callees
- * @property {string[]} [notes] in an exported page
+ * @property {string[]} [notes] of one that was asked for by its number
  */
 
 /**
  * How to show the costs of a listing.
- * @typedef {{ event: number, format: (weight: number) => string }} Heat
+ * @typedef {(weight: number) => string} Heat
  */
 
 /**
@@ -59,6 +60,11 @@
  */
 export function lineKey(file, line) {
   return `${line}:${file}`;
+}
+
+/** @param {string} text */
+export function parseAddress(text) {
+  return /^0x[0-9a-f]+$/.test(text) ? BigInt(text) : undefined;
 }
 
 /**

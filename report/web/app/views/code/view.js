@@ -1,118 +1,195 @@
 // The code browser for a trace.
 
-import { Failure, embedded, fetchDocument, isOffline } from '../../backend.js';
 import { button, placeholder } from '../../dom.js';
 import { inUnit } from '../../figures.js';
-import { choosing, chosenFunction } from '../../functions.js';
-import { shortName } from '../../model/names.js';
-import { Mark, hasMark, moduleOf, spellModule } from '../../model/profile.js';
-import { functionItems } from '../../model/tables.js';
+import { counted } from '../../format.js';
+import { choosing } from '../../functions.js';
+import { analyse } from '../../model/analysis.js';
+import { findCopies } from '../../model/copies.js';
+import { filterKinds, onlySelects, parseFilter } from '../../model/filters.js';
+import { fittedName, shortName } from '../../model/names.js';
+import { Mark, hasMark } from '../../model/profile.js';
+import { functionItems, neighbourItems } from '../../model/tables.js';
 import { go } from '../../state.js';
 import { openMenu, pointBelow } from '../../widgets/menu.js';
+import { copyName, joinedListing } from './joined.js';
 import { listingPanel } from './listing.js';
-import { withSelectedCosts } from './selected_costs.js';
-import { instructionAt } from './types.js';
+import { fetchListings, findSubject, missingCodeFailure } from './lookup.js';
 
 /**
  * @typedef {import('../../context.js').Context} Context
- * @typedef {import('./types.js').Listing} Listing
- * @typedef {{ functions: Listing[], events: { name: string, total: number }[], notes: string[] }} Annotation
+ * @typedef {import('../../model/analysis.js').Analysis} Analysis
+ * @typedef {import('../../model/copies.js').Subject} Subject
+ * @typedef {import('./types.js').Heat} Heat
  */
 
 const menuLimit = 25;
+const copyLimit = 64;
+const holderLetters = 24;
+const unselectedNote = 'This code has no cost in the selection.';
 
-/** @type {Promise<Annotation> | undefined} */
-let exported;
+/** @param {Context} context */
+function functionMenuButton({ analysis, profile, unit }) {
+  const { costs, event } = analysis;
+  const items = () =>
+    functionItems(analysis)
+      .filter(({ label }) => hasMark(profile, label, Mark.code))
+      .sort((a, b) => b.self(costs) - a.self(costs))
+      .slice(0, menuLimit)
+      .map(({ label, self }) => ({
+        label: `${inUnit(unit, event, self(costs), costs.whole)}  ${shortName(profile.names[label])}`,
+        action: () => go(choosing(label)),
+      }));
+  const opener = button('Go to…', () => openMenu(pointBelow(opener), items(), 'The costliest functions'), {
+    'aria-haspopup': 'menu',
+  });
+  return opener;
+}
 
 /**
+ * A filter that moves cost to a caller has no meaning for an instruction. An exact profile's instructions have no call
+ * paths, so there none has.
  * @param {Context} context
- * @param {string} module
- * @param {string} name or an address
- * @returns {Promise<Annotation>}
  */
-async function findListings({ file, profile }, module, name) {
-  if (!isOffline) return fetchDocument('annotate', file, { module, name });
-  /** @type {Annotation} */
-  const all = await (exported ??= embedded('code').json());
-  const holds = (/** @type {Listing} */ { instructions, ...listing }) =>
-    /^0x[0-9a-f]+$/.test(name)
-      ? listing.address === name || instructionAt(instructions, BigInt(name)) >= 0
-      : listing.name === name || instructions.some(({ frames }) => frames.some((place) => place.function === name));
-  const isInModule = (/** @type {Listing} */ listing) =>
-    !module || spellModule(profile, listing.module) === spellModule(profile, module);
-  const functions = all.functions.filter((listing) => isInModule(listing) && holds(listing));
-  if (functions.length > 0) return { ...all, functions, notes: functions[0].notes ?? [] };
-  throw new Failure(
-    'this page does not hold the code of that function',
-    'an exported page has at most the costliest; `tally view` shows any',
-  );
+function applicableAnalysis({ profile, state }) {
+  const applies = (/** @type {string} */ filter) => onlySelects(filter) && (!profile.isExact || profile.isFlat);
+  const ignored = state.filters.filter((filter) => !applies(filter));
+  const titles = ignored
+    .map(parseFilter)
+    .map(({ kind, argument }) => `${filterKinds.get(kind)?.title} ${argument}`.trim());
+  return {
+    analysis: analyse(profile, { ...state, filters: state.filters.filter(applies) }),
+    notes: ignored.length > 0 ? [`These filters do not apply to code: ${titles.join(', ')}.`] : [],
+  };
+}
+
+/**
+ * @param {Analysis} analysis
+ * @param {Subject} subject
+ */
+function itemOf(analysis, { module, name }) {
+  const { labels, names } = analysis.profile;
+  return functionItems(analysis).find(({ label }) => labels.module[label] === module && names[label] === name);
+}
+
+/**
+ * As the butterfly view has them.
+ * @param {Analysis} analysis
+ * @param {Subject} subject
+ * @param {'callers' | 'callees'} side
+ * @param {Heat} heat
+ * @returns {import('./listing.js').Link[]}
+ */
+function neighbourLinks(analysis, subject, side, heat) {
+  const { profile, costs } = analysis;
+  const { address } = profile.labels;
+  const centre = itemOf(analysis, subject);
+  return (centre ? neighbourItems(analysis, centre.label, side) : [])
+    .filter(({ label }) => hasMark(profile, label, Mark.code))
+    .map(({ label, self, total }) => ({ label, cost: total(costs), calls: profile.isExact ? self(analysis.calls) : 0 }))
+    .sort((a, b) => b.cost - a.cost || b.calls - a.calls || Number(address[a.label] - address[b.label]))
+    .map(({ label, cost, calls }) => ({
+      name: profile.names[label],
+      figures: [!profile.isFlat && heat(cost), profile.isExact && counted(calls, 'call')].filter(Boolean).join(', '),
+      action: () => go(choosing(label)),
+    }));
+}
+
+/**
+ * Self and Total are those of the other views. There, code that is inlined into a function is not its own.
+ * @param {Analysis} analysis
+ * @param {Subject} subject
+ * @param {number} listed the sum of its copies' costs
+ * @returns {[string, number][]}
+ */
+function functionFigures(analysis, subject, listed) {
+  const { costs, profile } = analysis;
+  const item = itemOf(analysis, subject);
+  /** @type {[string, number][]} */
+  const figures = [['Self', item?.self(costs) ?? listed]];
+  if (item && listed > item.self(costs) && profile.showsInlined) figures.push(['With inlined', listed]);
+  if (item && !profile.isFlat) figures.push(['Total', item.total(costs)]);
+  return figures;
 }
 
 /**
  * @param {Context} context
- * @param {Listing[]} others the further functions that the name can mean
+ * @param {Subject & { number?: number }} subject
  */
-function functionMenuButton({ analysis, profile, unit }, others) {
-  const { costs, event } = analysis;
-  const opener = button(
-    'Go to…',
-    () =>
-      openMenu(
-        pointBelow(opener),
-        [
-          ...others.map(({ name, module, address }) => ({
-            label: `Also in ${shortName(name)}`,
-            action: () => go({ module, symbol: address, at: '' }),
-          })),
-          ...functionItems(analysis)
-            .filter(({ label }) => hasMark(profile, label, Mark.code))
-            .sort((a, b) => b.self(costs) - a.self(costs))
-            .slice(0, menuLimit)
-            .map(({ label, self }) => ({
-              label: `${inUnit(unit, event, self(costs), costs.whole)}  ${shortName(profile.names[label])}`,
-              action: () => go(choosing(label)),
-            })),
-        ],
-        'The costliest functions',
-      ),
-    { 'aria-haspopup': 'menu' },
+async function tracedPanel(context, subject) {
+  const { state, unit } = context;
+  const { analysis, notes } = applicableAnalysis(context);
+  /** @type {Heat} */
+  const heat = (weight) => inUnit(unit, analysis.event, weight, analysis.costs.whole);
+  const sumOf = (/** @type {{ self: number }[]} */ some) => some.reduce((sum, { self }) => sum + self, 0);
+
+  const all = findCopies(analysis, subject);
+  const isSelected = all.some((copy) => copy.isSelected);
+  const copies = all.filter((copy) => !isSelected || copy.isSelected || copy.number === subject.number);
+  const wanted = copies.filter(({ number }, rank) => rank < copyLimit || number === subject.number);
+  if (wanted.length === 0) return placeholder('The trace has no address for this function.');
+  const listings = await fetchListings(
+    context,
+    wanted.map(({ number }) => number),
   );
-  return opener;
+  const parts = wanted.flatMap((copy) => {
+    const listing = listings[copy.number];
+    return listing ? [{ ...copy, listing }] : [];
+  });
+  if (parts.length === 0) throw missingCodeFailure();
+  if (!isSelected) notes.push(unselectedNote);
+  if (parts.length < copies.length) {
+    const rest = heat(sumOf(copies) - sumOf(parts));
+    notes.push(`Only ${parts.length} of its ${copies.length} copies are listed. The others cost ${rest}.`);
+  }
+
+  const { listing, hottest } = joinedListing(parts, subject.name, analysis);
+  const copyLinks = parts.map((part) => ({
+    name: copyName(part),
+    figures: heat(part.self),
+    action: () => go({ at: hottest.get(part) }),
+  }));
+  const { holder } = copies[0];
+  /** @type {Record<string, import('./listing.js').Link[]>} */
+  const links = {
+    Copies: parts.length > 1 ? copyLinks.filter((_, i) => !parts[i].holder) : [],
+    'Inlined in': copyLinks.filter((_, i) => parts[i].holder),
+    Callers: neighbourLinks(analysis, subject, 'callers', heat),
+    Callees: neighbourLinks(analysis, subject, 'callees', heat),
+  };
+  if (holder && copies.length === 1) {
+    links[`Callers of ${fittedName(holder, holderLetters)}`] = neighbourLinks(
+      analysis,
+      { ...subject, name: holder },
+      'callers',
+      heat,
+    );
+  }
+  const asked = parts.find(({ number }) => number === subject.number);
+  return listingPanel(
+    listing,
+    { ...state, at: state.at || (asked && hottest.get(asked)) || '' },
+    {
+      module: listing.module,
+      heat,
+      links,
+      figures: functionFigures(analysis, subject, sumOf(copies)),
+      tools: functionMenuButton(context),
+      notes: [...new Set([...notes, ...parts.flatMap((part) => part.listing.notes ?? [])])],
+    },
+  );
 }
 
 /** @param {Context} context */
 export async function codeView(context) {
-  const { analysis, profile, state, unit } = context;
-  let { module, symbol } = state;
-  if (!symbol) {
-    const label = chosenFunction(context)?.label;
-    if (label === undefined) return placeholder('Nothing is selected.');
-    const address = profile.labels.address[label];
-    module = moduleOf(profile, label).path;
-    symbol = address ? `0x${address.toString(16)}` : profile.names[label];
-  }
-  const {
-    functions: [first, ...others],
-    events,
+  const subject = await findSubject(context);
+  if (!subject) return placeholder('Nothing is selected.');
+  if (!('instructions' in subject)) return tracedPanel(context, subject);
+  const notes = [unselectedNote, ...(subject.notes ?? [])];
+  return listingPanel(subject, context.state, {
+    module: subject.module,
+    links: {},
     notes,
-  } = await findListings(context, module, symbol);
-
-  const { selection } = analysis;
-  const isPart = !selection.isWhole || profile.run.selection !== '';
-  const isRecounted = isPart && !profile.isExact;
-  const index = Math.max(
-    0,
-    events.findIndex(({ name }) => name === analysis.event.name),
-  );
-  const whole = isRecounted ? selection.sumByPlace(selection.event, 1).reduce((a, b) => a + b, 0) : events[index].total;
-  return listingPanel(isRecounted ? withSelectedCosts(first, analysis) : first, state, {
-    module: first.module,
-    heat: { event: isRecounted ? 0 : index, format: (weight) => inUnit(unit, analysis.event, weight, whole) },
-    tools: functionMenuButton(context, others),
-    notes: [
-      ...notes,
-      ...(isPart && !isRecounted ? ['These costs are those of all threads.'] : []),
-      ...(state.filters.length > 0 ? ['The filters do not apply to these costs.'] : []),
-    ],
+    tools: functionMenuButton(context),
   });
 }

@@ -1,19 +1,25 @@
 // Choosing a sampling config, and editing the user's own.
 
-import { failureNotice } from '../../backend.js';
+import { Failure, failureNotice } from '../../backend.js';
 import { button, card, el, fill, notice, select } from '../../dom.js';
 import { ask } from './service.js';
 
 /** @typedef {import('./service.js').Config} Config */
 
-// It cannot be the name of a config.
+// These cannot be the names of configs.
 const exactChoice = '/exact';
+const eventsChoice = '/events';
 
 export class ConfigPicker {
   constructor() {
     /** @type {Config[]} */
     this.configs = [];
     this.chosen = 'time';
+    /** The config to go back to when the typed events are deleted. */
+    this.lastConfig = this.chosen;
+    this.isEditing = false;
+    this.choice = el('div', 'form');
+    this.eventsTitle = el('span');
     this.body = el('div', 'form');
     this.events = el('input', {
       'aria-label': 'Events',
@@ -21,43 +27,69 @@ export class ConfigPicker {
       spellcheck: 'false',
     });
     this.element = card('What to record', this.body);
+    // Events take the place of a config, and the list shows that.
+    this.events.addEventListener('input', () => {
+      if (this.chosen !== exactChoice) this.choose(this.events.value.trim() ? eventsChoice : this.lastConfig);
+    });
   }
 
   /** The part of a request to start. */
   get settings() {
+    if (this.isEditing) throw new Failure('a config is being edited', 'save it, or cancel');
     const events = this.events.value.trim();
     if (this.chosen === exactChoice) return { exact: 'paths', ...(events && { events: [events] }) };
-    return events ? { events: [events] } : { config: this.chosen };
+    if (this.chosen !== eventsChoice) return { config: this.chosen };
+    if (events) return { events: [events] };
+    throw new Failure('there are no events', 'type some, or choose a config');
   }
 
   async load() {
     this.show((await ask('configs')).configs);
   }
 
-  /** @param {Config[]} configs */
-  show(configs) {
+  /**
+   * @param {Config[]} configs
+   * @param {string} [chosen]
+   */
+  show(configs, chosen = this.chosen) {
     this.configs = configs;
-    if (this.chosen !== exactChoice && !configs.some(({ name }) => name === this.chosen)) this.chosen = configs[0].name;
-    const config = configs.find(({ name }) => name === this.chosen);
+    this.isEditing = false;
+    fill(this.body, this.choice, el('label', 'field', this.eventsTitle, this.events));
+    this.choose(chosen);
+  }
+
+  /** @param {string} wanted */
+  choose(wanted) {
+    const { configs } = this;
+    const config = wanted.startsWith('/') ? undefined : (configs.find(({ name }) => name === wanted) ?? configs[0]);
+    this.chosen = config?.name ?? wanted;
+    if (config) this.lastConfig = config.name;
     /** @type {[string, string][]} */
     const choices = configs.map(({ name }) => [name, name]);
+    choices.push([exactChoice, 'exact profile'], [eventsChoice, 'the events below']);
+    const list = select('Config', choices, this.chosen, (name) => {
+      const hadKeyboard = document.activeElement === list;
+      this.events.value = '';
+      this.choose(name);
+      if (hadKeyboard) this.choice.querySelector('select')?.focus();
+    });
+    const description =
+      wanted === exactChoice
+        ? 'Counts every instruction of a launched command, by call path.'
+        : 'Records the events that are typed below, at their usual periods.';
     fill(
-      this.body,
+      this.choice,
       el(
         'div',
         'field',
         el('span', {}, 'Config'),
-        select('Config', [...choices, [exactChoice, 'exact profile']], this.chosen, (name) => {
-          this.chosen = name;
-          this.show(configs);
-          this.body.querySelector('select')?.focus();
-        }),
+        list,
         config && button(config.builtin ? 'Copy and edit' : 'Edit', () => this.edit(config)),
       ),
-      el('p', 'faint', config?.description ?? 'Counts every instruction of a launched command, by call path.'),
+      el('p', 'faint', config?.description ?? description),
       config?.error && notice('warning', config.error),
-      el('label', 'field', el('span', {}, config ? 'Or events' : 'Events'), this.events),
     );
+    this.eventsTitle.textContent = config ? 'Or events' : 'Events';
   }
 
   /** @param {Config} config */
@@ -68,22 +100,24 @@ export class ConfigPicker {
     });
     const text = el('textarea', { 'aria-label': 'Config text', rows: 16, spellcheck: 'false' }, config.text);
     const problem = el('div');
+    /** @param {unknown} error */
+    const complain = (error) => fill(problem, failureNotice(error));
     /** @type {(method: string, target: string, body?: object) => Promise<void>} */
     const send = async (method, target, body) => {
-      try {
-        const { configs } = await ask(`configs/${encodeURIComponent(target)}`, method, body);
-        this.chosen = target;
-        this.show(configs);
-      } catch (error) {
-        fill(problem, failureNotice(error));
-      }
+      const { configs } = await ask(`configs/${encodeURIComponent(target)}`, method, body);
+      this.events.value = '';
+      this.show(configs, target);
     };
-    const save = () => {
-      const target = name.value.trim();
-      const replacesAnother =
-        target !== config.name && this.configs.some((each) => !each.builtin && each.name === target);
-      if (!replacesAnother || confirm(`Replace the config ${target}?`)) send('PUT', target, { text: text.value });
+    const save = async () => {
+      const typed = name.value.trim();
+      // The server keeps names in lower case, and may have gained a config since the list was loaded.
+      const target = typed.toLowerCase();
+      /** @type {{ configs: Config[] }} */
+      const { configs } = await ask('configs');
+      const replaces = typed !== config.name && configs.some((each) => !each.builtin && each.name === target);
+      if (!replaces || confirm(`Replace the config ${target}?`)) await send('PUT', target, { text: text.value });
     };
+    this.isEditing = true;
     fill(
       this.body,
       el('label', 'field', el('span', {}, 'Name'), name),
@@ -92,10 +126,13 @@ export class ConfigPicker {
       el(
         'div',
         'field',
-        button('Save', save, { class: 'primary' }),
+        button('Save', () => save().catch(complain), { class: 'primary' }),
         button('Cancel', () => this.show(this.configs)),
         !config.builtin &&
-          button('Delete', () => confirm(`Delete the config ${config.name}?`) && send('DELETE', config.name)),
+          button(
+            'Delete',
+            () => confirm(`Delete the config ${config.name}?`) && send('DELETE', config.name).catch(complain),
+          ),
       ),
     );
     text.focus();

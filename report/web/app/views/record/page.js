@@ -1,9 +1,10 @@
 // The page of `tally serve` that starts and stops recordings. It is made once, and keeps what was typed into it.
 
-import { downloadAddress, failureNotice } from '../../backend.js';
-import { button, card, el, fill, notice, plainTable } from '../../dom.js';
+import { Failure, downloadAddress, failureNotice } from '../../backend.js';
+import { button, card, el, fill, plainTable } from '../../dom.js';
 import { formatDate, formatSize } from '../../format.js';
 import { openFile } from '../../state.js';
+import { recordingFailure } from './advice.js';
 import { ConfigPicker } from './configs.js';
 import { ask } from './service.js';
 import { TargetPicker } from './targets.js';
@@ -15,10 +16,9 @@ const busyInterval = 250;
 const idleInterval = 2000;
 
 /** @param {import('./service.js').Recording} recording */
-function outcome({ target, result, error, exit_status: status, output, log }) {
+function outcome({ target, result, error, remedy, exit_status: status, output, log }) {
   /** @type {(title: string, text: string) => import('../../dom.js').Child} */
-  const transcript = (title, text) =>
-    text && el('details', { open: !result }, el('summary', {}, title), el('pre', {}, text));
+  const transcript = (title, text) => text && el('details', {}, el('summary', {}, title), el('pre', {}, text));
   return card(
     'Last recording',
     result
@@ -28,9 +28,30 @@ function outcome({ target, result, error, exit_status: status, output, log }) {
           el('span', 'outcome', `${target} gave ${result}`, status !== 0 && `, with exit status ${status}`),
           button('Open', () => openFile(result), { class: 'primary' }),
         )
-      : notice('error', `${target}: ${error}`),
+      : [el('p', {}, `${target} gave no trace.`), failureNotice(recordingFailure(error ?? '', remedy))],
     transcript('Output', output),
     transcript('Messages', log),
+  );
+}
+
+/**
+ * @param {import('./service.js').Result[]} results
+ * @param {string} directory
+ */
+function resultList(results, directory) {
+  return card(
+    'Traces',
+    results.length === 0
+      ? el('p', 'faint', `There are none yet in ${directory}.`)
+      : plainTable(
+          ['Name', 'Written', '>Size', '>'],
+          results.map(({ name, size, modified }) => [
+            button(name, () => openFile(name), { class: 'link' }),
+            formatDate(modified),
+            formatSize(size),
+            el('a', { href: downloadAddress(name), download: name }, 'Download'),
+          ]),
+        ),
   );
 }
 
@@ -41,19 +62,21 @@ export class RecordPage {
     /** @type {Status | undefined} */
     this.status = undefined;
     this.isSending = false;
-    /** What the list of traces was last loaded after. */
-    this.lastEnded = '';
+    /** What the last recording and the list of traces were drawn from. */
+    this.drawn = '';
     this.timer = 0;
     this.configs = new ConfigPicker();
     this.targets = new TargetPicker((work) => this.attempt(work));
     this.duration = el('input', { 'aria-label': 'Duration', placeholder: 'such as 10s', size: 10 });
-    this.toggleButton = button('Start', () => this.toggle(), {
+    // The second click of a double click would stop what the first has started.
+    this.toggleButton = button('Start', ({ detail }) => detail <= 1 && this.toggle(), {
       class: 'primary big',
       disabled: true,
       'aria-keyshortcuts': 'r',
     });
     this.progress = el('span', { class: 'progress', role: 'status' });
     this.problem = el('div');
+    this.connection = el('div');
     this.last = el('div');
     this.results = el('div');
     this.element = el(
@@ -66,6 +89,7 @@ export class RecordPage {
         this.progress,
         el('label', 'field', el('span', {}, 'Stop after'), this.duration),
       ),
+      this.connection,
       this.problem,
       el('div', 'record-form', this.configs.element, this.targets.element),
       this.last,
@@ -75,12 +99,7 @@ export class RecordPage {
 
   /** Gives the page, once it is up to date. */
   async shown() {
-    await this.attempt(async () => {
-      const isFirst = !this.status;
-      await this.update(await ask('status'));
-      if (isFirst) await this.configs.load();
-      await this.targets.load();
-    });
+    await this.poll(true);
     return this.element;
   }
 
@@ -94,7 +113,7 @@ export class RecordPage {
   }
 
   /** @param {Status} status */
-  async update(status) {
+  showStatus(status) {
     this.status = status;
     this.targets.allowsCommands = status.allow_exec;
     const isIdle = status.state === 'idle';
@@ -106,41 +125,54 @@ export class RecordPage {
       : status.state === 'stopping'
         ? 'Stopping…'
         : `Recording ${latest.target}: ${(latest.elapsed_ms / 1000).toFixed(1)} s`;
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.poll(), isIdle ? idleInterval : busyInterval);
-
-    const ended = isIdle ? `${latest?.id}` : '';
-    if (ended === this.lastEnded && this.results.firstChild) return;
-    this.lastEnded = ended;
-    /** @type {[{ results: import('./service.js').Result[] }, void]} */
-    const [{ results }] = await Promise.all([ask('results'), this.filesChanged()]);
-    fill(this.last, isIdle && latest && outcome(latest));
-    fill(
-      this.results,
-      card(
-        'Traces',
-        results.length === 0
-          ? el('p', 'faint', `There are none yet in ${status.directory}.`)
-          : plainTable(
-              ['Name', 'Written', '>Size', '>'],
-              results.map(({ name, size, modified }) => [
-                button(name, () => openFile(name), { class: 'link' }),
-                formatDate(modified),
-                formatSize(size),
-                el('a', { href: downloadAddress(name), download: name }, 'Download'),
-              ]),
-            ),
-      ),
-    );
+    if (!isIdle) this.last.replaceChildren();
   }
 
-  poll() {
-    if (!this.element.isConnected) return;
+  /** @param {Status} status */
+  async showResults(status) {
+    const latest = status.state === 'idle' && status.recordings[0];
+    /** @type {{ results: import('./service.js').Result[] }} */
+    const { results } = await ask('results');
+    const sources = JSON.stringify([latest, results]);
+    if (sources === this.drawn) return;
+    await this.filesChanged();
+    if (this.status !== status) return;
+    this.drawn = sources;
+    fill(this.last, latest && outcome(latest));
+    fill(this.results, resultList(results, status.directory));
+  }
+
+  pollLater() {
+    clearTimeout(this.timer);
+    const interval = this.status?.state === 'idle' ? idleInterval : busyInterval;
+    this.timer = setTimeout(() => (this.element.isConnected ? this.poll(false) : this.pollLater()), interval);
+  }
+
+  /**
+   * A request that fails is made again, for as long as the page is open.
+   * @param {boolean} withTargets
+   */
+  async poll(withTargets) {
     const before = this.status;
-    this.attempt(async () => {
+    try {
       const status = await ask('status');
       // The answer to a start or a stop that came meanwhile is newer.
-      if (this.status === before) await this.update(status);
+      if (this.status === before) this.showStatus(status);
+      await this.showResults(status);
+      if (this.configs.configs.length === 0) await this.configs.load();
+      if (withTargets || !this.targets.isLoaded) await this.targets.load();
+      this.connection.replaceChildren();
+    } catch (error) {
+      fill(this.connection, failureNotice(error));
+    }
+    this.pollLater();
+  }
+
+  async start() {
+    const duration = this.duration.value.trim();
+    const request = { ...this.configs.settings, ...this.targets.settings, ...(duration && { duration }) };
+    return ask('start', 'POST', request).catch((error) => {
+      throw error instanceof Failure ? recordingFailure(error.message, error.remedy) : error;
     });
   }
 
@@ -149,17 +181,11 @@ export class RecordPage {
     this.isSending = true;
     this.problem.replaceChildren();
     await this.attempt(async () => {
-      const duration = this.duration.value.trim();
-      const status =
-        this.status?.state === 'idle'
-          ? await ask('start', 'POST', {
-              ...this.configs.settings,
-              ...this.targets.settings,
-              ...(duration && { duration }),
-            })
-          : await ask('stop', 'POST', { id: this.status?.recordings[0].id });
-      this.isSending = false;
-      await this.update(status);
+      const status = await (this.status?.state === 'idle'
+        ? this.start()
+        : ask('stop', 'POST', { id: this.status?.recordings[0].id }));
+      this.showStatus(status);
+      this.pollLater();
     });
     this.isSending = false;
   }

@@ -4,7 +4,7 @@ import { request } from '../../backend.js';
 
 /**
  * @typedef {{ id: number, target: string, running: boolean, elapsed_ms: number, exit_status: number | null,
- *   result: string | null, error: string | null, output: string, log: string }} Recording
+ *   result: string | null, error: string | null, remedy: string, output: string, log: string }} Recording
  * @typedef {{ allow_exec: boolean, directory: string, state: string, recordings: Recording[] }} Status
  * @typedef {{ pid: number, name: string, command: string[], threads: number, cpu_ms: number }} Process
  * @typedef {{ name: string, builtin: boolean, description: string, text: string, error: string | null }} Config

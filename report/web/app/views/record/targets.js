@@ -15,6 +15,7 @@ export class TargetPicker {
     this.attempt = attempt;
     this.kind = 'process';
     this.allowsCommands = false;
+    this.isLoaded = false;
     /** @type {Process[]} */
     this.processes = [];
     /** @type {number | undefined} */
@@ -42,6 +43,7 @@ export class TargetPicker {
 
   async load() {
     this.processes = (await ask('targets')).processes;
+    this.isLoaded = true;
     this.show();
   }
 
@@ -92,19 +94,23 @@ export class TargetPicker {
 
   showProcesses() {
     const matches = matcher(this.filter.value);
+    const rows = this.processes.filter(({ pid, name, command }) => matches(`${pid} ${name} ${command.join(' ')}`));
+    // Only a process that is on the list can be the target.
+    if (!rows.some(({ pid }) => pid === this.pid)) this.pid = undefined;
     /** @type {Table<Process>} */
     const table = new Table({
       label: 'Processes',
       columns: [
         numberColumn('PID', '76px', (row) => row.pid, String),
-        textColumn('Name', '130px', (row) => row.name),
+        textColumn('Name', 'minmax(90px, 1fr)', (row) => row.name),
         numberColumn('Threads', '72px', (row) => row.threads, formatCount),
         numberColumn('CPU', '88px', (row) => row.cpu_ms * 1e6, formatTime),
-        textColumn('Command', 'minmax(100px, 1fr)', (row) => row.command.join(' '), 'name faint'),
+        textColumn('Command', 'minmax(100px, 2fr)', (row) => row.command.join(' '), 'name faint'),
       ],
-      rows: this.processes.filter(({ pid, name, command }) => matches(`${pid} ${name} ${command.join(' ')}`)),
+      rows,
       sort: '-cpu',
       secondary: true,
+      key: ({ pid }) => pid,
       isSelected: ({ pid }) => pid === this.pid,
       select: ({ pid }) => (this.pid = pid),
     });
