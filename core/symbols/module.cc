@@ -180,7 +180,11 @@ void Module::frames_at(Vaddr address, std::vector<Frame>& frames) {
   Frame& outer = frames.back();
   const Symbol* symbol = function_at(address);
   if (symbol != nullptr && symbol->kind != SymbolKind::unnamed) {
-    outer.function = state_->display_name(*symbol);
+    // GCC gives a static function no linkage name, so copies inlined into itself would otherwise lack its parameters.
+    const char* const dwarf_name = outer.function.data();
+    for (Frame& frame : frames) {
+      if (frame.function.data() == dwarf_name) frame.function = state_->display_name(*symbol);
+    }
     outer.linkage_name = symbol->name;
   } else if (outer.function.empty()) {
     outer.function = symbol != nullptr ? symbol->name : state_->place_name(address);

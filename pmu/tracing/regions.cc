@@ -21,6 +21,7 @@ void RegionTotals::mark(Thread& thread, RegionMarker marker, const SoftwareCount
   if (marker == RegionMarker::end) {
     if (!state.open.empty()) return close(state, so_far);
     notes_.insert("a thread called tally_region_end() with no region open");
+    ended_with_none_open_ = true;
     return;
   }
   const size_t number = number_of(thread.task().memory().read_string({thread.registers().result()}, longest_name));
@@ -47,6 +48,7 @@ void RegionTotals::close_all(Thread& thread, const SoftwareCounts& so_far) {
     notes_.insert(fmt::format(
         "region '{}' was still open when its thread ended or ran another program, and is counted up to then",
         regions_[state.mapped().open.back().first].name));
+    left_open_ = true;
     close(state.mapped(), so_far);
   }
 }
@@ -57,12 +59,24 @@ void RegionTotals::add(const std::string& name, uint64_t entries, const Software
   region.counts.add(counts);
 }
 
+void RegionTotals::doubt(const std::string& reason) { doubts_.push_back(reason); }
+
 void RegionTotals::report(const Job& job, std::span<const size_t> indices, Measurement& measurement) const {
   for (const Region& region : regions_) {
     RegionCounts& row = measurement.regions.emplace_back(RegionCounts{region.name, region.entries});
     for (const size_t index : indices) row.values[index] = region.counts[*job.events[index].portable];
   }
   measurement.notes.insert(measurement.notes.end(), notes_.begin(), notes_.end());
+  std::vector<std::string> doubts = doubts_;
+  if (ended_with_none_open_ && left_open_) {
+    doubts.emplace_back("a marked region began in one thread and ended in another, which only --region can follow");
+  }
+  if (doubts.empty()) return;
+  measurement.notes.insert(measurement.notes.end(), doubts.begin() + 1, doubts.end());
+  for (const size_t index : indices) {
+    measurement.counts[index].quality = Quality::incomplete;
+    measurement.counts[index].note = doubts.front();
+  }
 }
 
 }  // namespace tally::pmu

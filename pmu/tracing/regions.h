@@ -19,6 +19,8 @@ class RegionTotals {
   void close_all(Thread& thread, const SoftwareCounts& so_far);
   // For a region that is counted by other means.
   void add(const std::string& name, uint64_t entries, const SoftwareCounts& counts);
+  // Says why a region's figures may be wrong. The first reason makes the events incomplete, and the rest are notes.
+  void doubt(const std::string& reason);
 
   // Adds the regions, in the order of first entry, with the values of job.events[indices].
   void report(const Job& job, std::span<const size_t> indices, Measurement& measurement) const;
@@ -44,6 +46,9 @@ class RegionTotals {
   std::map<std::string, size_t> numbers_;
   std::map<const Thread*, ThreadState> threads_;
   std::set<std::string> notes_;
+  std::vector<std::string> doubts_;
+  bool ended_with_none_open_ = false;
+  bool left_open_ = false;
 };
 
 }  // namespace tally::pmu

@@ -26,10 +26,7 @@ class TranslateMeter final : public Meter, private Driver {
     report_software_counts(job_, indices_, threads, measurement);
     supervisor_->describe(measurement);
     if (instructions_) instructions_->describe(measurement);
-    for (uint32_t region = 0; region < job_.software.regions.size(); ++region) {
-      if (std::string note = paths_->functions().check_region(region); !note.empty())
-        measurement.notes.push_back(std::move(note));
-    }
+    if (paths_) paths_->describe(measurement);
     regions_.report(job_, indices_, measurement);
     if (job_.software.controller != nullptr) job_.software.controller->describe(measurement);
   }
@@ -65,7 +62,7 @@ class TranslateMeter final : public Meter, private Driver {
     }
     if (exact == Exact::paths || !job_.software.regions.empty()) {
       instruments.push_back(&paths_.emplace(job_, indices_, options_, regions_));
-      observers_.add(paths_->functions());
+      observers_.add(*paths_);
     }
     return instruments;
   }

@@ -185,7 +185,8 @@ def test_callers_from_the_last_branch_record(depth, root):
     attribute, _, offset, size = struct.unpack_from("<4Q", real, 24)
     data = bytearray(real[:offset])
     sample_branch_stack, branch_call_stack, sample_record = 1 << 11, 1 << 11, 9
-    struct.pack_into("<Q", data, attribute + 24, struct.unpack_from("<Q", data, attribute + 24)[0] | sample_branch_stack)
+    [sample_type] = struct.unpack_from("<Q", data, attribute + 24)
+    struct.pack_into("<Q", data, attribute + 24, sample_type | sample_branch_stack)
     struct.pack_into("<Q", data, attribute + 72, branch_call_stack)
     at = offset
     while at < offset + size:

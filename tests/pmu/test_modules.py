@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -64,8 +65,8 @@ def test_two_versions_of_a_file_keep_their_own_names(build_id):
 
 def test_an_import_does_not_name_a_program_that_was_overwritten_while_perf_ran():
     two_programs(BUILD_IDS[0])
-    run("perf", "record", "--quiet", "--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data", "sh", "-c",
-        "cp alpha t; ./t 50; cp omega t")
+    run("perf", "record", "--quiet", "--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data",
+        "sh", "-c", "cp alpha t; ./t 50; cp omega t")
     tally("import", "-o", "t.tally")
     assert "omega" not in table("t.tally")
     assert any(line.startswith("note: t:") for line in text("t.tally"))
@@ -85,3 +86,21 @@ def test_text_that_is_moved_keeps_its_name(way):
 def test_other_code_in_the_place_of_text_does_not_take_its_name():
     tally("record", "--exact", "-o", "t.tally", "--", build("modules/moved_text.c"), "other")
     assert (calls()["hot"], table("t.tally")["hot"]) == (10, 30)
+
+
+@x86_only
+def test_a_region_is_incomplete_if_a_module_cannot_be_read():
+    library = named("work", "-shared", "-fPIC")
+    Path("damaged.so").write_bytes(library.read_bytes()[:64])
+    result = stat("-e", "instructions", "--region", "work", "--", build("modules/loader.c"), "work", library,
+                  "./damaged.so")
+    assert result.json["counts"]["instructions"]["quality"] == "incomplete" and "damaged.so" in result.stderr
+
+
+@x86_only
+def test_a_small_stack_is_enough_for_tally():
+    def limit_stack():
+        resource.setrlimit(resource.RLIMIT_STACK, (128 << 10, 128 << 10))
+
+    tally("record", "--exact", "-o", "t.tally", "--", named("work"), preexec_fn=limit_stack)
+    assert calls()["work"] == 1

@@ -2,136 +2,95 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+
+#include "pmu/translate/code/codegen_options.h"
 
 namespace tally::pmu::translate {
 namespace {
 
-constexpr uint64_t above_all_stacks = UINT64_MAX;
-constexpr uint64_t word = 8;
-constexpr size_t most_recent_calls = 1 << 16;
+constexpr uint64_t word = CallStack::return_address_size;
 constexpr size_t prefetch_distance = 512;
-constexpr uint64_t spread = 0x9e3779b97f4a7c15;
-// A jump that lowers the stack pointer by more than this has gone to another stack.
+// A jump that moves the stack pointer by more than this may have gone to another stack.
 constexpr uint64_t largest_jump_frame = 4096;
+
+bool is_far_below(uint64_t sp, const CallFrame& frame) {
+  return frame.sp != CallStack::above_all && sp + largest_jump_frame < frame.sp;
+}
 
 }  // namespace
 
-CallTree::Path CallTree::child(Path parent, uint32_t function) {
-  Path& found = children_[IntegerMap::pair(parent, function)];
-  if (found == root) {
-    found = size();
-    nodes_.push_back({parent, function});
-    costs_.resize(costs_.size() + clocks_);
-  }
-  return found;
-}
-
-CallTracker::CallTracker(const FunctionTable& functions, std::span<const size_t> clocks, bool regions_only)
-    : functions_(functions), clocks_(clocks.begin(), clocks.end()), regions_only_(regions_only), tree_(clocks.size()) {}
+CallTracker::CallTracker(Context& context, std::shared_ptr<SuspendedStacks> suspended)
+    : context_(context),
+      number_(++context.trackers),
+      suspended_(std::move(suspended)),
+      tree_(context.functions, context.clocks.size(), context.regions_only) {}
 
 void CallTracker::start(uint32_t function, std::span<const uint64_t> now) {
   last_.assign(now.begin(), now.end());
-  push({.sp = above_all_stacks, .function = function}, false, CallTree::root);
+  stack_.tracker = number_;
+  push({.sp = CallStack::above_all, .function = function}, false);
 }
 
-void CallTracker::continue_from(CallTracker& parent, std::span<const uint64_t> now) {
+void CallTracker::continue_from(const CallTracker& parent, std::span<const uint64_t> now) {
   last_.assign(now.begin(), now.end());
-  for (size_t i = 0; i < parent.frames_.size(); ++i)
-    push(parent.frames_[i], false, i == 0 ? CallTree::root : frames_.back().path);
-}
-
-CallTree::Path CallTracker::path_below(CallTree::Path parent, uint32_t function) {
-  return !regions_only_ || !functions_[function].regions.empty() ? tree_.child(parent, function) : parent;
-}
-
-uint32_t CallTracker::edge_number(uint64_t return_address, uint32_t callee) {
-  // An address has 47 bits, so keys can collide. The next key is tried then.
-  for (uint64_t key = return_address ^ callee * spread;; ++key) {
-    uint32_t number = edge_numbers_.find(key);
-    if (number == 0) {
-      edges_.push_back({return_address, callee});
-      number = edge_numbers_[key] = static_cast<uint32_t>(edges_.size());
-    }
-    if (edges_[number - 1].return_address == return_address && edges_[number - 1].callee == callee) return number - 1;
-  }
-}
-
-void CallTracker::hand_in(RecentCall& call) {
-  if (call.count == 0) return;
-  if (call.path != call.parent) tree_[call.path].calls += call.count;
-  if (!regions_only_) edges_[call.edge].count += call.count;
-  call.count = 0;
+  resume(parent.stack_.snapshot());
 }
 
 void CallTracker::finish() {
-  for (RecentCall& call : recent_) hand_in(call);
+  tree_.flush_calls();
+  add_open_regions(context_.endings.never_left);
 }
 
-[[gnu::noinline]] void CallTracker::replace(RecentCall& call, CallTree::Path parent, uint32_t function,
-                                            uint64_t return_address) {
-  hand_in(call);
-  call = {.return_address = return_address,
-          .parent = parent,
-          .function = function,
-          .path = path_below(parent, function),
-          .edge = regions_only_ ? 0 : edge_number(return_address, function),
-          .is_stub = functions_[function].is_stub};
-}
-
-[[gnu::always_inline]] inline CallTracker::RecentCall& CallTracker::count_call(CallTree::Path parent, uint32_t function,
-                                                                               uint64_t return_address) {
-  const uint64_t mixed = (return_address ^ uint64_t{function} << 20) * spread >> 40;
-  RecentCall& call = recent_[(mixed + parent) & (recent_.size() - 1)];
-  if (call.return_address != return_address || call.parent != parent || call.function != function ||
-      call.count == UINT32_MAX) {
-    replace(call, parent, function, return_address);
+void CallTracker::add_open_regions(std::set<uint32_t>& regions) const {
+  for (const CallFrame& frame : stack_.frames()) {
+    for (const uint32_t region : context_.functions[frame.function].regions) regions.insert(region);
   }
-  ++call.count;
-  return call;
 }
 
-void CallTracker::push(Frame frame, bool is_call, CallTree::Path parent) {
-  frame.path =
-      is_call ? count_call(parent, frame.function, frame.return_address).path : path_below(parent, frame.function);
-  frames_.push_back(frame);
+void CallTracker::push(CallFrame frame, bool is_call) {
+  CallTree::Path parent = stack_.size() == 0 ? CallTree::root : stack_.back().path;
+  if (frame.callers_unknown) parent = CallTree::lost;
+  frame.path = is_call ? tree_.count_call(parent, frame.function, frame.return_address).path
+                       : tree_.path_below(parent, frame.function);
+  frame.role = context_.functions[frame.function].role;
+  stack_.push_back(frame);
 }
 
 void CallTracker::advance(std::span<const uint64_t> now) {
-  const std::span<uint64_t> costs = tree_.costs(frames_.back().path);
+  const std::span<uint64_t> costs = tree_.costs(stack_.back().path);
   for (size_t i = 0; i < costs.size(); ++i) costs[i] += now[i] - std::exchange(last_[i], now[i]);
 }
 
 void CallTracker::read(const ArrivalLog& log) {
-  if (recent_.size() < std::min<size_t>(tree_.size() * 4, most_recent_calls)) {
-    finish();
-    recent_.assign(recent_.size() * 4, {});
-  }
-  if (log.clock_origins.size() == 1 && clocks_.size() == 1) return read_records<true>(log);
+  tree_.fit_recent_calls();
+  if (log.clock_origins.size() == 1 && context_.clocks.size() == 1) return read_records<true>(log);
   read_records<false>(log);
 }
 
 // Follows a call, a return, a tail call or a jump within a function. Returns the new top frame, or null if it is none
 // of those. There is room above `top`.
-[[gnu::always_inline]] inline CallTracker::Frame* CallTracker::follow(Frame* top, Arrival arrival,
-                                                                      uint64_t return_address) {
+[[gnu::always_inline]] inline CallFrame* CallTracker::follow(CallFrame* top, Arrival arrival, uint64_t return_address) {
   const uint32_t function = arrival.function();
   if (arrival.branch() != BranchKind::call) {
     if (arrival.sp == top->sp + word) {
-      Frame* caller = top - 1;
+      CallFrame* caller = top - 1;
       while (caller->sp == top->sp) --caller;
       return caller->function == function ? caller : nullptr;
     }
-    if (arrival.branch() != BranchKind::jump || !set_aside_.empty()) return nullptr;
+    if (arrival.branch() != BranchKind::jump) return nullptr;
     if (function == top->function) return arrival.sp <= top->sp ? top : nullptr;
     if (arrival.sp != top->sp || !arrival.at_start()) return nullptr;
-    for (const Frame* jumper = top - 1; jumper->sp == top->sp; --jumper) {
+    for (const CallFrame* jumper = top - 1; jumper->sp == top->sp; --jumper) {
       if (jumper->function == function) return nullptr;
     }
     return_address = top->transient ? top->return_address : 0;
     if (top->transient) --top;
+  } else if (top->role == StackRole::calls_scheduler) {
+    return nullptr;
   }
-  const RecentCall& call = count_call(top->path, function, return_address);
-  *++top = {arrival.sp, return_address, function, call.path, call.is_stub};
+  const CallTree::RecentCall& call = tree_.count_call(top->path, function, return_address);
+  *++top = {arrival.sp, return_address, function, call.path, call.is_stub, call.role};
   return top;
 }
 
@@ -139,12 +98,12 @@ void CallTracker::read(const ArrivalLog& log) {
 template <bool one_clock>
 void CallTracker::read_records(const ArrivalLog& log) {
   const size_t logged_clocks = one_clock ? 1 : log.clock_origins.size();
-  const size_t charged_clocks = one_clock ? 1 : clocks_.size();
-  const auto number = [&](size_t i) { return one_clock ? 0 : clocks_[i]; };
+  const size_t charged_clocks = one_clock ? 1 : context_.clocks.size();
+  const auto number = [&](size_t i) { return one_clock ? 0 : context_.clocks[i]; };
   std::array<uint64_t, one_clock ? 1 : CodegenOptions::most_clocks> slots{};
   for (size_t i = 0; i < charged_clocks; ++i) slots[i] = log.clock_origins[number(i)] - last_[i];
 
-  Frame* top = &frames_.back();
+  CallFrame* top = &stack_.back();
   const uint8_t* const end = log.records.data() + log.records.size();
   for (const uint8_t* record = log.records.data(); record < end;) {
     __builtin_prefetch(record + prefetch_distance);
@@ -157,96 +116,166 @@ void CallTracker::read_records(const ArrivalLog& log) {
     }
     const Arrival arrival = ArrivalLog::arrival(record);
     const auto return_address = load<uint64_t>(record + ArrivalLog::return_address_at(logged_clocks));
-    // With a branch, the next record's place is predicted and need not wait for this one's kind.
+    // Calls have longer records. Testing for one lets the CPU predict where the next record is, which computing the
+    // size would not.
     record += ArrivalLog::record_size(logged_clocks, BranchKind::jump);
-    Frame* next = nullptr;
+    CallFrame* next = nullptr;
     if (arrival.branch() == BranchKind::call) {
       record += sizeof return_address;
-      if (frames_.has_room_above(top)) next = follow(top, arrival, return_address);
-    } else if (frames_.has_room_above(top)) {
+      if (stack_.has_room_above(top)) next = follow(top, arrival, return_address);
+    } else if (stack_.has_room_above(top)) {
       next = follow(top, arrival, 0);
     }
     if (next == nullptr) {
-      frames_.end_at(top);
+      stack_.end_at(top);
       arrive(arrival, return_address);
-      next = &frames_.back();
+      next = &stack_.back();
     }
     top = next;
   }
-  frames_.end_at(top);
+  stack_.end_at(top);
   for (size_t i = 0; i < charged_clocks; ++i) last_[i] = log.clock_origins[number(i)] - slots[i];
 }
 
-size_t CallTracker::top_run() const {
-  size_t first = frames_.size() - 1;
-  while (first > 0 && frames_[first - 1].sp == frames_[first].sp) --first;
-  return first;
-}
-
 void CallTracker::arrive(Arrival arrival, uint64_t return_address) {
-  frames_.make_room();
-  if (const Frame* top = follow(&frames_.back(), arrival, return_address)) return frames_.end_at(top);
-  const Frame& top = frames_.back();
-  const bool stays = arrival.branch() == BranchKind::jump && arrival.sp <= top.sp && top.function == arrival.function();
-  if (!stays || set_aside_.contains(arrival.sp)) arrive_elsewhere(arrival);
+  stack_.make_room();
+  if (const CallFrame* top = follow(&stack_.back(), arrival, return_address)) return stack_.end_at(top);
+  if (!change_stack(arrival)) unwind_to(arrival);
 }
 
-void CallTracker::arrive_elsewhere(Arrival arrival) {
+bool CallTracker::change_stack(Arrival arrival) {
+  const CallFrame top = stack_.back();
   const uint32_t function = arrival.function();
   const uint64_t sp = arrival.sp;
-  if (auto resumed = set_aside_.extract(sp); resumed && resumed.mapped().back().function == function) {
-    return switch_stack(std::move(resumed.mapped()));
+  if (arrival.branch() == BranchKind::call) {
+    // Go's scheduler works for no goroutine in particular, and starts afresh each time.
+    suspend();
+    start_stack(arrival, false);
+    stack_.resumable = false;
+    return true;
   }
-  const uint64_t top_sp = frames_.back().sp;
-  const bool in_first_frame = top_sp == above_all_stacks;
+  // Some switching routines jump to a label of their own. The return that follows shows which stack that was.
+  if (top.role == StackRole::switches && function == top.function) return true;
+
+  const bool has_switched =
+      top.role == StackRole::switches || (top.role == StackRole::resumes_goroutine && sp != top.sp);
+  const bool is_far = is_far_below(sp, top) || (sp > top.sp && sp - top.sp > largest_jump_frame);
+  std::optional<CallStack> resumed = suspended_->take_returning_to(sp, function);
+  if (!resumed && !arrival.at_start() && (has_switched || is_far)) {
+    if (const std::optional<size_t> caller = stack_.caller_at(sp, function)) {
+      // A coroutine that was started by a call has its frames on top of its creator's, and is now yielding to it.
+      if (has_switched) suspend();
+      stack_.resize(*caller + 1);
+      return true;
+    }
+    resumed = suspended_->take_containing(sp, function);
+  }
+  if (resumed) {
+    suspend();
+    resume(std::move(*resumed));
+    return true;
+  }
+
   const bool returned = arrival.branch() == BranchKind::function_return;
-  const bool far_below = !in_first_frame && sp + largest_jump_frame < top_sp;
-  if (arrival.at_start() && sp != top_sp + word && (returned || sp > top_sp || far_below)) {
-    switch_stack({});
-    return push({.sp = above_all_stacks, .function = function}, true, CallTree::root);
-  }
-  // The stack has been moved, as Go's are when they grow.
-  if (const size_t first = top_run(); returned && first > 0 && frames_[first - 1].function == function && sp < top_sp) {
-    return frames_.resize(first);
+  const bool first_function_returned = returned && top.sp == CallStack::above_all && sp == stack_.base + word;
+  const bool starts_elsewhere =
+      arrival.at_start() && sp != top.sp + word && (returned || sp > top.sp || is_far_below(sp, top));
+  if (!has_switched && !first_function_returned && !starts_elsewhere) return false;
+  // Boost starts a coroutine by a jump to a label that has no symbol.
+  const bool is_new =
+      arrival.at_start() || first_function_returned || (!returned && !suspended_->has_waited_in(function));
+  if (!first_function_returned) suspend();
+  start_stack(arrival, !is_new);
+  return true;
+}
+
+void CallTracker::unwind_to(Arrival arrival) {
+  const uint32_t function = arrival.function();
+  const uint64_t sp = arrival.sp;
+  // A return to the expected caller, on a stack that has been moved to a lower address.
+  if (const size_t first = stack_.top_run(); arrival.branch() == BranchKind::function_return && first > 0 &&
+                                             stack_[first - 1].function == function && sp < stack_.back().sp) {
+    return stack_.resize(first);
   }
   // A jump out of a handler whose own stack lies above the thread's.
-  for (size_t i = frames_.size() - 1; far_below && i > 0 && frames_.back().function != function; --i) {
-    if (frames_[i].marks_signal && frames_[i - 1].sp < frames_[i].sp && sp < frames_[i].sp) frames_.resize(i);
+  const bool far_below = is_far_below(sp, stack_.back());
+  for (size_t i = stack_.size() - 1; far_below && i > 0 && stack_.back().function != function; --i) {
+    if (stack_[i].marks_signal && stack_[i - 1].sp < stack_[i].sp && sp < stack_[i].sp) stack_.resize(i);
   }
-  while (frames_.back().sp < sp) frames_.pop_back();
-  jump_within_frame(arrival);
+  const size_t depth = stack_.size();
+  while (stack_.back().sp < sp) stack_.pop_back();
+  const auto run = stack_.frames().subspan(stack_.top_run());
+  if (arrival.branch() != BranchKind::function_return || arrival.at_start() ||
+      std::ranges::count(run, function, &CallFrame::function) != 0) {
+    return jump_within_frame(arrival);
+  }
+  // The caller is unknown, and so it is also unknown which of the frames so far are still running.
+  const size_t kept = stack_.size();
+  stack_.end_at(&stack_[depth - 1]);
+  add_open_regions(context_.endings.left_unseen);
+  stack_.resize(kept);
+  push({.sp = stack_.back().sp, .function = function, .callers_unknown = true}, false);
+  for (const uint32_t region : context_.functions[function].regions) context_.endings.left_unseen.insert(region);
 }
 
 void CallTracker::jump_within_frame(Arrival arrival) {
   const uint32_t function = arrival.function();
-  // Functions that jump to each other in a ring do not nest for ever.
-  for (size_t i = top_run(); i < frames_.size(); ++i) {
-    if (frames_[i].function != function) continue;
-    const bool again = arrival.at_start() && i + 1 != frames_.size();
-    frames_.resize(i + 1);
-    if (again) count_call(i == 0 ? CallTree::root : frames_[i - 1].path, function, 0);
+  // Functions that jump to each other in a ring would otherwise nest for ever.
+  for (size_t i = stack_.top_run(); i < stack_.size(); ++i) {
+    if (stack_[i].function != function) continue;
+    const bool again = arrival.at_start() && i + 1 != stack_.size();
+    stack_.resize(i + 1);
+    if (again) tree_.count_call(i == 0 ? CallTree::root : stack_[i - 1].path, function, 0);
     return;
   }
-  const Frame top = frames_.back();
-  Frame frame{.sp = top.sp, .function = function, .transient = functions_[function].is_stub};
-  if (top.transient && frames_.size() > 1) {
-    frames_.pop_back();
+  const CallFrame top = stack_.back();
+  CallFrame frame{.sp = top.sp, .function = function, .transient = context_.functions[function].is_stub};
+  if (top.transient && stack_.size() > 1) {
+    stack_.pop_back();
     frame.return_address = top.return_address;
     // Lazy binding pushes its arguments on the way to the resolver, and pops them before it goes on.
     frame.transient = frame.transient || arrival.sp != top.sp;
   }
-  if (arrival.branch() == BranchKind::function_return && !arrival.at_start()) return push(frame, false, CallTree::lost);
   push(frame, arrival.at_start());
 }
 
-void CallTracker::switch_stack(Frames frames) {
-  // It would resume as if the function that switched had returned.
-  if (const size_t first = top_run(); first > 0) {
-    const uint64_t resumes_at = frames_[first].sp + word;
-    frames_.resize(first);
-    set_aside_[resumes_at] = std::move(frames_);
+void CallTracker::announce_switch() {
+  const StackRole role = stack_.back().role;
+  if (role == StackRole::switches || role == StackRole::calls_scheduler) suspend();
+}
+
+// Keeps a copy of the stack for the thread that will resume it.
+void CallTracker::suspend() {
+  if (stack_.back().suspended) return;
+  const size_t top = stack_.top_run();
+  if (stack_.resumable && top > 0 && stack_[top - 1].role != StackRole::ends_goroutine) {
+    suspended_->add(stack_.snapshot());
+  } else {
+    add_open_regions(context_.endings.never_left);
   }
-  frames_ = std::move(frames);
+  stack_.back().suspended = true;
+}
+
+void CallTracker::resume(CallStack stack) {
+  stack_ = std::move(stack);
+  stack_.back().suspended = false;
+  if (std::exchange(stack_.tracker, number_) == number_) return;
+  // The paths are those of another thread's tree.
+  CallTree::Path path = CallTree::root;
+  for (CallFrame& frame : stack_.frames()) {
+    path = frame.path = tree_.path_below(frame.callers_unknown ? CallTree::lost : path, frame.function);
+  }
+}
+
+void CallTracker::start_stack(Arrival arrival, bool callers_unknown) {
+  stack_.resize(0);
+  stack_.base = callers_unknown ? CallStack::above_all : arrival.sp;
+  stack_.resumable = true;
+  push({.sp = CallStack::above_all, .function = arrival.function(), .callers_unknown = callers_unknown},
+       arrival.at_start());
+  if (!callers_unknown) return;
+  context_.endings.lost_a_stack = true;
+  add_open_regions(context_.endings.left_unseen);
 }
 
 void CallTracker::enter_handler(uint32_t restorer, uint32_t handler, uint64_t sp) {
@@ -254,10 +283,16 @@ void CallTracker::enter_handler(uint32_t restorer, uint32_t handler, uint64_t sp
   push({.sp = sp, .function = handler}, true);
 }
 
-void CallTracker::leave_handler() {
-  for (size_t i = frames_.size() - 1; i > 0; --i) {
-    if (frames_[i].marks_signal) return frames_.resize(i);
+void CallTracker::leave_handler(Arrival resumed) {
+  size_t mark = stack_.size() - 1;
+  while (mark > 0 && !stack_[mark].marks_signal) --mark;
+  if (mark > 0) stack_.resize(mark);
+  if (stack_.back().function == resumed.function()) return;
+  // Go preempts a goroutine, or starts a panic, by making it look as if it had called a function.
+  if (resumed.at_start() && resumed.sp < stack_.back().sp) {
+    return push({.sp = resumed.sp, .function = resumed.function()}, true);
   }
+  arrive(resumed, 0);
 }
 
 }  // namespace tally::pmu::translate

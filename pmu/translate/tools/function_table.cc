@@ -5,33 +5,25 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "core/symbols/names.h"
+#include "pmu/translate/tools/stack_probes.h"
 
 namespace tally::pmu::translate {
 
 FunctionTable::FunctionTable(Recorder* recorder, std::span<const std::string> region_names)
     : recorder_(recorder), region_names_(region_names.begin(), region_names.end()) {}
 
-void FunctionTable::thread_started(Thread& thread, Thread* parent) {
-  if (parent == nullptr || parent->task().pid() == thread.task().pid()) return;
-  spaces_.insert_or_assign(thread.task().pid(), spaces_.at(parent->task().pid()));
-}
-
-void FunctionTable::program_loaded(Thread& thread) {
-  spaces_.erase(thread.task().pid());
-  code_changed(thread);
-}
-
-void FunctionTable::code_changed(Thread& thread) {
-  ModuleMap& space = spaces_.try_emplace(thread.task().pid(), modules_).first->second;
-  for (const symbols::LoadedModule& loaded : space.update(thread).added) seen_.insert(loaded.module);
+ModuleMap::Changes FunctionTable::update_mappings(Thread& thread) {
+  ModuleMap::Changes changes = space(thread.task().pid()).update(thread);
+  for (const symbols::LoadedModule& loaded : changes.added) seen_.insert(loaded.module);
+  return changes;
 }
 
 FunctionMap::Function FunctionTable::function_at(Pid pid, Address address) {
-  const ModuleMap& space = spaces_.try_emplace(pid, modules_).first->second;
-  const symbols::LoadedModule loaded = space.code_at(address).value_or(symbols::LoadedModule{});
+  const ModuleMap& mappings = space(pid);
+  const symbols::LoadedModule loaded = mappings.code_at(address).value_or(symbols::LoadedModule{});
   if (loaded.module == nullptr) {
-    // Nothing says where the functions of generated code begin, so a mapping of it passes for one.
-    const Region* region = space.region_at(address);
+    // Nothing says where the functions of generated code begin, so each mapping of it counts as one function.
+    const Region* region = mappings.region_at(address);
     const AddressRange range = region != nullptr ? region->mapping.range : AddressRange{address, address + 1};
     return {number_of(pid, range.begin, loaded, nullptr), range};
   }
@@ -45,12 +37,13 @@ uint32_t FunctionTable::number_of(Pid pid, Address address, const symbols::Loade
                                   const symbols::Symbol* symbol) {
   // All of a module's code that is in no function shares one number.
   const uint64_t place = loaded.module == nullptr ? address.value : (symbol != nullptr ? symbol->address : 0);
-  const auto [found, added] = numbers_.try_emplace({loaded.module, place}, entries_.size());
+  const auto [found, added] = numbers_.try_emplace({loaded.module, place}, facts_.size());
   if (!added) return found->second;
-  Entry& entry = entries_.emplace_back();
+  FunctionFacts& entry = facts_.emplace_back();
   if (recorder_ != nullptr) entry.frame = recorder_->frame_at(pid, address);
   if (symbol == nullptr) return found->second;
   entry.is_stub = symbol->kind == symbols::SymbolKind::plt_stub;
+  entry.role = stack_role_of(*loaded.module, *symbol);
   for (uint32_t region = 0; region < region_names_.size() && !entry.is_stub; ++region) {
     const auto matches = region_functions(*loaded.module, region);
     if (std::ranges::count(matches, symbol->address) != 0) entry.regions.push_back(region);
@@ -69,7 +62,9 @@ std::span<const symbols::Vaddr> FunctionTable::region_functions(symbols::Module&
                       region_names_[region]),
           "name the one that runs here, which 'tally record --exact' shows");
     }
-    found->second.push_back(symbol.address);
+    // In Go, the symbol that is found begins after the function's stack check.
+    const symbols::Symbol* whole = module.function_at(symbol.address);
+    found->second.push_back(whole != nullptr ? whole->address : symbol.address);
   }
   return found->second;
 }
@@ -85,6 +80,9 @@ std::string FunctionTable::check_region(uint32_t region) {
   }
   if (exists)
     return inlined ? fmt::format("region {} leaves out the copies of that function that were inlined", name) : "";
+  if (const std::set<std::string> unreadable = unreadable_modules(); !unreadable.empty()) {
+    throw Error(fmt::format("cannot count region {}: {}", name, *unreadable.begin()), "make the file readable");
+  }
   std::vector<std::string> names;
   for (symbols::Module* module : seen_) {
     if (!module->find_inlined(name).empty()) {

@@ -6,30 +6,27 @@
 #include "pmu/sampler/module_map.h"
 #include "pmu/sampler/recorder.h"
 #include "pmu/translate/code/codegen_options.h"
+#include "pmu/translate/tools/function_facts.h"
 
 namespace tally::pmu::translate {
 
-// Numbers the functions that translation meets. It follows each process's mappings as an Observer.
-class FunctionTable final : public FunctionMap, public Observer {
+// Numbers the functions that translation meets, and follows each process's mappings to do so.
+class FunctionTable final : public FunctionMap {
  public:
-  struct Entry {
-    trace::FrameId frame{};         // if there is a recorder
-    bool is_stub = false;           // of a procedure linkage table
-    std::vector<uint32_t> regions;  // those of `region_names` that name it
-  };
-
   FunctionTable(Recorder* recorder, std::span<const std::string> region_names);
 
   Function function_at(Pid pid, Address address) override;
-  const Entry& operator[](uint32_t number) const { return entries_[number]; }
+  const Functions& facts() const { return facts_; }
+
   // After the run. Throws, with suggestions, if no module that was loaded has such a function. Otherwise returns what
   // the user should know, if anything.
   std::string check_region(uint32_t region);
+  std::set<std::string> unreadable_modules() const { return modules_.unreadable(); }
 
-  Interest interest() const override { return {.code = true}; }
-  void thread_started(Thread& thread, Thread* parent) override;
-  void program_loaded(Thread& thread) override;
-  void code_changed(Thread& thread) override;
+  ModuleMap::Changes update_mappings(Thread& thread);
+  void copy_mappings(Pid parent, Pid child) { spaces_.insert_or_assign(child, space(parent)); }
+  void forget_mappings(Pid pid) { spaces_.erase(pid); }
+  ModuleMap& space(Pid pid) { return spaces_.try_emplace(pid, modules_).first->second; }
 
  private:
   uint32_t number_of(Pid pid, Address address, const symbols::LoadedModule& loaded, const symbols::Symbol* symbol);
@@ -41,7 +38,7 @@ class FunctionTable final : public FunctionMap, public Observer {
   ModuleCache modules_;
   std::set<symbols::Module*> seen_;
   std::map<Pid, ModuleMap> spaces_;
-  std::vector<Entry> entries_;
+  Functions facts_;
   std::map<std::pair<const symbols::Module*, uint64_t>, uint32_t> numbers_;
 };
 

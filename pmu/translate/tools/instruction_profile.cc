@@ -56,8 +56,8 @@ void InstructionProfile::fell_through(const Unit& unit, const Node& body, uint64
   branched(unit, body, row.frame, -times);
 }
 
-// A function is entered as often as its first instruction runs, less its own jumps back to there. This gives those
-// entries a site where the branch is direct.
+// count() has taken each run of a function's first instruction for a call from an unknown site. Where a direct branch
+// leads there, this moves those calls to the branch's site, or drops them if it is the function's own loop.
 void InstructionProfile::branched(const Unit& unit, const Node& body, trace::FrameId site, uint64_t times) {
   const bool calls = body.op() == Op::call;
   const bool jumps = body.op() == Op::jump || body.op() == Op::conditional_jump || body.op() == Op::counted_jump;

@@ -3,17 +3,20 @@
 #include "pmu/tracing/regions.h"
 #include "pmu/translate/supervisor/supervisor.h"
 #include "pmu/translate/tools/call_tracker.h"
+#include "pmu/translate/tools/function_table.h"
+#include "pmu/translate/tools/stack_probes.h"
 
 namespace tally::pmu::translate {
 
-// Cost by call path, for `record --exact` and for regions that are named by function.
-class PathProfile final : public Instrument {
+// Cost by call path, for `record --exact` and for regions that are named by function. As an Observer it must come after
+// the job's recorder, which names the functions that it meets.
+class PathProfile final : public Instrument, public Observer {
  public:
   // Adds a clock for each of job.events[indices], and asks for the log.
   PathProfile(const Job& job, std::span<const size_t> indices, SupervisorOptions& options, RegionTotals& regions);
 
-  // It must see the run's observer calls, after the job's recorder.
-  FunctionTable& functions() { return functions_; }
+  // After the run, and before the regions are reported. Throws if a region names no function.
+  void describe(Measurement& measurement);
 
   void begins(GuestThread& thread, GuestThread* parent) override;
   void ends(GuestThread& thread) override;
@@ -21,9 +24,23 @@ class PathProfile final : public Instrument {
   void handler_entered(GuestThread& thread) override;
   void handler_left(GuestThread& thread) override;
 
+  Interest interest() const override { return {.code = true}; }
+  void thread_started(Thread& thread, Thread* parent) override;
+  void program_loaded(Thread& thread) override;
+  void code_changed(Thread& thread) override;
+  void probe_hit(Thread& thread, Address address) override;
+  void thread_ending(Thread& thread) override;
+
  private:
+  struct Process {
+    std::shared_ptr<SuspendedStacks> suspended = std::make_shared<SuspendedStacks>();
+    StackProbes probes;
+    size_t threads = 0;
+  };
+
   std::vector<uint64_t> read_clocks(GuestThread& thread) const;
-  void write_paths(GuestThread& thread, CallTracker& tracker) const;
+  void end_process(Pid pid);
+  void write_paths(GuestThread& thread, CallTree& tree) const;
   void add_regions(CallTree& tree) const;
 
   const Job& job_;
@@ -31,8 +48,10 @@ class PathProfile final : public Instrument {
   Recorder* recorder_;  // null if only regions are wanted
   RegionTotals& regions_;
   FunctionTable functions_;
-  std::vector<size_t> clocks_;
-  std::map<const GuestThread*, CallTracker> trackers_;
+  CallTracker::Context context_;
+  StackFunctions stack_functions_;
+  std::map<Pid, Process> processes_;
+  std::map<const Thread*, CallTracker> trackers_;
 };
 
 }  // namespace tally::pmu::translate

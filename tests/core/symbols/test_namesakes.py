@@ -11,7 +11,8 @@ from support.host import x86_only
 
 @x86_only
 def test_functions_of_unnamed_and_local_classes():
-    tally("record", "--exact=flat", "-e", "cond-branches", "-o", "t.tally", "--", build("symbols/namesakes.cc", "-O1"))
+    tally("record", "--engine", "translate", "-e", "cond-branches", "-c", 100, "-o", "t.tally", "--",
+          build("symbols/namesakes.cc", "-O1"))
     thousands = {stack.split(";")[-2]: round(count / 1000) for stack, count in folded("t.tally").items()
                  if stack.endswith(";spin") and count > 500}
     assert thousands == {

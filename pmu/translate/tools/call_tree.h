@@ -1,0 +1,85 @@
+// One thread's costs and calls, by call path and by call site.
+#pragma once
+
+#include <span>
+
+#include "core/integer_map.h"
+#include "pmu/translate/tools/function_facts.h"
+
+namespace tally::pmu::translate {
+
+class CallTree {
+ public:
+  using Path = uint32_t;
+  // `lost` is for code whose callers are not known.
+  static constexpr Path root = 0, lost = 1, first_path = 2;
+  struct Node {
+    Path parent = root;
+    uint32_t function = 0;
+    uint64_t calls = 0;
+  };
+  // The calls from one place to one function. The address is 0 where no call instruction led to the function.
+  struct Edge {
+    uint64_t return_address;
+    uint32_t callee;
+    uint64_t count = 0;
+    trace::FrameId site{};
+  };
+  // A call that was made lately, so that the next one like it needs a single look-up.
+  struct RecentCall {
+    uint64_t return_address = 0;
+    Path parent = root;
+    uint32_t function = UINT32_MAX;
+    Path path = root;
+    uint32_t edge = 0;
+    uint32_t count = 0;  // not yet added to the path and the edge
+    bool is_stub = false;
+    StackRole role = StackRole::none;
+  };
+
+  // With `regions_only` there are no edges, and paths hold no other functions than regions'.
+  CallTree(const Functions& functions, size_t clocks, bool regions_only)
+      : functions_(functions), clocks_(clocks), regions_only_(regions_only), costs_(first_path * clocks) {}
+
+  // Children come after their parents.
+  Path size() const { return static_cast<Path>(nodes_.size()); }
+  const Node& operator[](Path path) const { return nodes_[path]; }
+  // Its own, without its children's; one for each clock.
+  std::span<uint64_t> costs(Path path) { return {costs_.data() + path * clocks_, clocks_}; }
+  std::vector<Edge>& edges() { return edges_; }
+
+  Path path_below(Path parent, uint32_t function);
+  [[gnu::always_inline]] const RecentCall& count_call(Path parent, uint32_t function, uint64_t return_address) {
+    const uint64_t mixed = (return_address ^ uint64_t{function} << 20) * spread >> 40;
+    RecentCall& call = recent_[(mixed + parent) & (recent_.size() - 1)];
+    if (call.return_address != return_address || call.parent != parent || call.function != function ||
+        call.count == UINT32_MAX) {
+      replace(call, parent, function, return_address);
+    }
+    ++call.count;
+    return call;
+  }
+  // Lets the table of recent calls grow with the tree.
+  void fit_recent_calls();
+  // Brings the numbers of calls in the nodes and the edges up to date.
+  void flush_calls();
+
+ private:
+  static constexpr uint64_t spread = 0x9e3779b97f4a7c15;
+
+  void replace(RecentCall& call, Path parent, uint32_t function, uint64_t return_address);
+  void flush(RecentCall& call);
+  uint32_t edge_number(uint64_t return_address, uint32_t callee);
+
+  const Functions& functions_;
+  size_t clocks_;
+  bool regions_only_;
+  std::vector<Node> nodes_{first_path};
+  std::vector<uint64_t> costs_;
+  IntegerMap children_;
+  std::vector<Edge> edges_;
+  IntegerMap edge_numbers_;
+  std::vector<RecentCall> recent_ = std::vector<RecentCall>(256);  // a power of two
+};
+
+}  // namespace tally::pmu::translate
