@@ -77,7 +77,12 @@ ElfFile::ElfFile(Fd file, std::string path) : path_(std::move(path)), file_(std:
   stamp_ = FileStamp::of(status);
   is_mapped_ = !is_worth_copying(path_, status.st_size);
   start_libelf();
+  // libelf reports a failed read as it does a damaged file. Only errno tells them apart.
+  errno = 0;
   elf_.reset(elf_begin(file_.get(), is_mapped_ ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, nullptr));
+  const bool was_read = elf_kind(elf_.get()) == ELF_K_ELF && elf_rawfile(elf_.get(), nullptr) != nullptr;
+  // An empty file cannot be mapped, but nothing has gone wrong with it.
+  if (!was_read && errno != 0 && status.st_size != 0) throw os_error(errno, fmt::format("read {}", path_));
   read_headers();
   // Compilers add this section to split DWARF. libdw finds the folder of its .dwo files through the descriptor.
   if (section(".debug_gnu_pubnames") == nullptr) close_descriptor();

@@ -121,6 +121,8 @@ void Traps::on_guard(GuestThread& thread, const Position& position) {
 
 void Traps::on_probe(GuestThread& thread, const Position& position) {
   const bool unit_lives = dispatcher_.leave(thread, position);
+  // Observers of a probe may need the calls that led to it.
+  counters_.drain_log(thread);
   if (probes_.report_hit(thread)) return run_.report({ThreadEvent::probe, &thread});
   if (!unit_lives) return dispatcher_.enter(thread);
   if (!thread.space().probes().contains(thread.task().registers().pc()) && probes_.note_idle_stop()) {
