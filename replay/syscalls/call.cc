@@ -1,12 +1,8 @@
 #include "replay/syscalls/call.h"
 
 #include <sched.h>
-#include <sys/socket.h>
-#include <sys/uio.h>
 
-#include <algorithm>
-#include <climits>
-
+#include "core/process/names.h"
 #include "replay/x86_64/registers.h"
 
 namespace tally::replay {
@@ -22,36 +18,24 @@ void Call::store(process::Registers& registers) const {
   for (size_t i = 0; i < arguments.size(); ++i) registers.set_syscall_argument(i, arguments[i]);
 }
 
-bool Call::spawns() const {
-  return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
+process::Registers Call::registers() const {
+  process::Registers registers;
+  store(registers);
+  return registers;
 }
 
-bool Call::reads() const {
-  constexpr std::array numbers = {SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_preadv2, SYS_recvfrom, SYS_recvmsg};
-  return std::ranges::count(numbers, number) != 0;
+std::optional<uint64_t> Call::find(Role role) const {
+  const std::optional<size_t> index = row().find(role);
+  return index ? std::optional(arguments[*index]) : std::nullopt;
 }
 
-bool Call::writes() const {
-  constexpr std::array numbers = {SYS_write,    SYS_pwrite64, SYS_writev, SYS_pwritev,
-                                  SYS_pwritev2, SYS_sendto,   SYS_sendmsg};
-  return std::ranges::count(numbers, number) != 0;
-}
-
-std::vector<AddressRange> buffers_of(const Call& call, const process::Memory& memory, uint64_t limit) {
-  switch (call.number) {
-    case SYS_readv:
-    case SYS_preadv:
-    case SYS_preadv2:
-    case SYS_writev:
-    case SYS_pwritev:
-    case SYS_pwritev2: return read_iovecs(memory, call.pointer(1), call[2], limit);
-    case SYS_recvmsg:
-    case SYS_sendmsg: {
-      const auto header = memory.read_value<msghdr>(call.pointer(1)).value_or(msghdr{});
-      return read_iovecs(memory, {reinterpret_cast<uint64_t>(header.msg_iov)}, header.msg_iovlen, limit);
-    }
-    default: return {{call.pointer(1), call.pointer(1) + std::min(call[2], limit)}};
-  }
+std::string name_of(const Call& call) {
+  constexpr uint32_t largest_plain_code = 0xfff;
+  const std::string name = process::syscall_name(call.number);
+  const std::optional<uint64_t> operation = call.find(Role::operation);
+  if (!operation) return name;
+  const auto code = static_cast<uint32_t>(*operation);
+  return code > largest_plain_code ? fmt::format("{} {:#x}", name, code) : fmt::format("{} {}", name, code);
 }
 
 SpawnWords spawn_words(const Call& call, const process::Memory& memory) {
@@ -65,12 +49,6 @@ SpawnWords spawn_words(const Call& call, const process::Memory& memory) {
   };
   return {if_set(CLONE_PARENT_SETTID, request.parent_tid), if_set(CLONE_CHILD_SETTID, request.child_tid),
           if_set(CLONE_PIDFD, request.descriptor), if_set(CLONE_CHILD_CLEARTID, request.child_tid)};
-}
-
-std::string written_by(const Call& call, const process::Memory& memory, uint64_t size) {
-  std::string bytes;
-  for (const AddressRange& buffer : buffers_of(call, memory, size)) bytes += read_range(memory, buffer);
-  return bytes;
 }
 
 }  // namespace tally::replay

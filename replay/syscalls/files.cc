@@ -2,66 +2,160 @@
 #include <sys/epoll.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/time.h>
+#include <utime.h>
 
-#include <algorithm>
+#include "replay/syscalls/rows.h"
 
-#include "replay/syscalls/syscalls.h"
-
-namespace tally::replay {
+namespace tally::replay::rows {
 namespace {
 
 constexpr long fchmodat2_number = 452;
 
-bool bytes_read(const Outcome& outcome, std::vector<AddressRange>& ranges) {
-  std::ranges::copy(buffers_of(outcome.call, outcome.memory, outcome.result), std::back_inserter(ranges));
-  return true;
-}
+constexpr Argument offset{Role::file_offset};
+constexpr Argument file_status = out<struct stat>(Content::stat);
+constexpr Argument vectors = sized(Extent::iovecs, 2);
+constexpr Argument descriptor_set = in_out(sized(Extent::bits, 0));
+constexpr Argument polled = in_out(by_argument(1, sizeof(pollfd)));
+constexpr Argument ready_events = out(by_result(2, sizeof(epoll_event)));
+constexpr Argument wait_mask = in<uint64_t>();
 
-bool descriptor_sets(const Outcome& outcome, std::vector<AddressRange>& ranges) {
-  const uint64_t size = align_up(std::clamp(outcome.call.integer(0), 0, 1 << 20), 64) / 8;
-  for (size_t set = 1; set <= 3; ++set) ranges.push_back({outcome.call.pointer(set), outcome.call.pointer(set) + size});
-  return true;
-}
+constexpr Traits opening{.action = Action::opens, .blocking = Blocking::kernel};
+constexpr Traits splicing{.action = Action::splices, .blocking = Blocking::kernel, .writes_on_failure = true};
+constexpr Traits polling{.blocking = Blocking::kernel, .writes_on_failure = true};
+constexpr Traits awaiting_io{
+    .blocking = Blocking::kernel, .replaying = Replaying::unsupported, .input = Input::asynchronous_io};
+
+// clang-format off
+constexpr Syscall file_rows[] = {
+    // Descriptors.
+    {SYS_open, {path}, opening},
+    {SYS_openat, {fd, path}, opening},
+    {SYS_openat2, {fd, path, in(by_argument(3))}, opening},
+    {SYS_creat, {path}, opening},
+    {SYS_close, {fd}},
+    {SYS_close_range},
+    {SYS_dup, {fd}},
+    {SYS_dup2, {fd, fd}},
+    {SYS_dup3, {fd, fd}},
+    {SYS_memfd_create, {text}},
+    {SYS_eventfd},
+    {SYS_eventfd2},
+    {SYS_flock, {fd}, blocks},
+    {SYS_pipe, {out<int[2]>()}},
+    {SYS_pipe2, {out<int[2]>()}},
+
+    // Content.
+    {SYS_read, {fd, out(by_result(2))}, reading},
+    {SYS_pread64, {fd, out(by_result(2)), value, offset}, reading},
+    {SYS_readv, {fd, out(vectors)}, reading},
+    {SYS_preadv, {fd, out(vectors), value, offset}, reading},
+    {SYS_preadv2, {fd, out(vectors), value, offset}, reading},
+    {SYS_write, {changed_fd, in(by_result(2))}, writing},
+    {SYS_pwrite64, {changed_fd, in(by_result(2)), value, offset}, writing},
+    {SYS_writev, {changed_fd, in(vectors)}, writing},
+    {SYS_pwritev, {changed_fd, in(vectors), value, offset}, writing},
+    {SYS_pwritev2, {changed_fd, in(vectors)}, writing},  // its flags can override the offset
+    {SYS_sendfile, {changed_fd, fd, in_out<off_t>()}, splicing},
+    {SYS_splice, {fd, in_out<off_t>(), changed_fd, in_out<off_t>()}, splicing},
+    {SYS_tee, {fd, changed_fd}, splicing},
+    {SYS_vmsplice, {fd}, {.blocking = Blocking::kernel, .replaying = Replaying::unsupported}},
+    {SYS_copy_file_range, {fd, in_out<off_t>(), changed_fd, in_out<off_t>()}, declined(ENOSYS)},
+    {SYS_lseek, {fd}},
+    {SYS_truncate, {with_role(Role::changed_path, path), {Role::file_size}}},
+    {SYS_ftruncate, {changed_fd, {Role::file_size}}},
+    {SYS_fallocate, {changed_fd}},
+    {SYS_fadvise64, {fd}},
+    {SYS_readahead, {fd}},
+    {SYS_fsync, {fd}},
+    {SYS_fdatasync, {fd}},
+    {SYS_sync},
+    {SYS_syncfs, {fd}},
+    {SYS_sync_file_range, {fd}},
+    {SYS_io_uring_enter, {fd}, awaiting_io},
+    {SYS_io_getevents, {}, awaiting_io},
+    {SYS_io_pgetevents, {}, awaiting_io},
+
+    // Names.
+    {SYS_getdents, {fd, out(by_result(2))}},
+    {SYS_getdents64, {fd, out(by_result(2), Content::directory)}},
+    {SYS_getcwd, {out(by_result(1), Content::link)}},
+    {SYS_readlink, {path, out(by_result(2), Content::link)}},
+    {SYS_readlinkat, {fd, path, out(by_result(3), Content::link)}},
+    {SYS_chdir, {path}},
+    {SYS_fchdir, {fd}},
+    {SYS_rename, {path, path}},
+    {SYS_renameat, {fd, path, fd, path}},
+    {SYS_renameat2, {fd, path, fd, path}},
+    {SYS_mkdir, {path}},
+    {SYS_mkdirat, {fd, path}},
+    {SYS_rmdir, {path}},
+    {SYS_link, {path, path}},
+    {SYS_linkat, {fd, path, fd, path}},
+    {SYS_unlink, {path}},
+    {SYS_unlinkat, {fd, path}},
+    {SYS_symlink, {text, path}},
+    {SYS_symlinkat, {text, fd, path}},
+    {SYS_mknod, {path}},
+    {SYS_mknodat, {fd, path}},
+
+    // Attributes.
+    {SYS_stat, {path, file_status}},
+    {SYS_lstat, {path, file_status}},
+    {SYS_fstat, {fd, file_status}},
+    {SYS_newfstatat, {fd, path, file_status}},
+    {SYS_statx, {fd, path, value, value, out<struct statx>(Content::statx)}},
+    {SYS_statfs, {path, out<struct statfs>()}},
+    {SYS_fstatfs, {fd, out<struct statfs>()}},
+    {SYS_access, {path}},
+    {SYS_faccessat, {fd, path}},
+    {SYS_faccessat2, {fd, path}},
+    {SYS_chmod, {path}},
+    {SYS_fchmod, {fd}},
+    {SYS_fchmodat, {fd, path}},
+    {fchmodat2_number, {fd, path}},
+    {SYS_chown, {path}},
+    {SYS_fchown, {fd}},
+    {SYS_lchown, {path}},
+    {SYS_fchownat, {fd, path}},
+    {SYS_umask},
+    {SYS_utime, {path, in<utimbuf>()}},
+    {SYS_utimes, {path, in<timeval[2]>()}},
+    {SYS_futimesat, {fd, path, in<timeval[2]>()}},
+    {SYS_utimensat, {fd, path, in<timespec[2]>()}},
+    {SYS_getxattr, {path, text, out(by_result(3))}},
+    {SYS_lgetxattr, {path, text, out(by_result(3))}},
+    {SYS_fgetxattr, {fd, text, out(by_result(3))}},
+    {SYS_listxattr, {path, out(by_result(2))}},
+    {SYS_llistxattr, {path, out(by_result(2))}},
+    {SYS_flistxattr, {fd, out(by_result(2))}},
+    {SYS_setxattr, {path, text, in(by_argument(3))}},
+    {SYS_lsetxattr, {path, text, in(by_argument(3))}},
+    {SYS_fsetxattr, {fd, text, in(by_argument(3))}},
+    {SYS_removexattr, {path, text}},
+    {SYS_lremovexattr, {path, text}},
+    {SYS_fremovexattr, {fd, text}},
+
+    // Waiting.
+    {SYS_poll, {polled, value, timeout(TimeoutForm::milliseconds)}, polling},
+    {SYS_ppoll, {polled, value, out(timeout()), wait_mask}, polling},
+    {SYS_select, {value, descriptor_set, descriptor_set, descriptor_set, out(timeout(TimeoutForm::timeval))}, polling},
+    {SYS_pselect6, {value, descriptor_set, descriptor_set, descriptor_set, out(timeout()), in<uint64_t[2]>()}, polling},
+    {SYS_epoll_create},
+    {SYS_epoll_create1},
+    {SYS_epoll_ctl, {fd, value, fd, in<epoll_event>()}},
+    {SYS_epoll_wait, {fd, ready_events, value, timeout(TimeoutForm::milliseconds)}, blocks},
+    {SYS_epoll_pwait, {fd, ready_events, value, timeout(TimeoutForm::milliseconds), wait_mask}, blocks},
+    {SYS_epoll_pwait2, {fd, ready_events, value, timeout(), wait_mask}, blocks},
+    {SYS_inotify_init},
+    {SYS_inotify_init1},
+    {SYS_inotify_add_watch, {fd, text}, {.input = Input::file_changes}},
+    {SYS_inotify_rm_watch, {fd}},
+};
+// clang-format on
 
 }  // namespace
 
-// clang-format off
-std::vector<SyscallRule> file_syscalls() {
-  return {
-      // Descriptors.
-      {SYS_open}, {SYS_openat}, {SYS_openat2}, {SYS_creat}, {SYS_close}, {SYS_close_range}, {SYS_dup}, {SYS_dup2},
-      {SYS_dup3}, {SYS_memfd_create}, {SYS_eventfd}, {SYS_eventfd2}, {SYS_flock},
-      {SYS_pipe, {one<int[2]>(0)}}, {SYS_pipe2, {one<int[2]>(0)}},
-      // Content.
-      {SYS_read, {bytes_read}}, {SYS_pread64, {bytes_read}}, {SYS_readv, {bytes_read}}, {SYS_preadv, {bytes_read}},
-      {SYS_preadv2, {bytes_read}}, {SYS_write}, {SYS_pwrite64}, {SYS_writev}, {SYS_pwritev}, {SYS_pwritev2},
-      {SYS_sendfile, {one<off_t>(2)}}, {SYS_splice, {one<off_t>(1), one<off_t>(3)}}, {SYS_tee},
-      {SYS_lseek}, {SYS_truncate}, {SYS_ftruncate}, {SYS_fallocate}, {SYS_fadvise64}, {SYS_readahead},
-      {SYS_fsync}, {SYS_fdatasync}, {SYS_sync}, {SYS_syncfs}, {SYS_sync_file_range},
-      // Names.
-      {SYS_getdents, {by_result(1)}}, {SYS_getdents64, {by_result(1)}}, {SYS_getcwd, {by_result(0)}},
-      {SYS_readlink, {by_result(1)}}, {SYS_readlinkat, {by_result(2)}}, {SYS_chdir}, {SYS_fchdir},
-      {SYS_rename}, {SYS_renameat}, {SYS_renameat2}, {SYS_mkdir}, {SYS_mkdirat}, {SYS_rmdir}, {SYS_link}, {SYS_linkat},
-      {SYS_unlink}, {SYS_unlinkat}, {SYS_symlink}, {SYS_symlinkat}, {SYS_mknod}, {SYS_mknodat},
-      // Attributes.
-      {SYS_stat, {one<struct stat>(1)}}, {SYS_lstat, {one<struct stat>(1)}}, {SYS_fstat, {one<struct stat>(1)}},
-      {SYS_newfstatat, {one<struct stat>(2)}}, {SYS_statx, {one<struct statx>(4)}},
-      {SYS_statfs, {one<struct statfs>(1)}}, {SYS_fstatfs, {one<struct statfs>(1)}},
-      {SYS_access}, {SYS_faccessat}, {SYS_faccessat2}, {SYS_chmod}, {SYS_fchmod}, {SYS_fchmodat}, {fchmodat2_number},
-      {SYS_chown}, {SYS_fchown}, {SYS_lchown}, {SYS_fchownat}, {SYS_umask},
-      {SYS_utime}, {SYS_utimes}, {SYS_futimesat}, {SYS_utimensat},
-      {SYS_getxattr, {by_result(2)}}, {SYS_lgetxattr, {by_result(2)}}, {SYS_fgetxattr, {by_result(2)}},
-      {SYS_listxattr, {by_result(1)}}, {SYS_llistxattr, {by_result(1)}}, {SYS_flistxattr, {by_result(1)}},
-      {SYS_setxattr}, {SYS_lsetxattr}, {SYS_fsetxattr}, {SYS_removexattr}, {SYS_lremovexattr}, {SYS_fremovexattr},
-      // Waiting.
-      {SYS_poll, {by_argument(0, 1, sizeof(pollfd))}, true},
-      {SYS_ppoll, {by_argument(0, 1, sizeof(pollfd)), one<timespec>(2)}, true},
-      {SYS_select, {descriptor_sets, one<timeval>(4)}, true}, {SYS_pselect6, {descriptor_sets, one<timespec>(4)}, true},
-      {SYS_epoll_create}, {SYS_epoll_create1}, {SYS_epoll_ctl}, {SYS_epoll_wait, {by_result(1, sizeof(epoll_event))}},
-      {SYS_epoll_pwait, {by_result(1, sizeof(epoll_event))}}, {SYS_epoll_pwait2, {by_result(1, sizeof(epoll_event))}},
-      {SYS_inotify_init}, {SYS_inotify_init1}, {SYS_inotify_add_watch}, {SYS_inotify_rm_watch},
-  };
-}
-// clang-format on
+std::span<const Syscall> files() { return file_rows; }
 
-}  // namespace tally::replay
+}  // namespace tally::replay::rows

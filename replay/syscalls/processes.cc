@@ -1,115 +1,195 @@
+// Processes and threads, their resources and their memory.
+#include <linux/capability.h>
 #include <linux/futex.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
-#include <sys/time.h>
-#include <sys/times.h>
-#include <sys/timex.h>
 #include <sys/utsname.h>
 
 #include <csignal>
 
-#include "core/mapping.h"
-#include "replay/syscalls/syscalls.h"
+#include "replay/syscalls/rows.h"
 
-namespace tally::replay {
+namespace tally::replay::rows {
 namespace {
 
-bool spawn_outputs(const Outcome& outcome, std::vector<AddressRange>& ranges) {
-  const SpawnWords words = spawn_words(outcome.call, outcome.memory);
-  ranges.push_back({words.descriptor, words.descriptor + sizeof(int)});
-  return true;
+constexpr long futex_wake_number = 454;
+constexpr long futex_wait_number = 455;
+constexpr long futex_requeue_number = 456;
+
+constexpr Argument child_usage = out<rusage>(Content::resource_usage);
+constexpr Argument spawn_request = out(sized(Extent::spawn));
+constexpr std::array capability_owner = {Field{Field::given_id, offsetof(__user_cap_header_struct, pid)}};
+constexpr Argument capability_header = in_out<__user_cap_header_struct>(capability_owner);
+using Capabilities = __user_cap_data_struct[2];
+
+constexpr Traits spawning{
+    .action = Action::spawns, .input = Input::order_of_threads, .returns = Returns::id, .writes_on_failure = true};
+constexpr Traits gives_id{.returns = Returns::id};
+constexpr Traits gives_own_id{.input = Input::ids, .returns = Returns::id};
+constexpr Traits unavailable{.blocking = Blocking::unavailable};
+
+constexpr Syscall futex_row(SyscallKey key, Argument word, Argument wait = {}, Argument other_word = {}) {
+  return {key,
+          {word, operation(FUTEX_CMD_MASK), value, wait, other_word},
+          {.blocking = Blocking::futex, .writes_on_failure = true, .error = ETIMEDOUT}};
+}
+constexpr Syscall advice_row(uint32_t advice, Traits traits = {}) {
+  return {{SYS_madvise, advice}, {value, value, operation()}, traits};
 }
 
-bool futex_words(const Outcome& outcome, std::vector<AddressRange>& ranges) {
-  const int operation = outcome.call.integer(1) & FUTEX_CMD_MASK;
-  const Address word = outcome.call.pointer(operation == FUTEX_WAKE_OP ? 4 : 0);
-  const bool writes = (operation >= FUTEX_WAKE_OP && operation <= FUTEX_TRYLOCK_PI) || operation == FUTEX_LOCK_PI2;
-  if (writes) ranges.push_back({word, word + sizeof(uint32_t)});
-  return true;
-}
+// clang-format off
+constexpr Syscall process_rows[] = {
+    // Birth and death.
+    {SYS_clone, {spawn_request}, spawning},
+    {SYS_clone3, {spawn_request}, spawning},
+    {SYS_fork, {}, spawning},
+    {SYS_vfork, {}, {.action = Action::spawns, .returns = Returns::id}},
+    {SYS_execve, {path}, {.action = Action::execs}},
+    {SYS_execveat, {fd, path}, {.action = Action::execs}},
+    {SYS_exit, {}, {.action = Action::exits}},
+    {SYS_exit_group, {}, {.action = Action::exits}},
+    {SYS_wait4, {id, out<int>(), value, child_usage}, {.blocking = Blocking::child, .returns = Returns::id}},
+    {SYS_waitid, {value, id, out<siginfo_t>(Content::signal_info), value, child_usage},
+     {.blocking = Blocking::child, .writes_on_failure = true}},
+    {SYS_pidfd_open, {id}},
+    {SYS_pidfd_getfd, {fd}},
 
-bool page_states(const Outcome& outcome, std::vector<AddressRange>& ranges) {
-  const uint64_t pages = align_up(outcome.call[1], page_size()) / page_size();
-  ranges.push_back({outcome.call.pointer(2), outcome.call.pointer(2) + pages});
-  return true;
-}
+    // Threads.
+    futex_row(SYS_futex, in<uint32_t>()),
+    futex_row({SYS_futex, FUTEX_WAIT}, in<uint32_t>(), timeout()),
+    futex_row({SYS_futex, FUTEX_WAIT_BITSET}, in<uint32_t>(), timeout(TimeoutForm::futex_deadline)),
+    futex_row({SYS_futex, FUTEX_WAKE_OP}, in<uint32_t>(), value, in_out<uint32_t>()),
+    futex_row({SYS_futex, FUTEX_LOCK_PI}, in_out<uint32_t>(), timeout(TimeoutForm::date)),
+    futex_row({SYS_futex, FUTEX_LOCK_PI2}, in_out<uint32_t>(), timeout(TimeoutForm::futex_deadline)),
+    futex_row({SYS_futex, FUTEX_TRYLOCK_PI}, in_out<uint32_t>()),
+    futex_row({SYS_futex, FUTEX_UNLOCK_PI}, in_out<uint32_t>()),
+    {SYS_futex_waitv, {}, unavailable},
+    {futex_wake_number, {}, unavailable},
+    {futex_wait_number, {}, unavailable},
+    {futex_requeue_number, {}, unavailable},
+    {SYS_set_tid_address, {{Role::cleared_tid}}, gives_id},
+    {SYS_set_robust_list},
+    {SYS_get_robust_list, {id, out<uint64_t>(), out<uint64_t>()}},
+    {SYS_membarrier},
+    {SYS_rseq, {}, declined(ENOSYS)},
 
-bool node_mask(const Outcome& outcome, std::vector<AddressRange>& ranges) {
-  ranges.push_back({outcome.call.pointer(1), outcome.call.pointer(1) + align_up(outcome.call[2], 64) / 8});
-  return true;
-}
+    // Identity.
+    {SYS_getpid, {}, gives_own_id},
+    {SYS_getppid, {}, gives_own_id},
+    {SYS_gettid, {}, gives_own_id},
+    {SYS_getpgid, {id}, gives_id},
+    {SYS_getpgrp, {}, gives_id},
+    {SYS_setpgid, {id, id}},
+    {SYS_getsid, {id}, gives_id},
+    {SYS_setsid, {}, gives_id},
+    {SYS_getuid},
+    {SYS_geteuid},
+    {SYS_getgid},
+    {SYS_getegid},
+    {SYS_setuid},
+    {SYS_setgid},
+    {SYS_setreuid},
+    {SYS_setregid},
+    {SYS_setresuid},
+    {SYS_setresgid},
+    {SYS_setfsuid},
+    {SYS_setfsgid},
+    {SYS_getresuid, {out<uid_t>(), out<uid_t>(), out<uid_t>()}},
+    {SYS_getresgid, {out<gid_t>(), out<gid_t>(), out<gid_t>()}},
+    {SYS_getgroups, {value, out(by_result(0, sizeof(gid_t)))}},
+    {SYS_setgroups, {value, in(by_argument(0, sizeof(gid_t)))}},
+    {SYS_capget, {capability_header, out<Capabilities>()}, writes_on_failure},
+    {SYS_capset, {capability_header, in<Capabilities>()}, writes_on_failure},
+    {SYS_personality},
 
-bool memory_copied(const Outcome& outcome, std::vector<AddressRange>& ranges) {
-  ranges = read_iovecs(outcome.memory, outcome.call.pointer(1), outcome.call[2], outcome.result);
-  return true;
-}
+    // Resources. Of the limits, only that of the stack shapes the process.
+    {SYS_getrlimit, {value, out<rlimit>()}},
+    {SYS_setrlimit, {operation(), in<rlimit>()}},
+    {{SYS_setrlimit, RLIMIT_STACK}, {operation(), in<rlimit>()}, executed},
+    {SYS_prlimit64, {id, operation(), in<rlimit>(), out<rlimit>()}},
+    {{SYS_prlimit64, RLIMIT_STACK}, {id, operation(), in<rlimit>(), out<rlimit>()}, executed},
+    {SYS_getrusage, {value, out<rusage>()}, {.input = Input::resource_usage}},
+
+    // Scheduling.
+    {SYS_getpriority, {value, id}},
+    {SYS_setpriority, {value, id}},
+    {SYS_ioprio_get, {value, id}},
+    {SYS_ioprio_set, {value, id}},
+    {SYS_sched_yield},
+    {SYS_sched_getaffinity, {id, value, out(by_result(1))}, {.input = Input::number_of_cpus}},
+    {SYS_sched_setaffinity, {id, value, in(by_argument(1))}},
+    {SYS_sched_getparam, {id, out<int>()}},
+    {SYS_sched_setparam, {id, in<int>()}},
+    {SYS_sched_getscheduler, {id}},
+    {SYS_sched_setscheduler, {id, value, in<int>()}},
+    {SYS_sched_getattr, {id, out(by_argument(2))}},
+    {SYS_sched_setattr, {id, in_out<uint32_t>()}, writes_on_failure},  // the size, with which the structure starts
+    {SYS_sched_get_priority_max},
+    {SYS_sched_get_priority_min},
+    {SYS_sched_rr_get_interval, {id, out<timespec>()}},
+    {SYS_getcpu, {out<unsigned>(Content::cpu_number), out<unsigned>(Content::cpu_number)}, {.input = Input::current_cpu}},
+
+    // Other processes.
+    {SYS_process_vm_readv, {id, out(sized(Extent::iovecs, 2))}},
+    {SYS_process_vm_writev, {id, in(sized(Extent::iovecs, 2))}, unsupported},
+    {SYS_ptrace, {value, id}, unsupported},
+    {SYS_kcmp, {id, id}, unsupported},
+    {SYS_perf_event_open, {value, id}, unsupported},
+    {SYS_move_pages, {id}, unsupported},
+    {SYS_migrate_pages, {id}, unsupported},
+
+    // The system.
+    {SYS_uname, {out<utsname>()}},
+    {SYS_sysinfo, {out<struct sysinfo>(Content::system_info)}, {.input = Input::size_of_memory}},
+    {SYS_getrandom, {out(by_result(1), Content::random)}, {.input = Input::random_bytes}},
+
+    // Memory.
+    {SYS_brk, {}, {.replaying = Replaying::brk}},
+    {SYS_mmap, {value, value, value, value, fd}, {.action = Action::maps, .replaying = Replaying::mmap}},
+    {SYS_mremap, {}, {.action = Action::maps, .replaying = Replaying::mremap}},
+    {SYS_munmap, {}, executed},
+    {SYS_mprotect, {}, executed},
+    {SYS_pkey_mprotect, {}, executed},
+    {SYS_pkey_alloc, {}, declined(ENOSPC)},
+    {SYS_msync},
+    {SYS_mincore, {value, value, out(sized(Extent::pages, 1))}, writes_on_failure},
+    {SYS_mlock},
+    {SYS_mlock2},
+    {SYS_munlock},
+    {SYS_mlockall},
+    {SYS_munlockall},
+    {SYS_mbind, {value, value, value, in(sized(Extent::bits, 4))}},
+    {SYS_set_mempolicy, {value, in(sized(Extent::bits, 2))}},
+    {SYS_get_mempolicy, {out<int>(), out(sized(Extent::bits, 2))}, writes_on_failure},
+
+    // Among the advice that is declined is MADV_FREE, whose pages read as old or as zero, as the kernel pleases.
+    {SYS_madvise, {value, value, operation()}, declined(EINVAL)},
+    advice_row(MADV_DONTNEED, executed),
+    advice_row(MADV_REMOVE, executed),
+    advice_row(MADV_DONTFORK, executed),
+    advice_row(MADV_DOFORK, executed),
+    advice_row(MADV_WIPEONFORK, executed),
+    advice_row(MADV_KEEPONFORK, executed),
+    advice_row(MADV_NORMAL),
+    advice_row(MADV_RANDOM),
+    advice_row(MADV_SEQUENTIAL),
+    advice_row(MADV_WILLNEED),
+    advice_row(MADV_MERGEABLE),
+    advice_row(MADV_UNMERGEABLE),
+    advice_row(MADV_HUGEPAGE),
+    advice_row(MADV_NOHUGEPAGE),
+    advice_row(MADV_DONTDUMP),
+    advice_row(MADV_DODUMP),
+    advice_row(MADV_COLD),
+    advice_row(MADV_PAGEOUT),
+    advice_row(MADV_POPULATE_READ),
+    advice_row(MADV_POPULATE_WRITE),
+};
+// clang-format on
 
 }  // namespace
 
-// clang-format off
-std::vector<SyscallRule> process_syscalls() {
-  constexpr uint64_t capability_header = 8;
-  constexpr uint64_t capability_data = 24;
-  return {
-      // Birth and death.
-      {SYS_clone, {spawn_outputs}}, {SYS_clone3, {spawn_outputs}}, {SYS_fork}, {SYS_vfork}, {SYS_execve}, {SYS_execveat},
-      {SYS_exit}, {SYS_exit_group}, {SYS_wait4, {one<int>(1), one<rusage>(3)}},
-      {SYS_waitid, {one<siginfo_t>(2), one<rusage>(4)}, true}, {SYS_pidfd_open}, {SYS_pidfd_getfd},
-      // Threads.
-      {SYS_futex, {futex_words}, true}, {SYS_set_tid_address}, {SYS_set_robust_list},
-      {SYS_get_robust_list, {one<uint64_t>(1), one<uint64_t>(2)}}, {SYS_membarrier},
-      // Identity.
-      {SYS_getpid}, {SYS_getppid}, {SYS_gettid}, {SYS_getpgid}, {SYS_getpgrp}, {SYS_setpgid}, {SYS_getsid}, {SYS_setsid},
-      {SYS_getuid}, {SYS_geteuid}, {SYS_getgid}, {SYS_getegid}, {SYS_setuid}, {SYS_setgid}, {SYS_setreuid},
-      {SYS_setregid}, {SYS_setresuid}, {SYS_setresgid}, {SYS_setfsuid}, {SYS_setfsgid}, {SYS_setgroups},
-      {SYS_getresuid, {one<uid_t>(0), one<uid_t>(1), one<uid_t>(2)}},
-      {SYS_getresgid, {one<gid_t>(0), one<gid_t>(1), one<gid_t>(2)}}, {SYS_getgroups, {by_result(1, sizeof(gid_t))}},
-      {SYS_capget, {fixed(0, capability_header), fixed(1, capability_data)}, true}, {SYS_capset}, {SYS_personality},
-      // Resources and scheduling.
-      {SYS_getrlimit, {one<rlimit>(1)}}, {SYS_setrlimit}, {SYS_prlimit64, {one<rlimit>(3)}},
-      {SYS_getrusage, {one<rusage>(1)}}, {SYS_getpriority}, {SYS_setpriority}, {SYS_ioprio_get}, {SYS_ioprio_set},
-      {SYS_sched_yield}, {SYS_sched_getaffinity, {by_result(2)}}, {SYS_sched_setaffinity},
-      {SYS_sched_getparam, {one<int>(1)}}, {SYS_sched_setparam}, {SYS_sched_getscheduler}, {SYS_sched_setscheduler},
-      {SYS_sched_getattr, {by_argument(1, 2)}}, {SYS_sched_setattr}, {SYS_sched_get_priority_max},
-      {SYS_sched_get_priority_min}, {SYS_sched_rr_get_interval, {one<timespec>(1)}},
-      {SYS_getcpu, {one<unsigned>(0), one<unsigned>(1)}},
-      // The system.
-      {SYS_uname, {one<utsname>(0)}}, {SYS_sysinfo, {one<struct sysinfo>(0)}}, {SYS_getrandom, {by_result(0)}},
-  };
-}
+std::span<const Syscall> processes() { return process_rows; }
 
-std::vector<SyscallRule> memory_syscalls() {
-  return {
-      {SYS_brk}, {SYS_mmap}, {SYS_munmap}, {SYS_mremap}, {SYS_mprotect}, {SYS_pkey_mprotect}, {SYS_madvise}, {SYS_msync},
-      {SYS_mincore, {page_states}}, {SYS_mlock}, {SYS_mlock2}, {SYS_munlock}, {SYS_mlockall}, {SYS_munlockall},
-      {SYS_mbind}, {SYS_set_mempolicy}, {SYS_get_mempolicy, {one<int>(0), node_mask}},
-      {SYS_process_vm_readv, {memory_copied}},
-      // These only name a segment. Attaching one is not supported.
-      {SYS_shmget},
-  };
-}
-
-std::vector<SyscallRule> time_and_signal_syscalls() {
-  constexpr uint64_t kernel_sigaction = 32;
-  constexpr uint64_t signal_set = 8;
-  return {
-      {SYS_clock_gettime, {one<timespec>(1)}}, {SYS_clock_getres, {one<timespec>(1)}}, {SYS_time, {one<time_t>(0)}},
-      {SYS_gettimeofday, {one<timeval>(0), one<struct timezone>(1)}}, {SYS_times, {one<tms>(0)}},
-      {SYS_adjtimex, {one<timex>(0)}}, {SYS_clock_adjtime, {one<timex>(1)}},
-      {SYS_nanosleep, {one<timespec>(1)}, true}, {SYS_clock_nanosleep, {one<timespec>(3)}, true},
-      // Timers.
-      {SYS_alarm}, {SYS_getitimer, {one<itimerval>(1)}}, {SYS_setitimer, {one<itimerval>(2)}},
-      {SYS_timer_create, {one<int>(2)}}, {SYS_timer_settime, {one<itimerspec>(3)}},
-      {SYS_timer_gettime, {one<itimerspec>(1)}}, {SYS_timer_getoverrun}, {SYS_timer_delete}, {SYS_timerfd_create},
-      {SYS_timerfd_settime, {one<itimerspec>(3)}}, {SYS_timerfd_gettime, {one<itimerspec>(1)}},
-      // Signals.
-      {SYS_rt_sigaction, {fixed(2, kernel_sigaction)}}, {SYS_rt_sigprocmask, {fixed(2, signal_set)}},
-      {SYS_rt_sigpending, {fixed(0, signal_set)}}, {SYS_rt_sigtimedwait, {one<siginfo_t>(1)}}, {SYS_rt_sigsuspend},
-      {SYS_rt_sigreturn}, {SYS_sigaltstack, {one<stack_t>(1)}}, {SYS_pause}, {SYS_signalfd}, {SYS_signalfd4},
-      {SYS_kill}, {SYS_tkill}, {SYS_tgkill}, {SYS_rt_sigqueueinfo}, {SYS_rt_tgsigqueueinfo}, {SYS_pidfd_send_signal},
-      {SYS_restart_syscall},
-  };
-}
-// clang-format on
-
-}  // namespace tally::replay
+}  // namespace tally::replay::rows

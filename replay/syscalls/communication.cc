@@ -1,0 +1,123 @@
+// Sockets, message queues, semaphores and System V shared memory.
+#include <mqueue.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "replay/syscalls/rows.h"
+
+namespace tally::replay::rows {
+namespace {
+
+constexpr Argument socket_length = in_out<socklen_t>();
+constexpr Argument message_flags{Role::message_flags};
+constexpr Argument one_message = sized(Extent::message);
+constexpr Argument many_messages = in_out(sized(Extent::messages, 2));
+// The text of a System V message follows its type.
+constexpr Argument queued_message(Extent extent) {
+  return {.extent = extent, .count = 2, .header = sizeof(long), .size = 1};
+}
+constexpr Argument socket_address(uint8_t length) { return out(sized(Extent::by_length, length)); }
+
+constexpr std::array semaphore_fields = {Field{Field::returned_date, offsetof(semid_ds, sem_otime)},
+                                         Field{Field::returned_date, offsetof(semid_ds, sem_ctime)}};
+constexpr std::array queue_fields = {Field{Field::returned_date, offsetof(msqid_ds, msg_stime)},
+                                     Field{Field::returned_date, offsetof(msqid_ds, msg_rtime)},
+                                     Field{Field::returned_date, offsetof(msqid_ds, msg_ctime)},
+                                     Field{Field::returned_id, offsetof(msqid_ds, msg_lspid)},
+                                     Field{Field::returned_id, offsetof(msqid_ds, msg_lrpid)}};
+constexpr std::array segment_fields = {Field{Field::returned_date, offsetof(shmid_ds, shm_atime)},
+                                       Field{Field::returned_date, offsetof(shmid_ds, shm_dtime)},
+                                       Field{Field::returned_date, offsetof(shmid_ds, shm_ctime)},
+                                       Field{Field::returned_id, offsetof(shmid_ds, shm_cpid)},
+                                       Field{Field::returned_id, offsetof(shmid_ds, shm_lpid)}};
+
+constexpr Syscall semctl_row(uint32_t code, Argument argument = {}, Traits traits = {}) {
+  return {{SYS_semctl, code}, {value, value, operation(), argument}, traits};
+}
+// For msgctl and shmctl.
+constexpr Syscall ipc_control_row(long number, uint32_t code, Argument argument = {}) {
+  return {{number, code}, {value, operation(), argument}};
+}
+
+constexpr Traits meeting_peer{.blocking = Blocking::kernel, .input = Input::peer};
+constexpr Traits until_date{.blocking = Blocking::kernel, .error = ETIMEDOUT};
+
+// clang-format off
+constexpr Syscall communication_rows[] = {
+    // Sockets.
+    {SYS_socket},
+    {SYS_socketpair, {value, value, value, out<int[2]>()}, writes_on_failure},
+    {SYS_bind, {fd, in(by_argument(2))}},
+    {SYS_listen, {fd}},
+    {SYS_connect, {fd, in(by_argument(2))}, meeting_peer},
+    {SYS_shutdown, {fd}},
+    {SYS_accept, {fd, socket_address(2), socket_length}, meeting_peer},
+    {SYS_accept4, {fd, socket_address(2), socket_length}, meeting_peer},
+    {SYS_getsockname, {fd, socket_address(2), socket_length}},
+    {SYS_getpeername, {fd, socket_address(2), socket_length}},
+    {SYS_getsockopt, {fd, operation(), operation(), out(sized(Extent::by_length, 4)), socket_length}, writes_on_failure},
+    {{SYS_getsockopt, uint64_t{SOL_SOCKET} << 32 | SO_PEERCRED},
+     {fd, operation(), operation(), out(sized(Extent::by_length, 4), returned_id), socket_length}},
+    {SYS_setsockopt, {fd, value, value, in(by_argument(4))}},
+    {SYS_sendto, {changed_fd, in(by_result(2)), value, message_flags, in(by_argument(5))}, writing},
+    {SYS_sendmsg, {changed_fd, in(one_message), message_flags}, writing},
+    {SYS_sendmmsg, {fd, many_messages, value, message_flags}, {.action = Action::sends_many, .blocking = Blocking::kernel}},
+    {SYS_recvfrom, {fd, out(by_result(2)), value, message_flags, socket_address(5), socket_length}, reading},
+    {SYS_recvmsg, {fd, out(one_message), message_flags}, reading},
+    {SYS_recvmmsg, {fd, many_messages, value, message_flags, in_out<timespec>()}, blocks},
+
+    // POSIX message queues.
+    {SYS_mq_open, {text, value, value, in<mq_attr>()}},
+    {SYS_mq_unlink, {text}},
+    {SYS_mq_timedsend, {fd, in(by_argument(2)), value, value, timeout(TimeoutForm::date)}, until_date},
+    {SYS_mq_timedreceive, {fd, out(by_result(2)), value, out<unsigned>(), timeout(TimeoutForm::date)}, until_date},
+    {SYS_mq_getsetattr, {fd, in<mq_attr>(), out<mq_attr>()}},
+    {SYS_mq_notify, {fd, in<sigevent>(notified_thread)}, unsupported},
+
+    // System V message queues.
+    {SYS_msgget},
+    {SYS_msgsnd, {value, in(queued_message(Extent::by_argument))}, blocks},
+    {SYS_msgrcv, {value, out(queued_message(Extent::by_result))}, blocks},
+    {SYS_msgctl, {value, operation()}, if_it_fails},
+    ipc_control_row(SYS_msgctl, IPC_RMID),
+    ipc_control_row(SYS_msgctl, IPC_SET, in<msqid_ds>()),
+    ipc_control_row(SYS_msgctl, IPC_STAT, out<msqid_ds>(queue_fields)),
+    ipc_control_row(SYS_msgctl, MSG_STAT, out<msqid_ds>(queue_fields)),
+    ipc_control_row(SYS_msgctl, MSG_STAT_ANY, out<msqid_ds>(queue_fields)),
+
+    // Semaphores.
+    {SYS_semget},
+    {SYS_semop, {value, in(by_argument(2, sizeof(sembuf)))}, blocks},
+    {SYS_semtimedop, {value, in(by_argument(2, sizeof(sembuf))), value, timeout()},
+     {.blocking = Blocking::kernel, .error = EAGAIN}},
+    {SYS_semctl, {value, value, operation()}, if_it_fails},
+    semctl_row(IPC_RMID),
+    semctl_row(IPC_SET, in<semid_ds>()),
+    semctl_row(IPC_STAT, out<semid_ds>(semaphore_fields)),
+    semctl_row(SEM_STAT, out<semid_ds>(semaphore_fields)),
+    semctl_row(SEM_STAT_ANY, out<semid_ds>(semaphore_fields)),
+    semctl_row(GETPID, value, {.returns = Returns::id}),
+    semctl_row(GETVAL),
+    semctl_row(SETVAL),
+
+    // Shared memory.
+    {SYS_shmget},
+    {SYS_shmat, {}, {.action = Action::maps, .replaying = Replaying::unsupported}},
+    {SYS_shmctl, {value, operation()}, if_it_fails},
+    ipc_control_row(SYS_shmctl, IPC_RMID),
+    ipc_control_row(SYS_shmctl, IPC_SET, in<shmid_ds>()),
+    ipc_control_row(SYS_shmctl, IPC_STAT, out<shmid_ds>(segment_fields)),
+    ipc_control_row(SYS_shmctl, SHM_STAT, out<shmid_ds>(segment_fields)),
+    ipc_control_row(SYS_shmctl, SHM_STAT_ANY, out<shmid_ds>(segment_fields)),
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Syscall> communication() { return communication_rows; }
+
+}  // namespace tally::replay::rows
