@@ -1,7 +1,7 @@
 #include "replay/guest/clocks.h"
 
 #include "core/clock.h"
-#include "replay/guest/wakeup_timer.h"
+#include "replay/guest/time.h"
 
 namespace tally::replay {
 

@@ -27,6 +27,7 @@ class Clocks {
 struct ReplayClocks : Clocks {
   size_t instructions = 0;
   size_t ticks = 0;
+  bool has_tick_deadlines = false;  // set by the replayer, unless a simulated counter sets them
 
   void prepare(pmu::translate::SupervisorOptions& options, bool stops_at_ticks);
 };

@@ -1,11 +1,18 @@
 #include "replay/guest/signals.h"
 
+#include <unistd.h>
+
+#include "core/error.h"
 #include "core/process/status.h"
 
 namespace tally::replay {
 
 SignalState SignalState::of(Tid tid) {
   const process::Status status(tid);
+  // Taking an unreadable file for an empty one would discard signals that the program handles.
+  if (!status.field("SigCgt") && ::getpgid(raw(tid)) >= 0) {
+    throw Error(fmt::format("cannot read /proc/{}/status", tid), "check that /proc is mounted, and raise ulimit -n");
+  }
   return {status.signals("SigPnd") | status.signals("ShdPnd"), status.signals("SigBlk"), status.signals("SigIgn"),
           status.signals("SigCgt")};
 }
@@ -32,7 +39,9 @@ bool is_from_timer(const siginfo_t& info) {
 }
 
 bool has_sender(const siginfo_t& info) {
-  return info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE || info.si_signo == SIGCHLD;
+  const bool from_program = info.si_code == SI_QUEUE || info.si_code == SI_ASYNCIO || info.si_code == SI_ASYNCNL;
+  return info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_MESGQ || from_program ||
+         (info.si_signo == SIGCHLD && info.si_code > 0 && info.si_code != SI_KERNEL);
 }
 
 }  // namespace tally::replay

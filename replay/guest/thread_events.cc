@@ -19,7 +19,10 @@ void await_zombie(Tid tid) {
 
 }  // namespace
 
-void ThreadEvents::add(GuestThread& thread) { queues_[thread.number()] = {&thread, thread.task().pid()}; }
+void ThreadEvents::add(GuestThread& thread) {
+  queues_[thread.number()] = {&thread, thread.task().pid()};
+  processes_[thread.task().pid()].insert(thread.number());
+}
 
 GuestThread* ThreadEvents::find(size_t number) const {
   const auto found = queues_.find(number);
@@ -51,40 +54,47 @@ bool ThreadEvents::collect() {
   GuestThread& thread = *event->thread;
   if (event->kind == ThreadEvent::spawned) add(*event->child);
   Queue& queue = queues_.at(thread.number());
-  const Pid pid = queue.pid;
 
   if (event->kind == ThreadEvent::exiting) {
-    queue.dying = queue.exiting = true;
-    if (WIFSIGNALED(event->status)) expect_exit(pid);
+    queue.exiting = true;
+    const bool was_expected = !dying_.insert(thread.number()).second;
+    if (WIFSIGNALED(event->status) && !was_expected) expect_exit(queue.pid);
     on_exiting(thread, event->status);
     supervisor_.resume(thread);
   } else if (event->kind == ThreadEvent::gone) {
-    queues_.erase(thread.number());
-    if (std::ranges::none_of(queues_, [&](const auto& other) { return other.second.pid == pid; })) {
-      on_process_gone(pid, event->status);
-    }
+    on_gone(thread.number(), event->status);
   } else {
     queue.events.push_back(std::move(*event));
   }
   return true;
 }
 
-void ThreadEvents::expect_exit(Pid pid) {
-  for (auto& [number, queue] : queues_) queue.dying |= queue.pid == pid;
+void ThreadEvents::on_gone(size_t number, int status) {
+  const Pid pid = queues_.extract(number).mapped().pid;
+  dying_.erase(number);
+  std::set<size_t>& threads = processes_.at(pid);
+  threads.erase(number);
+  if (!threads.empty()) return;
+  processes_.erase(pid);
+  on_process_gone(pid, status);
 }
 
-bool ThreadEvents::outlived_by_threads(const Queue& queue) const {
+void ThreadEvents::expect_exit(Pid pid) {
+  if (const auto found = processes_.find(pid); found != processes_.end()) {
+    dying_.insert(found->second.begin(), found->second.end());
+  }
+}
+
+// A main thread that has ended stays a zombie until the others have ended too.
+bool ThreadEvents::is_outlived_by_threads(size_t number) const {
+  const Queue& queue = queues_.at(number);
   return queue.exiting && queue.thread->task().tid() == main_thread(queue.pid) &&
-         std::ranges::any_of(queues_,
-                             [&](const auto& other) { return other.second.pid == queue.pid && !other.second.dying; });
+         std::ranges::any_of(processes_.at(queue.pid), [&](size_t other) { return !dying_.contains(other); });
 }
 
 void ThreadEvents::reap() {
-  const auto will_go = [&](const auto& entry) { return entry.second.dying && !outlived_by_threads(entry.second); };
-  while (std::ranges::any_of(queues_, will_go)) collect();
-  for (const auto& [number, queue] : queues_) {
-    if (queue.exiting) await_zombie(main_thread(queue.pid));
-  }
+  while (!std::ranges::all_of(dying_, [&](size_t number) { return is_outlived_by_threads(number); })) collect();
+  for (const size_t number : dying_) await_zombie(main_thread(queues_.at(number).pid));
 }
 
 }  // namespace tally::replay

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "pmu/translate/supervisor/supervisor.h"
 
@@ -10,8 +11,8 @@ using pmu::translate::GuestThread;
 using pmu::translate::Supervisor;
 using pmu::translate::ThreadEvent;
 
-// Lets a controller wait for one thread at a time, and makes each death a single step. Threads can die whenever the
-// kernel pleases, so they are named by GuestThread::number(), which stays valid.
+// Sorts a Supervisor's events by thread, so that a controller can wait for one thread at a time, and makes each death
+// a single step. A thread can die at any moment, so threads are named by GuestThread::number(), which stays valid.
 class ThreadEvents {
  public:
   explicit ThreadEvents(Supervisor& supervisor) : supervisor_(supervisor) {}
@@ -33,22 +34,24 @@ class ThreadEvents {
 
   // Says that every thread of a process is about to die.
   void expect_exit(Pid pid);
-  // Waits until the dying have closed their files, cleared their futexes and signalled their parents.
+  // Waits until the dying threads have closed their files, cleared their futexes and signalled their parents.
   void reap();
 
  private:
   struct Queue {
     GuestThread* thread = nullptr;
     Pid pid{};
-    bool dying = false;
     bool exiting = false;
     std::deque<ThreadEvent> events;
   };
 
-  bool outlived_by_threads(const Queue& queue) const;
+  void on_gone(size_t number, int status);
+  bool is_outlived_by_threads(size_t number) const;
 
   Supervisor& supervisor_;
   std::map<size_t, Queue> queues_;
+  std::map<Pid, std::set<size_t>> processes_;
+  std::set<size_t> dying_;
 };
 
 }  // namespace tally::replay

@@ -29,7 +29,7 @@ WakeupTimer::~WakeupTimer() { ::timer_delete(timer_); }
 
 void WakeupTimer::arm(uint64_t first, uint64_t every) const {
   const itimerspec times{to_timespec(every), to_timespec(first)};
-  ::timer_settime(timer_, 0, &times, nullptr);
+  check_os(::timer_settime(timer_, 0, &times, nullptr), "set a timer");
 }
 
 }  // namespace tally::replay

@@ -6,8 +6,6 @@
 #include <cerrno>
 #include <climits>
 
-#include "core/process/maps.h"
-
 namespace tally::replay {
 namespace {
 
@@ -19,19 +17,23 @@ bool Futexes::takes_lock(const Call& call) {
   return futex_operation(call) == FUTEX_LOCK_PI || futex_operation(call) == FUTEX_LOCK_PI2;
 }
 
-bool Futexes::can_wait(const Call& call) {
-  return takes_lock(call) || futex_operation(call) == FUTEX_WAIT || futex_operation(call) == FUTEX_WAIT_BITSET;
-}
-
 Futexes::Key Futexes::key_of(process::Task& task, const Call& call, size_t argument) {
   const Address word = call.pointer(argument);
-  if ((call[1] & FUTEX_PRIVATE_FLAG) == 0) {
-    for (const process::MapEntry& entry : process::read_maps(task.tid())) {
-      if (!entry.shared || !entry.range.contains(word)) continue;
-      return {entry.inode ^ entry.device << 40, entry.file_offset + (word - entry.range.begin), true};
-    }
+  if ((call[1] & FUTEX_PRIVATE_FLAG) != 0) return private_key(task.memory(), word);
+  // The C library joins threads by a shared futex in private memory, and reading the maps for each would be slow.
+  const auto known = shared_memory_.find(&task.memory());
+  if (known != shared_memory_.end() && process::entry_at(known->second, word) == nullptr) {
+    return private_key(task.memory(), word);
   }
-  return {reinterpret_cast<uint64_t>(&task.memory()), word.value};
+  std::vector<process::MapEntry>& shared = shared_memory_[&task.memory()] = process::read_maps(task.tid());
+  std::erase_if(shared, [](const process::MapEntry& entry) { return !entry.shared; });
+  const process::MapEntry* entry = process::entry_at(shared, word);
+  if (entry == nullptr) return private_key(task.memory(), word);
+  return {true, entry->inode ^ entry->device << 40, entry->file_offset + (word - entry->range.begin)};
+}
+
+Futexes::Key Futexes::private_key(const process::Memory& memory, Address word) {
+  return {false, reinterpret_cast<uint64_t>(&memory), word.value};
 }
 
 Futexes::Outcome Futexes::perform(size_t thread, process::Task& task, uint32_t id, const Call& call) {
@@ -53,7 +55,7 @@ Futexes::Outcome Futexes::perform(size_t thread, process::Task& task, uint32_t i
     case FUTEX_WAIT:
     case FUTEX_WAIT_BITSET:
       if (*value != static_cast<uint32_t>(call[2])) return finished(-EAGAIN);
-      waiters_.push_back(waiter);
+      enqueue(waiter);
       return {Outcome::waits};
     case FUTEX_CMP_REQUEUE: return finished(*value == static_cast<uint32_t>(call[5]) ? requeue(task, call) : -EAGAIN);
     case FUTEX_REQUEUE: return finished(requeue(task, call));
@@ -78,29 +80,45 @@ Futexes::Outcome Futexes::lock(Waiter waiter, uint32_t id, bool only_try) {
   waiter.value |= owner == 0 ? id : FUTEX_WAITERS;
   waiter.memory->write_value(waiter.word, waiter.value);
   if (owner == 0) return {};
-  waiters_.push_back(waiter);
+  enqueue(waiter);
   return {Outcome::waits};
 }
 
+void Futexes::enqueue(const Waiter& waiter) {
+  Waiters& waiters = by_key_[waiter.key];
+  by_thread_[waiter.thread] = waiters.insert(waiters.end(), waiter);
+}
+
 int Futexes::wake(const Key& key, int most, uint32_t bits) {
-  int woken = 0;
-  waiters_.remove_if([&](const Waiter& waiter) {
-    const bool wakes = woken < most && waiter.key == key && (waiter.bits & bits) != 0;
-    if (wakes) ++woken;
-    return wakes;
-  });
-  return woken;
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) return 0;
+  std::vector<size_t> chosen;
+  for (const Waiter& waiter : found->second) {
+    if (std::ssize(chosen) >= most) break;
+    if ((waiter.bits & bits) != 0) chosen.push_back(waiter.thread);
+  }
+  wake_threads(chosen);
+  return static_cast<int>(chosen.size());
+}
+
+void Futexes::wake_threads(std::span<const size_t> threads) {
+  for (const size_t thread : threads) {
+    cancel(thread);
+    queue_.wake(thread);
+  }
 }
 
 int Futexes::requeue(process::Task& task, const Call& call) {
   const Key from = key_of(task, call, 0);
   const Key to = key_of(task, call, 4);
   const int woken = wake(from, call.integer(2), FUTEX_BITSET_MATCH_ANY);
-  int moved = 0;
-  for (Waiter& waiter : waiters_) {
-    if (waiter.key != from || moved >= call.integer(3)) continue;
+  const auto found = by_key_.find(from);
+  const int moved = found == by_key_.end() ? 0 : std::clamp(call.integer(3), 0, static_cast<int>(found->second.size()));
+  for (int i = 0; i < moved && from != to; ++i) {
+    Waiter waiter = by_key_.at(from).front();
+    cancel(waiter.thread);
     waiter.key = to;
-    ++moved;
+    enqueue(waiter);
   }
   return woken + moved;
 }
@@ -125,16 +143,42 @@ int64_t Futexes::wake_with_operation(process::Task& task, const Call& call) {
   return woken + (tests[test] ? wake(key_of(task, call, 4), call.integer(3), FUTEX_BITSET_MATCH_ANY) : 0);
 }
 
-bool Futexes::is_waiting(size_t thread) const { return std::ranges::count(waiters_, thread, &Waiter::thread) != 0; }
-
 void Futexes::cancel(size_t thread) {
-  waiters_.remove_if([&](const Waiter& waiter) { return waiter.thread == thread; });
+  const auto entry = by_thread_.extract(thread);
+  if (!entry) return;
+  const auto waiters = by_key_.find(entry.mapped()->key);
+  waiters->second.erase(entry.mapped());
+  if (waiters->second.empty()) by_key_.erase(waiters);
 }
 
-bool Futexes::wake_changed(bool only_shared) {
-  return waiters_.remove_if([&](const Waiter& waiter) {
-    return (waiter.key.shared || !only_shared) && waiter.memory->read_value<uint32_t>(waiter.word) != waiter.value;
-  }) != 0;
+bool Futexes::wake_if_changed(Index::const_iterator first, Index::const_iterator last) {
+  std::vector<size_t> chosen;
+  for (; first != last; ++first) {
+    // After a requeue, the waiters of one key have different words.
+    const Waiter* checked = nullptr;
+    std::optional<uint32_t> value;
+    for (const Waiter& waiter : first->second) {
+      if (checked == nullptr || checked->word != waiter.word) value = waiter.memory->read_value<uint32_t>(waiter.word);
+      checked = &waiter;
+      if (value != waiter.value) chosen.push_back(waiter.thread);
+    }
+  }
+  wake_threads(chosen);
+  return !chosen.empty();
+}
+
+bool Futexes::notice_outside_changes() { return wake_if_changed(by_key_.lower_bound({true}), by_key_.end()); }
+
+void Futexes::expect_change(const process::Memory& memory, Address word) {
+  expected_.push_back(private_key(memory, word));
+}
+
+void Futexes::after_deaths() {
+  if (by_thread_.size() <= few_threads) wake_if_changed(by_key_.begin(), by_key_.end());
+  notice_outside_changes();
+  for (const Key& key : std::exchange(expected_, {})) {
+    wake_if_changed(by_key_.lower_bound(key), by_key_.upper_bound(key));
+  }
 }
 
 }  // namespace tally::replay

@@ -2,7 +2,9 @@
 
 #include <list>
 
+#include "core/process/maps.h"
 #include "core/process/task.h"
+#include "replay/schedule/run_queue.h"
 #include "replay/syscalls/call.h"
 
 namespace tally::replay {
@@ -15,25 +17,31 @@ class Futexes {
     int64_t result = 0;
   };
 
-  // `thread` is any name for the caller, and `id` its thread id as the program knows it.
-  Outcome perform(size_t thread, process::Task& task, uint32_t id, const Call& call);
-  bool is_waiting(size_t thread) const;
-  void cancel(size_t thread);
-  // Wakes those whose word has changed: the kernel's own wake-ups, and those of outsiders, do not come through here.
-  // Returns whether there were any.
-  bool wake_changed(bool only_shared);
+  explicit Futexes(RunQueue& queue) : queue_(queue) {}
 
+  // `thread` is the caller's number in the queue, and `id` its thread id as the program knows it.
+  Outcome perform(size_t thread, process::Task& task, uint32_t id, const Call& call);
+  bool is_waiting(size_t thread) const { return by_thread_.contains(thread); }
+  void cancel(size_t thread);
   // Whether a woken call has yet to take its lock, and so must be performed again.
   static bool takes_lock(const Call& call);
-  // Whether its fourth argument is a timeout.
-  static bool can_wait(const Call& call);
+
+  // The wake-ups of the kernel itself, and of processes outside, do not come through perform(). These functions find
+  // them by the change to the word. The kernel will change this word when a thread that is exiting has died:
+  void expect_change(const process::Memory& memory, Address word);
+  void after_deaths();
+  // Returns whether any thread was woken.
+  bool notice_outside_changes();
+
+  // To be called when an address space may have gained shared memory, or has ended.
+  void forget_mappings() { shared_memory_.clear(); }
 
  private:
   struct Key {
+    bool shared = false;
     uint64_t object = 0;  // an address space, or the inode of shared memory
     uint64_t offset = 0;
-    bool shared = false;
-    bool operator==(const Key&) const = default;
+    auto operator<=>(const Key&) const = default;
   };
   struct Waiter {
     size_t thread;
@@ -43,14 +51,24 @@ class Futexes {
     Address word;
     uint32_t value;
   };
+  using Waiters = std::list<Waiter>;
+  using Index = std::map<Key, Waiters>;
 
-  static Key key_of(process::Task& task, const Call& call, size_t argument);
+  static Key private_key(const process::Memory& memory, Address word);
+  Key key_of(process::Task& task, const Call& call, size_t argument);
+  void enqueue(const Waiter& waiter);
   int wake(const Key& key, int most, uint32_t bits);
+  void wake_threads(std::span<const size_t> threads);
+  bool wake_if_changed(Index::const_iterator first, Index::const_iterator last);
   int requeue(process::Task& task, const Call& call);
   int64_t wake_with_operation(process::Task& task, const Call& call);
   Outcome lock(Waiter waiter, uint32_t id, bool only_try);
 
-  std::list<Waiter> waiters_;
+  RunQueue& queue_;
+  Index by_key_;
+  std::map<size_t, Waiters::iterator> by_thread_;
+  std::vector<Key> expected_;
+  std::map<const process::Memory*, std::vector<process::MapEntry>> shared_memory_;
 };
 
 }  // namespace tally::replay

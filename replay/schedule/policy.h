@@ -17,9 +17,9 @@ class Policy {
   virtual uint64_t now(clockid_t clock) = 0;
   // Every thread has waited, and nothing has happened, until this time on CLOCK_MONOTONIC.
   virtual void idled_until(uint64_t /*time*/) {}
-  // For timers that the policy keeps itself: when the next is due, and whether any has just sent a signal.
+  // For timers that the policy keeps itself: when the next is due, and the processes whose timers have just expired.
   virtual std::optional<uint64_t> next_timer() { return std::nullopt; }
-  virtual bool fire_timers() { return false; }
+  virtual std::vector<Pid> fire_timers() { return {}; }
   // The id by which the program knows a thread.
   virtual int visible_id(Tid tid) { return raw(tid); }
 

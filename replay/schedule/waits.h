@@ -1,4 +1,4 @@
-// The system calls that can sleep, and their timeouts.
+// How a system call waits, and its timeout, as its row describes them.
 #pragma once
 
 #include "core/process/task.h"
@@ -6,18 +6,15 @@
 
 namespace tally::replay {
 
-enum class WaitKind : uint8_t {
-  none,    // it runs to its end while the others stand still
-  kernel,  // only trying it shows whether it can finish
-  child,   // likewise, but only a death or a signal can change the answer
-  sleep,
-  futex,
+struct Waiting {
+  Blocking kind = Blocking::none;  // never `descriptor`
+  uint64_t pipe = 0;               // the inode, if the call moves bytes through a pipe
+  // The kernel would give up on it if a signal were pending, even though it could finish.
+  bool yields_to_signals = false;
 };
 
 // Looks at the descriptor too, since files never block.
-WaitKind wait_kind(const Call& call, process::Task& task);
-// Whether the kernel gives up on the call if a signal is pending, even though it could finish.
-bool gives_up_early(const Call& call);
+Waiting waiting_of(const Call& call, Tid caller);
 
 struct Timeout {
   uint64_t nanoseconds = 0;

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/process/maps.h"
+#include "replay/guest/thread_events.h"
+
+namespace tally::replay {
+
+// The mappings of a thread's address space, without those of Tally and the vDSO.
+std::vector<process::MapEntry> program_mappings(GuestThread& thread);
+int protection_of(const process::MapEntry& entry);
+
+}  // namespace tally::replay

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "replay/guest/thread_events.h"
+#include "replay/schedule/waits.h"
+
+namespace tally::replay {
+
+// A system call in progress.
+struct CallProgress {
+  Call asked;
+  Call made;  // as the policy changed it
+  Waiting waiting;
+  std::optional<uint64_t> deadline;
+  uint64_t transferred = 0;
+  bool signalled = false;     // a signal is pending for real, so the kernel's answer is final
+  bool woke_another = false;  // through a futex
+};
+
+// What the scheduler knows of one thread.
+struct ScheduledThread {
+  enum class State : uint8_t { ready, waiting, vforking };
+
+  size_t number = 0;
+  Pid pid{};
+  GuestThread* guest = nullptr;  // null once it is exiting
+  size_t clock = 0;              // the Supervisor's, on which turns are measured
+  State state = State::ready;
+  CallProgress call;
+  std::optional<size_t> vfork_parent;  // which waits for this thread to exec or end
+  Address cleared_tid;                 // the kernel clears this word when it ends
+
+  bool may_have_signal = false;  // pending in the kernel, since it last tried its call
+  std::vector<siginfo_t> held;   // taken from the kernel, and not yet delivered
+  int fault = 0;                 // to be passed to the next resume
+  uint64_t quiet_until = 0;      // timers' signals are held until the clock reads this
+  bool in_string_instruction = false;
+  bool has_clock_deadline = false;
+
+  process::Task& task() const { return guest->task(); }
+  uint64_t read_clock() const { return guest->supervisor().clock(*guest, clock); }
+  void set_clock_deadline(std::optional<uint64_t> value);
+  // Delivers its fault, if it has one.
+  void resume() { guest->supervisor().resume(*guest, std::exchange(fault, 0)); }
+};
+
+// The living threads, in order of creation.
+class ThreadTable {
+ public:
+  using Threads = std::map<size_t, ScheduledThread*>;
+
+  explicit ThreadTable(size_t clock) : clock_(clock) {}
+
+  ScheduledThread& add(GuestThread& guest);
+  // References to the thread stay valid until release_removed().
+  void remove(ScheduledThread& thread);
+  void release_removed() { removed_.clear(); }
+
+  ScheduledThread* find(size_t number) const;
+  const Threads& all() const { return all_; }
+  // None if the process is not the program's.
+  const Threads& of_process(Pid pid) const;
+  ScheduledThread* find_in_process(Pid pid, Tid tid) const;
+
+ private:
+  size_t clock_;
+  std::map<size_t, std::unique_ptr<ScheduledThread>> owned_;
+  std::vector<std::unique_ptr<ScheduledThread>> removed_;
+  Threads all_;
+  std::map<Pid, Threads> by_process_;
+};
+
+}  // namespace tally::replay
