@@ -1,19 +1,11 @@
 #include <elf.h>
-#include <unistd.h>
 
-#include <random>
-
-#include "core/process/names.h"
 #include "core/text.h"
 #include "pmu/measurement.h"
 #include "replay/guest/clocks.h"
-#include "replay/guest/descriptors.h"
 #include "replay/guest/robust_futexes.h"
-#include "replay/guest/signals.h"
+#include "replay/pin/call_pinner.h"
 #include "replay/pin/controllers.h"
-#include "replay/pin/file_statuses.h"
-#include "replay/pin/virtual_ids.h"
-#include "replay/pin/virtual_time.h"
 #include "replay/schedule/scheduler.h"
 
 namespace tally::replay {
@@ -45,7 +37,6 @@ std::vector<std::string> pinned_environment(const std::vector<std::string>& requ
 
 class DeterministicController final : public Controller, private Policy {
  public:
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): the numbers are to be the same in every run
   DeterministicController(const Pins& pins, std::vector<std::string>* unpinned_inputs)
       : pins_(pins), cpu_(pins.cpu_profile), unpinned_inputs_(unpinned_inputs) {}
 
@@ -90,8 +81,8 @@ class DeterministicController final : public Controller, private Policy {
     return time_.now(clock);
   }
   void idled_until(uint64_t time) override { time_.wait_until(time); }
-  std::optional<uint64_t> next_timer() override { return time_.next_timer(); }
-  bool fire_timers() override { return time_.fire_timers(); }
+  std::optional<uint64_t> next_timer() override { return calls_.timers().next_due(); }
+  std::vector<Pid> fire_timers() override { return calls_.timers().fire(); }
   int visible_id(Tid tid) override { return ids_.visible(raw(tid)); }
 
   void turn_began(GuestThread& thread) override { running_ = &thread; }
@@ -107,23 +98,23 @@ class DeterministicController final : public Controller, private Policy {
                                  AT_EUID, AT_GID, AT_EGID, AT_SECURE, AT_RANDOM, AT_EXECFN, AT_PLATFORM});
     constexpr uint64_t random_size = 16;
     process::Task& task = thread.task();
-    if (ids_.visible(raw(task.tid())) == raw(task.tid())) ids_.add(task.tid());
+    calls_.on_exec(task);
     layout_is_pinned_ &= has_fixed_layout(task.pid());
-    time_.drop_timers(task.pid(), true);
     StartupTable table(task);
     table.keep(kept);
     pin_processor(table, cpu_);
     table.store();
-    if (const auto place = table.auxiliary(AT_RANDOM)) fill_randomly(task, {{*place}, {*place + random_size}});
+    if (const auto place = table.auxiliary(AT_RANDOM))
+      calls_.fill_randomly(task.memory(), {{*place}, {*place + random_size}});
   }
 
   void spawned(GuestThread& parent, GuestThread& child, const Call& call) override {
-    ids_.on_spawn(parent.task(), child.task(), call);
+    calls_.on_spawn(parent.task(), child.task(), call);
   }
 
   void varying(GuestThread& thread, Bytes instruction) override {
     const Varying kind = identify_varying(instruction);
-    uint64_t value = reads_randomness(kind) ? random_() : 0;
+    uint64_t value = reads_randomness(kind) ? calls_.random_word() : 0;
     if (reads_timestamp(kind)) {
       time_.work(timestamp_step);
       value = now(CLOCK_MONOTONIC);
@@ -132,62 +123,36 @@ class DeterministicController final : public Controller, private Policy {
   }
 
   std::optional<int64_t> call_entered(GuestThread& thread, Call& call) override {
-    process::Task& task = thread.task();
     time_.work(time_per_call);
-    if (VirtualTime::concerns(call)) count_work();
-    if (const auto result = time_.answer(task, call)) return result;
-    if (call.number == SYS_getcpu) {
-      for (const Address place : {call.pointer(0), call.pointer(1)}) task.memory().write_value<uint32_t>(place, 0);
-      return 0;
-    }
-    ids_.on_entry(task, call);
-    return std::nullopt;
+    const Input input = call.traits().input;
+    if (input == Input::clock || input == Input::resource_usage || input == Input::timer) count_work();
+    return calls_.on_entry(thread.task(), call);
   }
 
   void call_finished(GuestThread& thread, const Call& call) override {
-    if (call.number == SYS_rt_sigreturn) return;
+    if (call.traits().replaying == Replaying::sigreturn) return;
     process::Task& task = thread.task();
-    const int64_t result = ids_.on_exit(task, call, static_cast<int64_t>(task.registers().result()));
+    const int64_t result = calls_.on_exit(task, call, static_cast<int64_t>(task.registers().result()));
     task.change_registers().set_result(result);
     inputs_.call_finished(task, call, result);
-    if (result < 0) return;
-    time_.after_call(task, call, [&](int id) { return Tid{ids_.real(id)}; });
-    if (call.number == SYS_getrandom) fill_randomly(task, {call.pointer(0), call.pointer(0) + result});
-    statuses_.after_call(task, call, inputs_);
-    if (!call.reads()) return;
-    if (const auto file = process::descriptor_status(task.tid(), call.integer(0)); file && is_random_device(*file)) {
-      for (const AddressRange& buffer : buffers_of(call, task.memory(), result)) fill_randomly(task, buffer);
-    }
   }
 
-  void signal_arrived(GuestThread& thread, siginfo_t& info) override {
-    if (time_.claim(thread.task().pid(), info)) return;
-    if (!has_sender(info) || ids_.visible(info.si_pid) == info.si_pid || info.si_pid == ::getpid()) {
-      return inputs_.add(fmt::format("a {} from outside", process::signal_name(info.si_signo)));
-    }
-    info.si_pid = ids_.visible(info.si_pid);
-    if (info.si_signo == SIGCHLD) info.si_utime = info.si_stime = 0;
-  }
+  void signal_arrived(GuestThread& thread, siginfo_t& info) override { calls_.pin_signal(thread.task().pid(), info); }
 
   void thread_exiting(GuestThread& thread, int /*status*/) override {
     if (running_ == &thread) turn_ended(thread, false);
-    // The kernel would look for the real id.
+    calls_.on_thread_end(thread.task());
+    // The kernel would look for the real id in robust mutexes.
     for (const Address word : robust_futexes(thread.task())) {
       abandon_futex(thread.task().memory(), word, visible_id(thread.task().tid()));
     }
   }
-  void process_gone(Pid pid, int /*status*/) override { time_.drop_timers(pid, false); }
+  void process_gone(Pid pid, int /*status*/) override { calls_.timers().remove_process(pid); }
 
   void count_work() {
     if (running_ == nullptr) return;
     const uint64_t branches = clocks_.read(*running_)[events::Portable::branches];
     time_.work((branches - std::exchange(counted_[running_->number()], branches)) * time_per_branch);
-  }
-
-  void fill_randomly(process::Task& task, AddressRange range) {
-    std::vector<uint64_t> words(range.size() / sizeof(uint64_t) + 1);
-    for (uint64_t& word : words) word = random_();
-    task.memory().write(range.begin, {reinterpret_cast<const uint8_t*>(words.data()), range.size()});
   }
 
   Pins pins_;
@@ -197,11 +162,10 @@ class DeterministicController final : public Controller, private Policy {
   Clocks clocks_;
   GuestThread* running_ = nullptr;
   std::map<size_t, uint64_t> counted_;  // by thread: the branches that have been turned into time
-  VirtualTime time_;
+  VirtualClock time_;
   VirtualIds ids_;
-  FileStatuses statuses_;
   Inputs inputs_{true};
-  std::mt19937_64 random_;
+  CallPinner calls_{ids_, time_, inputs_};
   bool layout_is_pinned_ = true;
 };
 

@@ -6,19 +6,20 @@
 
 namespace tally::replay {
 
-// Pins what stat(2) says of pipes and sockets, which are new in every run. Files keep their times, since tools such as
-// make go by them.
+// Pins what stat(2) says of pipes, sockets and the files in /proc, which are new in every run. Other files keep their
+// times, since tools such as make go by them.
 class FileStatuses {
  public:
-  FileStatuses() { ::clock_gettime(CLOCK_REALTIME_COARSE, &start_); }
+  explicit FileStatuses(Inputs& inputs) : inputs_(inputs) { ::clock_gettime(CLOCK_REALTIME_COARSE, &start_); }
 
-  // For a call that has succeeded.
-  void after_call(process::Task& task, const Call& call, Inputs& inputs);
+  void pin(struct stat& status);
+  void pin(struct statx& status);
 
  private:
   // Returns the inode number to show, if the file is to be pinned.
-  std::optional<uint64_t> judge(unsigned mode, uint64_t inode, timespec changed, Inputs& inputs);
+  std::optional<uint64_t> pinned_inode(unsigned mode, dev_t device, uint64_t inode, timespec changed);
 
+  Inputs& inputs_;
   timespec start_{};
   std::map<uint64_t, uint64_t> inodes_;
 };

@@ -15,39 +15,24 @@ namespace {
 
 constexpr size_t most_inputs = 40;
 
-struct InputCall {
-  long number;
-  const char* input;
-  bool can_be_pinned;
-};
-
-constexpr auto input_calls = std::to_array<InputCall>({
-    {SYS_clock_gettime, "the clock", true},
-    {SYS_gettimeofday, "the clock", true},
-    {SYS_time, "the clock", true},
-    {SYS_times, "the clock", true},
-    {SYS_getrusage, "resource usage", true},
-    {SYS_alarm, "a timer", true},
-    {SYS_setitimer, "a timer", true},
-    {SYS_timer_settime, "a timer", true},
-    {SYS_getrandom, "random bytes", true},
-    {SYS_getpid, "process ids", true},
-    {SYS_getppid, "process ids", true},
-    {SYS_gettid, "process ids", true},
-    {SYS_getcpu, "the current CPU", true},
-    {SYS_clone, "the order of threads and processes", true},
-    {SYS_clone3, "the order of threads and processes", true},
-    {SYS_fork, "the order of threads and processes", true},
-    {SYS_timerfd_settime, "a timer descriptor", false},
-    {SYS_io_uring_enter, "asynchronous I/O", false},
-    {SYS_io_getevents, "asynchronous I/O", false},
-    {SYS_inotify_add_watch, "changes to files", false},
-    {SYS_sched_getaffinity, "the number of CPUs", false},
-    {SYS_sysinfo, "the size of memory", false},
-    {SYS_connect, "a socket's peer", false},
-    {SYS_accept, "a socket's peer", false},
-    {SYS_accept4, "a socket's peer", false},
-});
+std::string_view describe_input(Input input) {
+  switch (input) {
+    case Input::none: return "";
+    case Input::clock: return "the clock";
+    case Input::resource_usage: return "resource usage";
+    case Input::timer: return "a timer";
+    case Input::random_bytes: return "random bytes";
+    case Input::ids: return "process ids";
+    case Input::current_cpu: return "the current CPU";
+    case Input::order_of_threads: return "the order of threads and processes";
+    case Input::asynchronous_io: return "asynchronous I/O";
+    case Input::file_changes: return "changes to files";
+    case Input::number_of_cpus: return "the number of CPUs";
+    case Input::size_of_memory: return "the size of memory";
+    case Input::peer: return "a socket's peer";
+  }
+  return "";
+}
 
 // "/proc/4711/maps" is the same input in every run.
 std::string without_process_id(const std::string& path) {
@@ -61,10 +46,11 @@ std::string without_process_id(const std::string& path) {
 
 void Inputs::call_finished(process::Task& task, const Call& call, int64_t result) {
   if (found_.size() >= most_inputs) return;
-  if (call.reads() && result > 0) return note_read(task, call.integer(0));
-  const auto* known = std::ranges::find(input_calls, call.number, &InputCall::number);
-  if (known == input_calls.end() || (pinned_ && known->can_be_pinned) || (result < 0 && result != -EINPROGRESS)) return;
-  add(fmt::format("{} ({})", known->input, process::syscall_name(call.number)));
+  if (call.does(Action::reads) && result > 0) return note_read(task, call.integer(0));
+  const Input input = call.traits().input;
+  if (input == Input::none || (pinned_ && input < Input::asynchronous_io) || (result < 0 && result != -EINPROGRESS))
+    return;
+  add(fmt::format("{} ({})", describe_input(input), process::syscall_name(call.number)));
 }
 
 void Inputs::note_read(process::Task& task, int descriptor) {

@@ -1,201 +1,208 @@
-#include "replay/pin/virtual_time.h"
+#include "replay/pin/virtual_timers.h"
 
-#include <sys/resource.h>
-#include <sys/sysinfo.h>
 #include <sys/time.h>
-#include <sys/times.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 
-#include "replay/guest/wakeup_timer.h"
+#include "core/error.h"
+#include "replay/pin/timer_descriptors.h"
 
 namespace tally::replay {
 namespace {
 
-// 2030-01-01 00:00 UTC: later than the files that the program finds, which tools such as make expect.
-constexpr uint64_t first_date = 1'893'456'000 * one_second;
-constexpr uint64_t first_uptime = 1000 * one_second;
-constexpr uint64_t clock_tick = 10 * one_millisecond;
-
-template <typename T>
-int64_t put(const process::Memory& memory, Address place, const T& value) {
-  return !place || memory.write_value(place, value) ? 0 : -EFAULT;
+bool is_valid_setting(const itimerspec& setting, uint64_t unit) {
+  return std::ranges::all_of(std::array{setting.it_interval, setting.it_value}, [&](const timespec& time) {
+    return time.tv_sec >= 0 && static_cast<uint64_t>(time.tv_nsec) < one_second / unit;
+  });
 }
-
-timeval to_timeval(uint64_t time) { return {to_timespec(time).tv_sec, to_timespec(time).tv_nsec / 1000}; }
 
 }  // namespace
 
-void VirtualTime::wait_until(uint64_t monotonic_time) {
-  waited_ += std::max(monotonic_time, now(CLOCK_MONOTONIC)) - now(CLOCK_MONOTONIC);
-}
-
-uint64_t VirtualTime::now(clockid_t clock) const {
-  if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID) return worked_;
-  const bool is_date =
-      clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI;
-  return (is_date ? first_date : first_uptime) + worked_ + waited_;
-}
-
-bool VirtualTime::concerns(const Call& call) {
-  constexpr std::array numbers = {SYS_clock_gettime, SYS_gettimeofday,  SYS_time,        SYS_times,
-                                  SYS_getrusage,     SYS_alarm,         SYS_setitimer,   SYS_getitimer,
-                                  SYS_timer_settime, SYS_timer_gettime, SYS_clock_getres};
-  return std::ranges::count(numbers, call.number) != 0;
-}
-
-std::optional<int64_t> VirtualTime::answer(process::Task& task, const Call& call) {
-  if (!concerns(call)) return std::nullopt;
+std::optional<int64_t> VirtualTimers::answer(process::Task& task, const Call& call) {
   const process::Memory& memory = task.memory();
-  const auto posix_timer = [&] {
-    const auto found = timers_.find({task.pid(), call.integer(0)});
-    return found == timers_.end() || call.integer(0) < 0 ? nullptr : &found->second;
-  };
+  const Id posix_timer{task.pid(), Id::posix, call.integer(0)};
   switch (call.number) {
-    case SYS_alarm: {
-      Timer& timer = *interval_timer(task.pid(), ITIMER_REAL);
-      const uint64_t left = time_left(timer);
-      const uint64_t seconds = static_cast<uint32_t>(call[0]);
-      timer.due = seconds == 0 ? std::nullopt : std::optional(now(CLOCK_MONOTONIC) + seconds * one_second);
-      timer.interval = 0;
-      return left == 0 ? 0 : std::max<uint64_t>((left + one_second / 2) / one_second, 1);
-    }
+    case SYS_alarm: return set_alarm(task.pid(), static_cast<uint32_t>(call[0]));
     case SYS_setitimer:
-      return exchange(interval_timer(task.pid(), call.integer(0)), memory, call.pointer(1), call.pointer(2),
-                      one_microsecond);
+      return exchange(interval_timer(task.pid(), call.integer(0)), memory,
+                      {call.pointer(1), call.pointer(2), one_microsecond});
     case SYS_getitimer:
-      return exchange(interval_timer(task.pid(), call.integer(0)), memory, {}, call.pointer(1), one_microsecond);
+      return exchange(interval_timer(task.pid(), call.integer(0)), memory, {{}, call.pointer(1), one_microsecond});
     case SYS_timer_settime:
-      return exchange(posix_timer(), memory, call.pointer(2), call.pointer(3), 1, (call[1] & TIMER_ABSTIME) != 0);
-    case SYS_timer_gettime: return exchange(posix_timer(), memory, {}, call.pointer(1), 1);
-    default: return read_clock(memory, call);
+      return exchange(posix_timer, memory, {call.pointer(2), call.pointer(3), 1, (call[1] & TIMER_ABSTIME) != 0});
+    case SYS_timer_gettime: return exchange(posix_timer, memory, {{}, call.pointer(1)});
+    case SYS_timerfd_settime:
+      if ((call.integer(1) & ~(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET)) != 0 || call[2] == 0) return std::nullopt;
+      return use_descriptor(task, call.integer(0),
+                            {call.pointer(2), call.pointer(3), 1, (call[1] & TFD_TIMER_ABSTIME) != 0});
+    case SYS_timerfd_gettime: return use_descriptor(task, call.integer(0), {{}, call.pointer(1)});
+    default: return std::nullopt;
   }
 }
 
-int64_t VirtualTime::read_clock(const process::Memory& memory, const Call& call) const {
-  switch (call.number) {
-    case SYS_clock_gettime:
-    case SYS_clock_getres:
-      if (call.integer(0) > CLOCK_TAI) return -EINVAL;
-      return put(memory, call.pointer(1), to_timespec(call.number == SYS_clock_getres ? 1 : now(call.integer(0))));
-    case SYS_gettimeofday:
-      put(memory, call.pointer(1), uint64_t{0});
-      return put(memory, call.pointer(0), to_timeval(now(CLOCK_REALTIME)));
-    case SYS_time: {
-      const time_t seconds = to_timespec(now(CLOCK_REALTIME)).tv_sec;
-      return put(memory, call.pointer(0), seconds) == 0 ? seconds : -EFAULT;
-    }
-    case SYS_times:
-      put(memory, call.pointer(0), tms{static_cast<clock_t>(worked_ / clock_tick)});
-      return static_cast<int64_t>(now(CLOCK_MONOTONIC) / clock_tick);
-    default: return put(memory, call.pointer(1), rusage{to_timeval(call.integer(0) == RUSAGE_CHILDREN ? 0 : worked_)});
-  }
+int64_t VirtualTimers::set_alarm(Pid pid, uint64_t seconds) {
+  const Id id = interval_timer(pid, ITIMER_REAL).value();
+  const uint64_t left = time_left(timers_.at(id));
+  set_due(id, seconds == 0 ? std::nullopt : std::optional(clock_.now(CLOCK_MONOTONIC) + seconds * one_second));
+  timers_.at(id).interval = 0;
+  return left == 0 ? 0 : std::max<int64_t>(static_cast<int64_t>((left + one_second / 2) / one_second), 1);
 }
 
-void VirtualTime::after_call(process::Task& task, const Call& call, const std::function<Tid(int)>& thread_of) {
-  const process::Memory& memory = task.memory();
-  if (call.number == SYS_wait4) put(memory, call.pointer(3), rusage{});
-  if (call.number == SYS_waitid) put(memory, call.pointer(4), rusage{});
-  if (call.number == SYS_timer_delete) timers_.erase({task.pid(), call.integer(0)});
-  if (call.number == SYS_sysinfo) {
-    const auto real = memory.read_value<struct sysinfo>(call.pointer(0)).value();
-    const struct sysinfo pinned = {.uptime = to_timespec(now(CLOCK_BOOTTIME)).tv_sec,
-                                   .totalram = real.totalram,
-                                   .freeram = real.totalram / 2,
-                                   .procs = 1,
-                                   .mem_unit = real.mem_unit};
-    put(memory, call.pointer(0), pinned);
+std::optional<VirtualTimers::Id> VirtualTimers::interval_timer(Pid pid, int which) {
+  constexpr std::array signals = {SIGALRM, SIGVTALRM, SIGPROF};
+  if (which < 0 || which >= std::ssize(signals)) return std::nullopt;
+  const Id id{pid, Id::interval, which};
+  timers_[id].info.si_signo = signals[which];
+  timers_[id].info.si_code = SI_KERNEL;
+  return id;
+}
+
+std::optional<int64_t> VirtualTimers::use_descriptor(process::Task& task, int descriptor, const Exchange& request) {
+  const std::optional<TimerDescriptor> found = TimerDescriptor::of(task.pid(), descriptor);
+  if (!found) return std::nullopt;
+  Id id{{}, Id::descriptor, static_cast<int64_t>(found->tag)};
+  if (!request.new_value)
+    return timers_.contains(id) ? std::optional(exchange(id, task.memory(), request)) : std::nullopt;
+
+  const std::optional<itimerspec> wanted = task.memory().read_value<itimerspec>(request.new_value);
+  if (!wanted || !is_valid_setting(*wanted, 1)) return std::nullopt;
+  if (!timers_.contains(id)) id.number = ++last_tag_;
+  if (take_over_timer(task.pid(), descriptor, id.number)) {
+    timers_[id].clock = found->clock;
+    timers_[id].last_seen = {task.pid(), descriptor};
+    return exchange(id, task.memory(), request);
   }
+  // The kernel keeps this timer, so a deadline must be moved to the real clock.
+  inputs_.add("a timer descriptor (timerfd_settime)");
+  const uint64_t deadline = to_nanoseconds(wanted->it_value.tv_sec, wanted->it_value.tv_nsec);
+  if (request.absolute && deadline != 0) {
+    const uint64_t left = deadline - std::min(deadline, clock_.now(found->clock));
+    patches_.patch_value(task, request.new_value + offsetof(itimerspec, it_value),
+                         to_timespec(real_time(found->clock) + left));
+  }
+  return std::nullopt;
+}
+
+int64_t VirtualTimers::exchange(std::optional<Id> id, const process::Memory& memory, const Exchange& request) {
+  if (!id || !timers_.contains(*id)) return -EINVAL;
+  Timer& timer = timers_.at(*id);
+  const uint64_t unit = request.unit;
+  itimerspec old{to_timespec(timer.interval), to_timespec(time_left(timer))};
+  for (timespec* time : {&old.it_interval, &old.it_value}) time->tv_nsec /= static_cast<long>(unit);
+  if (request.new_value) {
+    const std::optional<itimerspec> wanted = memory.read_value<itimerspec>(request.new_value);
+    if (!wanted) return -EFAULT;
+    if (!is_valid_setting(*wanted, unit)) return -EINVAL;
+    const uint64_t value = to_nanoseconds(wanted->it_value.tv_sec, wanted->it_value.tv_nsec * unit);
+    const uint64_t start = request.absolute ? std::min(clock_.now(timer.clock), value) : 0;
+    set_due(*id, value == 0 ? std::nullopt : std::optional(clock_.now(CLOCK_MONOTONIC) + (value - start)));
+    timer.interval = to_nanoseconds(wanted->it_interval.tv_sec, wanted->it_interval.tv_nsec * unit);
+  }
+  return put_output(memory, request.old_value, old);
+}
+
+uint64_t VirtualTimers::time_left(const Timer& timer) const {
+  const uint64_t now = clock_.now(CLOCK_MONOTONIC);
+  return timer.due ? std::max(*timer.due, now + one_microsecond) - now : 0;
+}
+
+void VirtualTimers::after_call(process::Task& task, const Call& call) {
+  if (call.number == SYS_timer_delete) erase({task.pid(), Id::posix, call.integer(0)});
   if (call.number != SYS_timer_create) return;
-  const int id = memory.read_value<int>(call.pointer(2)).value_or(0);
-  const auto event = memory.read_value<sigevent>(call.pointer(1)).value_or(sigevent{{.sival_int = id}, SIGALRM});
-  Timer& timer = timers_[{task.pid(), id}] = {call.integer(0)};
+  const process::Memory& memory = task.memory();
+  const int number = memory.read_value<int>(call.pointer(2)).value_or(0);
+  const auto event = memory.read_value<sigevent>(call.pointer(1)).value_or(sigevent{{.sival_int = number}, SIGALRM});
+  Timer& timer = timers_[{task.pid(), Id::posix, number}] = {call.integer(0)};
   timer.info.si_signo = event.sigev_notify == SIGEV_NONE ? 0 : event.sigev_signo;
   timer.info.si_code = SI_TIMER;
-  timer.info.si_timerid = id;
+  timer.info.si_timerid = number;
   timer.info.si_value = event.sigev_value;
-  if (event.sigev_notify == SIGEV_THREAD_ID) timer.thread = thread_of(event._sigev_un._tid);
+  if (event.sigev_notify == SIGEV_THREAD_ID) timer.thread = Tid{ids_.real(event._sigev_un._tid)};
 }
 
-VirtualTime::Timer* VirtualTime::interval_timer(Pid pid, int which) {
-  constexpr std::array signals = {SIGALRM, SIGVTALRM, SIGPROF};
-  if (which < 0 || which >= std::ssize(signals)) return nullptr;
-  Timer& timer = timers_[{pid, -1 - which}];
-  timer.info.si_signo = signals[which];
-  timer.info.si_code = SI_KERNEL;
-  return &timer;
+void VirtualTimers::after_exec(Pid pid) { erase_from({pid, Id::posix, INT64_MIN}); }
+
+void VirtualTimers::remove_process(Pid pid) {
+  processes_.erase(pid);
+  erase_from({pid, Id::interval, INT64_MIN});
+  sent_.erase(sent_.lower_bound({pid, 0}), sent_.upper_bound({pid, NSIG}));
 }
 
-uint64_t VirtualTime::time_left(const Timer& timer) const {
-  return timer.due ? std::max(*timer.due, now(CLOCK_MONOTONIC) + one_microsecond) - now(CLOCK_MONOTONIC) : 0;
+// Up to the last timer of that process.
+void VirtualTimers::erase_from(const Id& first) {
+  for (auto at = timers_.lower_bound(first); at != timers_.end() && at->first.pid == first.pid;) erase(Id(at++->first));
 }
 
-int64_t VirtualTime::exchange(Timer* timer, const process::Memory& memory, Address new_value, Address old_value,
-                              uint64_t unit, bool absolute) {
-  if (timer == nullptr) return -EINVAL;
-  itimerspec old{to_timespec(timer->interval), to_timespec(time_left(*timer))};
-  for (timespec* time : {&old.it_interval, &old.it_value}) time->tv_nsec /= static_cast<long>(unit);
-  if (new_value) {
-    const std::optional<itimerspec> wanted = memory.read_value<itimerspec>(new_value);
-    if (!wanted) return -EFAULT;
-    for (const timespec& time : {wanted->it_interval, wanted->it_value}) {
-      if (time.tv_sec < 0 || static_cast<uint64_t>(time.tv_nsec) >= one_second / unit) return -EINVAL;
+void VirtualTimers::erase(const Id& id) {
+  if (timers_.contains(id)) set_due(id, std::nullopt);
+  timers_.erase(id);
+}
+
+void VirtualTimers::set_due(const Id& id, std::optional<uint64_t> due) {
+  if (const auto old = std::exchange(timers_.at(id).due, due)) by_due_.erase({*old, id});
+  if (due) by_due_.emplace(*due, id);
+}
+
+std::optional<uint64_t> VirtualTimers::next_due() const {
+  return by_due_.empty() ? std::nullopt : std::optional(by_due_.begin()->first);
+}
+
+std::vector<Pid> VirtualTimers::fire() {
+  const uint64_t now = clock_.now(CLOCK_MONOTONIC);
+  std::vector<Pid> processes;
+  while (!by_due_.empty() && by_due_.begin()->first <= now) {
+    const auto [due, id] = *by_due_.begin();
+    const Timer& timer = timers_.at(id);
+    const uint64_t expirations = timer.interval == 0 ? 1 : (now - due) / timer.interval + 1;
+    set_due(id, timer.interval == 0 ? std::nullopt : std::optional(due + expirations * timer.interval));
+    if (id.kind != Id::descriptor) {
+      if (timer.info.si_signo != 0) send_signal(processes.emplace_back(id.pid), timer);
+    } else if (expire_descriptor(id, expirations)) {
+      processes.push_back(timer.last_seen.first);
+    } else {
+      erase(id);
     }
-    const uint64_t value = to_nanoseconds(wanted->it_value.tv_sec, wanted->it_value.tv_nsec * unit);
-    const uint64_t start = absolute ? std::min(now(timer->clock), value) : 0;
-    timer->due = value == 0 ? std::nullopt : std::optional(now(CLOCK_MONOTONIC) + (value - start));
-    timer->interval = to_nanoseconds(wanted->it_interval.tv_sec, wanted->it_interval.tv_nsec * unit);
   }
-  return put(memory, old_value, old);
-}
-
-std::optional<uint64_t> VirtualTime::next_timer() const {
-  std::optional<uint64_t> next;
-  for (const auto& [id, timer] : timers_) {
-    if (timer.due) next = std::min(next.value_or(*timer.due), *timer.due);
-  }
-  return next;
+  return processes;
 }
 
 // The signal goes through the kernel, which knows who blocks it and who waits for it.
-bool VirtualTime::fire_timers() {
-  const uint64_t time = now(CLOCK_MONOTONIC);
-  bool fired = false;
-  for (auto& [id, timer] : timers_) {
-    if (!timer.due || *timer.due > time) continue;
-    if (timer.interval == 0) {
-      timer.due.reset();
-    } else {
-      *timer.due += ((time - *timer.due) / timer.interval + 1) * timer.interval;
-    }
-    if (timer.info.si_signo == 0) continue;
-    fired = true;
-    sent_[{id.first, timer.info.si_signo}] = timer.info;
-    if (timer.thread) {
-      ::syscall(SYS_rt_tgsigqueueinfo, raw(id.first), raw(*timer.thread), timer.info.si_signo, &timer.info);
-    } else if (timer.info.si_code == SI_TIMER) {
-      ::syscall(SYS_rt_sigqueueinfo, raw(id.first), timer.info.si_signo, &timer.info);
-    } else {
-      ::kill(raw(id.first), timer.info.si_signo);
-    }
+void VirtualTimers::send_signal(Pid pid, const Timer& timer) {
+  const int signal = timer.info.si_signo;
+  sent_[{pid, signal}] = timer.info;
+  long result = 0;
+  if (timer.thread) {
+    result = ::syscall(SYS_rt_tgsigqueueinfo, raw(pid), raw(*timer.thread), signal, &timer.info);
+  } else if (timer.info.si_code == SI_TIMER) {
+    result = ::syscall(SYS_rt_sigqueueinfo, raw(pid), signal, &timer.info);
+  } else {
+    result = ::kill(raw(pid), signal);
   }
-  return fired;
+  // A full queue holds this timer's signal already.
+  if (result != 0 && errno != ESRCH && errno != EAGAIN) throw os_error(errno, "send the signal of a timer");
 }
 
-bool VirtualTime::claim(Pid pid, siginfo_t& info) {
+// False if no process has it open any more.
+bool VirtualTimers::expire_descriptor(const Id& id, uint64_t expirations) {
+  std::pair<Pid, int>& place = timers_.at(id).last_seen;
+  if (expire_timer(place.first, place.second, id.number, expirations)) return true;
+  for (const Pid pid : processes_) {
+    const std::optional<int> descriptor = find_timer(pid, id.number);
+    if (!descriptor) continue;
+    place = {pid, *descriptor};
+    return expire_timer(pid, *descriptor, id.number, expirations);
+  }
+  return false;
+}
+
+bool VirtualTimers::claim(Pid pid, siginfo_t& info) const {
   if (info.si_code == SI_TIMER) return true;
   const auto found = sent_.find({pid, info.si_signo});
   if (found == sent_.end() || info.si_code != SI_USER || info.si_pid != ::getpid()) return false;
   info = found->second;
   return true;
-}
-
-void VirtualTime::drop_timers(Pid pid, bool keep_interval_timers) {
-  std::erase_if(timers_, [&](const auto& entry) {
-    return entry.first.first == pid && (entry.first.second >= 0 || !keep_interval_timers);
-  });
 }
 
 }  // namespace tally::replay

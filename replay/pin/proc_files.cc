@@ -1,0 +1,152 @@
+#include "replay/pin/proc_files.h"
+
+#include <fcntl.h>
+
+#include <climits>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "core/process/descriptors.h"
+#include "core/text.h"
+#include "replay/syscalls/call_memory.h"
+
+namespace tally::replay {
+namespace {
+
+// Empty unless the descriptor is of a file in /proc.
+std::string proc_path_of(Tid tid, int descriptor) {
+  const std::optional<struct stat> file = process::descriptor_status(tid, descriptor);
+  return file && is_in_proc(file->st_dev) ? link_target(process::descriptor_path(tid, descriptor)) : "";
+}
+
+bool lists_ids(Tid tid, int descriptor) {
+  const std::string path = proc_path_of(tid, descriptor);
+  return path == "/proc" || path.ends_with("/task");
+}
+
+// Where the path in argument `index` starts from, if it is relative.
+std::string directory_of(Tid tid, const Call& call, size_t index) {
+  const bool has_descriptor = index != 0 && call.row().arguments[index - 1].role == Role::descriptor;
+  const int descriptor = has_descriptor ? call.integer(index - 1) : AT_FDCWD;
+  return link_target(descriptor == AT_FDCWD ? fmt::format("/proc/{}/cwd", tid)
+                                            : process::descriptor_path(tid, descriptor));
+}
+
+// Nothing if the file's process has gone, for which the kernel has an error of its own.
+std::optional<std::string> read_proc_file(const std::string& path) {
+  try {
+    return read_file(path);
+  } catch (const Error& error) {
+    if (error.error_number() != ENOENT && error.error_number() != ESRCH && error.error_number() != EACCES) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+bool is_in_proc(dev_t device) {
+  static const dev_t proc = [] {
+    struct stat status{};
+    check_os(::stat("/proc/self", &status), "read /proc/self");
+    return status.st_dev;
+  }();
+  return device == proc;
+}
+
+std::optional<int64_t> ProcFiles::on_entry(process::Task& task, Call& call) {
+  bytes_read_.reset();
+  const Syscall& row = call.row();
+  for (size_t i = 0; i < row.arguments.size(); ++i) {
+    const Argument& argument = row.arguments[i];
+    if (argument.role == Role::path || argument.role == Role::changed_path) translate_path(task, call, i);
+    // Leave room for the names to grow.
+    if (argument.content == Content::directory && lists_ids(task.tid(), call.integer(0))) {
+      call.arguments[argument.count] = static_cast<uint32_t>(call[argument.count]) / 4 * 3;
+    }
+  }
+  return row.traits.action == Action::reads && !row.find(Role::message_flags) ? read(task, call) : std::nullopt;
+}
+
+// A real id is never longer than a virtual one, so the new path fits in place of the old.
+void ProcFiles::translate_path(process::Task& task, const Call& call, size_t index) {
+  const std::string path = task.memory().read_string(call.pointer(index), PATH_MAX);
+  const auto is_virtual_id = [&](std::string_view part) {
+    const auto id = static_cast<int>(parse_unsigned(part, 10).value_or(0));
+    return ids_.real(id) != id;
+  };
+  if (std::ranges::none_of(split(path, '/'), is_virtual_id)) return;
+  const std::string real =
+      map_ids_in_path(path, directory_of(task.tid(), call, index), [&](int id) { return ids_.real(id); });
+  patches_.patch(task, call.pointer(index), as_bytes(real + '\0'));
+}
+
+// The pinned text has another length than the kernel's. So Tally copies it out, and the kernel only moves the position.
+std::optional<int64_t> ProcFiles::read(process::Task& task, Call& call) {
+  const int descriptor = call.integer(0);
+  const std::string path = proc_path_of(task.tid(), descriptor);
+  if (!has_ids_or_times(path)) return std::nullopt;
+  const auto offset = static_cast<int64_t>(call.find(Role::file_offset).value_or(-1));
+  auto position = static_cast<uint64_t>(offset);
+  if (offset < 0) {
+    const std::string info = read_proc_file(fmt::format("/proc/{}/fdinfo/{}", task.tid(), descriptor)).value_or("");
+    position = parse_unsigned(find_field(info, "pos").value_or(""), 10).value_or(0);
+  }
+  auto& [known_path, text] = texts_[{task.pid(), descriptor}];
+  if (position == 0 || known_path != path) {
+    const std::optional<std::string> real = read_proc_file(process::descriptor_path(task.tid(), descriptor));
+    if (!real) return std::nullopt;
+    known_path = path;
+    text = pin_proc_text(path, *real, ids_, clock_);
+  }
+
+  const std::string_view rest = std::string_view(text).substr(std::min(position, text.size()));
+  size_t copied = 0;
+  for (const AddressRange& buffer : buffers_of(call, task.memory(), rest.size())) {
+    if (!task.memory().write(buffer.begin, as_bytes(rest.substr(copied, buffer.size())))) return -EFAULT;
+    copied += buffer.size();
+  }
+  if (rest.empty()) texts_.erase({task.pid(), descriptor});
+  if (offset >= 0 || copied == 0) return copied;
+  bytes_read_ = copied;
+  call = {SYS_lseek, {call[0], position + copied, SEEK_SET}};
+  return std::nullopt;
+}
+
+int64_t ProcFiles::on_exit(process::Task& task, const Call& call, int64_t result) {
+  const std::optional<int64_t> bytes_read = std::exchange(bytes_read_, std::nullopt);
+  if (result <= 0) return result;
+  if (bytes_read) return *bytes_read;
+  const Syscall& row = call.row();
+  for (size_t i = 0; i < row.arguments.size(); ++i) {
+    if (row.arguments[i].content == Content::link) return pin_link(task, call, i, result);
+    if (row.arguments[i].content != Content::directory || !lists_ids(task.tid(), call.integer(0))) continue;
+    const Address place = call.pointer(i);
+    const std::string records = pin_proc_entries(read_range(task.memory(), {place, place + result}), ids_);
+    overwrite(task.memory(), place, as_bytes(records));
+    return std::ssize(records);
+  }
+  return result;
+}
+
+int64_t ProcFiles::pin_link(process::Task& task, const Call& call, size_t index, int64_t size) const {
+  const Address place = call.pointer(index);
+  const std::string target = read_range(task.memory(), {place, place + size});
+  // The relative links that hold ids are /proc/self and /proc/thread-self.
+  const std::optional<uint64_t> link = call.find(Role::path);
+  const bool is_relative = !target.starts_with('/');
+  if (is_relative ? !link || !task.memory().read_string({*link}, PATH_MAX).ends_with("self")
+                  : !target.starts_with("/proc/")) {
+    return size;
+  }
+  // That of getcwd ends in a NUL.
+  const size_t length = std::min(target.find('\0'), target.size());
+  std::string pinned = map_ids_in_path(target.substr(0, length), "/proc", [&](int id) { return ids_.visible(id); });
+  pinned += target.substr(length);
+  const uint64_t capacity = call[call.row().arguments[index].count];
+  if (!link && pinned.size() > capacity) return -ERANGE;
+  pinned.resize(std::min(pinned.size(), capacity));
+  overwrite(task.memory(), place, as_bytes(pinned));
+  return std::ssize(pinned);
+}
+
+}  // namespace tally::replay
