@@ -13,7 +13,7 @@
 #include "core/error.h"
 #include "core/process/stop_request.h"
 #include "core/text.h"
-#include "replay/guest/wakeup_timer.h"
+#include "replay/guest/time.h"
 
 namespace tally::replay {
 namespace {

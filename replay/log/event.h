@@ -28,19 +28,20 @@ struct FileUpdate {
   std::string bytes;
 };
 
-// A mapping that exec made.
+// A mapping that exec made, or what a call that failed half way has left of a range.
 struct Region {
   AddressRange range;
   int protection = 0;
   FileId file{};
   uint64_t offset = 0;
   bool stack = false;
+  bool unmapped = false;
 };
 
 // These numbers are part of the format.
 enum class EventKind : uint8_t {
   exec,       // `file` is the program and `detail` its name; `result` starts the heap; with `regions`, `after` and ids
-  syscall,    // with `result`; an mmap has `file`, and a write to our standard output or error has `stream`
+  syscall,    // with `result`; `file` for an mmap, `regions` if it failed half way, `stream` for our own output
   blocked,    // other threads run before this system call returns
   spawn,      // inside a system call; `result` is the new thread's number, with its `after`, ids and `shares_memory`
   exit,       // the call exit or exit_group; `writes` are made before it

@@ -47,6 +47,7 @@ void encode_regions(const std::vector<Region>& regions, capnp::List<schema::Regi
     list[i].setFile(trace::row(regions[i].file));
     list[i].setOffset(regions[i].offset);
     list[i].setStack(regions[i].stack);
+    list[i].setUnmapped(regions[i].unmapped);
   }
 }
 

@@ -60,6 +60,7 @@ struct Region {
   file @3 :FileId;
   offset @4 :UInt64;
   stack @5 :Bool;
+  unmapped @6 :Bool;  # by a call that then failed
 }
 
 # replay/log/event.h says which fields each kind has.

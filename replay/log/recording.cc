@@ -67,7 +67,8 @@ RecordedEvent decode_event(schema::Event::Reader in, const auto& bytes_of) {
                              region.getProtection(),
                              FileId{region.getFile()},
                              region.getOffset(),
-                             region.getStack()});
+                             region.getStack(),
+                             region.getUnmapped()});
   }
   return event;
 }

@@ -10,7 +10,7 @@
 #include "core/files.h"
 #include "core/text.h"
 #include "replay/guest/descriptors.h"
-#include "replay/guest/wakeup_timer.h"
+#include "replay/guest/time.h"
 #include "replay/log/wire.h"
 
 namespace tally::replay {

@@ -12,7 +12,6 @@
 #include "replay/record/effects.h"
 #include "replay/replaying.h"
 #include "replay/schedule/scheduler.h"
-#include "replay/syscalls/syscalls.h"
 #include "replay/x86_64/signal_frame.h"
 
 namespace tally::replay {
@@ -45,7 +44,7 @@ class RecordingController final : public Controller, private Policy {
 
   int control(Supervisor& supervisor) override {
     rlimit stack{};
-    ::getrlimit(RLIMIT_STACK, &stack);
+    check_os(::getrlimit(RLIMIT_STACK, &stack), "read the limit of the stack");
     log_.emplace(trace_, RecordingStart{trace_.header().command, cpu_.features(), stack.rlim_cur, seed_});
     files_.emplace(*log_, processes_);
     Scheduler(supervisor, *this, clocks_.instructions).run();
@@ -78,11 +77,7 @@ class RecordingController final : public Controller, private Policy {
     return least + random_() % least;
   }
 
-  uint64_t now(clockid_t clock) override {
-    timespec time{};
-    ::clock_gettime(clock, &time);
-    return to_nanoseconds(time.tv_sec, time.tv_nsec);
-  }
+  uint64_t now(clockid_t clock) override { return real_time(clock); }
 
   void program_loaded(GuestThread& thread) override {
     StartupTable table(thread.task());
@@ -117,14 +112,11 @@ class RecordingController final : public Controller, private Policy {
   std::optional<int64_t> call_entered(GuestThread& thread, Call& call) override {
     logged(thread).entry = here(thread, EventKind::syscall);
     files_->check_sharing(call.number == SYS_exit_group);
-    if (const std::optional<int> error = declined(call)) return -*error;
+    const Traits& traits = call.traits();
+    if (traits.replaying == Replaying::declined) return -traits.error;
     if (bypasses_memory(thread.task(), call)) return -EINVAL;
-    if (!is_recordable(call)) {
-      throw Error(fmt::format("cannot record: {} makes the system call {}, which is not supported",
-                              thread.task().name(), name_of(call)),
-                  "turn that off in the program, or count it with --deterministic instead");
-    }
-    if (call.exits()) add_exit(thread);
+    if (traits.replaying == Replaying::unsupported) throw unrecordable_call(thread.task(), call);
+    if (traits.action == Action::exits) add_exit(thread);
     return std::nullopt;
   }
 
@@ -141,14 +133,14 @@ class RecordingController final : public Controller, private Policy {
   void call_blocked(GuestThread& thread, const Call& call) override {
     RecordedEvent event = at_entry(thread, EventKind::blocked);
     event.result = -EINTR;
-    note_call(thread.task(), call, *files_, event);
+    note_call(thread, call, *files_, event);
     add(std::move(event));
   }
 
   void call_finished(GuestThread& thread, const Call& call) override {
     RecordedEvent event = at_entry(thread, EventKind::syscall);
     event.result = static_cast<int64_t>(thread.task().registers().result());
-    note_call(thread.task(), call, *files_, event);
+    note_call(thread, call, *files_, event);
     add(std::move(event));
   }
 
@@ -194,7 +186,7 @@ class RecordingController final : public Controller, private Policy {
            .instructions = thread.instructions,
            .result = WTERMSIG(status)});
     }
-    std::erase_if(signal_takers_, [&](const auto& entry) { return entry.first.first == pid; });
+    signal_takers_.erase(signal_takers_.lower_bound({pid, 0}), signal_takers_.upper_bound({pid, NSIG}));
   }
 
   Logged& logged(const GuestThread& thread) {

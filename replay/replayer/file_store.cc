@@ -1,13 +1,13 @@
 #include "replay/replayer/file_store.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/error.h"
 #include "core/files.h"
-#include "core/log.h"
-#include "core/mapping.h"
 #include "replay/log/wire.h"
 
 namespace tally::replay {
@@ -22,50 +22,53 @@ void resize_file(const Fd& file, uint64_t size, const std::string& path) {
   check_os(::ftruncate(file.get(), static_cast<off_t>(size)), "write {}", path);
 }
 
-// The recording chooses the name, so it must not be able to choose the folder.
-std::string_view name_for_copy(std::string_view path) {
+// Code cannot be mapped from a file system that is mounted noexec, as /tmp often is.
+std::string make_private_folder() {
+  std::string parent = temporary_directory();
+  struct statvfs file_system{};
+  if (::statvfs(parent.c_str(), &file_system) == 0 && (file_system.f_flag & ST_NOEXEC) != 0 && cache_directory()) {
+    make_directories(parent = *cache_directory());
+  }
+  std::string path = parent + "/tally-replay-XXXXXX";
+  if (::mkdtemp(path.data()) == nullptr) {
+    throw os_error(errno, fmt::format("create a folder in {}", parent), "set TMPDIR to a folder that you can write to");
+  }
+  // As /proc/PID/maps will spell it.
+  return std::filesystem::canonical(path);
+}
+
+std::string_view without_deletion_mark(std::string_view path) {
   constexpr std::string_view deleted = " (deleted)";
   if (path.ends_with(deleted)) path.remove_suffix(deleted.size());
-  const std::string_view name = base_name(path.substr(0, path.find('\0')));
+  return path.substr(0, path.find('\0'));
+}
+
+// The recording chooses the name, so it must not be able to choose the folder.
+std::string_view name_for_copy(std::string_view path) {
+  const std::string_view name = base_name(without_deletion_mark(path));
   return name.empty() || name == "." || name == ".." ? "file" : name;
 }
 
 }  // namespace
 
-bool FileStore::is_unchanged(FileId id) {
-  const StoredFile& file = describe(id);
-  struct stat status{};
-  if (file.shared || file.size == 0 || !file.path.starts_with('/') || ::stat(file.path.c_str(), &status) != 0 ||
-      !S_ISREG(status.st_mode) || static_cast<uint64_t>(status.st_size) != file.size ||
-      ::access(file.path.c_str(), R_OK) != 0) {
-    return false;
-  }
-  if (file.identity == wire::identity_of(status)) return true;
-
-  const Mapping original = map_file(file.path);
-  const std::string_view content = as_text(original.bytes());
-  bool same = content.size() == file.size;
-  uint64_t compared = 0;
-  recording_.read_file(id, [&](uint64_t offset, Bytes part) {
-    same = same && content.find_first_not_of('\0', compared) >= offset &&
-           content.substr(offset, part.size()) == as_text(part);
-    compared = offset + part.size();
-  });
-  return same && content.find_first_not_of('\0', compared) == std::string_view::npos;
+FileStore::~FileStore() {
+  std::error_code ignored;
+  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
 }
 
 FileStore::Place& FileStore::place_of(FileId id) {
   if (const auto known = places_.find(id); known != places_.end()) return known->second;
   const StoredFile& file = describe(id);
-  if (is_unchanged(id)) return places_[id] = {file.path};
+  if (folder_.empty()) folder_ = make_private_folder();
+  const std::string folder = fmt::format("{}/{}", folder_, static_cast<uint32_t>(id));
+  make_directories(folder);
 
-  Place place{.folder = std::make_unique<ScratchDirectory>()};
-  place.path = place.folder->file(name_for_copy(file.path));
-  explain("using the recording's copy of {}", file.path);
+  Place place{fmt::format("{}/{}", folder, name_for_copy(file.path))};
   Fd copy = open_file(place.path, O_RDWR | O_CREAT | O_EXCL, 0600);
   resize_file(copy, file.size, place.path);
   recording_.read_file(id, [&](uint64_t offset, Bytes part) { write_at(copy, offset, as_text(part), place.path); });
   if (file.shared) place.shared = std::move(copy);
+  place.name = std::make_unique<pmu::FileCopyName>(place.path, std::string(without_deletion_mark(file.path)));
   return places_[id] = std::move(place);
 }
 

@@ -3,16 +3,19 @@
 #include <map>
 
 #include "core/fd.h"
-#include "core/scratch.h"
+#include "pmu/file_copies.h"
 #include "replay/log/recording.h"
 
 namespace tally::replay {
 
-// Puts the files of a recording where a replay can map them. An original is used if it has not changed, so that traces
-// name it and its debug files are found. Otherwise a copy with the same base name lasts as long as this object.
+// Unpacks the files of a recording where a replay can map them, for as long as this object lasts. The originals are
+// never used, since they could change while they are mapped, but traces still name them.
 class FileStore {
  public:
   explicit FileStore(Recording& recording) : recording_(recording) {}
+  FileStore(const FileStore&) = delete;
+  FileStore& operator=(const FileStore&) = delete;
+  ~FileStore();
 
   const StoredFile& describe(FileId id) const { return recording_.file(id); }
   const std::string& path_of(FileId id);
@@ -27,14 +30,14 @@ class FileStore {
  private:
   struct Place {
     std::string path;
-    std::unique_ptr<ScratchDirectory> folder;
+    std::unique_ptr<pmu::FileCopyName> name;
     Fd shared;
   };
 
   Place& place_of(FileId id);
-  bool is_unchanged(FileId id);
 
   Recording& recording_;
+  std::string folder_;
   std::map<FileId, Place> places_;
 };
 

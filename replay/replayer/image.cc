@@ -62,7 +62,11 @@ void load_image(process::Tracer& tracer, process::Task& task, const RecordedEven
     map_regions(remote, task, exec, files);
     remote.call(SYS_prctl, {PR_SET_NAME, put_text(task.memory(), exec.detail)});
   }
-  for (const MemoryWrite& write : exec.writes) task.memory().write(write.address, as_bytes(write.bytes));
+  for (const MemoryWrite& write : exec.writes) {
+    if (!task.memory().write(write.address, as_bytes(write.bytes))) {
+      throw Error("cannot write the recorded program's memory", "a replay needs as much memory as the recording did");
+    }
+  }
   copy_registers(exec.after.value(), task.change_registers());
 }
 
@@ -74,6 +78,8 @@ Call open_call(const process::Memory& memory, FileId file, FileStore& files) {
   const uint64_t flags = O_CLOEXEC | (files.describe(file).shared ? O_RDWR : O_RDONLY);
   return {SYS_open, {put_text(memory, files.path_of(file)), flags}};
 }
+
+bool is_scratch_memory(AddressRange range) { return range.contains(scratch_page); }
 
 uint64_t check_rebuilt(int64_t result, const Call& call) {
   if (result >= 0) return result;

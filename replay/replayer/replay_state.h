@@ -28,7 +28,7 @@ struct ReplayThread {
   Address clear_tid;  // the word to clear when it exits
 
   GuestThread* thread = nullptr;
-  // Its counts, and what they were before `thread` began to play it.
+  // Its counts, and what they were before `thread` took it over.
   uint64_t ticks = 0;
   uint64_t instructions = 0;
   uint64_t earlier_ticks = 0;
@@ -37,8 +37,9 @@ struct ReplayThread {
   bool has_deadline = false;
   std::vector<Watch> watches;  // in its debug registers
 
-  bool in_call = false;  // a system call has been counted, and has yet to return
-  bool faulted = false;  // observers have seen the signal that it is about to take
+  bool in_call = false;   // a system call has been counted, and has yet to return
+  bool at_entry = false;  // of that call, so that one real call can take its place
+  bool faulted = false;   // observers have seen the signal that it is about to take
   // It has stood at this count since an earlier event, so a breakpoint there has been reached already.
   std::optional<uint64_t> rests_at;
 
@@ -54,13 +55,16 @@ struct ReplayAddressSpace {
   // The file that it mapped last stays open, since a library takes several calls.
   FileId open_file{};
   uint64_t descriptor = 0;
-  bool survives_fork = true;  // not so after MADV_DONTFORK or MADV_WIPEONFORK
+  bool survives_fork = true;  // false after MADV_DONTFORK or MADV_WIPEONFORK
 };
 
 struct ReplayState {
   uint64_t next_event = 0;
   std::map<uint32_t, ReplayThread> threads;       // the living
   std::map<uint64_t, ReplayAddressSpace> spaces;  // by the number of the event that made each
+
+  // Drops threads, and the address spaces that only they used.
+  void forget(const std::function<bool(const ReplayThread&)>& is_dead);
 };
 
 }  // namespace tally::replay

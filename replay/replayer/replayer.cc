@@ -3,25 +3,25 @@
 #include <sys/resource.h>
 
 #include "core/error.h"
+#include "core/files.h"
 #include "core/process/names.h"
-#include "core/process/stop_request.h"
 #include "core/text.h"
+#include "core/trace/container.h"
 #include "pmu/sampler/recorder.h"
 #include "replay/guest/signals.h"
 #include "replay/guest/startup.h"
 #include "replay/replayer/image.h"
 #include "replay/replaying.h"
+#include "replay/syscalls/call_memory.h"
 #include "replay/x86_64/instructions.h"
 
 namespace tally::replay {
 namespace {
 
-using events::Portable;
-
-// How often a running thread is checked for having run past its event, and the user for having lost patience.
+// How often a running thread is checked for having run past its event, and for an interrupt from the user.
 constexpr uint64_t watchdog_period = 200 * one_millisecond;
 
-// A counter that is wrong should be found out by its ticks.
+// In instructions. It is not 0, so that a faulty counter is reported by its wrong ticks at the event.
 constexpr uint64_t most_overrun = 10'000;
 
 void limit_stack(process::Command& command, uint64_t size) {
@@ -50,6 +50,7 @@ Replayer::Replayer(Recording& recording, ReplayOptions options)
 void Replayer::prepare(pmu::translate::SupervisorOptions& options, process::Command& command) {
   const bool simulated = !options_.simulation.empty();
   clocks_.prepare(options, options_.stops_at_ticks || simulated);
+  clocks_.has_tick_deadlines = options_.stops_at_ticks;
   ticks_ = simulated ? make_simulated_ticks(options_.simulation, clocks_.ticks) : make_engine_ticks();
   options.lazy_clocks = !options_.stops_often && !simulated;
   if (options_.hashes_paths) options.codegen.instruments.push_back(&pmu::translate::path_hash_instrument());
@@ -63,11 +64,8 @@ void Replayer::prepare(pmu::translate::SupervisorOptions& options, process::Comm
 }
 
 void Replayer::start(Supervisor& supervisor) {
-  supervisor_ = &supervisor;
-  const std::optional<ThreadEvent> first = supervisor.wait();
-  if (!first || first->kind != ThreadEvent::exec) throw Error("the replay was killed before it started");
-  events_.emplace(supervisor).add(*first->thread);
-  begin_program(state_.threads[0] = {.thread = first->thread}, recording_.event(0));
+  applier_.emplace(recording_, state_, files_, control_.emplace(supervisor, clocks_));
+  applier_->begin_program(state_.threads[0] = {.thread = &control_->first_thread()}, recording_.event(0));
   state_.next_event = 1;
 }
 
@@ -93,11 +91,11 @@ ReplayStop Replayer::run(const Goal& goal, const Traps& traps) {
   std::optional<ReplayStop> stop;
   while (!stop) stop = advance(goal);
   wakeups_.arm(0, 0);
-  for (auto& [number, replayed] : state_.threads) leave_call(replayed);
+  for (auto& [number, replayed] : state_.threads) control_->leave_call(replayed);
   return *stop;
 }
 
-// Plays the next event if its thread is there, and otherwise runs that thread to its next stop.
+// Applies the next event if its thread is there, and otherwise runs that thread to its next stop.
 std::optional<ReplayStop> Replayer::advance(const Goal& goal) {
   if (pending_ && pending_->cause < now()) return std::exchange(pending_, std::nullopt);
   if (state_.next_event == recording_.end().events) {
@@ -122,11 +120,11 @@ std::optional<ReplayStop> Replayer::advance(const Goal& goal) {
   uint64_t instructions = progress.instructions.value_or(UINT64_MAX);
   if (aims && !goal.in_ticks) instructions = std::min(instructions, goal.count);
   if (pending_) instructions = replayed.instructions + 1;
-  set_deadlines(replayed, instructions == UINT64_MAX ? std::nullopt : std::optional(instructions),
-                aims && goal.in_ticks ? std::optional(goal.count) : std::nullopt);
+  control_->set_deadlines(replayed, instructions == UINT64_MAX ? std::nullopt : std::optional(instructions),
+                          aims && goal.in_ticks ? std::optional(goal.count) : std::nullopt);
   set_traps(replayed);
-  const ThreadEvent stop = resume(replayed);
-  read_clocks(replayed);
+  const ThreadEvent stop = control_->resume(replayed);
+  control_->read_clocks(replayed);
   return on_stop(replayed, event, stop, goal);
 }
 
@@ -149,15 +147,6 @@ TickSource::Approach Replayer::approach(const ReplayThread& replayed, const Reco
   return ticks_->approach(replayed, event);
 }
 
-void Replayer::set_deadlines(ReplayThread& replayed, std::optional<uint64_t> instructions,
-                             std::optional<uint64_t> ticks) {
-  if (!std::exchange(replayed.has_deadline, instructions || ticks) && !replayed.has_deadline) return;
-  if (instructions) *instructions -= replayed.earlier_instructions;
-  if (ticks) *ticks -= replayed.earlier_ticks;
-  supervisor_->set_deadline(*replayed.thread, clocks_.instructions, instructions);
-  if (options_.stops_at_ticks) supervisor_->set_deadline(*replayed.thread, clocks_.ticks, ticks);
-}
-
 // A probe only causes a stop, at which is_at_breakpoint() decides. They are added anew since mapping code drops them.
 void Replayer::set_traps(ReplayThread& replayed) {
   const bool applies = replayed.space == traps_->space;
@@ -169,25 +158,6 @@ void Replayer::set_traps(ReplayThread& replayed) {
     if (!traps_->breakpoints.contains(address)) replayed.thread->remove_probe(address);
   }
   probes_.insert(traps_->breakpoints.begin(), traps_->breakpoints.end());
-}
-
-// Any signal that the thread is stopped for is discarded: the recording has all that are to happen.
-ThreadEvent Replayer::resume(ReplayThread& replayed) {
-  const size_t number = replayed.thread->number();
-  supervisor_->resume(*replayed.thread);
-  for (;;) {
-    if (process::stop_requested()) throw Error("the replay was interrupted").with_exit_status(128 + SIGINT);
-    std::optional<ThreadEvent> stop = events_->next(number);
-    if (!stop) throw Error("a replayed process was killed from outside", "check that there is enough memory");
-    if (stop->kind != ThreadEvent::wakeup) return std::move(*stop);
-    if (!replayed.in_call) Supervisor::interrupt(*replayed.thread);
-  }
-}
-
-void Replayer::read_clocks(ReplayThread& replayed) {
-  const pmu::SoftwareCounts counts = clocks_.read(*replayed.thread);
-  replayed.ticks = replayed.earlier_ticks + counts[Portable::ticks];
-  replayed.instructions = replayed.earlier_instructions + counts[Portable::instructions];
 }
 
 std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
@@ -253,24 +223,36 @@ void Replayer::diverge(ReplayThread& replayed, const RecordedEvent& event, std::
                    text + "\nStack:\n" + pmu::describe_stack(*replayed.thread));
 }
 
-// The thread goes back before the instruction, and enters the call again when its next event is played.
-void Replayer::leave_call(ReplayThread& replayed) {
-  if (!std::exchange(replayed.in_call, false)) return;
-  supervisor_->undo_syscall(*replayed.thread);
-  --replayed.instructions;
-}
-
-void Replayer::enter_call(ReplayThread& replayed) {
-  while (resume(replayed).kind != ThreadEvent::syscall_entry) continue;
-  replayed.in_call = true;
-  ++replayed.instructions;
-}
-
-// For a process whose threads are about to end. A call in which one of them died has counted, and has no next event.
-void Replayer::return_to_calls(Pid pid) {
-  for (auto& [number, replayed] : state_.threads) {
-    if (replayed.pid == pid && !replayed.in_call && replayed.instructions + 1 == replayed.logged) enter_call(replayed);
+void Replayer::apply(ReplayThread& replayed, const RecordedEvent& event) {
+  if (event.stream != 0 && state_.next_event >= first_new_event_) repeat_output(replayed, event);
+  // The debug registers do not see what a system call writes.
+  for (const Watch& watch : traps_->watches) {
+    const auto hits = [&](const MemoryWrite& write) {
+      return watch.range.overlaps({write.address, write.address + write.bytes.size()});
+    };
+    if (replayed.space == traps_->space && event.kind != EventKind::exec && std::ranges::any_of(event.writes, hits)) {
+      pending_ = ReplayStop{ReplayStop::watchpoint, replayed.number, {state_.next_event, replayed.completed()}, watch};
+    }
   }
+  applier_->apply(replayed, event);
+  first_new_event_ = std::max(first_new_event_, state_.next_event);
+}
+
+// The bytes come from the replayed program's memory, and only their checksum is in the recording.
+void Replayer::repeat_output(ReplayThread& replayed, const RecordedEvent& event) {
+  const Call call = Call::of(replayed.task().registers());
+  if (!call.does(Action::writes)) recording_.fail_invalid("output comes from a call that writes none");
+  const std::string bytes = transferred_bytes(call, replayed.task().memory(), event.result);
+  if (event.output_checksum != 0 && event.output_checksum != trace::checksum_of(bytes)) {
+    diverge(replayed, event, "has other output than was recorded");
+  }
+  const int descriptor = options_.output.at(event.stream - 1);
+  if (descriptor >= 0) write_all(descriptor, bytes, "the program's output");
+}
+
+void Replayer::restore(const Checkpoint& checkpoint) {
+  pending_.reset();
+  restore_checkpoint(checkpoint, state_, files_, *control_);
 }
 
 }  // namespace tally::replay
