@@ -1,76 +1,20 @@
 #include "cli/repeat.h"
 
 #include <algorithm>
-#include <csignal>
 
 #include "core/escape.h"
 #include "core/json.h"
-#include "core/scratch.h"
 #include "core/text.h"
-#include "pmu/sampler/recording.h"
 #include "report/diff/snapshot_file.h"
 
 namespace tally::cli {
 namespace {
 
+using report::diff::Spread;
+using report::diff::spread_of;
+using report::diff::VaryingFunction;
+
 constexpr size_t listed_function_limit = 10;
-
-// The self cost of each function, over all runs so far.
-class FunctionSpreads {
- public:
-  void add(const report::diff::Snapshot& run) {
-    std::map<Key, uint64_t> costs;
-    for (size_t event = 0; event < run.events.size(); ++event) {
-      for (const auto& [place, cost] : run.events[event].places.value()) {
-        costs[{event, place.module, place.function}] += cost;
-      }
-    }
-    for (const auto& [key, cost] : costs) spreads_.try_emplace(key, runs_ == 0 ? Spread{} : Spread{0, 0});
-    for (auto& [key, spread] : spreads_) spread.add(costs[key]);
-    ++runs_;
-  }
-
-  bool has_module(std::string_view name) const {
-    return std::ranges::any_of(spreads_, [&](const auto& entry) { return std::get<1>(entry.first) == name; });
-  }
-
-  std::vector<VaryingFunction> varying() const {
-    std::vector<VaryingFunction> functions;
-    for (const auto& [key, spread] : spreads_) {
-      if (spread.width() != 0) functions.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key), spread});
-    }
-    std::ranges::stable_sort(functions, {}, [](const auto& one) { return std::pair{one.event, ~one.spread.width()}; });
-    return functions;
-  }
-
- private:
-  using Key = std::tuple<size_t, std::string, std::string>;  // event, module and function
-  std::map<Key, Spread> spreads_;
-  uint64_t runs_ = 0;
-};
-
-bool can_explain(const pmu::Job& job, const EngineOptions& engines) {
-  const bool portable = std::ranges::all_of(job.events, [](const auto& event) { return event.portable.has_value(); });
-  return replay::is_supported && portable && engines.allows_translation();
-}
-
-// A flat profile costs no more than counting, so every run takes one: a rare difference would not come again.
-pmu::Measurement profile_once(pmu::Job job, const EngineOptions& engines, FunctionSpreads& functions) {
-  const ScratchDirectory scratch;
-  job.periods.assign(job.events.size(), 1);
-  job.software.exact = pmu::SoftwareSettings::Exact::flat;
-  pmu::Recording recording(scratch.file("run.tally"), pmu::make_trace_header(job), job);
-  pmu::Measurement measurement = engines.measure(job);
-  recording.finish(measurement);
-  functions.add(report::diff::load_snapshot(scratch.file("run.tally")));
-  return measurement;
-}
-
-Spread spread_of(std::span<const uint64_t> values) {
-  Spread spread;
-  for (const uint64_t value : values) spread.add(value);
-  return spread;
-}
 
 std::string format_spread(const Spread& spread) {
   if (spread.width() == 0) return group_digits(spread.least) + " in every run";
@@ -92,39 +36,12 @@ std::string format_varying_functions(const pmu::Job& job, std::span<const Varyin
 
 }  // namespace
 
-InputMark::InputMark() : position_(::lseek(STDIN_FILENO, 0, SEEK_CUR)) {}
-
-void InputMark::rewind() const {
-  if (position_ >= 0) ::lseek(STDIN_FILENO, position_, SEEK_SET);
-}
-
-void Spread::add(uint64_t value) {
-  least = std::min(least, value);
-  most = std::max(most, value);
-}
-
-Repetition repeat_job(const pmu::Job& job, const EngineOptions& engines, PinOptions& pins, uint64_t runs) {
-  Repetition result{.explained = can_explain(job, engines)};
-  result.values.resize(job.events.size());
-  FunctionSpreads functions;
-  const InputMark input;
-  for (uint64_t run = 1; run <= runs; ++run) {
-    input.rewind();
-    pmu::Job once = job;
-    std::vector<std::string> inputs;
-    pins.apply(once, result.explained ? &inputs : nullptr);
-    const pmu::Measurement counted = result.explained ? profile_once(once, engines, functions) : engines.measure(once);
-    result.unpinned_inputs.insert(inputs.begin(), inputs.end());
-    for (size_t i = 0; i < job.events.size(); ++i) result.values[i].push_back(counted.counts[i].value);
-
-    const int status = counted.exit_status;
-    if (run == 1) result.first = counted;
-    if (result.first.exit_status == 0 && status != 0) {
-      result.first.exit_status = status;
-      result.first.notes.push_back(fmt::format("the exit status is that of run {}", run));
-    }
-    if (status == 128 + SIGINT || status == 128 + SIGTERM || status == 128 + SIGHUP) break;
-  }
+Repetition repeat_job(const pmu::Job& job, const EngineOptions& engines, const PinOptions& pins, uint64_t runs) {
+  const bool explained = replay::can_profile(job) && engines.allows_translation();
+  report::diff::FunctionSpreads functions;
+  replay::RepeatPlan plan{runs, pins.pins(), [&](const pmu::Job& once) { return engines.measure(once); }};
+  if (explained) plan.take_profile = [&](const std::string& path) { functions.add(report::diff::load_snapshot(path)); };
+  Repetition result{replay::run_repeatedly(job, plan), explained};
   result.functions = functions.varying();
   if (functions.has_module("[vdso]")) result.unpinned_inputs.insert("the clock (through the vDSO)");
   return result;

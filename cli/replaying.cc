@@ -1,84 +1,36 @@
 #include "cli/replaying.h"
 
-#include <fmt/ranges.h>
-
-#include <csignal>
 #include <random>
-#include <ranges>
 
 #include "cli/options/target_options.h"
 #include "cli/output/stat_output.h"
-#include "cli/repeat.h"
 #include "core/escape.h"
-#include "core/log.h"
 #include "core/text.h"
 #include "pmu/sampler/recording.h"
+#include "replay/recorded_run.h"
+#include "replay/repeating.h"
 
 namespace tally::cli {
 namespace {
 
-// One run. Unless it is kept, the file goes and any that it replaced comes back.
-class RecordedRun {
- public:
-  RecordedRun(const std::string& path, const trace::Header& header) : writer_(path, header) {}
-  RecordedRun(const RecordedRun&) = delete;
-  RecordedRun& operator=(const RecordedRun&) = delete;
-  ~RecordedRun() {
-    if (!kept_) writer_.discard();
-  }
+pmu::Measurement measure_recorded(pmu::Job job, const replay::RecordedRun& run, std::optional<uint64_t> duration,
+                                  const EngineOptions& engines) {
+  Schedule schedule(0, duration);
+  job.software.controller = run.controller();
+  job.observers.push_back(&schedule);
+  pmu::Measurement measurement = engines.measure(job);
+  schedule.amend(measurement);
+  return measurement;
+}
 
-  pmu::Measurement measure(pmu::Job job, std::optional<uint64_t> duration, const EngineOptions& engines,
-                           const replay::RecordingOptions& options) {
-    const auto controller = replay::make_recording_controller(writer_, options, doubtful_files_);
-    Schedule schedule(0, duration);
-    job.software.controller = controller.get();
-    job.observers.push_back(&schedule);
-    pmu::Measurement measurement = engines.measure(job);
-    schedule.amend(measurement);
-    return measurement;
-  }
-
-  // Returns the text for the user.
-  std::string keep(const pmu::Job& job, const pmu::Measurement& measurement) {
-    pmu::Recorder(writer_).finish(measurement);
-    kept_ = true;
-    if (!doubtful_files_.empty()) prove_whole();
-    const Palette palette = Palette::for_descriptor(STDERR_FILENO);
-    return fmt::format(
-        "\nWrote a recording of {} events to {} ({} bytes):\n\n{}\n{}Run it again with: tally replay {}\n",
-        group_digits(measurement.statistics.at("recorded_events")), palette(Style::bold, printable(writer_.path())),
-        group_digits(writer_.bytes_written()), format_counts(job.events, measurement.counts, palette),
-        format_notes(measurement.notes, palette), printable(quote_shell(writer_.path())));
-  }
-
- private:
-  void prove_whole() {
-    constexpr size_t most_named = 5;
-    std::string files = fmt::format("{}", fmt::join(doubtful_files_ | std::views::take(most_named), " or "));
-    if (doubtful_files_.size() > most_named) files += " or another mapped file";
-    explain("replaying once, since a process outside the recording could have changed {}", files);
-    try {
-      replay::rehearse(writer_.path());
-    } catch (const replay::Divergence& divergence) {
-      explain("{}", divergence.what());
-      kept_ = false;
-      throw Error(
-          fmt::format("cannot record: the run does not repeat, so it seems that a process outside the recording "
-                      "changed {} while the program had it mapped",
-                      files),
-          "end that process, or start both under one recorded command");
-    } catch (const Error& error) {
-      print_beside_program(printable(fmt::format("Warning: if another process changed {}, replays will diverge. "
-                                                 "That was not checked: {}",
-                                                 files, error.what())) +
-                           "\n");
-    }
-  }
-
-  trace::Writer writer_;
-  std::set<std::string> doubtful_files_;
-  bool kept_ = false;
-};
+std::string format_recorded(const trace::Writer& file, const pmu::Job& job, const pmu::Measurement& measurement) {
+  const Palette palette = Palette::for_descriptor(STDERR_FILENO);
+  return fmt::format("\nWrote a recording of {} events to {} ({} bytes):\n\n{}\n{}Run it again with: tally replay {}\n",
+                     group_digits(measurement.statistics.at("recorded_events")),
+                     palette(Style::bold, printable(file.path())), group_digits(file.bytes_written()),
+                     format_counts(job.events, measurement.counts, palette), format_notes(measurement.notes, palette),
+                     printable(quote_shell(file.path())));
+}
 
 }  // namespace
 
@@ -106,18 +58,19 @@ int ReplayableOptions::record(const pmu::Target& target, std::optional<uint64_t>
   header.notes.emplace_back(
       "this is a recording, with no samples; 'tally replay' makes traces of it, with -e or --exact");
 
-  const InputMark input;
+  const replay::InputMark input;
   replay::RecordingOptions options{pins.pins().cpu_profile, seed_.value_or(std::random_device()()), until_failure_};
   for (uint64_t run = 1; run <= most_runs_.value_or(UINT64_MAX); ++run, ++options.seed) {
     input.rewind();
-    RecordedRun recorded(path, header);
-    const pmu::Measurement measurement = recorded.measure(job, duration, engines, options);
+    replay::RecordedRun recorded(path, header, options);
+    const pmu::Measurement measurement = measure_recorded(job, recorded, duration, engines);
     const int status = measurement.exit_status;
     if (until_failure_ && status == 0) continue;
     if (until_failure_) {
       print_beside_program(fmt::format("\nRun {}, with --seed {}, ended with status {}.\n", run, options.seed, status));
     }
-    print_beside_program(recorded.keep(job, measurement));
+    if (const auto warning = recorded.keep(measurement)) print_beside_program("Warning: " + printable(*warning) + "\n");
+    print_beside_program(format_recorded(recorded.writer(), job, measurement));
     return status;
   }
   print_beside_program(fmt::format("\nNone of {} runs failed, so no recording was kept.\n", group_digits(*most_runs_)));

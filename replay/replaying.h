@@ -1,12 +1,6 @@
 // Recording a run, and all that can be done with the recording. docs/replay.md is the manual.
 //
-//   guest/     what the other folders need to know of the program: its calls, signals, clocks and processor
-//   schedule/  runs threads one at a time, for pin/ and record/
-//   syscalls/  what each system call writes
-//   log/       the format
-//   replayer/  runs a recording again, to any moment
-//   debug/     moves backwards too, and serves gdb
-//   diverge/   compares two recordings
+// docs/architecture.md says what each folder is for.
 #pragma once
 
 #include <functional>
@@ -28,7 +22,7 @@ struct RecordingOptions {
 
 // A controller that logs every input of the program to a trace, which the caller then finishes.
 // It fills in `doubtful_files`: mapped ones that a process outside could have changed unseen. If there are any, only a
-// rehearsal can tell whether the recording is whole.
+// replay can tell whether the recording is whole.
 std::shared_ptr<pmu::translate::Controller> make_recording_controller(trace::Writer& trace,
                                                                       const RecordingOptions& options,
                                                                       std::set<std::string>& doubtful_files);
@@ -57,7 +51,7 @@ struct Replay {
 Replay open_replay(const std::string& path, const std::string& simulation = {});
 
 // A whole replay with no output.
-void rehearse(const std::string& path);
+void replay_silently(const std::string& path);
 
 // A moment of a recording, by either count. With neither, it is the program's first instruction.
 struct Destination {

@@ -25,7 +25,7 @@ std::shared_ptr<pmu::translate::Controller> make_recording_controller(trace::Wri
 
 Replay open_replay(const std::string& /*path*/, const std::string& /*simulation*/) { throw no_replay(); }
 
-void rehearse(const std::string& /*path*/) { throw no_replay(); }
+void replay_silently(const std::string& /*path*/) { throw no_replay(); }
 
 std::string describe_destination(const std::string& /*path*/, const Destination& /*destination*/) { throw no_replay(); }
 

@@ -25,9 +25,9 @@ const replay::Pins& PinOptions::pins() const {
   return pins_;
 }
 
-void PinOptions::apply(pmu::Job& job, std::vector<std::string>* unpinned_inputs) {
-  if (!given() && unpinned_inputs == nullptr) return;
-  controller_ = replay::make_pinning_controller(pins(), unpinned_inputs);
+void PinOptions::apply(pmu::Job& job) {
+  if (!given()) return;
+  controller_ = replay::make_pinning_controller(pins());
   job.software.controller = controller_.get();
 }
 

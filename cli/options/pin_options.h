@@ -14,8 +14,8 @@ class PinOptions {
   bool given() const { return pins_.deterministic || pins_.cpu_profile != "native" || !pins_.environment.empty(); }
   // Throws if the options contradict each other.
   const replay::Pins& pins() const;
-  // Gives the job a controller for one run, if anything is to be pinned or watched. This object must outlive that run.
-  void apply(pmu::Job& job, std::vector<std::string>* unpinned_inputs = nullptr);
+  // Gives the job a controller for one run, if anything is to be pinned. This object must outlive that run.
+  void apply(pmu::Job& job);
 
  private:
   replay::Pins pins_;

@@ -97,7 +97,7 @@ std::string describe_source(pmu::Thread& thread) {
          source_text(std::string(frame.file), frame.line);
 }
 
-void rehearse(const std::string& path) {
+void replay_silently(const std::string& path) {
   Recording recording(path);
   const Timeline timeline(recording);
   ReplaySession(recording, timeline, {}).replayer().run();
