@@ -11,6 +11,8 @@
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "core/files.h"
+#include "core/log.h"
 #include "core/process/stop_request.h"
 #include "core/text.h"
 #include "replay/guest/time.h"
@@ -31,6 +33,42 @@ auto wait_patiently(const Wait& wait) {
   }
 }
 
+// As /proc/net/tcp writes it, and as tcp6 ends an IPv4 address that is mapped.
+std::string endpoint_text(const sockaddr_in& address) {
+  return fmt::format("{:08X}:{:04X}", address.sin_addr.s_addr, ntohs(address.sin_port));
+}
+
+// The user whose socket is connected from `client` to `server` on this host. Nothing if it has been closed.
+std::optional<uint64_t> user_of_connection(const sockaddr_in& client, const sockaddr_in& server) {
+  enum Column : size_t { local = 1, remote, user = 7, inode = 9 };
+  for (const auto& [table, prefix] : {std::pair("/proc/net/tcp", ""), {"/proc/net/tcp6", "0000000000000000FFFF0000"}}) {
+    const std::string text = try_read_file(table).value_or("");
+    for (const std::string_view line : split(text, '\n')) {
+      const std::vector<std::string_view> words = split_words(line);
+      // A socket that its owner has closed is listed as root's, with no inode.
+      if (words.size() > inode && words[local] == prefix + endpoint_text(client) &&
+          words[remote] == prefix + endpoint_text(server) && words[inode] != "0") {
+        return parse_unsigned(words[user], 10);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// A recording holds its program's secrets, and any user can connect to a port.
+Fd accept_owner(const Fd& listener, const sockaddr_in& address) {
+  for (;;) {
+    sockaddr_in client{};
+    socklen_t size = sizeof client;
+    Fd connection(wait_patiently(
+        [&] { return ::accept4(listener.get(), reinterpret_cast<sockaddr*>(&client), &size, SOCK_CLOEXEC); }));
+    if (!connection && errno == ECONNABORTED) continue;
+    check_os(connection.get(), "accept gdb's connection");
+    if (user_of_connection(client, address) == ::geteuid()) return connection;
+    explain("turned away a connection that is not user {}'s", ::geteuid());
+  }
+}
+
 }  // namespace
 
 GdbLink::GdbLink(uint16_t port, const std::function<void(uint16_t)>& on_listening) {
@@ -40,13 +78,12 @@ GdbLink::GdbLink(uint16_t port, const std::function<void(uint16_t)>& on_listenin
   sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
   auto* const generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
-  if (::bind(listener.get(), generic, size) != 0 || ::listen(listener.get(), 1) != 0) {
+  if (::bind(listener.get(), generic, size) != 0 || ::listen(listener.get(), SOMAXCONN) != 0) {
     throw os_error(errno, fmt::format("listen on 127.0.0.1:{}", port), "choose another --port; 0 takes a free one");
   }
-  ::getsockname(listener.get(), generic, &size);
+  check_os(::getsockname(listener.get(), generic, &size), "find the port");
   on_listening(ntohs(address.sin_port));
-  socket_ = Fd(check_os(wait_patiently([&] { return ::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC); }),
-                        "accept gdb's connection"));
+  socket_ = accept_owner(listener, address);
   ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
 }
 

@@ -16,7 +16,7 @@ class GdbLink {
 
   // On standard input and output.
   GdbLink() = default;
-  // Waits for one client on 127.0.0.1.
+  // Waits on 127.0.0.1 for one client of this same user, and turns away all others.
   GdbLink(uint16_t port, const std::function<void(uint16_t)>& on_listening);
 
   // Nothing once gdb has gone. Throws if a packet is longer than the limit.
