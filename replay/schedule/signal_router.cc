@@ -1,5 +1,7 @@
 #include "replay/schedule/signal_router.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "core/error.h"
@@ -36,7 +38,10 @@ void SignalRouter::on_signal(ScheduledThread& thread, siginfo_t info) {
   const SignalState state = SignalState::of(thread.task().tid());
   if (state.ignores(info.si_signo)) return;
   if (state.stops_on(info.si_signo)) {
-    if (has_sender(info) && !threads_.of_process(Pid{info.si_pid}).empty()) {
+    // A terminal that stops Tally's own group stops Tally too, and the user continues both. Any other job would have
+    // to be continued by a process that can no longer get a turn.
+    const bool stops_another_job = info.si_code == SI_KERNEL && ::getpgid(raw(thread.pid)) != ::getpgrp();
+    if (stops_another_job || (has_sender(info) && !threads_.of_process(Pid{info.si_pid}).empty())) {
       throw Error(fmt::format("the program suspends one of its own processes with {}, which cannot take turns",
                               process::signal_name(info.si_signo)),
                   "run it without job control, or without --deterministic and --replayable");
