@@ -1,6 +1,7 @@
 import ctypes
 import json
 import os
+import signal
 import struct
 import sys
 from pathlib import Path
@@ -169,3 +170,32 @@ def test_bad_options_are_refused_before_anything_runs(options, complaint):
 def test_a_program_can_signal_and_wait_for_its_children_by_their_pinned_ids():
     script = "sleep 100 & kill $!; wait $!; echo $?; grep -c . /proc/$$/comm"
     assert stat("--deterministic", "--", "sh", "-c", script).stdout == run("sh", "-c", script).stdout == "143\n1\n"
+
+
+@pytest.mark.parametrize("arguments, ways", [([], 29), (["int80"], 3)])
+def test_every_way_to_get_an_id_or_the_time_gives_the_pinned_one(arguments, ways):
+    command = [program("ids_and_times.c"), *arguments]
+    native = run(*command, status=None)
+    if arguments and native.returncode == -signal.SIGSEGV:
+        pytest.skip("this kernel has no 32-bit system calls")
+    pinned = stat("--deterministic", "--", *command)
+    assert pinned.stdout == native.stdout
+    assert [line.split()[1] for line in pinned.stdout.splitlines()] == ["1"] * ways
+    assert "from outside" not in pinned.stderr
+
+
+def test_the_ids_and_times_in_proc_are_the_same_in_every_run():
+    script = "cut -d' ' -f1-22 /proc/$$/stat; cat /proc/uptime /proc/loadavg; ls -l /proc/self; ls /proc/$$/task"
+    one, other = (stat("--deterministic", "--", "sh", "-c", script) for _ in range(2))
+    assert (one.stdout, one.counts) == (other.stdout, other.counts) and one.stdout.startswith("5000003 (sh)")
+
+
+def test_a_timer_that_is_faster_than_its_signals_does_not_stop_the_program():
+    one, other = (stat("--deterministic", "--", program("hurried.c"), timeout=60) for _ in range(2))
+    assert (one.stdout, one.counts) == ("2000000\n", other.counts)
+
+
+@pytest.mark.parametrize("mode", ["threads", "pipe", "socket", "signal"])
+def test_a_crowd_that_waits_all_gets_to_finish_with_one_count(mode):
+    one, other = (stat("--deterministic", "--", program("crowd.c"), mode, 50, timeout=60) for _ in range(2))
+    assert (one.stdout, one.counts) == ("50\n", other.counts)

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from support.harness import TALLY, TESTS, run, tally
-from support.host import x86_only
+from support.host import as_root, x86_only
+from support.project import started
 from support.replay import line_marked, program, record
 
 pytestmark = [x86_only, pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")]
@@ -135,3 +136,24 @@ def test_every_malformed_packet_gets_an_answer():
     requests = [dice.choice(starts) + "".join(dice.choices(pieces, k=dice.randrange(6))) for _ in range(500)]
     answers = packets(*requests, "?")
     assert len(answers) == 501 and answers[-1].startswith("T05")
+
+
+@pytest.mark.parametrize("change", ["cp other.so libl.so", "rm libl.so"])
+def test_a_library_can_change_while_gdb_is_open(change):
+    for name, body in (("libl", "return 7;"), ("other", "int s = 0; for (int i = 0; i < 9; i++) s += i; return s;")):
+        run("gcc", "-shared", "-fPIC", "-xc", "-", "-o", f"{name}.so", input=f"int f(void) {{ {body} }}")
+    run("gcc", "-g", "-xc", "-", "-o", "main", "-L.", "-ll", f"-Wl,-rpath,{os.getcwd()}",
+        input="int f(void); int g; int main(void) { g = f(); return *(volatile int*)0; }")
+    record("./main", status=139)
+    *_, write = gdb("continue", f"shell {change}", "watch g", "reverse-continue")
+    assert "Old value = 7\nNew value = 0" in write
+
+
+@as_root
+def test_another_user_is_turned_away_and_the_owner_is_still_served():
+    command = [TALLY, "replay", FIXTURE, "--gdb", "--port", "0", "--to-tick", "5"]
+    with started(*command, stderr=subprocess.PIPE) as server:
+        address = re.search(r"127\.0\.0\.1:\d+", server.stderr.readline())[0]
+        ask = f"exec 3<>/dev/tcp/{address.replace(':', '/')} && echo connected && echo '$g#67' >&3; head -c 9 <&3"
+        assert run("bash", "-c", ask, user=65534, cwd="/", status=None, timeout=60).stdout == "connected\n"
+        assert value(gdb("print $rbx", target=address)[0]) == 5

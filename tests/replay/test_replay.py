@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import recordings
-from support.harness import TALLY, TESTS, folded, stat, tally, total_under
+from support.harness import TALLY, TESTS, folded, run, stat, tally, total_under
 from support.host import x86_only
 from support.project import started
 from support.replay import assert_replays, line_marked, program, record, replay
@@ -312,3 +313,43 @@ def test_a_counter_that_is_forced_on_the_replay_is_caught():
 def test_replay_and_stat_agree_on_a_program_with_no_inputs():
     counted = stat("--engine", "translate", "-e", "instructions,ticks", program("greeter.S"))
     assert record(program("greeter.S")).counts == counted.counts
+
+
+def test_calls_that_fail_half_way_replay():
+    recorded = record(program("half_done.c"))
+    assert recorded.stdout == run(program("half_done.c")).stdout
+    assert recorded.stdout.startswith("mprotect -1 0 1\nmprotect-file -1 1 0\nmadvise -1 0 0\nmadvise-locked -1 0 7\n")
+    assert_replays(recorded)
+
+
+@pytest.mark.parametrize("mode", ["revert", "drop", "move"])
+def test_code_that_the_kernel_changes_replays(mode):
+    recorded = record(program("changed_text.c"), mode)
+    assert recorded.stdout == "150\n"
+    assert_replays(recorded)
+    tally("replay", "run.tally", "-e", "call:one", "-o", "t")
+    assert sum(folded("t").values()) == 100
+
+
+def test_ids_and_times_replay():
+    assert_replays(record(program("ids_and_times.c")))
+
+
+def test_a_timer_that_is_faster_than_its_signals_replays():
+    recorded = record(program("hurried.c"), timeout=60)
+    assert recorded.stdout == "2000000\n"
+    assert_replays(recorded)
+
+
+@pytest.mark.parametrize("name", ["USR1", "TERM", "KILL"])
+def test_a_fatal_signal_to_the_process_group_leaves_a_whole_recording(name):
+    recorded = record("sh", "-c", f"sleep 100 & echo before; kill -s {name} 0; echo after", start_new_session=True,
+                      status=128 + signal.Signals[f"SIG{name}"], timeout=60)
+    assert recorded.stdout == "before\n"
+    assert_replays(recorded)
+
+
+def test_a_trace_of_a_replay_names_the_original_files():
+    record(program("corruption.c"), status=139)
+    tally("replay", "run.tally", "--exact", "-o", "t", status=139)
+    assert str(program("corruption.c")) in tally("report", "t", "--format", "json").stdout
