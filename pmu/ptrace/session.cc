@@ -94,10 +94,11 @@ std::vector<process::SeccompRule> Session::syscall_rules() const {
     add(CodeFollower::syscalls());
     rules.push_back({SYS_rt_sigaction, 0, SIGTRAP & ~1U});
   }
-  if (rules.empty()) return rules;
-  rules.push_back({SYS_rt_sigreturn});
+  if (!rules.empty()) {
+    rules.push_back({SYS_rt_sigreturn});
+    process::watch_for_untraced_threads(rules);
+  }
   add(timed_wait_syscalls());
-  process::watch_for_untraced_threads(rules);
   return rules;
 }
 

@@ -70,6 +70,12 @@ def test_an_ignored_signal_does_not_end_a_wait(driver):
 
 
 @x86_only
+def test_nor_does_one_that_is_all_that_is_counted():
+    result = count("ptrace", "signal:SIGCHLD", build("events/timed_waits.c", "-static"), "ignored")
+    assert_timed_out(result.stdout)
+
+
+@x86_only
 def test_a_handled_signal_still_ends_a_wait():
     output = count("ptrace", "call:rare", build("events/timed_waits.c", "-static"), "handled").stdout
     assert [line.split()[1] for line in output.splitlines()] == ["EINTR"] * len(TIMED_OUT)
