@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "core/mapping.h"
 #include "core/process/descriptors.h"
 #include "core/process/maps.h"
 #include "core/process/syscall_result.h"
@@ -22,10 +23,7 @@ using Changes = std::vector<CodeChange>;
 constexpr int advice_guard_install = 102;
 constexpr int advice_guard_remove = 103;
 
-AddressRange pages_from(uint64_t start, uint64_t size) {
-  static const auto page_size = static_cast<uint64_t>(::getpagesize());
-  return {{start}, {align_up(start + size, page_size)}};
-}
+AddressRange pages_from(uint64_t start, uint64_t size) { return {{start}, {align_up(start + size, page_size())}}; }
 
 bool matches_any(std::span<const process::SeccompRule> rules, const process::Registers& call) {
   return std::ranges::any_of(rules, [&](const process::SeccompRule& rule) { return rule.matches(call); });
@@ -90,7 +88,7 @@ Changes changes_by_shmdt(Address start, Tid caller) {
 
 Changes changes_by_shmat(const process::Registers& call) {
   shmid_ds segment{};
-  const bool replaces = (call.syscall_argument(2) & SHM_REMAP) != 0;
+  const bool replaces = (call.syscall_argument(2) & SHM_REMAP) != 0 && call.syscall_argument(1) != 0;
   if (!replaces || ::shmctl(static_cast<int>(call.syscall_argument(0)), IPC_STAT, &segment) != 0) return {};
   return {{CodeChange::unmapped, pages_from(align_down(call.syscall_argument(1), SHMLBA), segment.shm_segsz)}};
 }
@@ -145,7 +143,10 @@ bool may_change_code(const process::Registers& call) {
 
 std::vector<CodeChange> changes_by(const process::Registers& call, const process::Task& caller) {
   Changes changes = possibly_empty_changes(call, caller);
-  std::erase_if(changes, [](const CodeChange& change) { return change.range.end <= change.range.begin; });
+  // The kernel refuses an address that is not a page's before it does anything.
+  std::erase_if(changes, [](const CodeChange& change) {
+    return change.range.end <= change.range.begin || change.range.begin.value % page_size() != 0;
+  });
   return changes;
 }
 

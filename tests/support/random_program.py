@@ -9,6 +9,8 @@ from support.harness import run
 REGISTERS = ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "r8", "r9", "r10", "r11", "r12", "r14"]
 CONDITIONS = ["o", "no", "b", "ae", "e", "ne", "be", "a", "s", "ns", "p", "np", "l", "ge", "le", "g"]
 DATA_WORDS = 16
+HAS_FSGSBASE = " fsgsbase" in Path("/proc/cpuinfo").read_text()
+GS_BASE = 0x1238
 # What each signal of a program with a timer adds: the handler's two instructions and the two that return from it.
 SIGNAL_COST = {"instructions": 4, "branches": 1, "taken-branches": 1, "returns": 1}
 
@@ -16,6 +18,7 @@ TIMER = """
         mov $13, %eax; mov $14, %edi; lea action(%rip), %rsi; xor %edx, %edx; mov $8, %r10d; syscall
         mov $38, %eax; xor %edi, %edi; lea interval(%rip), %rsi; syscall
 """
+SET_GS = f"mov $158, %eax; mov $0x1001, %edi; mov ${GS_BASE}, %esi; syscall"
 ENDING = """
         mov $14, %eax; xor %edi, %edi; lea all_signals(%rip), %rsi; xor %edx, %edx; mov $8, %r10d; syscall
         mov $1, %eax; mov $1, %edi; lea data(%rip), %rsi; mov $data_end - data, %edx; syscall
@@ -31,16 +34,24 @@ restorer:
 class Generator:
     def __init__(self, seed, functions=6, blocks=12):
         self.random = random.Random(seed)
+        # Apart from the choices that shape the flow of control, so that adding to these leaves that as it is.
+        self.variations = random.Random(~seed)
         self.functions = functions
         self.blocks = blocks
         self.tables = []
+
+    def sometimes(self, usual, *others):
+        return self.variations.choice(others) if self.variations.random() < 0.3 else usual
 
     def register(self):
         return "%" + self.random.choice(REGISTERS)
 
     def memory(self):
         offset = 8 * self.random.randrange(DATA_WORDS)
-        return self.random.choice([f"data+{offset}(%rip)", f"{offset}(%r15)"])
+        near = offset - GS_BASE
+        return self.sometimes(self.random.choice([f"data+{offset}(%rip)", f"{offset}(%r15)"]), f"%gs:data+{near}",
+                              f"%gs:data+{near}(%rip)", f"%gs:{near}(%r15)", f"%gs:{near}(%r15d)",
+                              f"%gs:{near}(, %r15, 1)")
 
     def condition(self):
         return self.random.choice(CONDITIONS)
@@ -67,7 +78,7 @@ class Generator:
             "mov $110, %eax; syscall; mov $0, %eax; mov $0, %r11d",
             f"mov ${self.random.randrange(4)}, %ecx; mov %r15, %rdi; rep stosb",
             "mov $3, %ecx; 1: lea 1(%rax), %rax; loop 1b",
-            "call 1f; 1: pop %rsi",
+            self.sometimes("call 1f; 1: pop %rsi", "pushf; popf", "rdgsbase %r9" if HAS_FSGSBASE else "nop"),
         ])
 
     def table(self, targets):
@@ -79,10 +90,11 @@ class Generator:
         if not callees:
             return "nop"
         callee, register = self.random.choice(callees), self.register()
+        segment, base = self.sometimes(("", 0), ("%gs:", GS_BASE))
         return self.random.choice([
             f"call {callee}", f"lea {callee}(%rip), {register}; call *{register}", f"call *{self.table(callees)}(%rip)",
-            f"movzbl %bl, %ecx; call *{self.table(callees)}(, %rcx, 8)", "push %rax; call drops_a_word",
-            f"j{self.condition()} {callee}"])
+            f"movzbl %bl, %ecx; call *{segment}{self.table(callees)}-{base}(, %rcx, 8)",
+            "push %rax; call drops_a_word", f"j{self.condition()} {callee}"])
 
     def ending(self, function, block):
         labels = [f"f{function}_{i}" for i in range(self.blocks + 1)]
@@ -104,7 +116,7 @@ class Generator:
 
     def text(self, rounds, timer):
         interval = 1000 if timer else 0  # microseconds
-        lines = [".globl _start", "_start:", TIMER, "lea data(%rip), %r15"]
+        lines = [".globl _start", "_start:", SET_GS, TIMER, "lea data(%rip), %r15"]
         lines += [f"movabs ${self.random.getrandbits(64)}, %{name}" for name in [*REGISTERS, "r13"]]
         lines += ["cmp %rax, %rbx", "round: movq $6, fuel(%rip); call f0_0; decq rounds(%rip); jnz round"]
         lines += [f"mov %{name}, registers+{8 * i}(%rip)" for i, name in enumerate([*REGISTERS, "r13"])]

@@ -299,24 +299,15 @@ void AddressSpace::remove_own(AddressRange range) {
   own_size_ -= range.size();
 }
 
-std::vector<AddressRange> AddressSpace::own_memory() const {
+std::vector<AddressRange> AddressSpace::own_memory(AddressRange within) const {
   std::vector<AddressRange> ranges;
-  ranges.reserve(own_.size());
-  for (const auto& item : own_.items()) ranges.push_back(item.range);
+  for (const auto& item : own_.overlapping(within)) ranges.push_back(item.range);
   return ranges;
 }
 
 bool AddressSpace::overlaps_fixed_memory(AddressRange range) const {
   auto items = own_.overlapping(range);
   return std::ranges::any_of(items, [](const auto& item) { return item.value.is_fixed; });
-}
-
-bool AddressSpace::is_own_memory(AddressRange range) const {
-  Address covered = range.begin;
-  for (const auto& item : own_.overlapping(range)) {
-    if (item.range.begin <= covered) covered = item.range.end;
-  }
-  return covered >= range.end;
 }
 
 }  // namespace tally::pmu::translate

@@ -72,11 +72,10 @@ class AddressSpace {
   bool has_code_on_heap() const { return has_code_on_heap_; }
 
   // Tally's memory, in address order. It is `fixed` if it cannot be given up: the runtime and the thread areas.
-  std::vector<AddressRange> own_memory() const;
+  std::vector<AddressRange> own_memory(AddressRange within = {{0}, {UINT64_MAX}}) const;
   uint64_t own_size() const { return own_size_; }
   bool overlaps_own_memory(AddressRange range) const { return own_.overlaps(range); }
   bool overlaps_fixed_memory(AddressRange range) const;
-  bool is_own_memory(AddressRange range) const;
 
  private:
   struct OwnMemory {

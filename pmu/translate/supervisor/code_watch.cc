@@ -36,13 +36,6 @@ void note_shared_file(GuestThread& thread, const process::Registers& call) {
   if (const auto file = process::descriptor_status(tid, descriptor)) thread.space().exposure().share_file(file->st_ino);
 }
 
-// Programs that walk /proc/self/maps find Tally's mappings there too.
-std::optional<int64_t> answer_as_if_unmapped(long number) {
-  if (number == SYS_munmap) return 0;
-  const bool needs_mapping = number == SYS_mprotect || number == SYS_pkey_mprotect || number == SYS_madvise;
-  return needs_mapping ? std::optional<int64_t>(-ENOMEM) : std::nullopt;
-}
-
 }  // namespace
 
 std::vector<process::SeccompRule> CodeWatch::syscalls() const {
@@ -87,8 +80,7 @@ CodeWatch::Preparation CodeWatch::prepare(GuestThread& thread, const process::Re
   note_shared_file(thread, call);
   for (const CodeChange& change : changes_of(thread, call)) {
     AddressSpace& space = thread.space();
-    if (space.is_own_memory(change.range) && (result.answer = answer_as_if_unmapped(call.syscall_number()))) break;
-    if (change.kind == CodeChange::lost_at_fork && !space.overlaps_own_memory(change.range)) {
+    if (change.kind == CodeChange::lost_at_fork) {
       space.lose_at_fork(change.range);
     } else if (affects(space, change)) {
       apply(thread, change);

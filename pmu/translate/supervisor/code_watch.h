@@ -13,8 +13,6 @@ class CodeWatch {
   struct Preparation {
     bool dropped_code = false;
     bool tells_observers = false;
-    // Set for a call that aims at Tally's own memory alone, where the program would natively find nothing mapped.
-    std::optional<int64_t> answer;
   };
 
   // `all_threads` lists those of every process.

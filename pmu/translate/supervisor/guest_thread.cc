@@ -40,13 +40,15 @@ void GuestThread::join(std::shared_ptr<AddressSpace> space) {
   area_->start_log();
   // The area may have been another thread's.
   area_->watch_all_syscalls(ThreadArea::Watcher::throttle, false);
-  show_all_syscalls(shows_all_syscalls_);
+  area_->watch_all_syscalls(ThreadArea::Watcher::thread, shows_all_syscalls_);
 }
 
-void GuestThread::show_all_syscalls(bool all) {
-  shows_all_syscalls_ = all;
-  if (area_) area_->watch_all_syscalls(ThreadArea::Watcher::thread, all);
+void GuestThread::show_all_syscalls() {
+  shows_all_syscalls_ = true;
+  if (area_) area_->watch_all_syscalls(ThreadArea::Watcher::thread, true);
 }
+
+void GuestThread::raise(const siginfo_t& info) { supervisor_.raise(*this, info); }
 
 void GuestThread::leave_space() {
   std::erase(space_->threads(), this);

@@ -61,7 +61,9 @@ class GuestThread final : public InterceptedThread {
   void leave_space();
   // Whether each of its system calls stops, and is made from the program's own address.
   bool shows_all_syscalls() const { return shows_all_syscalls_; }
-  void show_all_syscalls(bool all);
+  void show_all_syscalls();
+  // Makes a signal pending, as the kernel would for something that the thread has done.
+  void raise(const siginfo_t& info);
 
   // Whether its registers point into a cache.
   bool is_inside() const { return is_inside_; }

@@ -3,7 +3,7 @@
 
 #include "core/process/remote_syscalls.h"
 #include "pmu/translate/code/shared_memory.h"
-#include "pmu/translate/supervisor/resource_limits.h"
+#include "pmu/translate/supervisor/interceptors/resource_limits.h"
 
 namespace tally::pmu::translate {
 

@@ -23,6 +23,8 @@ class Signals {
   void note_resumed(const GuestThread& thread);
   // See Supervisor::send().
   void send(GuestThread& thread, const siginfo_t& info) { post(thread, {.info = info, .is_reported = true}); }
+  // Likewise, but it gives an event.
+  void raise(GuestThread& thread, const siginfo_t& info) { post(thread, {info}); }
   void note_handler_entered(GuestThread& thread);
   void note_handler_returned(GuestThread& thread);
 

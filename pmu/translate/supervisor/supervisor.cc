@@ -5,9 +5,10 @@
 #include "core/process/stop_request.h"
 #include "pmu/conditions.h"
 #include "pmu/tracing/ptrace_emulator.h"
+#include "pmu/translate/supervisor/interceptors/missing_features.h"
+#include "pmu/translate/supervisor/interceptors/own_filters.h"
+#include "pmu/translate/supervisor/interceptors/user_dispatch.h"
 #include "pmu/translate/supervisor/miss_server.h"
-#include "pmu/translate/supervisor/missing_features.h"
-#include "pmu/translate/supervisor/own_filters.h"
 #include "pmu/translate/supervisor/refusal.h"
 #include "pmu/translate/supervisor/threads.h"
 
@@ -20,6 +21,7 @@ using process::Stop;
 ResourceLimits& add_interceptors(InterceptorChain& chain) {
   auto limits = std::make_unique<ResourceLimits>();
   ResourceLimits& result = *limits;
+  chain.add(std::make_unique<UserDispatch>());
   chain.add(std::make_unique<OwnFilters>());
   chain.add(std::make_unique<MissingFeatures>());
   chain.add(std::move(limits));
@@ -183,6 +185,7 @@ void Supervisor::show_signal(GuestThread& thread, const siginfo_t& info) {
 void Supervisor::enter_handler(GuestThread& thread) { parts_->signals.note_handler_entered(thread); }
 void Supervisor::code_written(GuestThread& thread, AddressRange range) { parts_->watch.drop(thread, range); }
 void Supervisor::add_probe(GuestThread& thread, Address address) { parts_->probes.add(thread, address); }
+void Supervisor::raise(GuestThread& thread, const siginfo_t& info) { parts_->signals.raise(thread, info); }
 void Supervisor::unpark(GuestThread& thread) { parts_->dispatcher.unpark(thread); }
 
 const SoftwareCounts& Supervisor::counts(GuestThread& thread) { return parts_->counters.drain_all(thread); }

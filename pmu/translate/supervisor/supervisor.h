@@ -92,6 +92,7 @@ class Supervisor {
 
   // For GuestThread's side of the interfaces that all drivers share.
   void add_probe(GuestThread& thread, Address address);
+  void raise(GuestThread& thread, const siginfo_t& info);
   void unpark(GuestThread& thread);
   void answer_syscall(GuestThread& thread, int64_t result);
   bool has_clocks(const GuestThread& thread) const;

@@ -90,11 +90,15 @@ void Syscalls::proceed(GuestThread& thread) {
   if (verdict.kind == Verdict::wait) return thread.set_stands_still(true);
   if (verdict.kind == Verdict::answer) return answer(thread, verdict.result);
 
+  if (const std::optional<SparingPlan> plan = plan_around(thread.space(), Syscall::of(call))) {
+    skip(thread, 0);
+    return answer(thread, carry_out(thread, *plan));
+  }
+
   // What has run is named while it is still mapped.
   if (call.syscall_number() == SYS_execve || call.syscall_number() == SYS_execveat) counters_.drain_all(thread);
   counters_.drain_log(thread);
   const CodeWatch::Preparation preparation = watch_.prepare(thread, call);
-  if (preparation.answer) return answer(thread, *preparation.answer);
   state.tells_observers = preparation.tells_observers;
   if (!preparation.dropped_code) {
     task.resume(process::Resume::to_syscall);
@@ -146,16 +150,24 @@ void Syscalls::undo(GuestThread& thread) {
 
 int64_t Syscalls::call(GuestThread& thread, const Syscall& call) {
   if (!thread.has_space()) return -ESRCH;
+  if (const std::optional<SparingPlan> plan = plan_around(thread.space(), call)) return carry_out(thread, *plan);
   cache_.make_callable(thread);
   const process::Registers at_entry = registers_for(call);
   const CodeWatch::Preparation preparation = watch_.prepare(thread, at_entry);
-  if (preparation.answer) return *preparation.answer;
   const auto& [a, b, c, d, e, f] = call.arguments;
   const int64_t result = process::RemoteSyscalls(run_.tracer, thread.task(), runtime_syscall_instruction())
                              .call(call.number, {a, b, c, d, e, f});
   // Tally opens no file to change the code in it.
   if (!may_change_file(at_entry)) watch_.finish(thread, at_entry, result, preparation.tells_observers);
   return result;
+}
+
+int64_t Syscalls::carry_out(GuestThread& thread, const SparingPlan& plan) {
+  for (const Syscall& part : plan.parts) {
+    const int64_t result = call(thread, part);
+    if (result < 0 && result != plan.result) return result;
+  }
+  return plan.result;
 }
 
 // Tally's filter does not stop 32-bit calls, so those that can change code are made here, as their 64-bit equals.

@@ -5,6 +5,7 @@
 
 #include "pmu/translate/supervisor/code_watch.h"
 #include "pmu/translate/supervisor/signals.h"
+#include "pmu/translate/supervisor/sparing_plan.h"
 
 namespace tally::pmu::translate {
 
@@ -52,6 +53,7 @@ class Syscalls {
   };
 
   bool is_reported(const process::Registers& call) const;
+  int64_t carry_out(GuestThread& thread, const SparingPlan& plan);
   bool must_see_exit(GuestThread& thread, const process::Registers& call);
 
   RunContext& run_;

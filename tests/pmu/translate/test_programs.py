@@ -60,8 +60,7 @@ def test_avx512():
     assert assert_equals_step(program).stdout == f"{expected}\n"
 
 
-@pytest.mark.parametrize("scenario, reason", [("sets_gs", "gs register"), ("reads_gs", "gs register"),
-                                              ("traces", "calls ptrace")])
+@pytest.mark.parametrize("scenario, reason", [("is_traced", "calls ptrace"), ("returns_far", "far or 16-bit branch")])
 def test_refusals_name_the_cause(scenario, reason):
     result = tally("stat", "--engine", "translate", "-e", "instructions", "--", build("translate/tasks.c"), scenario,
                    status=125)

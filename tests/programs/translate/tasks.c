@@ -1,4 +1,3 @@
-#include <asm/prctl.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/io_uring.h>
@@ -127,9 +126,8 @@ static void killed(void) {
   kill(getpid(), SIGKILL);
 }
 
-static void sets_gs(void) { CHECK(syscall(SYS_arch_prctl, ARCH_SET_GS, 4096) == 0); }
-static void reads_gs(void) { __asm__ volatile("mov %%gs:pipe_ends(%%rip), %%eax" : : : "rax"); }
-static void traces(void) { CHECK(ptrace(PTRACE_CONT, 0, 0, 0) == -1); }
+static void is_traced(void) { ptrace(PTRACE_TRACEME, 0, 0, 0); }
+static void returns_far(void) { __asm__ volatile("lretq"); }
 
 int main(int argc, char** argv) {
   return run_scenario((struct scenario[]){{"blocked_at_exit", blocked_at_exit},
@@ -140,9 +138,8 @@ int main(int argc, char** argv) {
                                           {"libraries", libraries},
                                           {"vdso", vdso},
                                           {"killed", killed},
-                                          {"sets_gs", sets_gs},
-                                          {"reads_gs", reads_gs},
-                                          {"traces", traces},
+                                          {"is_traced", is_traced},
+                                          {"returns_far", returns_far},
                                           {NULL}},
                       argv);
 }

@@ -1,4 +1,4 @@
-#include "pmu/translate/supervisor/own_filters.h"
+#include "pmu/translate/supervisor/interceptors/own_filters.h"
 
 #include <linux/capability.h>
 #include <linux/seccomp.h>
@@ -172,7 +172,7 @@ int64_t OwnFilters::exited(InterceptedThread& thread, const Syscall& call, int64
 
 void OwnFilters::apply(InterceptedThread& thread, const Sandbox& sandbox) {
   threads_[&thread] = sandbox;
-  GuestThread::of(thread).show_all_syscalls(sandbox.watches_all);
+  if (sandbox.watches_all) GuestThread::of(thread).show_all_syscalls();
 }
 
 void OwnFilters::thread_started(InterceptedThread& thread, InterceptedThread* parent) {

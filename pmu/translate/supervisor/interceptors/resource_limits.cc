@@ -1,4 +1,4 @@
-#include "pmu/translate/supervisor/resource_limits.h"
+#include "pmu/translate/supervisor/interceptors/resource_limits.h"
 
 #include <linux/capability.h>
 #include <sys/syscall.h>
