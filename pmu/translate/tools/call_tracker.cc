@@ -42,8 +42,8 @@ void CallTracker::finish() {
   add_open_regions(context_.endings.never_left);
 }
 
-void CallTracker::add_open_regions(std::set<uint32_t>& regions) const {
-  for (const CallFrame& frame : stack_.frames()) {
+void CallTracker::add_open_regions(std::set<uint32_t>& regions, size_t first_frame) const {
+  for (const CallFrame& frame : stack_.frames().subspan(first_frame)) {
     for (const uint32_t region : context_.functions[frame.function].regions) regions.insert(region);
   }
 }
@@ -160,8 +160,9 @@ bool CallTracker::change_stack(Arrival arrival) {
   const bool has_switched =
       top.role == StackRole::switches || (top.role == StackRole::resumes_goroutine && sp != top.sp);
   const bool is_far = is_far_below(sp, top) || (sp > top.sp && sp - top.sp > largest_jump_frame);
+  const bool returned = arrival.branch() == BranchKind::function_return;
   std::optional<CallStack> resumed = suspended_->take_returning_to(sp, function);
-  if (!resumed && !arrival.at_start() && (has_switched || is_far)) {
+  if (!resumed && !arrival.at_start() && (has_switched || is_far || returned)) {
     if (const std::optional<size_t> caller = stack_.caller_at(sp, function)) {
       // A coroutine that was started by a call has its frames on top of its creator's, and is now yielding to it.
       if (has_switched) suspend();
@@ -176,10 +177,9 @@ bool CallTracker::change_stack(Arrival arrival) {
     return true;
   }
 
-  const bool returned = arrival.branch() == BranchKind::function_return;
   const bool first_function_returned = returned && top.sp == CallStack::above_all && sp == stack_.base + word;
-  const bool starts_elsewhere =
-      arrival.at_start() && sp != top.sp + word && (returned || sp > top.sp || is_far_below(sp, top));
+  // Near the old stack pointer, it is more likely a virtual machine that has rewritten its frames.
+  const bool starts_elsewhere = arrival.at_start() && (is_far || (returned && top.sp == CallStack::above_all));
   if (!has_switched && !first_function_returned && !starts_elsewhere) return false;
   // Boost starts a coroutine by a jump to a label that has no symbol.
   const bool is_new =
@@ -209,12 +209,16 @@ void CallTracker::unwind_to(Arrival arrival) {
       std::ranges::count(run, function, &CallFrame::function) != 0) {
     return jump_within_frame(arrival);
   }
-  // The caller is unknown, and so it is also unknown which of the frames so far are still running.
+  // The caller is unknown, as when a virtual machine rewrites its frames. On the same stack, the regions whose frames
+  // are still above the stack pointer go on, though a call path would lack the callers in between.
   const size_t kept = stack_.size();
+  const bool regions_go_on = context_.regions_only && !far_below;
   stack_.end_at(&stack_[depth - 1]);
-  add_open_regions(context_.endings.left_unseen);
+  add_open_regions(context_.endings.left_unseen, regions_go_on ? kept : 0);
   stack_.resize(kept);
-  push({.sp = stack_.back().sp, .function = function, .callers_unknown = true}, false);
+  // Past the first frame, it may belong to a stack that is thought to be suspended.
+  if (stack_.back().sp == CallStack::above_all) context_.endings.lost_a_stack = true;
+  push({.sp = stack_.back().sp, .function = function, .callers_unknown = !regions_go_on}, false);
   for (const uint32_t region : context_.functions[function].regions) context_.endings.left_unseen.insert(region);
 }
 

@@ -64,7 +64,7 @@ class CallTracker {
   void suspend();
   void resume(CallStack stack);
   void start_stack(Arrival arrival, bool callers_unknown);
-  void add_open_regions(std::set<uint32_t>& regions) const;
+  void add_open_regions(std::set<uint32_t>& regions, size_t first_frame = 0) const;
 
   Context& context_;
   uint64_t number_;

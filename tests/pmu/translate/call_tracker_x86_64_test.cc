@@ -30,6 +30,7 @@ class LoggedThread {
   void enter(char function, uint64_t sp) { arrive(function, sp, true, BranchKind::jump); }
   void jump_into(char function, uint64_t sp) { arrive(function, sp, false, BranchKind::jump); }
   void return_to(char function, uint64_t sp) { arrive(function, sp, false, BranchKind::function_return); }
+  void return_to_start(char function, uint64_t sp) { arrive(function, sp, true, BranchKind::function_return); }
 
   Costs costs() {
     tracker.advance({&++now_, 1});
@@ -148,4 +149,14 @@ TEST_CASE("a function that switches stacks is told from one that restores its ow
   CHECK(!switches_stack(Code{0x48, 0x89, 0xe5, 0x48, 0x89, 0xe0, 0x48, 0x8d, 0x48, 0xf0, 0x48, 0x89, 0xcc}));
   // longjmp saves nothing: mov %r8, %rsp; jmp *%rdx
   CHECK(!switches_stack(Code{0x4c, 0x89, 0xc4, 0xff, 0xe2}));
+}
+
+TEST_CASE("a return to the start of a function, near the old stack pointer, stays on the same stack") {
+  Program program;
+  LoggedThread thread(program, 'm');
+  thread.call('a', 0x9000);
+  thread.call('d', 0x8f00);
+  thread.return_to_start('n', 0x8f40);
+  thread.return_to('m', 0x9008);
+  CHECK(thread.costs() == Costs{{"m", 2}, {"ma", 1}, {"mad", 1}, {"man", 1}});
 }

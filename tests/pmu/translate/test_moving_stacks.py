@@ -68,6 +68,7 @@ def test_regions_in_goroutines(goroutines):
 @pytest.mark.parametrize("way, names, quality, note", [
     ("exits", ["exits"], "exact", "region exits was entered and never returned"),
     ("strays", ["strays"], "incomplete", "region strays may have been left or resumed unseen"),
+    ("strays", ["main"], "exact", "region main was entered and never returned"),
     ("markers", [], "incomplete", "began in one thread and ended in another")])
 def test_a_region_that_does_not_end_as_it_began(way, names, quality, note):
     _, found_quality, notes = regions(names, build("translate/unfinished.c", f"-I{ROOT}/api"), way)
