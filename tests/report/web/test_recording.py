@@ -188,6 +188,13 @@ def test_errors_come_early_and_in_the_pages_terms(browser):
         cause, remedy = browser.text("[aria-label='Last recording'] [role=alert]").split("\n")
         assert cause == "Error: an exact profile cannot count page-faults" and remedy.startswith("Remedy: it has")
         assert "--" not in browser.text("[aria-label='Last recording']")
+        with started(*PUPPET) as puppet:
+            browser.click("Process", "[role=group]")
+            browser.click("Refresh")
+            browser.call("fill", "[aria-label='Find a process']", f"/^{puppet.pid} /")
+            browser.act("click", f"[aria-label=Processes] .row > :first-child:text-is('{puppet.pid}')")
+            browser.click("Start")
+        assert "choose Command" in browser.text("[role=alert] >> nth=0") and len(recordings(server)) == 1
 
 
 def test_an_old_token_gets_a_page(browser):

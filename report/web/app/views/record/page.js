@@ -171,6 +171,12 @@ export class RecordPage {
   async start() {
     const duration = this.duration.value.trim();
     const request = { ...this.configs.settings, ...this.targets.settings, ...(duration && { duration }) };
+    if ('exact' in request && !('command' in request)) {
+      throw new Failure(
+        'an exact profile needs a command to launch',
+        'choose Command as the target, or another config',
+      );
+    }
     return ask('start', 'POST', request).catch((error) => {
       throw error instanceof Failure ? recordingFailure(error.message, error.remedy) : error;
     });
