@@ -8,3 +8,4 @@
 #include "pmu/translate/x86_64/inline_instruments.h"
 #include "pmu/translate/x86_64/rewrites.h"
 #include "pmu/translate/x86_64/rollback.h"
+#include "pmu/translate/x86_64/stack_switch.h"

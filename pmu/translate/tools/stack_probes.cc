@@ -1,7 +1,7 @@
 #include "pmu/translate/tools/stack_probes.h"
 
 #include "pmu/tracing/machine_code.h"
-#include "pmu/translate/stack_switch.h"
+#include "pmu/translate/architecture.h"
 
 namespace tally::pmu::translate {
 namespace {

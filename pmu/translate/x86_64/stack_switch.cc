@@ -1,4 +1,4 @@
-#include "pmu/translate/stack_switch.h"
+#include "pmu/translate/x86_64/stack_switch.h"
 
 #include <bitset>
 #include <optional>

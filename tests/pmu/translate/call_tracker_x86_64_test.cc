@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "pmu/translate/stack_switch.h"
+#include "pmu/translate/architecture.h"
 #include "pmu/translate/tools/call_tracker.h"
 
 using namespace tally;

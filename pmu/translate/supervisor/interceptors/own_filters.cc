@@ -10,7 +10,6 @@
 #include "core/process/capabilities.h"
 #include "pmu/translate/code/thread_area.h"
 #include "pmu/translate/supervisor/guest_thread.h"
-#include "pmu/translate/supervisor/refusal.h"
 
 namespace tally::pmu::translate {
 namespace {
@@ -140,8 +139,7 @@ Verdict OwnFilters::install(InterceptedThread& thread, Syscall& call, uint64_t f
   sandbox.new_filter_watches_all =
       (flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) != 0 || std::ranges::any_of(filter, reads_pc);
   filter = exempt_tally(filter);
-  if (filter.size() > BPF_MAXINSNS)
-    throw refuse(task, "installs a seccomp filter that leaves no room for 18 more instructions");
+  if (filter.size() > BPF_MAXINSNS) return Verdict::answer_with(-EINVAL);  // as for any that is too long
   const ThreadArea& area = GuestThread::of(thread).area();
   const sock_fprog ours{static_cast<unsigned short>(filter.size()),
                         reinterpret_cast<sock_filter*>((area.stash_address() + sizeof(sock_fprog)).value)};

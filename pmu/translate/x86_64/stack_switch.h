@@ -5,7 +5,7 @@
 namespace tally::pmu::translate {
 
 // Whether a function saves the stack pointer and loads another before it calls anything, as swapcontext and the
-// switching routines of coroutine libraries do. The folder of each architecture implements this.
+// switching routines of coroutine libraries do.
 bool switches_stack(Bytes function);
 
 }  // namespace tally::pmu::translate
