@@ -9,11 +9,11 @@
 #include <set>
 
 #include "core/log.h"
-#include "core/process/clones.h"
 #include "core/process/remote_syscalls.h"
 #include "core/process/stop_request.h"
 #include "core/process/syscall_result.h"
 #include "pmu/probes/triggers.h"
+#include "pmu/tracing/ptrace_emulator.h"
 
 namespace tally::pmu::ptrace {
 namespace {
@@ -71,6 +71,10 @@ bool can_be_left_asleep(TracedThread& thread) {
 
 }  // namespace
 
+Session::Session(Observer& observer) : observer_(observer), interest_(observer.interest()) {
+  interceptors_.add(std::make_unique<PtraceEmulator>());
+}
+
 template <typename Step>
 void Session::guarded(const Step& step) {
   try {
@@ -94,19 +98,19 @@ std::vector<process::SeccompRule> Session::syscall_rules() const {
     add(CodeFollower::syscalls());
     rules.push_back({SYS_rt_sigaction, 0, SIGTRAP & ~1U});
   }
-  if (!rules.empty()) {
-    rules.push_back({SYS_rt_sigreturn});
-    process::watch_for_untraced_threads(rules);
-  }
+  if (!rules.empty()) rules.push_back({SYS_rt_sigreturn});
+  add(interceptors_.syscalls());
   add(timed_wait_syscalls());
   return rules;
 }
 
 int Session::launch(process::Command command) {
-  const std::vector<process::SeccompRule> rules = syscall_rules();
-  filtered_ = rules.empty() || filters_allowed();
-  if (!filtered_) explain("seccomp filters are forbidden here, so the program may stop at more system calls");
-  if (filtered_ && !rules.empty()) command.before_exec.push_back(process::stop_at_syscalls(rules));
+  filtered_ = filters_allowed();
+  if (filtered_) {
+    command.before_exec.push_back(process::stop_at_syscalls(syscall_rules()));
+  } else {
+    explain("seccomp filters are forbidden here, so the program may stop at more system calls");
+  }
   process::Child child(command);
   const process::StopSignals signals(child.pid());
   observer_.launched(child.pid());
@@ -163,10 +167,13 @@ void Session::attach(Pid pid) {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-TracedThread& Session::add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space) {
+TracedThread& Session::add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space,
+                                  TracedThread* parent) {
   TracedThread& thread = threads_.try_emplace(&task, task, space).first->second;
   thread.takes_probes = !leaving_;
   set_awaited(thread, true);
+  thread.connect(interceptors_, [this, &thread] { resume(thread); });
+  interceptors_.thread_started(thread, parent);
   return thread;
 }
 
@@ -194,6 +201,7 @@ void Session::load_program(TracedThread& thread) {
       thread.add_probe(space.hook->function);
     }
   }
+  interceptors_.program_loaded(thread);
   observer_.program_loaded(thread);
 }
 
@@ -237,7 +245,7 @@ bool Session::stops_at_every_call(const TracedThread& thread) const {
 
 void Session::resume(TracedThread& thread, int signal) {
   // If the thread died during a system call that we waited for, that news is still to come.
-  if (!thread.traced.stopped()) return;
+  if (!thread.traced.stopped() || !thread.prepare_to_resume()) return;
   const bool to_syscall = thread.syscall || stops_at_every_call(thread);
   for (const auto deadline : {thread.wait.deadline(), thread.throttle.deadline()}) {
     if (deadline) tracer_.interrupt_at(thread.traced, *deadline);
@@ -327,7 +335,9 @@ void Session::on_interrupt(TracedThread& thread) {
   note_handler(thread);
   hide_our_wakeup(thread);
   thread.throttle.end_if_due(thread.traced);
-  leaving_ ? leave(thread) : resume(thread);
+  if (leaving_) return leave(thread);
+  thread.park_if_held();
+  resume(thread);
 }
 
 void Session::on_syscall_entry(TracedThread& thread, bool from_filter) {
@@ -335,7 +345,6 @@ void Session::on_syscall_entry(TracedThread& thread, bool from_filter) {
   const long number = task.registers().syscall_number();
   // After a stop that is not the filter's, the filter may yet report this same entry.
   if (!from_filter) thread.syscall = number;
-  process::refuse_untraced_thread(task);
   note_reasons_to_stop(thread);
   thread.throttle.call_entered(task);
   thread.wait.call_entered(task.registers());
@@ -354,6 +363,9 @@ void Session::on_syscall_entry(TracedThread& thread, bool from_filter) {
     guarded([&] { observer_.syscall_entered(thread, number); });
     thread.at_syscall = false;
   }
+  // An interceptor that saw only some of a program's calls would do harm.
+  const bool sees_all = filtered_ || !interest_.syscalls.empty();
+  if (sees_all && !leaving_ && thread.intercept_entry()) thread.syscall = number;
   const CodeFollower::Need need = interest_.code ? code_.call_entered(thread) : CodeFollower::Need::nothing;
   if (need != CodeFollower::Need::nothing) thread.syscall = number;
   if (need == CodeFollower::Need::exit_at_once && process::finish_syscall(tracer_, task)) on_syscall_exit(thread);
@@ -370,6 +382,7 @@ void Session::note_reasons_to_stop(TracedThread& thread) const {
 
 void Session::on_syscall_exit(TracedThread& thread) {
   const long number = std::exchange(thread.syscall, std::nullopt).value();
+  thread.intercept_exit();
   const uint64_t result = thread.traced.registers().result();
   if (number == SYS_rt_sigreturn) return thread.resumption.handler_returned(thread.registers());
   if (thread.wait.hide_wakeup(thread.traced) || process::awaits_restart(result)) {
@@ -391,7 +404,7 @@ void Session::on_spawn(TracedThread& parent, process::Task& task) {
   const std::shared_ptr<TracedSpace> space =
       shares_memory ? parent.space : std::make_shared<TracedSpace>(*parent.space);
   if (!shares_memory) space->threads.clear();
-  TracedThread& child = add_thread(task, space);
+  TracedThread& child = add_thread(task, space, &parent);
   parent.throttle.spawned(parent.traced, task);
   if (!shares_memory) {
     child.space->breakpoints.apply_to_child(task);
@@ -406,6 +419,7 @@ void Session::on_spawn(TracedThread& parent, process::Task& task) {
 
 void Session::end(TracedThread& thread) {
   set_awaited(thread, false);
+  thread.stop_intercepting();
   if (std::exchange(thread.ended, true)) return;
   if (thread.space->threads.empty()) guarded([&] { code_.check_breakpoints(thread); });
   guarded([&] { observer_.thread_ending(thread); });

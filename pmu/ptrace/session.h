@@ -17,7 +17,7 @@ namespace tally::pmu::ptrace {
 
 class Session {
  public:
-  explicit Session(Observer& observer) : observer_(observer), interest_(observer.interest()) {}
+  explicit Session(Observer& observer);
 
   // Returns the status that a shell would give.
   int launch(process::Command command);
@@ -26,7 +26,8 @@ class Session {
 
  private:
   std::vector<process::SeccompRule> syscall_rules() const;
-  TracedThread& add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space);
+  TracedThread& add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space,
+                           TracedThread* parent = nullptr);
   void load_program(TracedThread& thread);
   void move_to_new_space(TracedThread& thread);
 
@@ -57,6 +58,7 @@ class Session {
   Interest interest_;
   ModuleCache loaders_;
   process::Tracer tracer_;
+  InterceptorChain interceptors_;
   CodeFollower::Threads threads_;
   CodeFollower code_{observer_, threads_};
   size_t awaited_ = 0;

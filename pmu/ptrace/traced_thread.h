@@ -1,9 +1,9 @@
 #pragma once
 
-#include "pmu/observer.h"
 #include "pmu/ptrace/breakpoints.h"
 #include "pmu/ptrace/loader_hook.h"
 #include "pmu/tracing/interrupted_wait.h"
+#include "pmu/tracing/native_thread.h"
 #include "pmu/tracing/resumption.h"
 #include "pmu/tracing/signal_delay.h"
 #include "pmu/tracing/timer_throttle.h"
@@ -32,7 +32,7 @@ struct TracedSpace {
 };
 
 // A thread that runs natively.
-struct TracedThread final : Thread {
+struct TracedThread final : NativeThread {
   TracedThread(process::Task& stopped, std::shared_ptr<TracedSpace> shared)
       : traced(stopped), space(std::move(shared)) {}
 

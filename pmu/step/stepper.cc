@@ -4,13 +4,13 @@
 
 #include <set>
 
-#include "core/process/clones.h"
 #include "core/process/remote_syscalls.h"
 #include "core/process/stop_request.h"
 #include "core/process/syscall_result.h"
 #include "pmu/tracing/call_effects.h"
 #include "pmu/tracing/code_changes.h"
 #include "pmu/tracing/machine_code.h"
+#include "pmu/tracing/ptrace_emulator.h"
 #include "pmu/tracing/remapped.h"
 
 namespace tally::pmu::step {
@@ -36,13 +36,14 @@ void Stepper::SteppedThread::add_probe(Address address) { probes->emplace(addres
 int Stepper::run(const Target& target, Observer& observer) {
   observer_ = &observer;
   interest_ = observer.interest();
+  interceptors_.add(std::make_unique<PtraceEmulator>());
   process::Child child(target.command);
   const process::StopSignals signals(child.pid());
   observer.launched(child.pid());
   process::Tracer tracer;
   tracer_ = &tracer;
   process::Task& task = tracer.launch(child);
-  SteppedThread& first = add_thread(task);
+  SteppedThread& first = add_thread(task, nullptr);
   const bool alive = process::finish_syscall(tracer, task);
   observer.thread_started(first, nullptr);
   if (alive) {
@@ -53,9 +54,12 @@ int Stepper::run(const Target& target, Observer& observer) {
   return process::shell_status(tracer.root_status().value_or(0));
 }
 
-Stepper::SteppedThread& Stepper::add_thread(process::Task& task) {
+Stepper::SteppedThread& Stepper::add_thread(process::Task& task, SteppedThread* parent) {
   rows_.push_back({task.pid(), task.tid(), task.name()});
-  return live_.try_emplace(&task, task, rows_.back()).first->second;
+  SteppedThread& thread = live_.try_emplace(&task, task, rows_.back()).first->second;
+  thread.connect(interceptors_, [this, &thread] { advance(thread); });
+  interceptors_.thread_started(thread, parent);
+  return thread;
 }
 
 void Stepper::handle(const Stop& stop) {
@@ -87,6 +91,7 @@ void Stepper::handle(const Stop& stop) {
 
 void Stepper::advance(SteppedThread& thread, int signal) {
   process::Task& task = thread.task();
+  if (!thread.prepare_to_resume()) return;
   const bool in_kernel = thread.in_syscall || thread.call_interrupted;
   if (!in_kernel) look_ahead(thread);
   thread.stepping = !in_kernel && thread.pending.special != Instruction::Special::system_call;
@@ -179,12 +184,12 @@ void Stepper::on_interrupt(SteppedThread& thread) {
     return;
   }
   thread.disguise.mend_flags(thread.task());
+  thread.park_if_held();
   advance(thread);
 }
 
 void Stepper::on_syscall_entry(SteppedThread& thread) {
   process::Task& task = thread.task();
-  process::refuse_untraced_thread(task);
   thread.in_syscall = true;
   thread.call_interrupted = false;
   const Address pc = thread.before.pc();
@@ -201,12 +206,14 @@ void Stepper::on_syscall_entry(SteppedThread& thread) {
   thread.resumption.completed();
   if (thread.syscall == SYS_rt_sigaction) thread.trap_mask.action().note_sigaction(task);
   if (thread.syscall == SYS_rseq) task.change_registers().set_syscall_argument(rseq_flags, invalid_rseq_flags);
+  thread.intercept_entry();
   advance(thread);
 }
 
 void Stepper::on_syscall_exit(SteppedThread& thread) {
   process::Task& task = thread.task();
   thread.in_syscall = false;
+  thread.intercept_exit();
   thread.disguise.after_kernel(task);
   const uint64_t result = task.registers().result();
   const bool will_restart = thread.wait.hide_wakeup(task) || process::awaits_restart(result);
@@ -255,11 +262,12 @@ void Stepper::check_probed_code() {
 void Stepper::load_program(SteppedThread& thread) {
   regions_.close_all(thread, thread.row.counts);
   thread.trap_mask.action().program_loaded(thread.task());
+  interceptors_.program_loaded(thread);
   observer_->program_loaded(thread);
 }
 
 void Stepper::on_spawn(SteppedThread& parent, process::Task& task) {
-  SteppedThread& child = add_thread(task);
+  SteppedThread& child = add_thread(task, &parent);
   const bool shares_memory = &task.memory() == &parent.task().memory();
   child.probes = shares_memory ? parent.probes : std::make_shared<Probes>(*parent.probes);
   if (!shares_memory) child.resumption = parent.resumption;
@@ -272,6 +280,7 @@ void Stepper::on_spawn(SteppedThread& parent, process::Task& task) {
 
 void Stepper::end(SteppedThread& thread) {
   if (std::exchange(thread.ended, true)) return;
+  thread.stop_intercepting();
   thread.row.name = thread.task().name();
   regions_.close_all(thread, thread.row.counts);
   observer_->thread_ending(thread);

@@ -9,6 +9,7 @@
 #include "pmu/step/instruction.h"
 #include "pmu/step/trap_mask.h"
 #include "pmu/tracing/interrupted_wait.h"
+#include "pmu/tracing/native_thread.h"
 #include "pmu/tracing/regions.h"
 #include "pmu/tracing/resumption.h"
 #include "pmu/tracing/signal_delay.h"
@@ -33,7 +34,7 @@ class Stepper final : public Driver {
  private:
   using Probes = std::map<Address, std::vector<uint8_t>>;  // each with the code that was there when it was added
 
-  struct SteppedThread final : Thread {
+  struct SteppedThread final : NativeThread {
     SteppedThread(process::Task& stopped, SoftwareThread& result) : traced(stopped), row(result) {}
     process::Task& task() override { return traced; }
     process::Registers registers() override { return in_syscall || looking_back ? before : traced.registers(); }
@@ -64,7 +65,7 @@ class Stepper final : public Driver {
     bool ended = false;
   };
 
-  SteppedThread& add_thread(process::Task& task);
+  SteppedThread& add_thread(process::Task& task, SteppedThread* parent);
   void handle(const process::Stop& stop);
   void advance(SteppedThread& thread, int signal = 0);
   void look_ahead(SteppedThread& thread);
@@ -84,6 +85,7 @@ class Stepper final : public Driver {
   process::Tracer* tracer_ = nullptr;
   Observer* observer_ = nullptr;
   Interest interest_;
+  InterceptorChain interceptors_;
   std::map<process::Task*, SteppedThread> live_;
   std::deque<SoftwareThread> rows_;
   RegionTotals regions_;

@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/process/memory.h"
-#include "core/process/registers.h"
+#include "core/process/task.h"
 
 namespace tally::pmu {
 
@@ -21,6 +20,8 @@ std::optional<Address> return_address(const process::Registers& registers, const
 bool kernel_is_stepping(const process::Registers& registers);
 // Whether the program has asked for a trap after each of its instructions.
 bool has_trap_flag(const process::Registers& registers);
+// At the entry to a system call: keeps the kernel from making it. The task still stops at its exit.
+void skip_syscall(process::Task& task);
 
 // A copy of one instruction that has the same effect from another address, and then jumps back to the program.
 struct Displaced {

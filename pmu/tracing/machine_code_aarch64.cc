@@ -1,6 +1,11 @@
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
 #include <array>
 #include <cstring>
 
+#include "core/error.h"
 #include "pmu/tracing/machine_code.h"
 
 namespace tally::pmu {
@@ -142,6 +147,15 @@ Address breakpoint_before(Address pc) { return pc; }
 
 std::optional<Address> return_address(const process::Registers& registers, const process::Memory& /*memory*/) {
   return Address{registers.raw.regs[link_register]};
+}
+
+// The kernel has taken the number from x8 already, and keeps it in a register set of its own.
+void skip_syscall(process::Task& task) {
+  int none = -1;
+  const iovec place{&none, sizeof none};
+  if (::ptrace(PTRACE_SETREGSET, raw(task.tid()), NT_ARM_SYSTEM_CALL, &place) != 0 && errno != ESRCH) {
+    check_os(-1, "skip a system call of thread {}", task.tid());
+  }
 }
 
 bool has_trap_flag(const process::Registers& /*registers*/) { return false; }

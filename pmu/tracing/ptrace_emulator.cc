@@ -37,16 +37,21 @@ std::vector<uint64_t> ids_of(Tid tid) {
 }
 
 // Empty if the kernel has no such set.
-std::vector<uint8_t> register_set(process::Task& task, uint64_t kind, size_t most_bytes) {
-  // Only the task has changes that have yet to be written back.
+std::vector<uint8_t> register_set(InterceptedThread& thread, uint64_t kind, size_t most_bytes) {
+  // The kernel's may point into a copy of the code, or lack changes that have yet to be written back.
   if (kind == NT_PRSTATUS) {
-    const auto* const bytes = reinterpret_cast<const uint8_t*>(&task.registers().raw);
-    return {bytes, bytes + std::min(most_bytes, sizeof task.registers().raw)};
+    const process::Registers registers = thread.registers();
+    const auto* const bytes = reinterpret_cast<const uint8_t*>(&registers.raw);
+    return {bytes, bytes + std::min(most_bytes, sizeof registers.raw)};
   }
   constexpr size_t largest_set = 1 << 20;
   std::vector<uint8_t> bytes(std::min(most_bytes, largest_set));
   iovec place{bytes.data(), bytes.size()};
-  bytes.resize(::ptrace(PTRACE_GETREGSET, raw(task.tid()), kind, &place) == 0 ? place.iov_len : 0);
+  const Tid tid = thread.task().tid();
+  const long result = ::ptrace(PTRACE_GETREGSET, raw(tid), kind, &place);
+  if (result != 0 && (errno == EINVAL || errno == ENODEV || errno == ENXIO || errno == ESRCH)) return {};
+  check_os(result, "read the registers of thread {}", tid);
+  bytes.resize(place.iov_len);
   return bytes;
 }
 
@@ -172,14 +177,13 @@ int64_t PtraceEmulator::read_memory(Tracee& tracee, const PtraceCall& call) {
 
 int64_t PtraceEmulator::read_registers(Tracee& tracee, const PtraceCall& call) {
   const process::Memory& memory = call.tracer.task().memory();
-  process::Task& task = tracee.thread->task();
   if (call.request != PTRACE_GETREGSET) {
     const uint64_t kind = call.request == get_general_registers ? NT_PRSTATUS : NT_PRFPREG;
-    return memory.write({call.data}, register_set(task, kind, SIZE_MAX)) ? 0 : -EFAULT;
+    return memory.write({call.data}, register_set(*tracee.thread, kind, SIZE_MAX)) ? 0 : -EFAULT;
   }
   std::optional<iovec> place = memory.read_value<iovec>({call.data});
   if (!place) return -EFAULT;
-  const std::vector<uint8_t> bytes = register_set(task, call.address, place->iov_len);
+  const std::vector<uint8_t> bytes = register_set(*tracee.thread, call.address, place->iov_len);
   if (bytes.empty() && place->iov_len != 0) return -EINVAL;
   place->iov_len = bytes.size();
   return memory.write({reinterpret_cast<uint64_t>(place->iov_base)}, bytes) && memory.write_value({call.data}, *place)

@@ -10,7 +10,6 @@ import pytest
 
 from support.events import record, report, stacks, totals
 from support.harness import TALLY, build, run, total_under
-from support.host import x86_only
 
 
 @pytest.mark.parametrize("events, messages", [
@@ -111,15 +110,3 @@ def test_calls_need_only_ptrace(system_call):
     record_without(system_call, "call:rare,syscall:exit_group", build("rare.c"))
     assert totals() == {"call:rare": 1000, "syscall:exit_group": 1}
     assert total_under(stacks("call:rare"), "main;a;rare") == 700
-
-
-@pytest.mark.parametrize("call", ["clone", "clone3"])
-@pytest.mark.parametrize("how", [
-    ["record", "-e", "syscall:getppid"], ["stat", "--engine", "step"],
-    pytest.param(["stat", "--engine", "translate"], marks=x86_only),
-])
-def test_a_thread_that_hides_from_tracers_is_refused(how, call):
-    program = build("events/untraced.c", "-static")
-    run(program, call)
-    complaint = run(TALLY, *how, "--", program, call, status=125).stderr
-    assert "starts an untraced thread" in complaint and "detect_leaks=0" in complaint

@@ -1,4 +1,4 @@
-// "untraced clone|clone3" forks a child that no tracer is told of.
+// "untraced clone|clone3" forks a child that asks not to be traced. The child calls getppid once.
 #include <linux/sched.h>
 #include <signal.h>
 #include <string.h>
@@ -11,5 +11,6 @@ int main(int argc, char** argv) {
   const long child = argc > 1 && strcmp(argv[1], "clone3") == 0
                          ? syscall(SYS_clone3, &wanted, sizeof wanted)
                          : syscall(SYS_clone, CLONE_UNTRACED | SIGCHLD, 0, 0, 0, 0);
+  if (child == 0) getppid();
   return child != 0 && wait(NULL) != child;
 }
