@@ -85,4 +85,4 @@ def test_a_small_stack_is_no_obstacle(how):
 @pytest.mark.parametrize("how", ENGINES, ids=name_of)
 def test_a_limit_on_file_size_gives_a_result_or_a_message(how, blocks):
     result = under_limit(f"ulimit -f {blocks}", TALLY, *how, "--", "true", status=None)
-    assert result.returncode == 0 or (result.returncode == 125 and "ulimit -f" in result.stderr), result.stderr
+    assert result.returncode == 0 or (result.returncode == 125 and "(ulimit -" in result.stderr), result.stderr
