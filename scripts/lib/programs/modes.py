@@ -1,0 +1,22 @@
+"""The ways in which a job is run. A new one is a row of MODES."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Mode:
+    """Both are shell commands. In `run`, "$@" is the job's command, and $PASSED has an --env for each of its variables.
+    `figures` prints JSON, in which every "quality" must be "exact"."""
+
+    run: str
+    figures: str = ""
+
+
+NATIVE = "native"
+MODES = {
+    NATIVE: Mode('"$@"'),
+    "stat": Mode('tally stat --json /tmp/counts.json -- "$@"', "cat /tmp/counts.json"),
+    "exact": Mode('tally record --exact -o /tmp/run.tally -- "$@"',
+                  "tally report /tmp/run.tally --view leaf --by module --format json"),
+    "deterministic": Mode('tally stat --deterministic $PASSED --json /tmp/counts.json -- "$@"', "cat /tmp/counts.json"),
+}
