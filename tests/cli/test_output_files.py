@@ -166,7 +166,8 @@ def test_devices_may_be_shared_and_descriptors_are_appended_to(originals):
     assert Path("log").read_text() == "earlier" + tally("diff", "a.tally", "b.tally", cwd=originals).stdout
 
 
-REPORTS = [("diff", "a.tally", "b.tally"), ("report", "a.tally"), ("annotate", "a.tally", "varied"), ("inspect", "loops")]
+REPORTS = [("diff", "a.tally", "b.tally"), ("report", "a.tally"), ("annotate", "a.tally", "varied"),
+           ("inspect", "loops")]
 
 
 @pytest.mark.parametrize("command", REPORTS, ids=lambda command: command[0])

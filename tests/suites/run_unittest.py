@@ -1,7 +1,7 @@
 """Usage: run_unittest.py MODULE [PATTERN | -PATTERN]...
 
-Runs the tests of a module of CPython's suite whose CLASS.METHOD matches a PATTERN, or all, and no -PATTERN. Each outcome
-is printed at once, so a crash or a hang loses only the later ones."""
+Runs the tests of a module of CPython's suite whose CLASS.METHOD matches a PATTERN, or all, and no -PATTERN. Each
+outcome is printed at once, so a crash or a hang loses only the later ones."""
 
 import os
 import sys

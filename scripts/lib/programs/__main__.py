@@ -64,7 +64,8 @@ class Runner:
                      f"in {run.cpu_time:.1f} s of CPU"]
             if faults:
                 faults.sort(key=lambda fault: ": absent " in fault)
-                lines += [f"  FAULT {fault}" for fault in faults[:SHOWN_FAULTS]] + [f"  {len(faults)} in all: see {log}"]
+                lines += [f"  FAULT {fault}" for fault in faults[:SHOWN_FAULTS]]
+                lines += [f"  {len(faults)} in all: see {log}"]
             print("\n".join(lines) + "\n", end="", flush=True)
             if faults and mode == NATIVE:
                 break
@@ -87,7 +88,7 @@ def print_totals(jobs: list[Job], results: list[dict[str, Totals]]) -> None:
 def parse_arguments() -> tuple[argparse.Namespace, list[Job]]:
     parser = argparse.ArgumentParser(prog="scripts/test --programs", description=__doc__)
     parser.add_argument("names", metavar="SUITE[/JOB]", nargs="*", help="run only these; * matches any text")
-    parser.add_argument("--mode", action="append", choices=list(MODES), help="only this mode, beside native; may repeat")
+    parser.add_argument("--mode", action="append", choices=list(MODES), help="only this and native; may repeat")
     parser.add_argument("--quick", action="store_true", help="only the short selection that CI runs")
     parser.add_argument("--list", action="store_true", help="list the jobs, and run nothing")
     parser.add_argument("--jobs", "-j", type=int, default=len(os.sched_getaffinity(0)), help="how many at once")
