@@ -4,8 +4,8 @@ description: Check a runner's performance counters with pmucheck, and fail a bui
 inputs:
   require:
     description: >
-      The verdict that pmucheck must pass: counting, overflow, rr, or none to leave the check out. The default is rr,
-      or none if a suite is given, since the gate needs no counters.
+      The verdict that pmucheck must pass: counting, overflow, rr, software, or none to leave the check out. The default
+      is rr, or none if a suite is given, since the gate needs no counters.
     default: ""
   suite:
     description: The suite file for tally gate. With none, the gate is left out.
