@@ -24,6 +24,8 @@ def ending(job: Job, mode: Mode, run: Run, has_failures: bool) -> str:
     skipped = job.skipped_if and re.search(job.skipped_if, run.output)
     if run.status != 0 and not skipped and not (run.status == 1 and has_failures):
         return f"status {run.status}"
+    if job.failed_if and re.search(job.failed_if, run.output):
+        return "fail"
     qualities = set(re.findall(r'"quality": ?"(\w+)"', run.figures))
     if mode.figures and qualities != {"exact"}:
         return " and ".join(sorted(qualities - {"exact"})) or "no figures"

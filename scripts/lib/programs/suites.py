@@ -20,6 +20,7 @@ class Job:
     directory: str = "/tmp"
     variables: dict[str, str] = field(default_factory=dict)
     skipped_if: str = ""
+    failed_if: str = ""
     quick: bool = False
 
     @property
