@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -116,6 +117,7 @@ def main() -> int:
         print(f"skipped {len(jobs)} jobs: {obstacle}")
         return STATUS_SKIPPED
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     build = Path(os.environ["TALLY_BUILD"]).resolve()
     built = build / "programs" / "built"
     modes = [mode for mode in MODES if mode == NATIVE or mode in (arguments.mode or MODES)]
@@ -127,7 +129,11 @@ def main() -> int:
             sandbox.fill_stage(stage, build / "bin" / "tally", built)
         runner = Runner(stage, build / "programs" / "logs", modes, arguments.timeout)
         with ThreadPoolExecutor(arguments.jobs) as pool:
-            results = list(pool.map(runner.run_modes, jobs))
+            try:
+                results = list(pool.map(runner.run_modes, jobs))
+            except KeyboardInterrupt:
+                sandbox.stop_jobs()
+                return 128 + signal.SIGINT
     print_totals(jobs, results)
     return 1 if any(totals.faults for result in results for totals in result.values()) else 0
 

@@ -13,10 +13,12 @@ from pathlib import Path
 from .modes import Mode
 from .suites import FOLDER, Job
 
-UNSHARE = ["unshare", "--net", "--ipc", "--pid", "--mount-proc", "--kill-child"]
+UNSHARE = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "--ipc", "--pid", "--mount-proc", "--kill-child"]
 # CPU time, for each process, ends a spin. The clock only has to end a hang, so it allows for a busy machine.
 CPU_LIMIT = 60  # seconds
 VARIABLES = {"HOME": "/tmp", "LANG": "C.UTF-8", "PATH": "/mnt/bin:/usr/local/bin:/usr/bin:/bin", "TZ": "UTC0"}
+# Once this has been written to, every job ends at once, as if its time were up.
+STOP = os.eventfd(0)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ def obstacle() -> str:
         return "only root can run programs as nobody"
     trial = subprocess.run([*UNSHARE, "true"], stderr=subprocess.PIPE, text=True)
     return "" if trial.returncode == 0 else f"this machine allows no namespaces ({trial.stderr.strip()})"
+
+
+def stop_jobs() -> None:
+    os.eventfd_write(STOP, 1)
 
 
 def fill_stage(stage: Path, tally: Path, built: Path) -> None:
@@ -66,7 +72,7 @@ def run_job(job: Job, mode: Mode, stage: Path, log: Path, time_limit: float) -> 
                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output, umask=0o022)
         # Popen.wait() would not tell the CPU time. The death of unshare ends all in the namespace.
         with open(os.pidfd_open(process.pid), "rb", buffering=0) as ending:
-            in_time = bool(select.select([ending], [], [], time_limit)[0])
+            in_time = ending in select.select([ending, STOP], [], [], time_limit)[0]
         if not in_time:
             os.kill(process.pid, signal.SIGKILL)
         _, wait_status, usage = os.wait4(process.pid, 0)
