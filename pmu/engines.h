@@ -1,4 +1,4 @@
-// The engines that Tally has. cli/toolkit.cc puts them together.
+// The engines that Tally has. cli/options/engine_options.cc puts them together.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,5 @@
 #include "cli/options/comparison_options.h"
-#include "cli/replaying.h"
+#include "cli/options/replayable_options.h"
 #include "core/files.h"
 
 namespace tally::cli {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "cli/toolkit.h"
+#include "cli/options/engine_options.h"
 #include "core/escape.h"
 #include "core/json.h"
 #include "core/terminal.h"

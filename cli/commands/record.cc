@@ -1,12 +1,12 @@
 #include "cli/control/control_server.h"
 #include "cli/control/pause_signal.h"
+#include "cli/options/engine_options.h"
+#include "cli/options/replayable_options.h"
 #include "cli/options/sampling_options.h"
 #include "cli/options/target_options.h"
 #include "cli/output/recording_text.h"
 #include "cli/output/stat_output.h"
 #include "cli/remote/remote_options.h"
-#include "cli/replaying.h"
-#include "cli/toolkit.h"
 #include "core/error.h"
 
 namespace tally::cli {

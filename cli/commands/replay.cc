@@ -1,11 +1,11 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "cli/options/replayable_options.h"
 #include "cli/options/sampling_options.h"
 #include "cli/options/target_options.h"
 #include "cli/output/recording_text.h"
 #include "cli/output/stat_output.h"
-#include "cli/replaying.h"
 #include "core/escape.h"
 #include "core/json.h"
 #include "virt-checks/trust.h"

@@ -1,7 +1,7 @@
+#include "cli/options/engine_options.h"
 #include "cli/options/target_options.h"
+#include "cli/output/repeat_output.h"
 #include "cli/output/stat_output.h"
-#include "cli/repeat.h"
-#include "cli/toolkit.h"
 #include "core/error.h"
 #include "core/json.h"
 

@@ -1,8 +1,8 @@
 // The parts of `record`, `replay` and `diverge` that concern replayable recordings.
 #pragma once
 
+#include "cli/options/engine_options.h"
 #include "cli/options/pin_options.h"
-#include "cli/toolkit.h"
 #include "replay/replaying.h"
 
 namespace tally::cli {

@@ -1,4 +1,4 @@
-#include "cli/replaying.h"
+#include "cli/options/replayable_options.h"
 
 #include <random>
 

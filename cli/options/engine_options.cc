@@ -1,4 +1,4 @@
-#include "cli/toolkit.h"
+#include "cli/options/engine_options.h"
 
 #include <utility>
 

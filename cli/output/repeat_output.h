@@ -1,8 +1,8 @@
 // `tally stat --repeat`: how far the counts of a command move, and why.
 #pragma once
 
+#include "cli/options/engine_options.h"
 #include "cli/options/pin_options.h"
-#include "cli/toolkit.h"
 #include "core/json_fwd.h"
 #include "replay/repeating.h"
 #include "report/diff/spread.h"

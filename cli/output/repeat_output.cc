@@ -1,4 +1,4 @@
-#include "cli/repeat.h"
+#include "cli/output/repeat_output.h"
 
 #include <algorithm>
 
