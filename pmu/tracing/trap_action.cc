@@ -38,7 +38,7 @@ void TrapAction::note_delivery() {
 
 bool TrapAction::ignored() const { return action_.handler == ignoring_handler; }
 
-void TrapAction::repair(process::Tracer& tracer, process::Task& task) const {
+void TrapAction::repair(process::Tracer& tracer, process::Task& task, Address instruction) const {
   if (action_.handler == default_handler) return;
   if ((status_signals(task.tid(), {"SigIgn", "SigCgt"}) & signal_bit(SIGTRAP)) != 0) return;
   // The top of the stack is borrowed, since a small stack may have no room below it.
@@ -46,7 +46,8 @@ void TrapAction::repair(process::Tracer& tracer, process::Task& task) const {
   const auto saved = task.memory().read_value<Action>(borrowed);
   if (!saved) return;
   task.memory().write_value(borrowed, action_);
-  process::RemoteSyscalls(tracer, task).call(SYS_rt_sigaction, {SIGTRAP, borrowed.value, 0, sizeof action_.mask});
+  process::RemoteSyscalls(tracer, task, instruction)
+      .call(SYS_rt_sigaction, {SIGTRAP, borrowed.value, 0, sizeof action_.mask});
   task.memory().write_value(borrowed, *saved);
   if (!ignored()) task.set_blocked_signals(task.blocked_signals() | signal_bit(SIGTRAP));
 }

@@ -15,8 +15,9 @@ class TrapAction {
   void note_delivery();
 
   bool ignored() const;
-  // After a trap of ours, puts back what the kernel has reset. The task must be at a stop that allows RemoteSyscalls.
-  void repair(process::Tracer& tracer, process::Task& task) const;
+  // After a trap of ours, puts back what the kernel has reset. The task must be at a stop that allows RemoteSyscalls,
+  // to which `instruction` is passed.
+  void repair(process::Tracer& tracer, process::Task& task, Address instruction = {}) const;
 
  private:
   // The kernel's struct sigaction.

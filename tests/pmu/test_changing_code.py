@@ -12,7 +12,8 @@ from support.host import x86_only
 pytestmark = x86_only
 
 LINE = f"line:changing_text.c:{line_of(PROGRAMS / 'events/changing_text.c', '// the line')}"
-DRIVERS = {"ptrace": [], "step": ["-e", "instructions", "--engine", "step"]}
+DRIVERS = {"ptrace": [], "step": ["-e", "instructions", "--engine", "step"],
+           "translate": ["-e", "instructions", "--engine", "translate"]}
 
 
 def count(driver, events, *command):
@@ -26,15 +27,15 @@ def library(step):
 
 
 @pytest.mark.parametrize("how, driver", [
-    *((how, "ptrace") for how in ("dropped", "half-dropped", "mapped-over", "mapped-again", "moved", "copied-back",
-                                  "reprotected", "forked", "racing")),
+    *((how, driver) for how in ("dropped", "half-dropped", "mapped-over", "mapped-again", "moved", "copied-back",
+                                "reprotected", "forked", "racing") for driver in ("ptrace", "translate")),
     *((how, "step") for how in ("mapped-again", "moved", "copied-back"))])
 def test_the_same_code_keeps_its_probes(how, driver):
     _, counts = count(driver, f"call:work,{LINE}", build("events/changing_text.c", "-static"), how)
     assert counts == {"call:work": (100, "exact"), LINE: (100, "exact")}
 
 
-@pytest.mark.parametrize("how, driver", [("replaced", "ptrace"), ("replaced", "step"), ("overwritten", "ptrace")])
+@pytest.mark.parametrize("how, driver", [*(("replaced", driver) for driver in DRIVERS), ("overwritten", "ptrace")])
 def test_other_code_makes_the_count_incomplete(how, driver):
     result, counts = count(driver, "call:work", build("events/changing_text.c", "-static"), how)
     assert counts["call:work"][1] == "incomplete" and "code" in result.stderr
@@ -48,9 +49,10 @@ def test_a_trace_says_that_it_is_incomplete():
 @pytest.mark.parametrize("command", ["cp {} lib.so", "dd if={} of=lib.so bs=1000 conv=notrunc status=none",
                                      "dd if={} of=lib.so bs=1000 status=none"])
 @pytest.mark.parametrize("step", [1, 2])
-def test_a_library_that_is_rewritten_while_loaded(command, step):
+@pytest.mark.parametrize("driver", ["ptrace", "translate"])
+def test_a_library_that_is_rewritten_while_loaded(command, step, driver):
     shutil.copy(library(1), "lib.so")
-    result, counts = count("ptrace", "call:count", build("events/rewritten_library.c"), "./lib.so",
+    result, counts = count(driver, "call:count", build("events/rewritten_library.c"), "./lib.so",
                            command.format(library(step)))
     assert result.stdout == f"{50 + 50 * step}\n"
     if step == 1:

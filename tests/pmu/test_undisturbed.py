@@ -11,7 +11,8 @@ from support.harness import TALLY, build, run, stat
 from support.host import x86_only
 from support.project import wait_until
 
-DRIVERS = {"ptrace": [], "step": ["-e", "instructions", "--engine", "step"]}
+DRIVERS = {"ptrace": [], "step": ["-e", "instructions", "--engine", "step"],
+           "translate": ["-e", "instructions", "--engine", "translate"]}
 
 
 def count(driver, events, *command, **options):
@@ -29,10 +30,11 @@ def test_a_call_that_the_program_denies_itself(verdict, calls, status, driver):
 
 
 @pytest.mark.parametrize("verdict", ["errno", "trap"])
-def test_a_filter_that_is_inherited(verdict):
+@pytest.mark.parametrize("driver", ["ptrace", "translate"])
+def test_a_filter_that_is_inherited(verdict, driver):
     program = build("events/filtered.c", "-static")
-    assert count("ptrace", "syscall:getppid", program, verdict, program, "none").counts == {"syscall:getppid": 7}
-    complaint = run(program, verdict, TALLY, "stat", "-e", "syscall:getppid", "--", program, "none").stderr
+    assert count(driver, "syscall:getppid", program, verdict, program, "none").counts == {"syscall:getppid": 7}
+    complaint = run(program, verdict, TALLY, "stat", *DRIVERS[driver], "-e", "syscall:getppid", "--", program, "none").stderr
     assert complaint.split("syscall:getppid")[0].split()[-1] == "7"
 
 
@@ -45,7 +47,7 @@ def test_a_program_that_steps_itself(driver):
     assert result.counts == {"call:calls": 1, "call:leaf": 1, "signal:SIGTRAP": 12}
 
 
-@pytest.mark.parametrize("driver, rounds", [("ptrace", 100_000), ("step", 10)])
+@pytest.mark.parametrize("driver, rounds", [("ptrace", 100_000), ("translate", 100_000), ("step", 10)])
 def test_a_timer_that_is_faster_than_the_tracer(driver, rounds):
     result = count(driver, "call:rare,syscall:getppid", build("events/fast_timer.c", "-static"), rounds, timeout=120)
     assert result.counts == {"call:rare": 80, "syscall:getppid": 80}

@@ -1,5 +1,6 @@
 """Running Tally's programs, and building the small programs that tests count."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -80,5 +81,8 @@ def build(source, *flags, prefix=""):
         # Another test module may be building the same program.
         partial = program.with_suffix(f".{os.getpid()}")
         run(prefix + compiler[0], *compiler[1:], path, "-o", partial, *flags)
-        partial.rename(program)
+        # The first one stays: a program whose file is replaced while it runs finds another name in /proc/self/exe.
+        with contextlib.suppress(FileExistsError):
+            os.link(partial, program)
+        partial.unlink()
     return program

@@ -208,8 +208,8 @@ std::unique_ptr<Unit> AddressSpace::make_unit(AddressRange range, bool changeabl
 Unit* AddressSpace::add_unit(std::unique_ptr<Unit> unit, uint64_t cache_key, const process::Memory& memory) {
   if (!unit) return nullptr;
   const AddressRange range = unit->range();
-  for (auto probe = probes_.lower_bound(range.begin); probe != probes_.end() && *probe < range.end; ++probe) {
-    unit->add_probe(unit->offset_of(*probe));
+  for (auto probe = probes_.lower_bound(range.begin); probe != probes_.end() && probe->first < range.end; ++probe) {
+    unit->add_probe(unit->offset_of(probe->first));
   }
   const std::shared_ptr<Unit> added = services_.translations.adopt(std::move(unit), cache_key, memory);
   (added->changeable() ? slices_ : modules_).insert(range, added);

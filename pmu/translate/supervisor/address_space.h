@@ -37,7 +37,8 @@ class AddressSpace {
   // For the units that are made from now on.
   CodegenOptions& codegen() { return codegen_; }
   std::vector<GuestThread*>& threads() { return threads_; }
-  std::set<Address>& probes() { return probes_; }
+  // Each with a hash of the code that was there when it was added.
+  std::map<Address, size_t>& probes() { return probes_; }
   Exposure& exposure() { return exposure_; }
 
   // The live units: all, and those whose code or arena overlaps a range.
@@ -114,7 +115,7 @@ class AddressSpace {
   std::bitset<256> watched_;
   bool has_code_on_heap_ = false;
   std::vector<GuestThread*> threads_;
-  std::set<Address> probes_;
+  std::map<Address, size_t> probes_;
   Exposure exposure_;
 };
 

@@ -83,6 +83,7 @@ CodeWatch::Preparation CodeWatch::prepare(GuestThread& thread, const process::Re
     if (change.kind == CodeChange::lost_at_fork) {
       space.lose_at_fork(change.range);
     } else if (affects(space, change)) {
+      probes_.check_code(thread, change.range);
       apply(thread, change);
       result.dropped_code = true;
       result.tells_observers = run_.interest.code;

@@ -57,7 +57,7 @@ void Dispatcher::restart_syscall(GuestThread& thread) {
   prepare_restart(after, thread.area().data());
   throttle_.skip_next(thread);
   // The call will not pass through its template again, and so may not stop at its entry.
-  note_call(thread, after);
+  note_call(thread, after, !timed_wait(thread).deadline());
   run_at(thread, *unit, body.cache + completed_at(body.op(), body.last_size()).value());
   states_[thread].resumed.restarted_call = after.syscall_number();
 }

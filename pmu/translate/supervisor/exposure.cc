@@ -8,6 +8,18 @@ void Exposure::add_code(const process::MapEntry& code, Tid tid) {
   if (code.inode == 0 || code.shared) return;
   code_files_.insert(code.inode);
   if (process::can_write_to(tid, code.inode)) open_files_.insert(code.inode);
+  covers_any_ = covers_any_ || covers(code);
+}
+
+bool Exposure::open_file(uint64_t inode) {
+  if (!code_files_.contains(inode)) return false;
+  covers_any_ = true;
+  return open_files_.insert(inode).second;
+}
+
+bool Exposure::open_memory() {
+  covers_any_ = true;
+  return !std::exchange(memory_is_open_, true);
 }
 
 }  // namespace tally::pmu::translate

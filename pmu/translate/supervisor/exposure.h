@@ -18,9 +18,10 @@ class Exposure {
   // A file is being mapped shared, through a descriptor that can write to it. The mapping outlasts the descriptor.
   void share_file(uint64_t inode) { open_files_.insert(inode); }
   // These return whether they expose code that may have been translated as stable.
-  bool open_file(uint64_t inode) { return code_files_.contains(inode) && open_files_.insert(inode).second; }
-  bool open_memory() { return !std::exchange(memory_is_open_, true); }
+  bool open_file(uint64_t inode);
+  bool open_memory();
 
+  bool covers_any() const { return covers_any_; }
   // Code that cannot be read cannot check itself.
   bool covers(const process::MapEntry& entry) const {
     return entry.readable && (memory_is_open_ || open_files_.contains(entry.inode));
@@ -31,6 +32,7 @@ class Exposure {
   std::set<uint64_t> code_files_;
   std::set<uint64_t> open_files_;
   bool memory_is_open_ = false;
+  bool covers_any_ = false;
 };
 
 }  // namespace tally::pmu::translate

@@ -1,19 +1,39 @@
 #include "pmu/translate/supervisor/probes.h"
 
 namespace tally::pmu::translate {
+namespace {
+
+size_t hash_of_code(GuestThread& thread, Address address) {
+  std::array<uint8_t, 32> code{};
+  const size_t size = thread.task().memory().read(address, code);
+  return std::hash<std::string_view>()(as_text(Bytes(code).first(size)));
+}
+
+}  // namespace
 
 // Translating the unit anew is what puts a probe into code that exists.
 void Probes::add(GuestThread& thread, Address address) {
-  if (!thread.has_space() || !thread.space().probes().insert(address).second) return;
+  if (!thread.has_space() || thread.space().probes().contains(address)) return;
+  thread.space().probes()[address] = hash_of_code(thread, address);
   for (const std::shared_ptr<Unit>& unit : thread.space().units_in({address, address + 1})) {
     if (unit->range().contains(address) && !unit->add_probe(unit->offset_of(address)))
       cache_.retire(thread.space(), *unit);
   }
 }
 
+void Probes::check_code(GuestThread& thread, AddressRange range) {
+  if (!thread.space().exposure().covers_any()) return;
+  std::map<Address, size_t>& probes = thread.space().probes();
+  for (auto probe = probes.lower_bound(range.begin); probe != probes.end() && probe->first < range.end; ++probe) {
+    const size_t now = hash_of_code(thread, probe->first);
+    if (std::exchange(probe->second, now) != now) run_.observer.probe_missed(thread, probe->first);
+  }
+}
+
 bool Probes::report_hit(GuestThread& thread) {
   const process::Registers before = thread.task().registers();
   if (is_reported(thread, before) || !thread.space().probes().contains(before.pc())) return false;
+  check_code(thread, {before.pc(), before.pc() + 1});
   note_reported(thread, before);
   run_.observer.probe_hit(thread, before.pc());
   return true;

@@ -12,6 +12,8 @@ class Probes {
   Probes(RunContext& run, CodeCache& cache) : run_(run), cache_(cache) {}
 
   void add(GuestThread& thread, Address address);
+  // Tells the observers of probes in that range whose code has changed with no change of the memory map.
+  void check_code(GuestThread& thread, AddressRange range = {{0}, {UINT64_MAX}});
   // The thread is outside, and has come from a probe's stop. Returns whether that was news to the observers.
   bool report_hit(GuestThread& thread);
   // A probe that was removed stays in the code. Returns true when its stops have cost as much as translating anew.

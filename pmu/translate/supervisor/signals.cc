@@ -161,6 +161,7 @@ void Signals::settle(GuestThread& thread) {
     return step(thread);
   }
   dispatcher_.leave(thread, position);
+  repair_trap_action(thread);
   if (state.held.empty()) {
     end_steps(thread);
     if (dispatcher_.take_interrupt(thread)) return run_.report({ThreadEvent::interrupted, &thread});
@@ -183,6 +184,14 @@ void Signals::step(GuestThread& thread) {
   dispatcher_.let_run(thread, process::Resume::step);
 }
 
+// A step resets SIGTRAP's action if that was to ignore it. Putting it back takes the thread out of this stop, at which
+// a signal could have been delivered.
+void Signals::repair_trap_action(GuestThread& thread) {
+  if (!is_stepping(thread) || !trap_actions_.of(thread).ignored()) return;
+  trap_actions_.of(thread).repair(run_.tracer, thread.task(), runtime_syscall_instruction());
+  end_steps(thread);
+}
+
 // Signals that are still held go round again.
 void Signals::end_steps(GuestThread& thread) {
   State& state = states_[thread];
@@ -202,6 +211,7 @@ void Signals::end_step_in_place(GuestThread& thread, bool owes_trap) {
   // A string instruction traps after each round.
   if (pc == state.in_place && !owes_trap) return step(thread);
   const Address instruction = *std::exchange(state.in_place, std::nullopt);
+  repair_trap_action(thread);
   end_steps(thread);
   if (pc != instruction) {
     cache_.count_instruction(thread, instruction, 1);

@@ -4,14 +4,21 @@
 #pragma once
 
 #include "pmu/translate/supervisor/dispatcher.h"
+#include "pmu/translate/supervisor/interceptors/trap_actions.h"
 
 namespace tally::pmu::translate {
 
 class Signals {
  public:
-  Signals(RunContext& run, Counters& counters, CodeCache& cache, Probes& probes, SignalThrottle& throttle,
-          Dispatcher& dispatcher)
-      : run_(run), counters_(counters), cache_(cache), probes_(probes), throttle_(throttle), dispatcher_(dispatcher) {}
+  Signals(RunContext& run, const TrapActions& trap_actions, Counters& counters, CodeCache& cache, Probes& probes,
+          SignalThrottle& throttle, Dispatcher& dispatcher)
+      : run_(run),
+        trap_actions_(trap_actions),
+        counters_(counters),
+        cache_(cache),
+        probes_(probes),
+        throttle_(throttle),
+        dispatcher_(dispatcher) {}
 
   // The two kinds of stop.
   void on_signal(GuestThread& thread);
@@ -60,12 +67,14 @@ class Signals {
   void pass_unreadable_guard(GuestThread& thread, const Position& position);
   void settle(GuestThread& thread);
   void step(GuestThread& thread);
+  void repair_trap_action(GuestThread& thread);
   void restore_alignment_check(GuestThread& thread);
   void post(GuestThread& thread, const HeldSignal& signal);
   void offer(GuestThread& thread, const HeldSignal& signal);
   void after_delivery(GuestThread& thread, const process::Registers& before);
 
   RunContext& run_;
+  const TrapActions& trap_actions_;
   Counters& counters_;
   CodeCache& cache_;
   Probes& probes_;

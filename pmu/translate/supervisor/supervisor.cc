@@ -4,6 +4,7 @@
 
 #include "core/process/stop_request.h"
 #include "pmu/conditions.h"
+#include "pmu/tracing/dumpable.h"
 #include "pmu/tracing/ptrace_emulator.h"
 #include "pmu/translate/supervisor/interceptors/missing_features.h"
 #include "pmu/translate/supervisor/interceptors/own_filters.h"
@@ -17,17 +18,25 @@ namespace {
 
 using process::Stop;
 
-// The built-in interceptors, in the order in which they see a call.
-ResourceLimits& add_interceptors(InterceptorChain& chain) {
-  auto limits = std::make_unique<ResourceLimits>();
-  ResourceLimits& result = *limits;
-  chain.add(std::make_unique<UserDispatch>());
-  chain.add(std::make_unique<OwnFilters>());
-  chain.add(std::make_unique<MissingFeatures>());
-  chain.add(std::move(limits));
-  chain.add(std::make_unique<PtraceEmulator>());
-  return result;
+template <typename Interceptor>
+Interceptor& append(InterceptorChain& chain) {
+  auto interceptor = std::make_unique<Interceptor>();
+  Interceptor& added = *interceptor;
+  chain.add(std::move(interceptor));
+  return added;
 }
+
+// In the order in which they see a call.
+struct BuiltInInterceptors {
+  InterceptorChain& chain;
+  UserDispatch& user_dispatch = append<UserDispatch>(chain);
+  OwnFilters& own_filters = append<OwnFilters>(chain);
+  MissingFeatures& missing_features = append<MissingFeatures>(chain);
+  ResourceLimits& limits = append<ResourceLimits>(chain);
+  TrapActions& trap_actions = append<TrapActions>(chain);
+  DumpableFlag& dumpable = append<DumpableFlag>(chain);
+  PtraceEmulator& ptrace = append<PtraceEmulator>(chain);
+};
 
 }  // namespace
 
@@ -40,19 +49,19 @@ struct Supervisor::Parts {
   std::optional<process::StopSignals> stop_signals;
   uint64_t stops = 0;
   RunContext run;
-  ResourceLimits& limits = add_interceptors(run.interceptors);
+  BuiltInInterceptors built_in{run.interceptors};
   Clocks clocks{run.options.codegen};
   Counters counters{run, clocks};
   CodeCache cache{run, clocks, counters};
   Probes probes{run, cache};
   SignalThrottle throttle{run.tracer};
   Dispatcher dispatcher{run, clocks, counters, cache, probes, throttle};
-  Signals signals{run, counters, cache, probes, throttle, dispatcher};
-  CodeWatch watch{run, cache, [this] { return threads.all(); }};
+  Signals signals{run, built_in.trap_actions, counters, cache, probes, throttle, dispatcher};
+  CodeWatch watch{run, cache, probes, [this] { return threads.all(); }};
   Syscalls syscalls{run, counters, cache, probes, throttle, dispatcher, signals, watch};
   Traps traps{run, clocks, counters, cache, probes, dispatcher, signals, syscalls};
   MissServer misses{run.tracer, cache, dispatcher, signals, traps};
-  Threads threads{supervisor, run, limits, clocks, counters, probes, dispatcher, syscalls};
+  Threads threads{supervisor, run, built_in.limits, clocks, counters, probes, dispatcher, syscalls};
 
   void forget(const GuestThread& thread) {
     [&](auto&... part) { (part.forget(thread), ...); }(clocks, counters, cache, probes, throttle, dispatcher, signals,

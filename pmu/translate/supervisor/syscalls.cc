@@ -13,6 +13,8 @@ namespace {
 constexpr std::array<long, 5> calls_from_outside = {SYS_rt_sigreturn, SYS_execve, SYS_execveat, SYS_exit,
                                                     SYS_exit_group};
 
+bool ends_program(long number) { return number == SYS_execve || number == SYS_execveat || number == SYS_exit_group; }
+
 // The kernel begins these again if a signal is pending, whether or not they would block.
 bool starts_task(long number) {
   return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
@@ -97,6 +99,7 @@ void Syscalls::proceed(GuestThread& thread) {
 
   // What has run is named while it is still mapped.
   if (call.syscall_number() == SYS_execve || call.syscall_number() == SYS_execveat) counters_.drain_all(thread);
+  if (ends_program(call.syscall_number())) probes_.check_code(thread);
   counters_.drain_log(thread);
   const CodeWatch::Preparation preparation = watch_.prepare(thread, call);
   state.tells_observers = preparation.tells_observers;

@@ -14,7 +14,7 @@ from support.translate import assert_equals_step, assert_runs_as_native
 pytestmark = x86_only
 LACKS_FEATURE = 77
 SEGMENTS = ["operands", "faults", "instructions", "selectors", "tasks", "vsyscall"]
-FLAGS = ["alignment_check", "trap_flag", "interrupt_return"]
+FLAGS = ["alignment_check", "trap_flag", "ignored_trap", "interrupt_return"]
 SANDBOXES = ["killing_filter", "forbids_sigreturn", "asks_for_a_tracer", "traps_by_address", "user_dispatch", "modes",
              "strict_mode", "no_new_executable_memory", "unreadable_code", "no_descriptors", "little_address_space",
              "clears_low_addresses"]
@@ -40,7 +40,7 @@ def test_runs_as_native(source, name):
 
 @pytest.mark.parametrize("source, name", [
     *(("segments", name) for name in ("operands", "faults", "instructions", "selectors")),
-    *(("flags", name) for name in FLAGS),
+    *(("flags", name) for name in ("alignment_check", "trap_flag", "interrupt_return")),
     *(("lost_pages", name) for name in ("discarded", "truncated", "unmapped_by_a_legacy_call", "straddling"))])
 def test_counts_equal_step(source, name):
     assert_equals_step(*scenario_of(source, name, "-static"))
@@ -55,7 +55,7 @@ def test_other_modes(mode, source, name):
     assert tally(*mode, "--engine", "translate", "--", *command).stdout == run(*command).stdout
 
 
-@pytest.mark.parametrize("name", ["modes", "no_descriptors"])
+@pytest.mark.parametrize("name", ["modes", "no_descriptors", "not_dumpable"])
 def test_an_unprivileged_program_sees_its_own_restrictions(name):
     if os.geteuid() != 0:
         pytest.skip("every test here runs without privileges")
@@ -65,6 +65,10 @@ def test_an_unprivileged_program_sees_its_own_restrictions(name):
         native, counted = (run(*prefix, program, name, user="nobody", cwd=public).stdout
                            for prefix in ([], [tool, "stat", "--engine", "translate", "--"]))
     assert counted == native
+
+
+def test_a_filter_that_outlasts_exec_lets_tally_start():
+    assert assert_runs_as_native(*scenario_of("sandboxes", "filter_outlasts_exec", "-static")).stdout == "ok\n"
 
 
 def test_a_call_that_a_filter_traps_is_counted():

@@ -51,6 +51,14 @@ static void trap_flag(void) {
   for (size_t i = 0; i < traps; ++i) printf("%ld ", places[i]);
 }
 
+// The supervisor steps a thread over this instruction, and that would make the kernel forget what to do on SIGTRAP.
+static void ignored_trap(void) {
+  signal(SIGTRAP, SIG_IGN);
+  __asm__ volatile("mov %%gs, %%eax" : : : "rax");
+  raise(SIGTRAP);
+  CHECK(signal(SIGTRAP, SIG_DFL) == SIG_IGN);
+}
+
 static void interrupt_return(void) {
   unsigned char carry = 0;
   __asm__ volatile(
@@ -66,6 +74,7 @@ static void interrupt_return(void) {
 int main(int argc, char** argv) {
   return run_scenario((struct scenario[]){{"alignment_check", alignment_check},
                                           {"trap_flag", trap_flag},
+                                          {"ignored_trap", ignored_trap},
                                           {"interrupt_return", interrupt_return},
                                           {NULL}},
                       argv);

@@ -68,6 +68,22 @@ static void killing_filter(void) {
   CHECK(WTERMSIG(status_of(opens_a_file)) == SIGSYS);
 }
 
+// This program's own start needs no mmap, but Tally's does.
+static void filter_outlasts_exec(void) {
+  INSTALL(0, LOAD(nr), IF_EQUAL(SYS_mmap, SECCOMP_RET_KILL_PROCESS), ALLOW);
+  execl("/proc/self/exe", "sandboxes", "nothing", NULL);
+  CHECK(0);
+}
+static void nothing(void) {}
+
+static void not_dumpable(void) {
+  CHECK(prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_GET_DUMPABLE) == 0);
+  generate_code_and_start_a_thread();
+  CHECK(status_of(generate_code_and_start_a_thread) == 0 &&
+        system("grep -qv 00000000 /proc/self/coredump_filter") == 0);
+  CHECK(prctl(PR_SET_DUMPABLE, 1) == 0 && prctl(PR_GET_DUMPABLE) == 1);
+}
+
 static void ignore(int signal) {}
 static void returns_from_a_handler(void) {
   signal(SIGUSR1, ignore);
@@ -220,6 +236,9 @@ static void clears_low_addresses(void) {
 int main(int argc, char** argv) {
   setvbuf(stdout, NULL, _IONBF, 0);
   return run_scenario((struct scenario[]){{"killing_filter", killing_filter},
+                                          {"filter_outlasts_exec", filter_outlasts_exec},
+                                          {"nothing", nothing},
+                                          {"not_dumpable", not_dumpable},
                                           {"forbids_sigreturn", forbids_sigreturn},
                                           {"asks_for_a_tracer", asks_for_a_tracer},
                                           {"traps_by_address", traps_by_address},

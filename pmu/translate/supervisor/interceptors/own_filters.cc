@@ -65,13 +65,21 @@ Verdict enforce_strict_mode(const process::Task& task, const Syscall& call) {
 std::vector<sock_filter> exempt_tally(std::span<const sock_filter> filter) {
   const Address after_own_calls = runtime_syscall_instruction() + process::syscall_instruction().size();
   std::vector<sock_filter> result = {
+      // The calls that the supervisor makes.
       load_field(pc_offset + 4),
       skip(0, 0, 2),
       load_field(pc_offset),
-      skip(static_cast<uint32_t>(after_own_calls.value), 6, 0),
+      skip(static_cast<uint32_t>(after_own_calls.value), 11, 0),
       load_field(offsetof(seccomp_data, arch)),
-      skip(seccomp_architecture, 0, 5),
+      skip(seccomp_architecture, 0, 10),
+      // The ones that map the runtime after an exec, from which it makes the rest.
       load_field(offsetof(seccomp_data, nr)),
+      skip(SYS_mmap, 0, 4),
+      load_field(offsetof(seccomp_data, args)),
+      skip(TALLY_RUNTIME, 0, 6),
+      load_field(offsetof(seccomp_data, args) + sizeof(uint32_t)),
+      skip(0, 3, 4),
+      // Traps.
       skip(TALLY_TRAP_SYSCALL, 0, 3),
       load_field(offsetof(seccomp_data, args) + mark_argument * sizeof(uint64_t)),
       skip(true_sigreturn, 1, 0),

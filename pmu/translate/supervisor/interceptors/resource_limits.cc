@@ -1,6 +1,7 @@
 #include "pmu/translate/supervisor/interceptors/resource_limits.h"
 
 #include <linux/capability.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "core/error.h"
@@ -22,6 +23,7 @@ struct LimitCall {
 };
 
 std::optional<LimitCall> limit_call(const Syscall& call, const process::Task& caller) {
+  if (call.number == SYS_mlockall) return std::nullopt;
   const auto& arguments = call.arguments;
   LimitCall parsed{static_cast<int>(arguments[0])};
   if (call.number == SYS_prlimit64) {
@@ -82,10 +84,12 @@ int64_t ResourceLimits::with_all_descriptors(process::RemoteSyscalls& remote, co
 std::vector<process::SeccompRule> ResourceLimits::syscalls() const {
   // These bits leave out RLIMIT_STACK, which every program asks for as it starts.
   constexpr uint32_t resources = (RLIMIT_NOFILE | RLIMIT_AS) & ~uint32_t{RLIMIT_STACK};
-  return {{SYS_prlimit64, 1, resources}, {SYS_setrlimit, 0, resources}, {SYS_getrlimit, 0, resources}};
+  return {{SYS_prlimit64, 1, resources}, {SYS_setrlimit, 0, resources}, {SYS_getrlimit, 0, resources}, {SYS_mlockall}};
 }
 
 Verdict ResourceLimits::entered(InterceptedThread& thread, Syscall& call) {
+  // Otherwise the kernel would fill every thread area, at 98 MB each.
+  if (call.number == SYS_mlockall && call.arguments[0] != 0) call.arguments[0] |= MCL_ONFAULT;
   const process::Task& task = thread.task();
   const std::optional<LimitCall> parsed = limit_call(call, task);
   if (!parsed || !parsed->new_limit) return {};
