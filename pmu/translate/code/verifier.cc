@@ -70,7 +70,7 @@ Fault check_node(const Unit& unit, NodeId id, size_t counters) {
   const Graph& graph = unit.graph();
   const Node& node = graph[id];
   if (node.cache < graph[id - 1].cache || node.cache > unit.arena().code_end()) return "it is out of cache order";
-  const bool needs_counter = node.is_counter() && !(node.kind == NodeKind::entry && unit.changeable());
+  const bool needs_counter = node.is_counter() && (node.kind != NodeKind::entry || !unit.changeable());
   if (counters != (needs_counter ? 1U : 0U)) return "it has the wrong number of counters";
   if (node.kind == NodeKind::fall && graph[id - 1].kind != NodeKind::body) return "it follows no jump";
   if (const Fault fault = check_edge(unit, node)) return fault;

@@ -11,7 +11,7 @@ namespace tally::pmu::translate {
 
 class SampleUnit {
  public:
-  explicit SampleUnit(const std::vector<uint8_t>& code, CodegenOptions codegen = {}, bool changeable = false)
+  explicit SampleUnit(const std::vector<uint8_t>& code, const CodegenOptions& codegen = {}, bool changeable = false)
       : source_(local_memory(Source::page_bytes)),
         area(local_memory(TALLY_AREA_SIZE)),
         unit(source_.range(), changeable, local_memory(Unit::arena_size(source_.range(), changeable, codegen)), codegen,

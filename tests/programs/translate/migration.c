@@ -77,11 +77,11 @@ int main(int argc, char** argv) {
   for (int i = 0; i < coroutine_count; ++i) {
     struct Context* own = &coroutines[i].own;
     getcontext(&own->full);
-    own->full.uc_stack = (stack_t){.ss_sp = stacks[i], .ss_size = stack_size};
+    own->full.uc_stack = (stack_t){.ss_sp = (void*)stacks[i], .ss_size = stack_size};
     makecontext(&own->full, body, 0);
     void** const entry = &stacks[i][stack_size / sizeof(void*) - 16];
     *entry = (void*)body;
-    own->sp = entry - 6;
+    own->sp = (void*)(entry - 6);
     starting = &coroutines[i];
     SWITCH(coroutines[i].runner, coroutines[i].own);
   }

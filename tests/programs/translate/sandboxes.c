@@ -58,6 +58,11 @@ static int status_of(void (*work)(void)) {
   return status;
 }
 
+static void execs_a_shell(void) {
+  execl("/bin/sh", "sh", "-c", "grep -qv 00000000 /proc/self/coredump_filter", NULL);
+  _exit(1);
+}
+
 static void opens_a_file(void) { open("/dev/null", O_RDONLY); }
 
 static void killing_filter(void) {
@@ -79,8 +84,7 @@ static void nothing(void) {}
 static void not_dumpable(void) {
   CHECK(prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_GET_DUMPABLE) == 0);
   generate_code_and_start_a_thread();
-  CHECK(status_of(generate_code_and_start_a_thread) == 0 &&
-        system("grep -qv 00000000 /proc/self/coredump_filter") == 0);
+  CHECK(status_of(generate_code_and_start_a_thread) == 0 && status_of(execs_a_shell) == 0);
   CHECK(prctl(PR_SET_DUMPABLE, 1) == 0 && prctl(PR_GET_DUMPABLE) == 1);
 }
 
@@ -184,7 +188,7 @@ static void no_new_executable_memory(void) {
   enum { set_mdwe = 65, refuse_exec_gain = 1 };
   if (prctl(set_mdwe, refuse_exec_gain, 0, 0, 0) != 0) exit(skipped);
   CHECK(mmap(NULL, page, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
-  CHECK(system("exit 3") == W_EXITCODE(3, 0));
+  CHECK(status_of(execs_a_shell) == 0);
 }
 
 static void unreadable_code(void) {
@@ -219,7 +223,7 @@ static void little_address_space(void) {
   generate_code_and_start_a_thread();
   CHECK(mmap(NULL, 20L * megabyte, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
   CHECK(mmap(NULL, 50L * megabyte, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
-  CHECK(system("exit 3") == W_EXITCODE(3, 0));
+  CHECK(status_of(execs_a_shell) == 0);
 }
 
 // Tally's runtime is in this range, and natively nothing is.

@@ -21,9 +21,9 @@ static long words[8] = {10, 11, 12, 13, 14, 15, 16, 17};
 
 static void set_base(const void* base) { CHECK(syscall(SYS_arch_prctl, ARCH_SET_GS, base) == 0); }
 static void* get_base(void) {
-  void* base = &base;
+  uintptr_t base = 1;
   CHECK(syscall(SYS_arch_prctl, ARCH_GET_GS, &base) == 0);
-  return base;
+  return (void*)base;
 }
 static long first_word(void) {
   long word = 0;
@@ -125,7 +125,7 @@ static void selectors(void) {
 }
 
 static volatile long seen_by_handler;
-static void on_signal(int signal) {
+static void on_signal(int signal, siginfo_t* info, void* context) {
   seen_by_handler = first_word();
   set_base(&words[2]);
 }
@@ -147,7 +147,7 @@ static void tasks(void) {
   if (child == 0) _exit((int)first_word());
   int status = 0;
   CHECK(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 10);
-  signal(SIGUSR1, on_signal);
+  sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO}, NULL);
   raise(SIGUSR1);
   CHECK(seen_by_handler == 10 && first_word() == 12);
 }
