@@ -7,6 +7,7 @@
 #include "replay/pin/call_pinner.h"
 #include "replay/pin/controllers.h"
 #include "replay/schedule/scheduler.h"
+#include "replay/x86_64/legacy_calls.h"
 
 namespace tally::replay {
 namespace {
@@ -44,6 +45,7 @@ class DeterministicController final : public Controller, private Policy {
     options.codegen.traps_varying = true;
     options.codegen.scrubs_stack = true;
     options.all_syscalls = true;
+    options.answer_legacy_syscall = [this](GuestThread& thread) { return answer_legacy_call(thread); };
     clock_ = clocks_.add(options, events::Portable::branches);
     command.environment = pinned_environment(pins_.environment);
     fix_layout(command);
@@ -135,6 +137,25 @@ class DeterministicController final : public Controller, private Policy {
     const int64_t result = calls_.on_exit(task, call, static_cast<int64_t>(task.registers().result()));
     task.change_registers().set_result(result);
     inputs_.call_finished(task, call, result);
+  }
+
+  // The scheduler does not see these calls, so only those that never wait can be pinned.
+  std::optional<int64_t> answer_legacy_call(GuestThread& thread) {
+    process::Task& task = thread.task();
+    const LegacyCall legacy(task.registers());
+    time_.work(time_per_call);
+    if (const auto result = legacy.read_clock(task.memory(), [&](clockid_t clock) { return now(clock); }))
+      return result;
+    const std::optional<Call> asked = legacy.native_form();
+    const bool sends_signal = asked && asked->find(Role::signal).value_or(0) != 0;
+    if (asked ? sends_signal : !legacy.is_harmless())
+      inputs_.add(fmt::format("the 32-bit system call {}", legacy.number()));
+    if (!asked) return std::nullopt;
+    count_work();
+    Call call = *asked;
+    std::optional<int64_t> result = calls_.on_entry(task, call);
+    if (!result) result = thread.supervisor().call(thread, call.number, {call[0], call[1], call[2]});
+    return calls_.on_exit(task, *asked, *result);
   }
 
   void signal_arrived(GuestThread& thread, siginfo_t& info) override { calls_.pin_signal(thread.task().pid(), info); }

@@ -73,7 +73,7 @@ void EventApplier::apply_call(ReplayThread& replayed, const RecordedEvent& event
   repeat_call(replayed, call, event);
   if (!process::is_failure(event.result)) {
     if (const auto word = call.find(Role::cleared_tid)) replayed.clear_tid = {*word};
-    if (const auto base = call.find(Role::thread_pointer)) set_thread_pointer(registers, *base);
+    if (const auto base = call.find(Role::segment_base)) set_segment_base(registers, call[0], *base);
   }
   control_.skip_call(replayed);
   write_memory(replayed, event);

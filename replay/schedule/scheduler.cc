@@ -36,6 +36,11 @@ void Scheduler::run() {
     if (!queue_.start_round() && !has_deaths_) idle();
     while (const std::optional<size_t> number = next_in_round()) {
       ScheduledThread& thread = *threads_.find(*number);
+      // Another thread of the program holds it with ptrace.
+      if (thread.guest->is_suspended()) {
+        queue_.retry_later(thread.number, std::nullopt, 0);
+        continue;
+      }
       if (thread.state != ScheduledThread::State::ready && !calls_.retry(thread)) continue;
       if (thread.guest != nullptr && thread.state == ScheduledThread::State::ready) run_turn(thread);
     }
@@ -166,6 +171,7 @@ void Scheduler::idle() {
     const Blocking kind = thread->call.waiting.kind;
     if (thread->state != ScheduledThread::State::waiting || kind == Blocking::sleep || kind == Blocking::futex)
       continue;
+    if (thread->guest->is_suspended()) continue;
     in_kernel.push_back(thread);
     calls_.let_sleep(*thread);
   }

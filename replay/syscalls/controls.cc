@@ -162,7 +162,9 @@ constexpr Syscall control_rows[] = {
     prctl_row(PR_GET_TID_ADDRESS, out<uint64_t>()),
 
     {SYS_arch_prctl, {operation()}, if_it_fails},
-    arch_prctl_row(ARCH_SET_FS, {Role::thread_pointer}),
+    arch_prctl_row(ARCH_SET_FS, {Role::segment_base}),
+    arch_prctl_row(ARCH_SET_GS, {Role::segment_base}),
+    arch_prctl_row(ARCH_GET_GS, out<uint64_t>()),
     arch_prctl_row(ARCH_GET_FS, out<uint64_t>()),
     arch_prctl_row(ARCH_GET_CPUID),
     arch_prctl_row(ARCH_GET_XCOMP_SUPP, out<uint64_t>()),

@@ -31,9 +31,9 @@ enum class Role : uint8_t {
   signal,
   message_flags,
   timeout,
-  time_left,    // where an interrupted sleep says how much of it remained
-  cleared_tid,  // the word to clear when the thread exits
-  thread_pointer,
+  time_left,     // where an interrupted sleep says how much of it remained
+  cleared_tid,   // the word to clear when the thread exits
+  segment_base,  // the operation says which
 };
 
 // How much memory an argument points to. `size` and `count` are those of the Argument.

@@ -1,5 +1,7 @@
 #include "replay/x86_64/registers.h"
 
+#include <asm/prctl.h>
+
 #include <array>
 #include <cstring>
 
@@ -46,12 +48,19 @@ void copy_registers(const process::Registers& from, process::Registers& to) {
   for (const NamedRegister& named : general_registers()) to.raw.*named.member = from.raw.*named.member;
   to.raw.eflags = from.raw.eflags;
   to.raw.fs_base = from.raw.fs_base;
+  to.raw.gs = from.raw.gs;
+  to.raw.gs_base = from.raw.gs_base;
   to.raw.orig_rax = -1;
 }
 
 uint64_t thread_pointer(const process::Registers& registers) { return registers.raw.fs_base; }
 
-void set_thread_pointer(process::Registers& registers, uint64_t value) { registers.raw.fs_base = value; }
+void set_segment_base(process::Registers& registers, uint64_t operation, uint64_t base) {
+  user_regs_struct& raw = registers.raw;
+  const bool is_gs = static_cast<uint32_t>(operation) == ARCH_SET_GS;
+  (is_gs ? raw.gs_base : raw.fs_base) = base;
+  (is_gs ? raw.gs : raw.fs) = 0;
+}
 
 void set_syscall_number(process::Registers& registers, long number) { registers.raw.orig_rax = number; }
 

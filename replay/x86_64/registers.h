@@ -23,10 +23,11 @@ std::vector<NamedRegister> displayed_registers();
 std::vector<NamedRegister> differing_registers(const process::Registers& one, const process::Registers& other,
                                                bool in_call);
 
-// Copies the general registers, the flags and the thread pointer. The result is not inside any system call.
+// Copies the general registers, the flags and the segment bases. The result is not inside any system call.
 void copy_registers(const process::Registers& from, process::Registers& to);
 uint64_t thread_pointer(const process::Registers& registers);
-void set_thread_pointer(process::Registers& registers, uint64_t value);
+// As arch_prctl does for that operation.
+void set_segment_base(process::Registers& registers, uint64_t operation, uint64_t base);
 // At the entry to a system call, chooses the one that the kernel will make.
 void set_syscall_number(process::Registers& registers, long number);
 // The syscall instruction copies the flags to r11, and dead flags differ with the counters that are in the code.
