@@ -149,7 +149,8 @@ void CallPinner::pin_content(process::Task& task, Content content, Address place
     case Content::cpu_number: return overwrite_value<uint32_t>(memory, place, 0);
     case Content::plain:
     case Content::link:
-    case Content::directory: return;
+    case Content::directory:
+    case Content::old_directory: return;
   }
 }
 
@@ -197,7 +198,8 @@ void CallPinner::pin_signal_records(process::Task& task, AddressRange records) {
 }
 
 void CallPinner::pin_signal(Pid pid, siginfo_t& info) {
-  if (timers_.claim(pid, info)) return;
+  const bool is_from_own_filter = info.si_signo == SIGSYS && info.si_code > 0;
+  if (is_from_own_filter || timers_.claim(pid, info)) return;
   if (!has_sender(info) || !ids_.is_in_program(info.si_pid)) {
     inputs_.add(fmt::format("a {} from outside", process::signal_name(info.si_signo)));
   }

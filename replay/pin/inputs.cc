@@ -8,6 +8,7 @@
 
 #include "core/files.h"
 #include "core/process/names.h"
+#include "core/text.h"
 #include "replay/guest/descriptors.h"
 
 namespace tally::replay {
@@ -35,11 +36,14 @@ std::string_view describe_input(Input input) {
 }
 
 // "/proc/4711/maps" is the same input in every run.
-std::string without_process_id(const std::string& path) {
-  constexpr std::string_view prefix = "/proc/";
-  const size_t end = path.find_first_not_of("0123456789", prefix.size());
-  if (!path.starts_with(prefix) || end == prefix.size() || end == std::string::npos) return path;
-  return "/proc/PID" + path.substr(end);
+std::string without_ids(const std::string& path) {
+  std::vector<std::string> parts;
+  for (const std::string_view part : split(path, '/')) {
+    const bool is_number = path.starts_with("/proc/") && parse_unsigned(part, 10);
+    const bool is_id = is_number && (parts.size() == 2 || parts.back() == "task");
+    parts.emplace_back(is_id ? (parts.size() == 2 ? "PID" : "TID") : part);
+  }
+  return join(parts, "/");
 }
 
 }  // namespace
@@ -63,7 +67,7 @@ void Inputs::note_read(process::Task& task, int descriptor) {
   // The kernel's own files take no space.
   if (!is_device && (!S_ISREG(file->st_mode) || file->st_blocks != 0)) return;
   const std::string path = link_target(process::descriptor_path(task.tid(), descriptor));
-  if (is_device || path.starts_with("/proc/") || path.starts_with("/sys/")) add(without_process_id(path));
+  if (is_device || path.starts_with("/proc/") || path.starts_with("/sys/")) add(without_ids(path));
 }
 
 void Inputs::instruction(Varying kind) {

@@ -13,11 +13,15 @@
 namespace tally::replay {
 namespace {
 
-// Empty unless the descriptor is of a file in /proc.
+// Empty unless the descriptor can be of one of the kernel's own files, which have no size.
 std::string proc_path_of(Tid tid, int descriptor) {
   const std::optional<struct stat> file = process::descriptor_status(tid, descriptor);
-  return file && is_in_proc(file->st_dev) ? link_target(process::descriptor_path(tid, descriptor)) : "";
+  return file && (is_in_proc(file->st_dev) || (S_ISREG(file->st_mode) && file->st_size == 0))
+             ? link_target(process::descriptor_path(tid, descriptor))
+             : "";
 }
+
+bool is_directory(Content content) { return content == Content::directory || content == Content::old_directory; }
 
 bool lists_ids(Tid tid, int descriptor) {
   const std::string path = proc_path_of(tid, descriptor);
@@ -60,7 +64,7 @@ std::optional<int64_t> ProcFiles::on_entry(process::Task& task, Call& call) {
     const Argument& argument = row.arguments[i];
     if (argument.role == Role::path || argument.role == Role::changed_path) translate_path(task, call, i);
     // Leave room for the names to grow.
-    if (argument.content == Content::directory && lists_ids(task.tid(), call.integer(0))) {
+    if (is_directory(argument.content) && lists_ids(task.tid(), call.integer(0))) {
       call.arguments[argument.count] = static_cast<uint32_t>(call[argument.count]) / 4 * 3;
     }
   }
@@ -84,7 +88,7 @@ void ProcFiles::translate_path(process::Task& task, const Call& call, size_t ind
 std::optional<int64_t> ProcFiles::read(process::Task& task, Call& call) {
   const int descriptor = call.integer(0);
   const std::string path = proc_path_of(task.tid(), descriptor);
-  if (!has_ids_or_times(path)) return std::nullopt;
+  if (!can_pin_text(path)) return std::nullopt;
   const auto offset = static_cast<int64_t>(call.find(Role::file_offset).value_or(-1));
   auto position = static_cast<uint64_t>(offset);
   if (offset < 0) {
@@ -119,9 +123,10 @@ int64_t ProcFiles::on_exit(process::Task& task, const Call& call, int64_t result
   const Syscall& row = call.row();
   for (size_t i = 0; i < row.arguments.size(); ++i) {
     if (row.arguments[i].content == Content::link) return pin_link(task, call, i, result);
-    if (row.arguments[i].content != Content::directory || !lists_ids(task.tid(), call.integer(0))) continue;
+    if (!is_directory(row.arguments[i].content) || !lists_ids(task.tid(), call.integer(0))) continue;
     const Address place = call.pointer(i);
-    const std::string records = pin_proc_entries(read_range(task.memory(), {place, place + result}), ids_);
+    const std::string records =
+        pin_proc_entries(read_range(task.memory(), {place, place + result}), row.arguments[i].content, ids_);
     overwrite(task.memory(), place, as_bytes(records));
     return std::ssize(records);
   }

@@ -45,7 +45,7 @@ class ProcTextPinner {
       enum : size_t { last_time = 17, start_time = 22, cpu = 39 };
       const size_t field = index + state;
       if (field == parent || field == group || field == session || field == foreground) return id(word);
-      if (field == user_time) return std::to_string(clock_.now(CLOCK_PROCESS_CPUTIME_ID) / VirtualClock::tick);
+      if (field == user_time) return cpu_ticks();
       if (field == start_time) return std::to_string(VirtualClock::first_uptime / VirtualClock::tick);
       if (field == state && word == "t") return "R";
       return (field >= first_faults && field <= last_time) || field == cpu ? "0" : std::string(word);
@@ -113,10 +113,47 @@ class ProcTextPinner {
   // As sysinfo(2) has it.
   std::string loadavg(std::string_view /*text*/) const { return fmt::format("0.00 0.00 0.00 1/1 {}\n", ids_.newest()); }
 
+  // All the work that has been done is the program's, on CPU 0.
   std::string system_stat(std::string_view text) const {
     return change_lines(text, [&](std::string_view line) {
-      const uint64_t boot = (clock_.now(CLOCK_REALTIME) - clock_.now(CLOCK_BOOTTIME)) / one_second;
-      return line.starts_with("btime ") ? fmt::format("btime {}", boot) : std::string(line);
+      const std::string_view name = line.substr(0, line.find(' '));
+      if (name == "btime")
+        return fmt::format("btime {}", (clock_.now(CLOCK_REALTIME) - clock_.now(CLOCK_BOOTTIME)) / one_second);
+      return change_words(line, [&](size_t index, std::string_view word) -> std::string {
+        if (index == 1 && (name == "cpu" || name == "cpu0")) return cpu_ticks();
+        return index == 0 ? std::string(word) : "0";
+      });
+    });
+  }
+
+  // The speed is that of the virtual time stamp counter.
+  std::string cpuinfo(std::string_view text) const {
+    return change_lines(text, [](std::string_view line) {
+      return std::string(line.starts_with("cpu MHz") ? "cpu MHz\t\t: 1000.000" : line);
+    });
+  }
+
+  // As sysinfo(2) has it, half the memory is free. Sizes stay, and other figures of use are 0.
+  std::string meminfo(std::string_view text) const {
+    const auto kilobytes = [&](std::string_view name) {
+      const std::string_view field = find_field(text, name).value_or("");
+      return parse_unsigned(field.substr(0, field.find(' ')), 10).value_or(0);
+    };
+    return change_lines(text, [&](std::string_view line) {
+      const std::string name(line.substr(0, line.find(':')));
+      if (!line.ends_with(" kB") || name.ends_with("Total") || name.ends_with("Limit") || name.ends_with("size"))
+        return std::string(line);
+      uint64_t value = name == "SwapFree" ? kilobytes("SwapTotal") : 0;
+      if (name == "MemFree" || name == "MemAvailable") value = kilobytes("MemTotal") / 2;
+      return fmt::format("{:<16}{:>8} kB", name + ':', value);
+    });
+  }
+
+  // Runtimes such as Java's poll these. Limits stay, and figures of use are 0.
+  std::string cgroup_usage(std::string_view text) const {
+    return change_lines(text, [](std::string_view line) {
+      if (line.empty() || line.find("limit") != std::string_view::npos) return std::string(line);
+      return std::string(line.substr(0, line.rfind(' ') + 1)) + '0';
     });
   }
 
@@ -139,6 +176,7 @@ class ProcTextPinner {
   std::string id(std::string_view word) const {
     return map_id(word, [&](int real) { return ids_.visible(real); });
   }
+  std::string cpu_ticks() const { return std::to_string(clock_.now(CLOCK_PROCESS_CPUTIME_ID) / VirtualClock::tick); }
   uint64_t seconds(clockid_t clock) const { return clock_.now(clock) / one_second; }
 
   const VirtualIds& ids_;
@@ -147,12 +185,14 @@ class ProcTextPinner {
 
 using PinText = std::string (ProcTextPinner::*)(std::string_view) const;
 
-// Null if the file has no ids or times.
+// Null if the file has nothing that can be pinned.
 PinText pinner_for(std::string_view path) {
   using Entry = std::pair<std::string_view, PinText>;
   static constexpr auto system_files = std::to_array<Entry>({{"uptime", &ProcTextPinner::uptime},
                                                              {"loadavg", &ProcTextPinner::loadavg},
                                                              {"stat", &ProcTextPinner::system_stat},
+                                                             {"cpuinfo", &ProcTextPinner::cpuinfo},
+                                                             {"meminfo", &ProcTextPinner::meminfo},
                                                              {"locks", &ProcTextPinner::locks},
                                                              {"sysvipc", &ProcTextPinner::ipc_table}});
   static constexpr auto process_files = std::to_array<Entry>({{"stat", &ProcTextPinner::process_stat},
@@ -163,6 +203,10 @@ PinText pinner_for(std::string_view path) {
                                                               {"schedstat", &ProcTextPinner::schedstat},
                                                               {"timers", &ProcTextPinner::timers}});
   const std::vector<std::string_view> parts = split(path, '/');
+  static constexpr auto cgroup_files = std::to_array<std::string_view>(
+      {"memory.stat", "memory.current", "memory.swap.current", "memory.usage_in_bytes", "memory.memsw.usage_in_bytes"});
+  if (path.starts_with("/sys/fs/cgroup/") && std::ranges::count(cgroup_files, parts.back()) != 0)
+    return &ProcTextPinner::cgroup_usage;
   if (!path.starts_with("/proc/")) return nullptr;
   const bool is_of_process = parts.size() > 3 && parse_unsigned(parts[2], 10);
   const size_t name = is_of_process ? (parts.size() > 5 && parts[3] == "task" ? 5 : 3) : 2;
@@ -191,26 +235,31 @@ std::string map_ids_in_path(std::string_view path, std::string_view directory, c
   return join(parts, "/");
 }
 
-bool has_ids_or_times(std::string_view path) { return pinner_for(path) != nullptr; }
+bool can_pin_text(std::string_view path) { return pinner_for(path) != nullptr; }
 
 std::string pin_proc_text(std::string_view path, std::string_view text, const VirtualIds& ids,
                           const VirtualClock& clock) {
   return (ProcTextPinner(ids, clock).*pinner_for(path))(text);
 }
 
-std::string pin_proc_entries(std::string_view records, const VirtualIds& ids) {
-  constexpr size_t name_at = offsetof(dirent64, d_name);
+std::string pin_proc_entries(std::string_view records, Content form, const VirtualIds& ids) {
+  // Both forms start with the inode, the offset and the length. The type follows that, or is the record's last byte.
+  constexpr size_t type_at = offsetof(dirent64, d_type);
+  const bool type_is_last = form == Content::old_directory;
+  const size_t name_at = type_at + (type_is_last ? 0 : 1);
   std::string pinned;
   while (records.size() > name_at) {
     dirent64 entry{};
     std::memcpy(&entry, records.data(), name_at);
-    const std::string_view padded = records.substr(name_at, entry.d_reclen - name_at);
-    records.remove_prefix(std::clamp<size_t>(entry.d_reclen, name_at, records.size()));
+    const std::string_view record = records.substr(0, std::max<size_t>(entry.d_reclen, name_at));
+    records.remove_prefix(record.size());
 
-    std::string name = map_id(padded.substr(0, padded.find('\0')), [&](int real) { return ids.visible(real); });
+    std::string name = map_id(record.substr(name_at, record.find('\0', name_at) - name_at),
+                              [&](int real) { return ids.visible(real); });
     entry.d_ino = parse_unsigned(name, 10).value_or(1);
-    entry.d_reclen = static_cast<uint16_t>(align_up(name_at + name.size() + 1, sizeof(uint64_t)));
+    entry.d_reclen = static_cast<uint16_t>(align_up(type_at + name.size() + 2, sizeof(uint64_t)));
     name.resize(entry.d_reclen - name_at);
+    if (type_is_last) name.back() = record.back();
     pinned.append(reinterpret_cast<const char*>(&entry), name_at) += name;
   }
   return pinned;

@@ -1,4 +1,5 @@
-// The ids and times in the names and the text of the files under /proc. These functions do no input or output.
+// The ids, times and figures of use in the names and the text of the files under /proc, and of those that give a
+// cgroup's use of memory. These functions do no input or output.
 #pragma once
 
 #include <functional>
@@ -15,11 +16,11 @@ using IdMapping = std::function<int(int)>;
 std::string map_ids_in_path(std::string_view path, std::string_view directory, const IdMapping& map);
 
 // Whether pin_proc_text() knows the file at this path.
-bool has_ids_or_times(std::string_view path);
+bool can_pin_text(std::string_view path);
 std::string pin_proc_text(std::string_view path, std::string_view text, const VirtualIds& ids,
                           const VirtualClock& clock);
 
-// For the records that getdents64 gives for /proc or /proc/PID/task. They can grow by a third.
-std::string pin_proc_entries(std::string_view records, const VirtualIds& ids);
+// For the records that getdents or getdents64 gives for /proc or /proc/PID/task. They can grow by a third.
+std::string pin_proc_entries(std::string_view records, Content form, const VirtualIds& ids);
 
 }  // namespace tally::replay

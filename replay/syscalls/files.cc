@@ -77,7 +77,7 @@ constexpr Syscall file_rows[] = {
     {SYS_io_pgetevents, {}, awaiting_io},
 
     // Names.
-    {SYS_getdents, {fd, out(by_result(2))}},
+    {SYS_getdents, {fd, out(by_result(2), Content::old_directory)}},
     {SYS_getdents64, {fd, out(by_result(2), Content::directory)}},
     {SYS_getcwd, {out(by_result(1), Content::link)}},
     {SYS_readlink, {path, out(by_result(2), Content::link)}},

@@ -65,8 +65,9 @@ enum class Content : uint8_t {
   timeval_stamp,  // when a packet came
   timespec_stamp,
   cpu_number,
-  link,       // a path, which can name a process in /proc
-  directory,  // struct linux_dirent64
+  link,           // a path, which can name a process in /proc
+  directory,      // struct linux_dirent64
+  old_directory,  // struct linux_dirent
 };
 
 enum class TimeoutForm : uint8_t {

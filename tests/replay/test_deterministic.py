@@ -172,7 +172,7 @@ def test_a_program_can_signal_and_wait_for_its_children_by_their_pinned_ids():
     assert stat("--deterministic", "--", "sh", "-c", script).stdout == run("sh", "-c", script).stdout == "143\n1\n"
 
 
-@pytest.mark.parametrize("arguments, ways", [([], 29), (["int80"], 3)])
+@pytest.mark.parametrize("arguments, ways", [([], 30), (["int80"], 3)])
 def test_every_way_to_get_an_id_or_the_time_gives_the_pinned_one(arguments, ways):
     command = [program("ids_and_times.c"), *arguments]
     native = run(*command, status=None)
@@ -185,7 +185,7 @@ def test_every_way_to_get_an_id_or_the_time_gives_the_pinned_one(arguments, ways
 
 
 def test_the_ids_and_times_in_proc_are_the_same_in_every_run():
-    script = "cut -d' ' -f1-22 /proc/$$/stat; cat /proc/uptime /proc/loadavg; ls -l /proc/self; ls /proc/$$/task"
+    script = "cut -d' ' -f1-22 /proc/$$/stat; cat /proc/uptime /proc/loadavg /proc/meminfo /proc/stat; ls -l /proc/self; ls /proc/$$/task"
     one, other = (stat("--deterministic", "--", "sh", "-c", script) for _ in range(2))
     assert (one.stdout, one.counts) == (other.stdout, other.counts) and one.stdout.startswith("5000003 (sh)")
 

@@ -155,6 +155,11 @@ static void* in_thread(void* unused) {
     others += id != 0;
   }
   say("task-list", known == 2 && others == 2);
+  // Sanitizers list threads with the older call, in whose records the name is at byte 18.
+  char records[512];
+  const long size = syscall(SYS_getdents, open("/proc/self/task", O_RDONLY), records, sizeof records);
+  for (long at = 0; at < size; at += *(unsigned short*)&records[at + 16]) known += atoi(&records[at + 18]) == gettid();
+  say("old-task-list", known == 3);
   snprintf(link, sizeof link, "%d/stat", gettid());
   say("relative-path", openat(dirfd(tasks), link, O_RDONLY) >= 0);
   return unused;
