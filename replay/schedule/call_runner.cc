@@ -214,6 +214,8 @@ bool CallRunner::on_call_exit(ScheduledThread& thread) {
     return true;
   }
   auto result = static_cast<int64_t>(task.registers().result());
+  // The Supervisor has answered it, and the kernel must still not get it.
+  if (task.registers().syscall_number() < 0) return answer(thread, result);
   Blocking& kind = call.waiting.kind;
   const bool interrupted = process::awaits_restart(result) || (result == -EINTR && kind != Blocking::none);
   if (!interrupted) queue_.wake_one_on(call.waiting.pipe);
