@@ -17,8 +17,8 @@ UNSHARE = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "--ipc", "--pid", 
 # CPU time, for each process, ends a spin. The clock only has to end a hang, so it allows for a busy machine.
 CPU_LIMIT = 60  # seconds
 VARIABLES = {"HOME": "/tmp", "LANG": "C.UTF-8", "PATH": "/mnt/bin:/usr/local/bin:/usr/bin:/bin", "TZ": "UTC0"}
-# Once this has been written to, every job ends at once, as if its time were up.
-STOP = os.eventfd(0)
+# Once this pipe has been written to, every job ends at once, as if its time were up.
+STOPPED, STOP = os.pipe()
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def obstacle() -> str:
 
 
 def stop_jobs() -> None:
-    os.eventfd_write(STOP, 1)
+    os.write(STOP, b"!")
 
 
 def fill_stage(stage: Path, tally: Path, built: Path) -> None:
@@ -72,7 +72,7 @@ def run_job(job: Job, mode: Mode, stage: Path, log: Path, time_limit: float) -> 
                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output, umask=0o022)
         # Popen.wait() would not tell the CPU time. The death of unshare ends all in the namespace.
         with open(os.pidfd_open(process.pid), "rb", buffering=0) as ending:
-            in_time = ending in select.select([ending, STOP], [], [], time_limit)[0]
+            in_time = ending in select.select([ending, STOPPED], [], [], time_limit)[0]
         if not in_time:
             os.kill(process.pid, signal.SIGKILL)
         _, wait_status, usage = os.wait4(process.pid, 0)
