@@ -13,6 +13,7 @@
 #include "core/process/stop_request.h"
 #include "core/process/syscall_result.h"
 #include "pmu/probes/triggers.h"
+#include "pmu/tracing/dumpable.h"
 #include "pmu/tracing/ptrace_emulator.h"
 
 namespace tally::pmu::ptrace {
@@ -105,6 +106,8 @@ std::vector<process::SeccompRule> Session::syscall_rules() const {
 }
 
 int Session::launch(process::Command command) {
+  // Not when attaching: the process would stay dumpable after we had gone.
+  interceptors_.add(std::make_unique<DumpableFlag>());
   filtered_ = filters_allowed();
   if (filtered_) {
     command.before_exec.push_back(process::stop_at_syscalls(syscall_rules()));

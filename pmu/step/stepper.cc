@@ -9,6 +9,7 @@
 #include "core/process/syscall_result.h"
 #include "pmu/tracing/call_effects.h"
 #include "pmu/tracing/code_changes.h"
+#include "pmu/tracing/dumpable.h"
 #include "pmu/tracing/machine_code.h"
 #include "pmu/tracing/ptrace_emulator.h"
 #include "pmu/tracing/remapped.h"
@@ -37,6 +38,7 @@ int Stepper::run(const Target& target, Observer& observer) {
   observer_ = &observer;
   interest_ = observer.interest();
   interceptors_.add(std::make_unique<PtraceEmulator>());
+  interceptors_.add(std::make_unique<DumpableFlag>());
   process::Child child(target.command);
   const process::StopSignals signals(child.pid());
   observer.launched(child.pid());

@@ -3,14 +3,16 @@
 import json
 import os
 import select
+import shutil
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from support.harness import TALLY, build, run, stat, tally
-from support.host import x86_only
+from support.host import as_root, x86_only
 
 STAT = ["stat", "--json", "out.json"]
 RECORD = ["record", "-o", "t.tally"]
@@ -86,3 +88,14 @@ def test_a_small_stack_is_no_obstacle(how):
 def test_a_limit_on_file_size_gives_a_result_or_a_message(how, blocks):
     result = under_limit(f"ulimit -f {blocks}", TALLY, *how, "--", "true", status=None)
     assert result.returncode == 0 or (result.returncode == 125 and "(ulimit -" in result.stderr), result.stderr
+
+
+@as_root
+@pytest.mark.parametrize("driver", [[], ["-e", "instructions", "--engine", "step"]], ids=["ptrace", "step"])
+def test_an_ordinary_user_can_count_a_program_that_is_not_dumpable(driver):
+    with tempfile.TemporaryDirectory() as public:
+        os.chmod(public, 0o755)
+        own, program = (shutil.copy(path, public) for path in (TALLY, build("events/not_dumpable.c", "-static")))
+        result = run(own, "stat", "--json", "-", *driver, "-e", "call:rare", "--", program, user="nobody", cwd=public)
+    count = json.loads(result.stdout)["counts"]["call:rare"]
+    assert (count["value"], count["quality"]) == (10, "exact")
