@@ -207,8 +207,10 @@ std::optional<std::string> why_ticks_are_unfit(std::string_view simulation) {
   const Result result =
       simulation.empty() ? examine(*pmu::counters::make_perf_machine(), plan) : examine_simulation(simulation, plan);
   const Finding* obstacle = result.obstacle(Level::overflow);
-  if (obstacle == nullptr) return std::nullopt;
-  return summarise(*obstacle);
+  if (obstacle != nullptr) return summarise(*obstacle);
+  // rr can run a replay again after a late interrupt, but Tally's would stop there.
+  const auto late = std::ranges::find(result.findings, "rare-skid", &Finding::quirk);
+  return late != result.findings.end() ? std::optional(summarise(*late)) : std::nullopt;
 }
 
 }  // namespace tally::checks

@@ -245,6 +245,7 @@ TEST_CASE("ticks are fit for a replay only if overflow passes") {
   CHECK(!why_ticks_are_unfit("ideal"));
   CHECK(why_ticks_are_unfit("xen-zero-counter").value_or("").starts_with("Xen"));
   CHECK(why_ticks_are_unfit("large-skid"));
+  CHECK(why_ticks_are_unfit("rare-skid"));
 }
 
 }  // namespace tally::checks
