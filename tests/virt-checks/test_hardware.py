@@ -82,8 +82,9 @@ def test_the_perf_engine_agrees_with_a_software_one_as_far_as_it_claims(event):
 def test_ticks_of_a_program_with_children_are_whole():
     examine_usable("--require=counting")
     program = harness.build("step/calls.S", f"-DN={N}")
-    count = harness.stat("--engine=perf", "-e", "ticks", "--", "sh", "-c", f"{program} & {program}; wait").json["counts"]
-    assert count["ticks"]["quality"] in ("exact", "unverified") and count["ticks"]["value"] > 2 * N
+    script = f"{program} & {program}; wait"
+    count = harness.stat("--engine=perf", "-e", "ticks", "--", "sh", "-c", script).json["counts"]["ticks"]
+    assert count["quality"] in ("exact", "unverified") and count["value"] > 2 * N
 
 
 @pytest.mark.skipif(not shutil.which("perf"), reason="it needs perf")
