@@ -205,7 +205,10 @@ void CallTracker::unwind_to(Arrival arrival) {
   const size_t depth = stack_.size();
   while (stack_.back().sp < sp) stack_.pop_back();
   const auto run = stack_.frames().subspan(stack_.top_run());
-  if (arrival.branch() != BranchKind::function_return || arrival.at_start() ||
+  // A virtual machine moves a running frame into code that it has just compiled by changing a return address.
+  const bool replaces_code =
+      context_.functions[function].is_generated && !far_below && stack_.back().sp != CallStack::above_all;
+  if (arrival.branch() != BranchKind::function_return || arrival.at_start() || replaces_code ||
       std::ranges::count(run, function, &CallFrame::function) != 0) {
     return jump_within_frame(arrival);
   }

@@ -18,8 +18,9 @@ enum class StackRole : uint8_t {
 };
 
 struct FunctionFacts {
-  trace::FrameId frame{};  // if there is a recorder
-  bool is_stub = false;    // of a procedure linkage table
+  trace::FrameId frame{};     // if there is a recorder
+  bool is_stub = false;       // of a procedure linkage table
+  bool is_generated = false;  // it stands for a whole mapping of code that has no symbols
   StackRole role = StackRole::none;
   std::vector<uint32_t> regions;  // the numbers of those that name it
 };

@@ -41,6 +41,7 @@ uint32_t FunctionTable::number_of(Pid pid, Address address, const symbols::Loade
   if (!added) return found->second;
   FunctionFacts& entry = facts_.emplace_back();
   if (recorder_ != nullptr) entry.frame = recorder_->frame_at(pid, address);
+  entry.is_generated = loaded.module == nullptr;
   if (symbol == nullptr) return found->second;
   entry.is_stub = symbol->kind == symbols::SymbolKind::plt_stub;
   entry.role = stack_role_of(*loaded.module, *symbol);

@@ -160,3 +160,14 @@ TEST_CASE("a return to the start of a function, near the old stack pointer, stay
   thread.return_to('m', 0x9008);
   CHECK(thread.costs() == Costs{{"m", 2}, {"ma", 1}, {"mad", 1}, {"man", 1}});
 }
+
+TEST_CASE("a return into generated code that no call expects stays in the frame that it replaces") {
+  Program program;
+  program.functions['j'].is_generated = true;
+  LoggedThread thread(program, 'm');
+  thread.call('i', 0x9000);
+  thread.call('o', 0x8f00);
+  thread.return_to('j', 0x8f08);
+  thread.return_to('m', 0x9008);
+  CHECK(thread.costs() == Costs{{"m", 2}, {"mi", 1}, {"mio", 1}, {"mij", 1}});
+}
