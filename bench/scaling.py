@@ -11,7 +11,7 @@ from harness import (WORKLOADS, Command, compare, compile_program, fill_cache, m
 MODES = {"stat": ["stat", "--engine", "translate"], "--exact": ["record", "--exact", "-o", "profile.tally"],
          "--deterministic": ["stat", "--deterministic"]}
 JOBS = [("threads", 100, "stat"), ("threads", 100, "--exact"), ("threads", 100, "--deterministic"),
-        ("processes", 200, "stat"), ("processes", 200, "--deterministic"), ("programs", 200, "--deterministic"),
+        ("processes", 200, "stat"), ("processes", 200, "--deterministic"), ("programs", 20, "--deterministic"),
         ("libraries", 100, "stat"), ("libraries", 100, "--exact"), ("rewrites", 4000, "stat")]
 
 

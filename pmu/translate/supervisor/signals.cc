@@ -98,6 +98,12 @@ bool Signals::absorb_fault(GuestThread& thread, Position position, const siginfo
       thread.space().overlaps_own_memory({address, address + 1})) {
     throw refuse(task, "denies itself the memory that has protection key 0");
   }
+  // The kernel raises SIGSEGV when it cannot write or read a signal frame. That arrives just after we have resumed the
+  // thread, which has run nothing since, so there is nothing to undo.
+  if (info.si_code == SI_KERNEL && !position.is_in_body() && !is_stepping(thread) &&
+      task.registers().pc() == dispatcher_.last_resumed(thread).at) {
+    return false;
+  }
   if (position.is_in(NodeKind::smc_guard) && !position.trapping && position.offset != 0) {
     pass_unreadable_guard(thread, position);
     return true;

@@ -55,6 +55,14 @@ def test_other_modes(mode, source, name):
     assert tally(*mode, "--engine", "translate", "--", *command).stdout == run(*command).stdout
 
 
+@pytest.mark.parametrize("name", ["unwritable_for_a_fault", "unwritable_for_a_signal", "unreadable"])
+def test_a_bad_signal_frame_raises_sigsegv(name):
+    command = scenario_of("signal_frames", name, "-static")
+    assert_equals_step(*command)
+    for mode in (["record", "--exact"], ["stat", "--deterministic"], ["record", "-e", "instructions", "-c", "97"]):
+        assert tally(*mode, "--engine", "translate", "--", *command).stdout == "ok\n"
+
+
 @pytest.mark.parametrize("name", ["modes", "no_descriptors", "not_dumpable"])
 def test_an_unprivileged_program_sees_its_own_restrictions(name):
     if os.geteuid() != 0:
