@@ -100,7 +100,7 @@ std::optional<int64_t> ProcFiles::read(process::Task& task, Call& call) {
     const std::optional<std::string> real = read_proc_file(process::descriptor_path(task.tid(), descriptor));
     if (!real) return std::nullopt;
     known_path = path;
-    text = pin_proc_text(path, *real, ids_, clock_);
+    text = pin_proc_text(path, *real, task.tid(), ids_, clock_);
   }
 
   const std::string_view rest = std::string_view(text).substr(std::min(position, text.size()));

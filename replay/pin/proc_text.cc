@@ -32,7 +32,8 @@ std::string map_id(std::string_view word, const IdMapping& map) {
 
 class ProcTextPinner {
  public:
-  ProcTextPinner(const VirtualIds& ids, const VirtualClock& clock) : ids_(ids), clock_(clock) {}
+  ProcTextPinner(const VirtualIds& ids, const VirtualClock& clock, bool is_of_reader)
+      : ids_(ids), clock_(clock), is_of_reader_(is_of_reader) {}
 
   // The name in brackets can hold anything, so the fields count from the last bracket.
   std::string process_stat(std::string_view text) const {
@@ -47,7 +48,7 @@ class ProcTextPinner {
       if (field == parent || field == group || field == session || field == foreground) return id(word);
       if (field == user_time) return cpu_ticks();
       if (field == start_time) return std::to_string(VirtualClock::first_uptime / VirtualClock::tick);
-      if (field == state && word == "t") return "R";
+      if (field == state && word == "t") return is_of_reader_ ? "R" : "S";
       return (field >= first_faults && field <= last_time) || field == cpu ? "0" : std::string(word);
     };
     return id(text.substr(0, name)).append(text.substr(name, rest - name)) + change_words(text.substr(rest), change);
@@ -61,7 +62,8 @@ class ProcTextPinner {
       const std::string_view name = line.substr(0, line.find(':') + 1);
       if (name == "lock:") return lock(line);
       if (name.ends_with("voluntary_ctxt_switches:")) return std::string(name) + "\t0";
-      if (line == "State:\tt (tracing stop)") return std::string("State:\tR (running)");
+      if (line == "State:\tt (tracing stop)")
+        return std::string(is_of_reader_ ? "State:\tR (running)" : "State:\tS (sleeping)");
       return std::ranges::count(id_names, name) != 0 ? all_ids(line) : std::string(line);
     });
   }
@@ -181,6 +183,7 @@ class ProcTextPinner {
 
   const VirtualIds& ids_;
   const VirtualClock& clock_;
+  bool is_of_reader_;  // to the kernel every thread is stopped for its tracer, but only the reader is running
 };
 
 using PinText = std::string (ProcTextPinner::*)(std::string_view) const;
@@ -237,9 +240,10 @@ std::string map_ids_in_path(std::string_view path, std::string_view directory, c
 
 bool can_pin_text(std::string_view path) { return pinner_for(path) != nullptr; }
 
-std::string pin_proc_text(std::string_view path, std::string_view text, const VirtualIds& ids,
+std::string pin_proc_text(std::string_view path, std::string_view text, Tid reader, const VirtualIds& ids,
                           const VirtualClock& clock) {
-  return (ProcTextPinner(ids, clock).*pinner_for(path))(text);
+  const bool is_of_reader = path.substr(0, path.rfind('/')).ends_with(fmt::format("/{}", reader));
+  return (ProcTextPinner(ids, clock, is_of_reader).*pinner_for(path))(text);
 }
 
 std::string pin_proc_entries(std::string_view records, Content form, const VirtualIds& ids) {

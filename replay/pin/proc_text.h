@@ -17,7 +17,7 @@ std::string map_ids_in_path(std::string_view path, std::string_view directory, c
 
 // Whether pin_proc_text() knows the file at this path.
 bool can_pin_text(std::string_view path);
-std::string pin_proc_text(std::string_view path, std::string_view text, const VirtualIds& ids,
+std::string pin_proc_text(std::string_view path, std::string_view text, Tid reader, const VirtualIds& ids,
                           const VirtualClock& clock);
 
 // For the records that getdents or getdents64 gives for /proc or /proc/PID/task. They can grow by a third.

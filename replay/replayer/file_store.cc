@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 
 #include "core/error.h"
@@ -51,9 +52,13 @@ std::string_view name_for_copy(std::string_view path) {
 
 }  // namespace
 
+// A closed pipe, as in `tally replay FILE | head`, must not end Tally before it has removed the copies.
+FileStore::FileStore(Recording& recording) : recording_(recording), previous_sigpipe_(std::signal(SIGPIPE, SIG_IGN)) {}
+
 FileStore::~FileStore() {
   std::error_code ignored;
   if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+  std::signal(SIGPIPE, previous_sigpipe_);
 }
 
 FileStore::Place& FileStore::place_of(FileId id) {

@@ -12,7 +12,7 @@ namespace tally::replay {
 // never used, since they could change while they are mapped, but traces still name them.
 class FileStore {
  public:
-  explicit FileStore(Recording& recording) : recording_(recording) {}
+  explicit FileStore(Recording& recording);
   FileStore(const FileStore&) = delete;
   FileStore& operator=(const FileStore&) = delete;
   ~FileStore();
@@ -37,6 +37,7 @@ class FileStore {
   Place& place_of(FileId id);
 
   Recording& recording_;
+  void (*previous_sigpipe_)(int);
   std::string folder_;
   std::map<FileId, Place> places_;
 };

@@ -157,7 +157,7 @@ TEST_CASE("only the ids in a path of /proc are mapped") {
 TEST_CASE("a name with spaces and brackets does not shift the fields of stat") {
   VirtualIds ids;
   ids.add(Tid{4'500'000});
-  CHECK(pin_proc_text("/proc/4500000/stat", "4500000 (a) 4500000 ) S 4500000 0 0 4500000\n", ids, {}) ==
+  CHECK(pin_proc_text("/proc/4500000/stat", "4500000 (a) 4500000 ) S 4500000 0 0 4500000\n", Tid{}, ids, {}) ==
         fmt::format("{0} (a) 4500000 ) S {0} 0 0 4500000\n", ids.newest()));
 }
 

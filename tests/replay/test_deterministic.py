@@ -185,7 +185,8 @@ def test_every_way_to_get_an_id_or_the_time_gives_the_pinned_one(arguments, ways
 
 
 def test_the_ids_and_times_in_proc_are_the_same_in_every_run():
-    script = "cut -d' ' -f1-22 /proc/$$/stat; cat /proc/uptime /proc/loadavg /proc/meminfo /proc/stat; ls -l /proc/self; ls /proc/$$/task"
+    script = "cut -d' ' -f1-22 /proc/$$/stat; cat /proc/uptime /proc/loadavg /proc/meminfo /proc/stat; " \
+             "ls -l /proc/self; ls /proc/$$/task"
     one, other = (stat("--deterministic", "--", "sh", "-c", script) for _ in range(2))
     assert (one.stdout, one.counts) == (other.stdout, other.counts) and one.stdout.startswith("5000003 (sh)")
 

@@ -349,6 +349,13 @@ def test_a_fatal_signal_to_the_process_group_leaves_a_whole_recording(name):
     assert_replays(recorded)
 
 
+def test_a_replay_into_a_closed_pipe_leaves_no_copies():
+    record("seq", "100000")
+    os.mkdir("copies")
+    script = f"TMPDIR=copies {TALLY} replay run.tally | head -n 1"
+    assert run("sh", "-c", script).stdout == "1\n" and os.listdir("copies") == []
+
+
 def test_a_trace_of_a_replay_names_the_original_files():
     record(program("corruption.c"), status=139)
     tally("replay", "run.tally", "--exact", "-o", "t", status=139)
