@@ -243,9 +243,11 @@ void CallRunner::reenter(ScheduledThread& thread) {
   thread.set_clock_deadline(std::nullopt);
   thread.resume();
   while (const std::optional<ThreadEvent> event = events_.next(thread.number)) {
-    if (event->kind == ThreadEvent::syscall_entry) return;
     if (event->kind == ThreadEvent::wakeup) continue;
+    thread.unmute_timers(event);
+    if (event->kind == ThreadEvent::syscall_entry) return;
     if (event->kind == ThreadEvent::signal) signals_.on_signal(thread, event->info);
+    thread.mute_timers();
     thread.resume();
   }
 }

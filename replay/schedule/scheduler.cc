@@ -85,14 +85,18 @@ void Scheduler::run_turn(ScheduledThread& thread) {
   for (bool goes_on = true; goes_on;) {
     const bool holds_signals =
         thread.in_string_instruction || (!thread.held.empty() && thread.read_clock() < thread.quiet_until);
-    if (!holds_signals && thread.fault == 0) signals_.deliver_held(thread);
+    const bool delivers = !holds_signals && thread.fault == 0 && !thread.held.empty();
+    if (delivers) signals_.deliver_held(thread);
     set_deadline(turn);
+    // A handler's frame would keep the changed mask.
+    if (!delivers) thread.mute_timers();
     thread.resume();
 
     std::optional<ThreadEvent> event = events_.next(thread.number);
     for (; event && event->kind == ThreadEvent::wakeup; event = events_.next(thread.number)) {
       if (!turn.end && signals_.notice_outside_signals()) Supervisor::interrupt(*thread.guest);
     }
+    thread.unmute_timers(event);
     goes_on = event && handle(turn, *event) && thread.guest != nullptr;
   }
 }
@@ -119,7 +123,8 @@ bool Scheduler::handle(Turn& turn, const ThreadEvent& event) {
 bool Scheduler::on_call(Turn& turn) {
   ScheduledThread& thread = turn.thread;
   thread.in_string_instruction = false;
-  thread.quiet_until = 0;
+  // A return from a handler is no progress, and the next signal must still wait.
+  if (Call::of(thread.task().registers()).traits().replaying != Replaying::sigreturn) thread.quiet_until = 0;
   bool goes_on = calls_.begin(thread) && thread.call.asked.number != SYS_sched_yield;
   // A waker that went on could take its lock back every time, before the woken thread has had a turn.
   if (goes_on && (--turn.calls_left == 0 || thread.call.woke_another)) {

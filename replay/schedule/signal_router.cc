@@ -34,8 +34,11 @@ void SignalRouter::on_signal(ScheduledThread& thread, siginfo_t info) {
     thread.fault = info.si_signo;
     return policy_.signal_due(*thread.guest, info);
   }
-  // Only a tracer makes the kernel interrupt a call for a signal that is ignored.
   const SignalState state = SignalState::of(thread.task().tid());
+  if (is_from_timer(info)) thread.fast_timers |= signal_bit(info.si_signo);
+  // Another signal may be about to reach its handler, whose frame must not keep a changed mask.
+  if ((state.pending & ~state.blocked & ~thread.fast_timers) != 0) thread.fast_timers = 0;
+  // Only a tracer makes the kernel interrupt a call for a signal that is ignored.
   if (state.ignores(info.si_signo)) return;
   if (state.stops_on(info.si_signo)) {
     // A terminal that stops Tally's own group stops Tally too, and the user continues both. Any other job would have
@@ -73,6 +76,7 @@ ScheduledThread& SignalRouter::recipient(ScheduledThread& thread, const siginfo_
 
 void SignalRouter::deliver_held(ScheduledThread& thread) {
   for (const siginfo_t& info : std::exchange(thread.held, {})) {
+    thread.fast_timers &= ~signal_bit(info.si_signo);
     policy_.signal_due(*thread.guest, info);
     thread.guest->supervisor().send(*thread.guest, info);
     if (is_from_timer(info)) thread.quiet_until = thread.read_clock() + run_between_timer_signals;

@@ -7,6 +7,19 @@ void ScheduledThread::set_clock_deadline(std::optional<uint64_t> value) {
   has_clock_deadline = value.has_value();
 }
 
+void ScheduledThread::mute_timers() {
+  if (fast_timers == 0 || fault != 0) return;
+  const uint64_t blocked = task().blocked_signals();
+  muted = fast_timers & ~blocked;
+  task().set_blocked_signals(blocked | muted);
+}
+
+void ScheduledThread::unmute_timers(const std::optional<ThreadEvent>& event) {
+  if (!event || guest == nullptr) return;
+  if (muted != 0) task().set_blocked_signals(task().blocked_signals() & ~std::exchange(muted, 0));
+  if (event->kind != ThreadEvent::signal) fast_timers = 0;
+}
+
 ScheduledThread& ThreadTable::add(GuestThread& guest) {
   const size_t number = guest.number();
   const Pid pid = guest.task().pid();

@@ -33,12 +33,18 @@ struct ScheduledThread {
   std::vector<siginfo_t> held;   // taken from the kernel, and not yet delivered
   int fault = 0;                 // to be passed to the next resume
   uint64_t quiet_until = 0;      // timers' signals are held until the clock reads this
+  uint64_t fast_timers = 0;      // the signals of timers that it has taken since its last other event
+  uint64_t muted = 0;            // those that mute_timers() has blocked
   bool in_string_instruction = false;
   bool has_clock_deadline = false;
 
   process::Task& task() const { return guest->task(); }
   uint64_t read_clock() const { return guest->supervisor().clock(*guest, clock); }
   void set_clock_deadline(std::optional<uint64_t> value);
+  // A timer can fire again before a resumed thread has run one instruction. Blocking its signal until the thread's next
+  // event lets the thread get on, and loses nothing, since the kernel merges such signals anyway.
+  void mute_timers();
+  void unmute_timers(const std::optional<ThreadEvent>& event);
   // Delivers its fault, if it has one.
   void resume() { guest->supervisor().resume(*guest, std::exchange(fault, 0)); }
 };
