@@ -1,5 +1,6 @@
 #include "replay/schedule/run_queue.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tally::replay {
@@ -17,6 +18,7 @@ void RunQueue::set_running(size_t thread) {
 
 void RunQueue::wake(size_t thread) {
   activate(thread);
+  newest_ = std::max(newest_, thread);
   changed_ = true;
 }
 
@@ -57,13 +59,15 @@ std::optional<size_t> RunQueue::next(uint64_t now) {
     wake(thread);
   }
   const auto found = active_.lower_bound(next_in_round_);
-  if (found == active_.end()) return std::nullopt;
+  if (found == active_.end() || *found > last_in_round_) return std::nullopt;
   next_in_round_ = *found + 1;
   return *found;
 }
 
 bool RunQueue::start_round() {
   next_in_round_ = 0;
+  // New threads join the round, but only so many, or a chain of forks would keep it from ever ending.
+  last_in_round_ = newest_ + few_threads;
   const bool is_busy = std::exchange(changed_, false);
   if (is_busy) first_fresh_ticket_ = next_ticket_;
   size_t unparked = 0;

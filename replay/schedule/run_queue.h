@@ -62,6 +62,8 @@ class RunQueue {
   uint64_t next_ticket_ = 0;
   uint64_t first_fresh_ticket_ = 0;  // threads parked before it have not been tried since the last change
   size_t next_in_round_ = 0;
+  size_t last_in_round_ = 0;
+  size_t newest_ = 0;
   bool changed_ = false;  // in this round
 };
 

@@ -48,6 +48,14 @@ TEST_CASE("a thread has a rival only if another could come to want a turn") {
   CHECK_FALSE(queue.has_rival(0));
 }
 
+TEST_CASE("a round ends even if each thread makes another") {
+  RunQueue queue = queue_of(1);
+  queue.start_round();
+  size_t turns = 0;
+  for (; turns < 1000 && queue.next(0); ++turns) queue.set_running(turns + 1);
+  CHECK(turns == few_threads + 1);
+}
+
 // Thread 0 works for some rounds while the others fail their calls. Returns how often each came, up to idleness.
 std::vector<size_t> tries_until_idle(RunQueue& queue, size_t threads, size_t busy_rounds) {
   std::vector<size_t> tries(threads);
