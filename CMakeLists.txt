@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tally VERSION 0.1.0 DESCRIPTION "Counts what programs do, exactly" LANGUAGES C CXX ASM)
+project(tally VERSION 0.2.0 DESCRIPTION "Counts what programs do, exactly" LANGUAGES C CXX ASM)
 
 option(TALLY_WERROR "Treat compiler warnings as errors" OFF)
 option(TALLY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -8,6 +8,7 @@ option(TALLY_TESTS "Build the tests" ON)
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/targets.cmake)
+include(cmake/commit.cmake)
 
 foreach(folder core core/process core/symbols core/trace events pmu virt-checks replay report api cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)

@@ -1,4 +1,4 @@
-tally_library(cli EXCLUDE "_main\\.cc$|/cli/http/[^/]+$"
+tally_library(cli EXCLUDE "_main\\.cc$|/cli/(http|standalone)/[^/]+$"
               USES core core/process core/symbols core/trace events pmu virt-checks replay report api)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cc)
@@ -22,4 +22,8 @@ install(TARGETS tally)
 file(GLOB parts CONFIGURE_DEPENDS */*.cmake)
 foreach(part IN LISTS parts)
   include(${part})
+endforeach()
+
+foreach(program tally tally-http pmucheck)
+  tally_stamp_commit(${program})
 endforeach()
