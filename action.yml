@@ -14,7 +14,15 @@ inputs:
     description: A limit in place of the suite's, such as 0.5%.
     default: ""
   bin:
-    description: A folder that holds tally and pmucheck. With none, they are built and cached.
+    description: A folder that holds tally and pmucheck, in place of a package.
+    default: ""
+  package:
+    description: >
+      The path or address of a tarball from scripts/package. With none, an action that is used at a release's tag takes
+      that release's tarball. Failing that, Tally is built and cached.
+    default: ""
+  sha256:
+    description: The checksum that the tarball must have.
     default: ""
 
 outputs:
@@ -31,25 +39,31 @@ outputs:
 runs:
   using: composite
   steps:
-    - id: key
-      if: inputs.bin == ''
+    # This gives a cache key only if Tally has to be built.
+    - id: install
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/scripts/action" key'
+      env:
+        INPUT_BIN: ${{ inputs.bin }}
+        INPUT_PACKAGE: ${{ inputs.package }}
+        INPUT_SHA256: ${{ inputs.sha256 }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+      run: '"$GITHUB_ACTION_PATH/scripts/action" install'
     - id: restore
-      if: inputs.bin == ''
+      if: steps.install.outputs.key != ''
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/tally-bin
-        key: ${{ steps.key.outputs.key }}
-    - if: inputs.bin == ''
+        key: ${{ steps.install.outputs.key }}
+    - if: steps.install.outputs.key != ''
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action" build'
     # Saved here, since a job whose gate fails would save nothing at its end.
-    - if: inputs.bin == '' && steps.restore.outputs.cache-hit != 'true'
+    - if: steps.install.outputs.key != '' && steps.restore.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/tally-bin
-        key: ${{ steps.key.outputs.key }}
+        key: ${{ steps.install.outputs.key }}
     - id: measure
       shell: bash
       env:
