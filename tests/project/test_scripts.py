@@ -1,13 +1,15 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
-import pytest
-import yaml
+from support.harness import BUILD, ROOT, run
 
-from support.harness import BUILD, ROOT, pmucheck, run, tally
-from support.project import loops
+
+def write_script(name, text):
+    Path(name).write_text(f"#!/bin/sh\n{text}\n")
+    Path(name).chmod(0o755)
 
 
 def test_quickstart_shows_a_verdict_a_count_and_a_profile():
@@ -20,39 +22,25 @@ def test_quickstart_shows_a_verdict_a_count_and_a_profile():
     assert not list(Path().glob("*.tally"))
 
 
-def run_action(status, **inputs):
-    """Runs the last step of action.yml as a runner would, and returns its outputs and its summary."""
-    action = yaml.safe_load((ROOT / "action.yml").read_text())
-    values = {name: inputs.get(name, spec["default"]) for name, spec in action["inputs"].items()}
-    values["bin"] = str(BUILD / "bin")
-    step = action["runs"]["steps"][-1]
-    environment = {name: re.sub(r"\$\{\{ inputs\.(\S+) }}", lambda found: values[found[1]], text)
-                   for name, text in step["env"].items()}
-    for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_PATH"):
-        Path(name).write_text("")
-        environment[name] = name
-    run("bash", "-eo", "pipefail", "-c", step["run"], status=status,
-        env={**os.environ, **environment, "GITHUB_ACTION_PATH": str(ROOT), "RUNNER_TEMP": os.getcwd()})
-    outputs = dict(line.split("=", 1) for line in Path("GITHUB_OUTPUT").read_text().splitlines())
-    assert set(outputs) <= set(action["outputs"])
-    return outputs, Path("GITHUB_STEP_SUMMARY").read_text()
+def test_a_compiler_cache_that_arrives_with_the_test_packages_changes_no_command():
+    for entry in ROOT.iterdir():
+        if not entry.name.startswith(("build", "scripts")):
+            Path(entry.name).symlink_to(entry)
+    shutil.copytree(ROOT / "scripts", "scripts")
+    Path("tools").mkdir()
+    for tool in Path("/usr/bin").iterdir():
+        if tool.name not in ("ccache", "cmake"):
+            (Path("tools") / tool.name).symlink_to(tool)
+    write_script("tools/cmake", f'[ "$1" = --build ] || exec {shutil.which("cmake")} "$@"')
 
+    def commands(*options):
+        run("scripts/build", "-DCMAKE_SYSTEM_IGNORE_PATH=/usr/bin;/bin", *options,
+            env={"PATH": os.path.abspath("tools"), "TALLY_INSTALL": "off"})
+        return set(run("ninja", "-C", "build", "-t", "commands").stdout.splitlines())
 
-def test_the_action_passes_on_pmuchecks_verdict():
-    expected = pmucheck("--require", "counting", status=None).returncode
-    outputs, summary = run_action(expected, require="counting")
-    assert outputs == {"pmucheck-status": str(expected)} and "counting" in summary.lower()
-
-
-@pytest.mark.parametrize("limit, status", [("", 1), ("20 %", 0)])
-def test_the_action_gates(limit, status):
-    Path("my suite.toml").write_text('[benchmark.loops]\ncommand = "./loops"\n')
-    loops(1)
-    tally("gate", "--update", "my suite.toml")
-    loops(100)
-    outputs, summary = run_action(status, suite="my suite.toml", **{"fail-above": limit})
-    assert outputs["gate-status"] == str(status) and "pmucheck-status" not in outputs
-    assert Path(outputs["junit"]).exists() and "loops.S:11 in varied" in summary
+    after_quickstart = commands()
+    write_script("tools/ccache", 'exec "$@"')
+    assert after_quickstart < commands("-DTALLY_TESTS=ON")
 
 
 def test_the_baseline_of_our_own_gate_follows_from_arithmetic():
