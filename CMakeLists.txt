@@ -22,4 +22,5 @@ if(TALLY_TESTS)
 endif()
 add_subdirectory(bench)
 
+include(cmake/standalone.cmake)
 include(cmake/packaging.cmake)
