@@ -17,7 +17,7 @@ UNSHARE = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "--ipc", "--pid", 
 # CPU time, for each process, ends a spin. The clock only has to end a hang, so it allows for a busy machine.
 CPU_LIMIT = 60  # seconds
 VARIABLES = {"HOME": "/tmp", "LANG": "C.UTF-8", "PATH": "/mnt/bin:/usr/local/bin:/usr/bin:/bin", "TZ": "UTC0"}
-# Once this pipe has been written to, every job ends at once, as if its time were up.
+# Once this pipe has been written to, every job ends at once, with an InterruptedError.
 STOPPED, STOP = os.pipe()
 
 
@@ -72,11 +72,14 @@ def run_job(job: Job, mode: Mode, stage: Path, log: Path, time_limit: float) -> 
                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output, umask=0o022)
         # Popen.wait() would not tell the CPU time. The death of unshare ends all in the namespace.
         with open(os.pidfd_open(process.pid), "rb", buffering=0) as ending:
-            in_time = ending in select.select([ending, STOPPED], [], [], time_limit)[0]
+            ready = select.select([ending, STOPPED], [], [], time_limit)[0]
+        in_time = ending in ready
         if not in_time:
             os.kill(process.pid, signal.SIGKILL)
         _, wait_status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(wait_status)
+        if STOPPED in ready:
+            raise InterruptedError
         figures = Path(scratch, "figures.json")
         return Run(process.returncode if in_time else None, log.read_text(errors="backslashreplace"),
                    figures.read_text(errors="replace") if figures.is_file() else "", usage.ru_utime + usage.ru_stime)
