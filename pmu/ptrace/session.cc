@@ -129,9 +129,7 @@ int Session::launch(process::Command command) {
   return process::shell_status(tracer_.root_status().value_or(0));
 }
 
-void Session::attach(Pid pid) {
-  attached_ = true;
-  observer_.attached(pid);
+void Session::adopt_threads(Pid pid) {
   std::map<const process::Memory*, TracedThread*> programs;
   const auto is_asleep = [](process::Task& task) { return asleep_in_timed_wait(task).has_value(); };
   for (process::Task* task : tracer_.attach(pid, is_asleep)) {
@@ -153,6 +151,12 @@ void Session::attach(Pid pid) {
       if (!task->stopped() && !interest_.syscalls.empty()) catch_on_waking(thread);
     }
   });
+}
+
+void Session::attach(Pid pid) {
+  attached_ = true;
+  observer_.attached(pid);
+  adopt_threads(pid);
   try {
     for (auto& [task, thread] : threads_) {
       if (task->stopped()) resume(thread);

@@ -26,6 +26,7 @@ class Session {
 
  private:
   std::vector<process::SeccompRule> syscall_rules() const;
+  void adopt_threads(Pid pid);
   TracedThread& add_thread(process::Task& task, const std::shared_ptr<TracedSpace>& space,
                            TracedThread* parent = nullptr);
   void load_program(TracedThread& thread);
