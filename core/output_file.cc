@@ -27,7 +27,7 @@ std::optional<std::string> follow_links(std::string path) {
     if (target.empty()) return path;
     struct statfs folder{};
     if (::statfs((folder_prefix(path) + ".").c_str(), &folder) == 0 && folder.f_type == PROC_SUPER_MAGIC) break;
-    path = target.starts_with('/') ? target : folder_prefix(path).append(target);
+    path = target.starts_with('/') ? target : fmt::format("{}{}", folder_prefix(path), target);
   }
   return std::nullopt;
 }

@@ -48,7 +48,7 @@ Finding Finding::with_remedy(std::string text) && {
 
 bool Finding::bears_on(Level verdict) const {
   if (verdict == Level::software) return level == Level::software || also_software;
-  return level <= verdict && !(verdict == Level::rr && spares_rr);
+  return level <= verdict && (verdict != Level::rr || !spares_rr);
 }
 
 Verdict verdict_of(const Finding& finding, Level level) {

@@ -40,8 +40,8 @@ uint64_t Gauge::allowed_skid() const {
   return site_.skid_margin() + (site_.rr < events::RrRelease{5, 9} ? 0 : refusal(1) == 0 ? 1 : 32);
 }
 
-const Probe& Gauge::or_mixed(const Probe& probe) const {
-  return probe.per_round(subject_.counts) != 0 ? probe : probes::mixed;
+const Probe& Gauge::or_mixed(const Probe* probe) const {
+  return probe->per_round(subject_.counts) != 0 ? *probe : probes::mixed;
 }
 
 uint64_t Gauge::rounds_for(const Probe& probe, uint64_t events) const {

@@ -45,7 +45,7 @@ class Gauge {
   // How late this rr lets an interrupt be.
   uint64_t allowed_skid() const;
   // The probe if it has the event at all, as most have no calls and returns. Otherwise one that has every event.
-  const Probe& or_mixed(const Probe& probe) const;
+  const Probe& or_mixed(const Probe* probe) const;
   // Rounds of a probe that make about this many events.
   uint64_t rounds_for(const Probe& probe, uint64_t events) const;
   uint64_t expected(const Probe& probe, uint64_t rounds);

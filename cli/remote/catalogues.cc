@@ -46,7 +46,7 @@ Json config_row(const events::SamplingConfig& config, bool builtin, const std::s
 }
 
 // Throws unless its events exist, and its period suits them.
-const events::SamplingConfig& checked(const events::SamplingConfig& config) {
+events::SamplingConfig checked(events::SamplingConfig config) {
   pmu::Job unused;
   pmu::set_sampled_events(config, {}, unused);
   return config;

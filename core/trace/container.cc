@@ -82,6 +82,11 @@ unsigned default_permissions() {
   return 0666 & ~mask;
 }
 
+Fd open_trace(const std::string& path) {
+  note_input(path, "the trace");
+  return open_file(path, O_RDONLY | O_NONBLOCK);
+}
+
 }  // namespace
 
 uint32_t checksum_of(std::string_view bytes, uint32_t before) {
@@ -174,9 +179,7 @@ void ContainerWriter::discard() {
 }
 
 ContainerReader::ContainerReader(std::string path)
-    : path_(std::move(path)),
-      fd_(open_file(path_, O_RDONLY | O_NONBLOCK)),
-      decompressor_(::ZSTD_createDCtx(), ::ZSTD_freeDCtx) {
+    : path_(std::move(path)), fd_(open_trace(path_)), decompressor_(::ZSTD_createDCtx(), ::ZSTD_freeDCtx) {
   struct stat status{};
   check_os(::fstat(fd_.get(), &status), "read {}", path_);
   if (!S_ISREG(status.st_mode)) {

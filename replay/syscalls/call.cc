@@ -31,7 +31,7 @@ std::optional<uint64_t> Call::find(Role role) const {
 
 std::string name_of(const Call& call) {
   constexpr uint32_t largest_plain_code = 0xfff;
-  const std::string name = process::syscall_name(call.number);
+  std::string name = process::syscall_name(call.number);
   const std::optional<uint64_t> operation = call.find(Role::operation);
   if (!operation) return name;
   const auto code = static_cast<uint32_t>(*operation);

@@ -22,9 +22,10 @@ from lib.layout import ROOT
 BUILD = ROOT / "build-lint"
 PROGRAMS = ROOT / "tests" / "programs"
 WORKLOADS = ROOT / "bench" / "workloads"
-# The programs that we measure have signal handlers, vfork, loops that a signal ends and names made by macros on
-# purpose, and take only the arguments that we give them.
+# The programs that we measure have signal handlers, vfork, shell commands, loops that a signal ends and names made
+# by macros on purpose, and take only the arguments that we give them.
 SPARED_CHECKS = ("-misc-unused-parameters,-bugprone-unsafe-functions,-bugprone-infinite-loop,"
+                 "-bugprone-signal-handler,-bugprone-command-processor,"
                  "-readability-identifier-naming,-bugprone-unchecked-string-to-number-conversion")
 ARCHITECTURES = ("x86_64", "aarch64")
 

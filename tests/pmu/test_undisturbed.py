@@ -34,7 +34,8 @@ def test_a_call_that_the_program_denies_itself(verdict, calls, status, driver):
 def test_a_filter_that_is_inherited(verdict, driver):
     program = build("events/filtered.c", "-static")
     assert count(driver, "syscall:getppid", program, verdict, program, "none").counts == {"syscall:getppid": 7}
-    complaint = run(program, verdict, TALLY, "stat", *DRIVERS[driver], "-e", "syscall:getppid", "--", program, "none").stderr
+    counting = [TALLY, "stat", *DRIVERS[driver], "-e", "syscall:getppid", "--", program, "none"]
+    complaint = run(program, verdict, *counting).stderr
     assert complaint.split("syscall:getppid")[0].split()[-1] == "7"
 
 

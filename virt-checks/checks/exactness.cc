@@ -145,7 +145,7 @@ Finding check_not_taken_branches(const Site& site) { return check_plain_loop(sit
 
 Finding check_long_run(const Site& site) {
   Series series(site);
-  const Probe& probe = series.gauge.or_mixed(probes::not_taken);
+  const Probe& probe = series.gauge.or_mixed(&probes::not_taken);
   series.add(probe, series.gauge.rounds_for(probe, long_run_events), 3);
   return series.judge(series.shape_of_error());
 }
@@ -210,14 +210,14 @@ Finding check_x87_instructions(const Site& site) { return check_occasion(site, p
 // power at once, where counting from 0 takes seconds.
 Finding check_wrap(const Site& site) {
   Series series(site);
-  const Probe& short_loop = series.gauge.or_mixed(probes::taken);
+  const Probe& short_loop = series.gauge.or_mixed(&probes::taken);
   const std::optional<std::string> no_short_cut = why_no_long_period(site);
   if (!no_short_cut) {
     for (const unsigned bit : {31, 32}) series.add(short_loop, 2000, 1, {(uint64_t{1} << bit) + 500});
   }
   const bool last_of_its_kind = site.other_cpu().value_or(site.cpu) <= site.cpu;
   if (site.thorough && last_of_its_kind) {
-    const Probe& dense_loop = series.gauge.or_mixed(probes::not_taken);
+    const Probe& dense_loop = series.gauge.or_mixed(&probes::not_taken);
     series.add_once(dense_loop, series.gauge.rounds_for(dense_loop, (uint64_t{1} << 32) + 1000));
   }
   if (series.trials.empty()) return skip(*no_short_cut + "; --thorough counts past 2^32 instead");

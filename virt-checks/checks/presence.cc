@@ -56,7 +56,7 @@ std::optional<std::vector<pmu::counters::Reading>> run_copies(const Site& site, 
     if (!opened.counter) return std::nullopt;
     group.push_back(std::move(opened.counter));
   }
-  site.machine.run(Gauge(site).or_mixed(probes::taken).program(1000), {});
+  site.machine.run(Gauge(site).or_mixed(&probes::taken).program(1000), {});
   std::vector<pmu::counters::Reading> readings;
   readings.reserve(size);
   for (const auto& member : group) readings.push_back(member->read().value_or(pmu::counters::Reading{}));
@@ -94,7 +94,7 @@ Finding check_counter(const Site& site) {
   if (const int error = gauge.refusal(); error != 0) {
     return fail("filtered-event", fmt::format("{} gives {}{}", site.asked.name, errno_name(error), stand_in));
   }
-  const Trial trial = gauge.run(gauge.or_mixed(probes::taken), 500);
+  const Trial trial = gauge.run(gauge.or_mixed(&probes::taken), 500);
   const auto conclude = [&](Finding finding) {
     return gauge.credit(std::move(finding).figures(trial.expected, trial.observed));
   };

@@ -11,7 +11,7 @@
 enum { page = 4096, code = PROT_READ | PROT_EXEC, data = PROT_READ | PROT_WRITE };
 
 #define APART __attribute__((noipa, no_reorder, section("apart"), aligned(page)))
-extern char __start_apart[], __executable_start[];
+extern char start_of_apart[] __asm__("__start_apart"), start_of_file[] __asm__("__executable_start");
 
 APART void work(void) {
   g = g + 1;  // the line
@@ -19,7 +19,7 @@ APART void work(void) {
 APART void next_page(void) {}
 APART void last_page(void) {}
 
-static char* const text = __start_apart;
+static char* const text = start_of_apart;
 static char copy[page];
 static volatile int finished;
 
@@ -40,7 +40,7 @@ static void map_anonymous(const char* contents) {
 
 static void map_file(void) {
   const int file = open("/proc/self/exe", O_RDONLY);
-  REQUIRE(mmap(text, page, code, MAP_PRIVATE | MAP_FIXED, file, text - __executable_start) == text);
+  REQUIRE(mmap(text, page, code, MAP_PRIVATE | MAP_FIXED, file, text - start_of_file) == text);
 }
 
 int main(int argc, char** argv) {

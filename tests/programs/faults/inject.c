@@ -58,7 +58,7 @@ static int fails(const char* name, int error) {
   long interposed_##name(long a, long b, long c, long d, long e, long f) {               \
     static long (*real)(long, ...);                                                      \
     if (real == NULL) real = dlsym(RTLD_NEXT, #name);                                    \
-    return fails(#name, error) ? failure : real(a, b, c, d, e, f);                       \
+    return fails(#name, error) ? (failure) : real(a, b, c, d, e, f);                     \
   }
 
 INTERPOSE(open, EMFILE, -1)

@@ -15,7 +15,7 @@ enum {
 // Three instructions, alone in their page.
 void hot(void);
 __asm__(".text; .balign 4096; .type hot, @function; hot: nop; nop; ret; .size hot, 3; .balign 4096");
-extern char __executable_start[];
+extern char start_of_file[] __asm__("__executable_start");
 
 static int replace(const char* way) {
   char* const place = (char*)hot;
@@ -35,7 +35,7 @@ static int replace(const char* way) {
     return write(file, copy, page) == page && mmap(place, page, code, MAP_PRIVATE | MAP_FIXED, file, 0) == place;
   }
   const int file = open("/proc/self/exe", O_RDONLY);
-  return mmap(place, page, code, MAP_PRIVATE | MAP_FIXED, file, place - __executable_start) == place;
+  return mmap(place, page, code, MAP_PRIVATE | MAP_FIXED, file, place - start_of_file) == place;
 }
 
 int main(int argc, char** argv) {

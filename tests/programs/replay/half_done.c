@@ -41,7 +41,8 @@ int main(void) {
   // The second page is of a file that may not be written.
   memory = pages();
   mprotect(memory, 3 * page, PROT_READ);
-  mmap(memory + page, page, PROT_READ, MAP_SHARED | MAP_FIXED, open("/etc/passwd", O_RDONLY), 0);
+  if (mmap(memory + page, page, PROT_READ, MAP_SHARED | MAP_FIXED, open("/etc/passwd", O_RDONLY), 0) == MAP_FAILED)
+    _exit(1);
   result = mprotect(memory, 3 * page, PROT_READ | PROT_WRITE);
   printf("mprotect-file %ld %d %d\n", result, can_write(memory), can_write(memory + 2 * page));
 

@@ -96,7 +96,7 @@ static void sockets(void) {
   memcpy(CMSG_DATA(control), &(struct ucred){getpid(), getuid(), getgid()}, sizeof peer);
   say("send-credentials", sendmsg(pair[0], &message, 0) == 1);
   message.msg_controllen = sizeof space;
-  recvmsg(pair[1], &message, MSG_DONTWAIT);
+  if (recvmsg(pair[1], &message, MSG_DONTWAIT) < 0) return;
   for (control = CMSG_FIRSTHDR(&message); control; control = CMSG_NXTHDR(&message, control)) {
     if (control->cmsg_type == SCM_CREDENTIALS) say("SCM_CREDENTIALS", *(int*)CMSG_DATA(control) == getpid());
     if (control->cmsg_type == SCM_TIMESTAMP) say("SCM_TIMESTAMP", is_now(*(long*)CMSG_DATA(control)));
