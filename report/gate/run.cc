@@ -6,6 +6,10 @@
 namespace tally::report::gate {
 namespace {
 
+bool is_shell_line(const std::vector<std::string>& command) {
+  return command.size() == 3 && command[0] == "sh" && command[1] == "-c";
+}
+
 void drop_lines(diff::EventCounts& event) {
   diff::Places functions;
   for (const auto& [place, cost] : *event.places) functions[{place.module, place.function}] += cost;
@@ -16,6 +20,9 @@ void drop_lines(diff::EventCounts& event) {
 
 diff::Snapshot read_counts(const std::string& path, const Benchmark& benchmark) {
   diff::Snapshot counts = diff::load_snapshot(path);
+  if (counts.child_crashed && is_shell_line(benchmark.command) && benchmark.exit_status <= 128) {
+    throw Error("one of its shell's commands crashed");
+  }
   for (diff::EventCounts& event : counts.events) {
     if (event.total.quality != Quality::exact) {
       throw Error(fmt::format("its count of {} is {}, and a gate needs exact counts", event.name,

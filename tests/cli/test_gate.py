@@ -192,3 +192,14 @@ def test_benchmarks_run_one_at_a_time():
     holds = "mkdir held && head -c 30000000 /dev/zero | cksum && rmdir held"
     suite('detail = "totals"\n' + "".join(f'[benchmark.{name}]\ncommand = "{holds}"\n' for name in "ab"))
     assert [row["status"] for row in gate("--update").values()] == ["updated", "updated"]
+
+
+@pytest.mark.parametrize("detail", ["totals", "lines"])
+def test_a_crash_within_a_pipeline_is_an_error(detail):
+    Path("crash").write_text("#!/bin/sh\nkill -SEGV $$\n")
+    Path("crash").chmod(0o755)
+    suite(f'detail = "{detail}"\n[benchmark.crash]\ncommand = "./crash | cat"\n'
+          '[benchmark.cut]\ncommand = "yes | head -n 1"\n'
+          '[benchmark.allowed]\ncommand = ["/bin/sh", "-c", "./crash | cat"]\n')
+    rows = gate("--update", status=2)
+    assert list(rows) == ["crash"] and "commands crashed" in json.dumps(rows["crash"])

@@ -6,6 +6,7 @@
 #include "pmu/conditions.h"
 #include "pmu/tracing/dumpable.h"
 #include "pmu/tracing/ptrace_emulator.h"
+#include "pmu/translate/supervisor/child_crashes.h"
 #include "pmu/translate/supervisor/interceptors/missing_features.h"
 #include "pmu/translate/supervisor/interceptors/own_filters.h"
 #include "pmu/translate/supervisor/interceptors/user_dispatch.h"
@@ -48,6 +49,7 @@ struct Supervisor::Parts {
   Supervisor& supervisor;
   std::optional<process::StopSignals> stop_signals;
   uint64_t stops = 0;
+  ChildCrashes child_crashes;
   RunContext run;
   BuiltInInterceptors built_in{run.interceptors};
   Clocks clocks{run.options.codegen};
@@ -83,6 +85,7 @@ void Supervisor::launch(process::Command command) {
   command.before_exec.push_back(process::stop_at_syscalls(parts_->syscalls.rules()));
   process::Child child(command);
   parts_->stop_signals.emplace(child.pid());
+  parts_->child_crashes.launched(child.pid());
   parts_->run.observer.launched(child.pid());
   parts_->threads.start_first(parts_->run.tracer.launch(child));
 }
@@ -111,6 +114,7 @@ void Supervisor::handle(const Stop& stop) {
     return;
   }
   ++parts.stops;
+  parts.child_crashes.note(stop);
   if (stop.kind == Stop::gone || stop.kind == Stop::exiting) return handle_end(*thread, stop);
   // If it has been killed since, its last stop comes next.
   if (thread->has_ended() || !stop.task->fetch_registers()) return;
@@ -234,6 +238,7 @@ void Supervisor::describe(Measurement& measurement) const {
   }
   const UnitStatistics& translated = run.translations.statistics();
   measurement.statistics["stops"] = parts_->stops;
+  if (const uint64_t crashes = parts_->child_crashes.count()) measurement.statistics["crashed_children"] = crashes;
   measurement.statistics["translated_blocks"] = translated.blocks;
   measurement.statistics["blocks_from_cache"] = translated.blocks_from_hints + translated.blocks_from_image;
   measurement.statistics["blocks_loaded"] = translated.blocks_from_image;
