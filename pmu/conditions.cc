@@ -45,7 +45,7 @@ std::set<std::string> expected_libc(std::string program) {
     const std::string_view line = trim(std::string_view(start).substr(2));
     program = line.substr(0, line.find_first_of(" \t\n"));
   }
-  const std::unique_ptr<symbols::ElfFile> elf = symbols::ElfFile::open(program);
+  const auto elf = symbols::ElfFile::open(program, symbols::ElfFile::Use::brief);
   const Elf64_Phdr* request = elf->program_header(PT_INTERP);
   if (request == nullptr) return {};
   const std::string_view name = as_text(elf->bytes_at(request->p_vaddr, request->p_filesz));
@@ -85,7 +85,7 @@ std::string describe_libcs(const std::set<std::string>& paths) {
   for (const std::string& path : paths) {
     std::string identity = "unreadable";
     try {
-      const std::unique_ptr<symbols::ElfFile> elf = symbols::ElfFile::open(path);
+      const auto elf = symbols::ElfFile::open(path, symbols::ElfFile::Use::brief);
       identity = elf->build_id().empty() ? fmt::format("digest {:08x}", short_digest(as_text(elf->image())))
                                          : "build id " + elf->build_id();
     } catch (const Error& error) {

@@ -48,7 +48,7 @@ bool has_begin_marker(Bytes code) {
 // Null if it is no ELF file, or may not be read.
 std::unique_ptr<symbols::ElfFile> open_if_elf(const std::string& path) {
   try {
-    return symbols::ElfFile::open(path);
+    return symbols::ElfFile::open(path, symbols::ElfFile::Use::brief);
   } catch (const Error&) {
     return nullptr;
   }

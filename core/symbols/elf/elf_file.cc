@@ -66,16 +66,16 @@ std::string_view string_at(Bytes table, uint64_t offset) {
 
 void ElfFile::Closer::operator()(Elf* elf) const { elf_end(elf); }
 
-std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
-  return std::make_unique<ElfFile>(open_file(path, O_RDONLY | O_NONBLOCK), path);
+std::unique_ptr<ElfFile> ElfFile::open(const std::string& path, Use use) {
+  return std::make_unique<ElfFile>(open_file(path, O_RDONLY | O_NONBLOCK), path, use);
 }
 
-ElfFile::ElfFile(Fd file, std::string path) : path_(std::move(path)), file_(std::move(file)) {
+ElfFile::ElfFile(Fd file, std::string path, Use use) : path_(std::move(path)), file_(std::move(file)) {
   struct stat status{};
   check_os(::fstat(file_.get(), &status), "read {}", path_);
   if (!S_ISREG(status.st_mode)) throw Error(path_ + " is not a regular file", "name a program or a shared library");
   stamp_ = FileStamp::of(status);
-  is_mapped_ = !is_worth_copying(path_, status.st_size);
+  is_mapped_ = use == Use::brief || !is_worth_copying(path_, status.st_size);
   start_libelf();
   // libelf reports a failed read as it does a damaged file. Only errno tells them apart.
   errno = 0;

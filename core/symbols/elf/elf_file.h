@@ -29,9 +29,12 @@ struct Section {
 
 class ElfFile {
  public:
+  // A file that is kept is copied, since it may be overwritten meanwhile. For a brief look it is only mapped.
+  enum class Use { kept, brief };
+
   // Each throws unless it is given a 64-bit little-endian executable, shared library or debug file.
-  static std::unique_ptr<ElfFile> open(const std::string& path);
-  ElfFile(Fd file, std::string path);
+  static std::unique_ptr<ElfFile> open(const std::string& path, Use use = Use::kept);
+  ElfFile(Fd file, std::string path, Use use = Use::kept);
   ElfFile(std::vector<uint8_t> image, std::string name);
 
   const std::string& path() const { return path_; }
