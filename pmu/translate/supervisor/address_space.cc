@@ -197,12 +197,25 @@ std::unique_ptr<Unit> AddressSpace::make_unit(AddressRange range, bool changeabl
   // Reading the whole map is slow if it is long, and the program seldom has anything where arenas go.
   std::optional<SharedMemory> memory = remote.map_shared(size, PROT_READ | PROT_EXEC, [&](bool again) {
     if (range == vsyscall_page) return Address{};
-    std::vector<AddressRange> taken = again ? std::vector<AddressRange>() : own_memory();
+    std::vector<AddressRange> taken = again ? std::vector<AddressRange>() : taken_for_arenas(changeable);
     for (const MapEntry& entry : again ? process::read_maps(task.tid()) : std::vector<MapEntry>())
       taken.push_back(entry.range);
     return place_arena(taken, range, size);
   });
-  return memory ? std::make_unique<Unit>(range, changeable, std::move(*memory), codegen_, counter_pages_) : nullptr;
+  if (!memory) return nullptr;
+  auto unit = std::make_unique<Unit>(range, changeable, std::move(*memory), codegen_, counter_pages_);
+  if (!changeable) last_module_arena_ = unit->arena().range().begin;
+  return unit;
+}
+
+// To look for a gap among a thousand libraries' arenas for each new one would take quadratic time. With so many, all
+// before the newest counts as taken.
+std::vector<AddressRange> AddressSpace::taken_for_arenas(bool changeable) const {
+  constexpr size_t most_searched = 64;
+  if (changeable || modules_.size() <= most_searched) return own_memory();
+  std::vector<AddressRange> taken = own_memory({last_module_arena_, Address{UINT64_MAX}});
+  taken.insert(taken.begin(), {Address{}, last_module_arena_});
+  return taken;
 }
 
 Unit* AddressSpace::add_unit(std::unique_ptr<Unit> unit, uint64_t cache_key, const process::Memory& memory) {

@@ -88,6 +88,7 @@ class AddressSpace {
 
   Unit* add_module(const process::MapEntry& text, Address code, process::Task& task);
   std::unique_ptr<Unit> make_unit(AddressRange range, bool changeable, process::Task& task);
+  std::vector<AddressRange> taken_for_arenas(bool changeable) const;
   // A key of 0 keeps the unit out of the persistent cache.
   Unit* add_unit(std::unique_ptr<Unit> unit, uint64_t cache_key, const process::Memory& memory);
   void mark_code_pages(Unit& unit, std::span<const process::MapEntry> maps) const;
@@ -107,6 +108,7 @@ class AddressSpace {
   std::vector<std::shared_ptr<Retired>> retired_;
   RangeMap<OwnMemory> own_;
   uint64_t own_size_ = 0;
+  Address last_module_arena_;
   std::vector<AddressRange> to_unmap_;
   std::vector<AddressRange> lost_at_fork_;
   size_t areas_made_ = 0;  // those inherited through fork too
