@@ -27,7 +27,9 @@ def test_a_threaded_java_program_gives_one_count():
 
 @with_java
 def test_java_passes_a_gate_that_allows_no_growth():
-    Path("tally-gate.toml").write_text(f'[[benchmark]]\nname = "version"\ncommand = {[*JAVA, "-version"]}\n')
+    run("javac", "-d", ".", PROGRAMS / "translate/Workers.java")
+    Path("tally-gate.toml").write_text(f'[benchmark.version]\ncommand = {[*JAVA, "-version"]}\n'
+                                       f'[benchmark.threads]\ncommand = {[*JAVA, "-cp", ".", "Workers"]}\n')
     tally("gate", "--update")
     tally("gate", "--fail-above", "0")
 
