@@ -20,7 +20,6 @@ class SamplingOptions {
   // Whether the user named any event, period or config.
   bool given() const { return !event_lists_.empty() || !period_.empty() || !config_.empty() || exact(); }
   bool exact() const { return !exact_.empty(); }
-  const std::vector<std::string>& event_lists() const { return event_lists_; }
   // Makes the job a recording, with its events, periods and perf settings. This object must outlive the job.
   void apply(pmu::Job& job);
   // After apply().

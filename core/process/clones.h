@@ -1,11 +1,14 @@
-// What a clone or clone3 call asks for, read from a task that is stopped in it.
+// The calls that start a task, and what one asks for, read from a task that is stopped in it.
 #pragma once
 
 #include "core/process/task.h"
 
 namespace tally::process {
 
-// Nothing for any other call.
+// Whether it is fork, vfork, clone or clone3.
+bool starts_task(long syscall_number);
+
+// Nothing for any call but clone and clone3.
 std::optional<uint64_t> clone_flags(Task& task);
 
 }  // namespace tally::process

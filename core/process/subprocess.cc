@@ -14,6 +14,7 @@
 #include "core/process/launch.h"
 #include "core/process/status.h"
 #include "core/process/stop_request.h"
+#include "core/signals.h"
 #include "core/text.h"
 
 namespace tally::process {
@@ -31,7 +32,7 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
 
 bool catches_sigterm(std::string_view pid) {
   const Status status(Tid{static_cast<int>(parse_unsigned(pid).value_or(0))});
-  return (status.signals("SigCgt") >> (SIGTERM - 1) & 1) != 0;
+  return (status.signals("SigCgt") & signal_bit(SIGTERM)) != 0;
 }
 
 }  // namespace

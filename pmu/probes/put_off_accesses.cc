@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/signals.h"
 #include "pmu/tracing/machine_code.h"
 #include "pmu/tracing/trap_action.h"
 

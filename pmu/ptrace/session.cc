@@ -12,6 +12,7 @@
 #include "core/process/remote_syscalls.h"
 #include "core/process/stop_request.h"
 #include "core/process/syscall_result.h"
+#include "core/signals.h"
 #include "pmu/probes/triggers.h"
 #include "pmu/tracing/dumpable.h"
 #include "pmu/tracing/ptrace_emulator.h"

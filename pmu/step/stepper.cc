@@ -7,6 +7,7 @@
 #include "core/process/remote_syscalls.h"
 #include "core/process/stop_request.h"
 #include "core/process/syscall_result.h"
+#include "core/signals.h"
 #include "pmu/tracing/call_effects.h"
 #include "pmu/tracing/code_changes.h"
 #include "pmu/tracing/dumpable.h"

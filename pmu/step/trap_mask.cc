@@ -1,5 +1,7 @@
 #include "pmu/step/trap_mask.h"
 
+#include "core/signals.h"
+
 namespace tally::pmu::step {
 
 TrapMask TrapMask::inherited(bool same_process) const {

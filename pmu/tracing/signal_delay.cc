@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "core/signals.h"
 #include "pmu/tracing/trap_action.h"
 
 namespace tally::pmu {

@@ -1,20 +1,17 @@
 #include "pmu/tracing/timer_throttle.h"
 
-#include <sys/syscall.h>
-
 #include "core/clock.h"
+#include "core/process/clones.h"
 #include "core/process/syscall_result.h"
-#include "pmu/tracing/trap_action.h"
+#include "core/signals.h"
 
 namespace tally::pmu {
 namespace {
 
 constexpr uint64_t throttled_time = 2'000'000;  // nanoseconds
 
-bool comes_from_timer(const siginfo_t& info) {
-  const int signal = info.si_signo;
-  if (info.si_code == SI_KERNEL) return signal == SIGALRM || signal == SIGVTALRM || signal == SIGPROF;
-  return info.si_code == SI_TIMER && signal != SIGTRAP && signal != SIGSTOP;
+bool is_blockable_timer(const siginfo_t& info) {
+  return is_from_timer(info) && info.si_signo != SIGTRAP && info.si_signo != SIGSTOP;
 }
 
 bool has_not_moved(const process::Registers& then, const process::Registers& now) {
@@ -31,18 +28,11 @@ bool was_waiting(const process::Registers& registers) {
          (process::awaits_restart(result) || result == static_cast<uint64_t>(-EINTR));
 }
 
-bool is_spawning_call(long number) {
-#ifdef SYS_fork
-  if (number == SYS_fork || number == SYS_vfork) return true;
-#endif
-  return number == SYS_clone || number == SYS_clone3;
-}
-
 }  // namespace
 
 bool TimerThrottle::begin(process::Task& task) {
   const siginfo_t& info = task.signal_info();
-  if (!comes_from_timer(info) || was_waiting(task.registers())) return false;
+  if (!is_blockable_timer(info) || was_waiting(task.registers())) return false;
   if (blocked_ == 0) {
     const auto before = std::exchange(at_last_signal_, task.registers());
     if (!before || !has_not_moved(*before, task.registers())) return false;
@@ -57,7 +47,7 @@ bool TimerThrottle::begin(process::Task& task) {
 
 // The kernel starts a fork again for as long as a signal is pending.
 void TimerThrottle::call_entered(process::Task& task) {
-  if (!is_spawning_call(task.registers().syscall_number())) end_in_call(task);
+  if (!process::starts_task(task.registers().syscall_number())) end_in_call(task);
 }
 
 void TimerThrottle::spawned(process::Task& parent, process::Task& child) {

@@ -4,6 +4,7 @@
 
 #include "core/process/remote_syscalls.h"
 #include "core/process/status.h"
+#include "core/signals.h"
 
 namespace tally::pmu {
 namespace {

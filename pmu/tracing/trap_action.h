@@ -31,9 +31,6 @@ class TrapAction {
   Action action_;
 };
 
-// The bit of a signal in the kernel's masks.
-constexpr uint64_t signal_bit(int signal) { return uint64_t{1} << (signal - 1); }
-
 // The union of some masks in /proc/TID/status, such as "SigPnd".
 uint64_t status_signals(Tid tid, std::initializer_list<std::string_view> fields);
 

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/process/status.h"
+#include "core/signals.h"
 
 namespace tally::replay {
 
@@ -31,11 +32,6 @@ bool is_fault(const siginfo_t& info) {
   constexpr uint64_t faults =
       signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) | signal_bit(SIGFPE) | signal_bit(SIGTRAP);
   return info.si_code > 0 && (faults & signal_bit(info.si_signo)) != 0;
-}
-
-bool is_from_timer(const siginfo_t& info) {
-  const bool interval_timer = info.si_signo == SIGALRM || info.si_signo == SIGVTALRM || info.si_signo == SIGPROF;
-  return info.si_code == SI_TIMER || (info.si_code == SI_KERNEL && interval_timer);
 }
 
 bool has_sender(const siginfo_t& info) {

@@ -4,8 +4,6 @@
 
 namespace tally::replay {
 
-constexpr uint64_t signal_bit(int signal) { return uint64_t{1} << (signal - 1); }
-
 // The kernel's view of one thread's signals.
 struct SignalState {
   uint64_t pending = 0;  // for the thread or its process
@@ -24,7 +22,6 @@ struct SignalState {
 
 // Whether an instruction raised it, so that it comes again whenever that instruction runs in the same state.
 bool is_fault(const siginfo_t& info);
-bool is_from_timer(const siginfo_t& info);
 // Whether si_pid names a process.
 bool has_sender(const siginfo_t& info);
 

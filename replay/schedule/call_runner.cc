@@ -15,7 +15,6 @@ namespace {
 using State = ScheduledThread::State;
 
 constexpr int64_t restart_unless_handled = -514;
-constexpr int64_t restart_with_saved_state = -516;
 
 bool may_map_shared(const Call& call) {
   return call.does(Action::maps) && (call.traits().replaying != Replaying::mmap || (call[3] & MAP_SHARED) != 0);
@@ -232,7 +231,7 @@ bool CallRunner::on_call_exit(ScheduledThread& thread) {
     return thread.guest == nullptr;
   }
   if (call.transferred != 0) result = static_cast<int64_t>(call.transferred);
-  finish(thread, result == restart_with_saved_state ? restart_unless_handled : result);
+  finish(thread, result == process::restart_with_saved_state ? restart_unless_handled : result);
   if (result == 0 && call.made.does(Action::signals)) signals_.after_signalling_call(call.made);
   return true;
 }

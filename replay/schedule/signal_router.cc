@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/process/names.h"
 #include "core/process/status.h"
+#include "core/signals.h"
 #include "core/text.h"
 #include "replay/guest/signals.h"
 #include "replay/x86_64/instructions.h"

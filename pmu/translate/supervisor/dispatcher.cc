@@ -37,7 +37,6 @@ void Dispatcher::enter(GuestThread& thread) {
 
 // The kernel will move the pc back onto the system call instruction, so the thread must go in just after that.
 void Dispatcher::restart_syscall(GuestThread& thread) {
-  constexpr int64_t restarts_by_another_call = -516;  // ERESTART_RESTARTBLOCK
   process::Task& task = thread.task();
   const process::Registers after = task.registers();
   process::Registers before = after;
@@ -48,7 +47,7 @@ void Dispatcher::restart_syscall(GuestThread& thread) {
   // Mapping a unit has taken the thread past the point at which the kernel restarts a call. This takes it there again.
   if (needs_unit) task.interrupt();
 
-  const bool is_same_call = static_cast<int64_t>(after.result()) != restarts_by_another_call;
+  const bool is_same_call = static_cast<int64_t>(after.result()) != process::restart_with_saved_state;
   probes_.note_call_repeats(thread, before, is_same_call ? after.syscall_number() : SYS_restart_syscall);
   probes_.note_passed(thread, before);
   const NodeId id = unit->graph().body_of(block);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/process/syscall_result.h"
+#include "core/signals.h"
 #include "pmu/tracing/trap_action.h"
 #include "pmu/translate/supervisor/refusal.h"
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/process/clones.h"
 #include "core/process/syscall_result.h"
 
 namespace tally::pmu::translate {
@@ -14,11 +15,6 @@ constexpr std::array<long, 5> calls_from_outside = {SYS_rt_sigreturn, SYS_execve
                                                     SYS_exit_group};
 
 bool ends_program(long number) { return number == SYS_execve || number == SYS_execveat || number == SYS_exit_group; }
-
-// The kernel begins these again if a signal is pending, whether or not they would block.
-bool starts_task(long number) {
-  return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
-}
 
 }  // namespace
 
@@ -58,7 +54,8 @@ void Syscalls::on_entry(GuestThread& thread, const Position& position) {
   const bool came_by_template = restore_syscall_number(task, thread.area().data());
   const process::Registers call = task.registers();
   const bool reported = is_reported(call);
-  const bool stays_throttled = starts_task(call.syscall_number()) && !reported && throttle_.is_active(thread);
+  // The kernel begins a fork again if a signal is pending, whether or not it would block.
+  const bool stays_throttled = process::starts_task(call.syscall_number()) && !reported && throttle_.is_active(thread);
   if (!stays_throttled) throttle_.end(thread);
   dispatcher_.note_call(thread, call,
                         came_by_template || dispatcher_.last_resumed(thread).restarted_call != call.syscall_number());

@@ -1,7 +1,7 @@
 #include "pmu/translate/supervisor/throttle.h"
 
 #include "core/clock.h"
-#include "pmu/tracing/trap_action.h"
+#include "core/signals.h"
 
 namespace tally::pmu::translate {
 namespace {
@@ -12,11 +12,9 @@ constexpr uint64_t blocked_time = 500'000;
 
 // A program may count on a signal that it has sent itself coming at once. It cannot know when any other comes.
 bool may_be_delayed(const siginfo_t& info, Pid receiver) {
-  const int number = info.si_signo;
-  const bool is_itimer = info.si_code == SI_KERNEL && (number == SIGALRM || number == SIGVTALRM || number == SIGPROF);
   const bool is_sent = info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE;
   const bool is_from_others = is_sent && info.si_pid != raw(receiver) && info.si_pid != ::getpid();
-  return is_itimer || info.si_code == SI_TIMER || is_from_others;
+  return is_from_timer(info) || is_from_others;
 }
 
 }  // namespace
