@@ -5,7 +5,8 @@
 namespace tally {
 namespace {
 
-constexpr std::array<std::string_view, 5> quality_names = {"exact", "sampled", "estimated", "unverified", "incomplete"};
+constexpr auto quality_names =
+    std::to_array<std::string_view>({"exact", "sampled", "estimated", "unverified", "incomplete", "modelled"});
 
 }  // namespace
 

@@ -10,7 +10,25 @@
 namespace tally::events {
 
 // Events that mean the same on every CPU and in every engine. docs/events.md defines them.
-enum class Portable { instructions, branches, cond_branches, taken_branches, calls, returns, ticks };
+enum class Portable {
+  instructions,
+  branches,
+  cond_branches,
+  taken_branches,
+  calls,
+  returns,
+  ticks,
+  loads,
+  stores,
+  model_l1i_misses,
+  model_l1d_misses,
+  model_ll_misses,
+  model_branch_misses,
+  model_cycles,
+};
+
+// Whether it comes from the model of caches and branch prediction that docs/models.md describes.
+constexpr bool is_modelled(Portable event) { return event >= Portable::model_l1i_misses; }
 
 // One way to ask perf_event_open for an event.
 struct Encoding {
@@ -36,7 +54,8 @@ struct Encoding {
 
 // Something that the program does, named in its own terms.
 struct ProgramEvent {
-  enum Kind { call, line, write, access, syscall, signal, page_fault };
+  // Those from page_fault on have no subject.
+  enum Kind { call, line, write, access, syscall, signal, page_fault, allocation, allocated_bytes };
 
   Kind kind = call;
   std::string subject;  // what follows the colon, as typed: "malloc@libc.so.6", "main.c:12", "0x1000/4"

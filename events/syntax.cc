@@ -11,8 +11,8 @@ namespace tally::events {
 namespace {
 
 // In the order of ProgramEvent::Kind.
-constexpr std::array<std::string_view, 7> kind_names = {"call",    "line",   "write",      "access",
-                                                        "syscall", "signal", "page-faults"};
+constexpr auto kind_names = std::to_array<std::string_view>(
+    {"call", "line", "write", "access", "syscall", "signal", "page-faults", "allocations", "allocated-bytes"});
 
 // The length of a C++ operator's name at the start of `text`, whose brackets and comma pair with nothing.
 size_t operator_length(std::string_view text) {
@@ -157,7 +157,7 @@ std::optional<ProgramEvent> parse_program_event(std::string_view text) {
   if (colon == std::string_view::npos) return std::nullopt;
   const auto* found = std::ranges::find(kind_names, to_lower(text.substr(0, colon)));
   const auto kind = static_cast<ProgramEvent::Kind>(found - kind_names.begin());
-  if (found == kind_names.end() || kind == ProgramEvent::page_fault) return std::nullopt;
+  if (found == kind_names.end() || kind >= ProgramEvent::page_fault) return std::nullopt;
   const std::string_view subject = trim(text.substr(colon + 1));
   // The kernel has tracepoints named signal:signal_deliver and signal:signal_generate.
   if (kind == ProgramEvent::signal && subject.starts_with("signal_")) return std::nullopt;

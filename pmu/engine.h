@@ -25,6 +25,7 @@ struct SoftwareSettings {
   translate::Controller* controller = nullptr;  // steers the run, as for determinism and replay
   Exact exact = Exact::no;                      // records every execution in place of samples
   std::vector<std::string> regions;             // functions, each counted with all that it calls
+  std::string model;                            // the caches of the model-* events, as for --model; empty by default
   bool use_cache = true;
 
   bool needs_translation() const { return controller != nullptr || exact != Exact::no || !regions.empty(); }
