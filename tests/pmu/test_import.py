@@ -25,10 +25,22 @@ def perf_works():
         pytest.skip(f"perf cannot open events here: {result.stderr.strip()[:100]}")
 
 
+def record_faults(*arguments, path="perf.data", touches=PAGES, piped=False):
+    """Records until perf itself finds that many samples in touch(). If perf record is preempted while it copies from
+    its ring, it writes the same records twice."""
+    for _ in range(5):
+        with open(path, "wb") as output:
+            subprocess.run(list(map(str, [*RECORD, "-o", "-" if piped else path, *arguments])), check=True,
+                           stdout=output if piped else None)
+        if run("perf", "script", "-i", path, "--hide-call-graph", "-F", "ip,sym").stdout.count(" touch") == touches:
+            return
+    pytest.fail(f"perf never recorded {touches} samples in touch()")
+
+
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory, perf_works):
     path = tmp_path_factory.mktemp("perf") / "perf.data"
-    run(*RECORD, *FAULTS, "-g", "-o", path, build("rare.c"), PAGES)
+    record_faults(*FAULTS, "-g", build("rare.c"), PAGES, path=path)
     return path
 
 
@@ -61,7 +73,7 @@ def test_time_samples_agree_with_perf_report():
 
 def test_children_and_their_threads_agree_with_perf_report():
     program = build("rare.c")
-    run(*RECORD, *FAULTS, "sh", "-c", f"{program} {PAGES}; {program} {PAGES}; :")
+    record_faults(*FAULTS, "sh", "-c", f"{program} {PAGES}; {program} {PAGES}; :", touches=2 * PAGES)
     trace = imported()
     assert table(trace)["touch"] == 2 * PAGES
     assert table(trace, "--by", "module") == perf_report("dso")
@@ -76,7 +88,7 @@ def test_children_and_their_threads_agree_with_perf_report():
                          ids=" ".join)
 def test_stacks_and_data_addresses(options):
     # With frame pointers, a leaf's caller is known only if the leaf has a frame.
-    run(*RECORD, *FAULTS, "-d", "--sample-cpu", "-m", "4M", *options, build("rare.c", "-O0"), PAGES)
+    record_faults(*FAULTS, "-d", "--sample-cpu", "-m", "4M", *options, build("rare.c", "-O0"), PAGES)
     trace = imported()
     assert total_under(folded(trace), "main;touch") == PAGES
     rows = report(trace, "--view", "events", "--focus", "touch")["rows"]
@@ -86,8 +98,7 @@ def test_stacks_and_data_addresses(options):
 
 
 def test_a_piped_recording():
-    with open("piped.data", "wb") as output:
-        subprocess.run([*RECORD, *FAULTS, "-o", "-", build("rare.c"), str(PAGES)], stdout=output, check=True)
+    record_faults(*FAULTS, build("rare.c"), PAGES, path="piped.data", piped=True)
     trace = imported("piped.data")
     assert table(trace, "-e", "page-faults:u")["touch"] == PAGES
     assert report(trace)["exit_status"] is None
@@ -103,7 +114,8 @@ def test_several_events_keep_their_own_periods():
 
 
 def test_a_group_that_is_read_at_each_sample():
-    run(*RECORD, "-e", "{page-faults,minor-faults}:uS", "-c", 1, "--no-inherit", "--per-thread", build("rare.c"), PAGES)
+    record_faults("-e", "{page-faults,minor-faults}:uS", "-c", 1, "--no-inherit", "--per-thread", build("rare.c"),
+                  PAGES, touches=2 * PAGES)
     rows = {row["name"]: list(row["self"].values()) for row in report(imported(), "--view", "leaf")["rows"]}
     assert rows["touch"] == [PAGES, PAGES]
 
@@ -176,7 +188,7 @@ def test_bad_input(recording):
 def test_callers_from_the_last_branch_record(depth, root):
     """No CPU here has one, so each sample of a real recording is given the branches that it would have written."""
     program = build("rare.c", "-no-pie")
-    run(*RECORD, *FAULTS, "--no-inherit", "--per-thread", "-o", "real.data", program, PAGES)
+    record_faults(*FAULTS, "--no-inherit", "--per-thread", program, PAGES, path="real.data")
     start = {name: int(address, 16) for address, name in re.findall(r"(\w+) [Tt] (\S+)", run("nm", program).stdout)}
     calls = [("a", "touch"), ("main", "a"), ("_start", "main")][:depth]
     branches = struct.pack("<Q", depth) + b"".join(struct.pack("<3Q", start[a], start[b], 0) for a, b in calls)
