@@ -27,13 +27,13 @@ Address find_syscall_instruction(Task& task) {
   throw Error(fmt::format("process {} has no system call instruction to borrow", task.pid()));
 }
 
-// Resumes `task` up to its next system call entry or exit. False if it died.
-bool run_to_syscall_stop(Tracer& tracer, Task& task) {
+// Resumes `task` up to its next Stop::syscall or Stop::seccomp. False if it died.
+bool run_to(Tracer& tracer, Task& task, Stop::Kind wanted) {
   for (int signal = 0;;) {
-    task.resume(Resume::to_syscall, signal);
+    task.resume(wanted == Stop::syscall ? Resume::to_syscall : Resume::run, signal);
     const auto stop = tracer.wait_for(task);
     if (!stop) return false;
-    if (stop->kind == Stop::syscall) return true;
+    if (stop->kind == wanted) return true;
     if (stop->kind == Stop::exiting) {
       tracer.put_back(*stop);
       return false;
@@ -69,10 +69,21 @@ int64_t RemoteSyscalls::call(long number, std::initializer_list<uint64_t> argume
   registers = saved_registers_;
   registers.set_pc(instruction_);
   registers.prepare_syscall(number, {arguments.begin(), arguments.size()});
-  alive_ = run_to_syscall_stop(tracer_, task_) && finish_syscall(tracer_, task_);
+  alive_ = run_to(tracer_, task_, Stop::syscall) && finish_syscall(tracer_, task_);
   return alive_ ? static_cast<int64_t>(task_.registers().result()) : -ESRCH;
 }
 
-bool finish_syscall(Tracer& tracer, Task& task) { return run_to_syscall_stop(tracer, task); }
+int64_t RemoteSyscalls::run(const Registers& start) {
+  if (!alive_) return -ESRCH;
+  task_.change_registers() = start;
+  alive_ = run_to(tracer_, task_, Stop::seccomp);
+  if (!alive_) return -ESRCH;
+  const auto result = static_cast<int64_t>(task_.registers().syscall_argument(0));
+  task_.change_registers().prepare_syscall(-1, {});
+  alive_ = finish_syscall(tracer_, task_);
+  return alive_ ? result : -ESRCH;
+}
+
+bool finish_syscall(Tracer& tracer, Task& task) { return run_to(tracer, task, Stop::syscall); }
 
 }  // namespace tally::process

@@ -19,6 +19,10 @@ class RemoteSyscalls {
 
   // The kernel's result: minus the errno on failure, and -ESRCH if the task has died.
   int64_t call(long number, std::initializer_list<uint64_t> arguments);
+  void use_instruction(Address instruction) { instruction_ = instruction; }
+  // Runs code that makes several calls with no stop, and then one at which a seccomp filter stops it. That last call is
+  // not made, and its first argument is the result.
+  int64_t run(const Registers& start);
 
  private:
   Tracer& tracer_;

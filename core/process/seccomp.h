@@ -28,6 +28,7 @@ struct SeccompRule {
 
 // A step for Command::before_exec. The program and its descendants then give Stop::seccomp at the calls that match,
 // and run all others at full speed. The filter cannot be removed, and with no tracer those calls fail.
-std::function<int()> stop_at_syscalls(std::span<const SeccompRule> rules);
+// A call never stops if its instruction ends within one of the `exempt` ranges, which must be below 4 GiB.
+std::function<int()> stop_at_syscalls(std::span<const SeccompRule> rules, std::span<const AddressRange> exempt = {});
 
 }  // namespace tally::process

@@ -14,9 +14,6 @@ struct ImageHeader {
   uint64_t blocks;
 };
 
-// Translations push a return address below this as a short constant, which has no room for a larger one.
-constexpr uint64_t short_addresses_end = uint64_t{1} << 31;
-
 uint64_t hash_of_pages(const Source& source, std::span<const uint32_t> pages) {
   uint64_t hash = 0;
   for (const uint32_t page : pages) hash = hash_bytes(source.seen(page * Source::page_bytes, Source::page_bytes), hash);
@@ -34,7 +31,6 @@ NewEntry image_of(const Unit& unit) {
   image.copy<ImageHeader>({&header, 1});
   image.copy<uint32_t>(pages);
   image.borrow<PendingLinks::Waiter>(unit.links().waiters);
-  image.borrow<uint32_t>(unit.graph().counter_pages());
   unit.arena().save(image);
   unit.graph().save(image);
   return image;
@@ -44,25 +40,18 @@ bool load_image(Unit& unit, Entry& image, const process::Memory& memory) {
   const ImageHeader header = image.take<ImageHeader>().front();
   const auto pages = image.take<uint32_t>();
   const auto waiters = image.take<PendingLinks::Waiter>();
-  const auto old_counter_pages = image.take<uint32_t>();
   const Arena::Image code = Arena::take_image(image);
 
   Shift shift{.code = unit.range().begin.value - header.code_address,
               .arena = unit.arena().range().begin.value - header.arena_address};
-  if ((shift.code != 0 && header.code_address < short_addresses_end) || !unit.arena().can_load(code, shift))
-    return false;
+  if (!shift.suits_code_at(header.code_address) || !unit.arena().can_load(code, shift)) return false;
   // The key rests on a sample of the module. This compares every byte that the translations were made from.
   Source& source = unit.source();
   source.read_from(memory);
   if (!source.fetch(pages) || hash_of_pages(source, pages) != header.source_hash) return false;
 
   Graph& graph = unit.graph();
-  graph.load(image);
-  for (size_t i = 0; i < old_counter_pages.size(); ++i) {
-    const size_t page = old_counter_pages[i] / CounterPages::page_bytes;
-    if (shift.counter_pages.size() <= page) shift.counter_pages.resize(page + 1);
-    shift.counter_pages[page] = graph.counter_pages()[i];
-  }
+  shift.counter_pages = graph.load(image);
   unit.arena().load(code, shift);
   unit.links().waiters.assign(waiters.begin(), waiters.end());
   for (NodeId id = 0; id < graph.size(); ++id) {

@@ -70,16 +70,25 @@ uint64_t Translations::fingerprint(const process::MapEntry& text, const process:
   return hash_bytes(sample, text.range.size());
 }
 
-std::shared_ptr<Unit> Translations::adopt(std::unique_ptr<Unit> unit, uint64_t key, const process::Memory& memory) {
-  if (!use_cache_) key = 0;
-  const bool seen_before = key != 0 && prepare(*unit, key, memory);
-  return {unit.release(), [this, key, seen_before](Unit* done) {
-            const std::unique_ptr<Unit> owner(done);
-            statistics_.blocks += done->statistics().blocks;
-            statistics_.blocks_from_hints += done->statistics().blocks_from_hints;
-            statistics_.blocks_from_image += done->statistics().blocks_from_image;
+std::unique_ptr<Unit> Translations::take_idle(Key key, const CodegenOptions& codegen, AddressRange range,
+                                              const process::Memory& memory) {
+  std::unique_ptr<Unit> unit = key.module != 0 ? idle_.take(image_key(key.module, codegen) + key.in_run) : nullptr;
+  const bool fits = unit && unit->range().size() == range.size() && unit->source().is_also_at(range.begin, memory);
+  return fits ? std::move(unit) : nullptr;
+}
+
+std::shared_ptr<Unit> Translations::adopt(std::unique_ptr<Unit> unit, Key key, const process::Memory& memory) {
+  const UnitStatistics earlier = unit->statistics();
+  const bool is_cached = use_cache_ && key.module != 0;
+  const bool seen_before = is_cached && (earlier.blocks != 0 || prepare(*unit, key.module, memory));
+  return {unit.release(), [=, this](Unit* done) {
+            std::unique_ptr<Unit> owner(done);
+            done->statistics().add_growth_to(statistics_, earlier);
             if (!fault_ && should_verify()) fault_ = find_graph_fault(*done);
-            if (key != 0 && !fault_) keep(*done, key, seen_before);
+            if (fault_ || key.module == 0) return;
+            if (is_cached) keep(*done, key.module, seen_before);
+            done->graph().release_counters();
+            idle_.add(image_key(key.module, done->codegen()) + key.in_run, std::move(owner));
           }};
 }
 
@@ -91,15 +100,18 @@ bool Translations::prepare(Unit& unit, uint64_t key, const process::Memory& memo
   return hints.has_value();
 }
 
-void Translations::keep(const Unit& unit, uint64_t key, bool seen_before) {
+void Translations::keep(Unit& unit, uint64_t key, bool seen_before) {
   const uint64_t loaded = unit.statistics().blocks_from_image;
-  if (seen_before && suits_image(unit) && unit.statistics().blocks > loaded + loaded / least_growth) {
-    cache_.store(image_key(key, unit.codegen()), image_of(unit));
+  const uint64_t image = image_key(key, unit.codegen());
+  const uint64_t known = std::max(loaded, image_blocks_[image]);
+  if (seen_before && suits_image(unit) && unit.statistics().blocks > known + known / least_growth) {
+    cache_.store(image, image_of(unit));
+    image_blocks_[image] = unit.statistics().blocks;
   }
   // With an image, the requests are only those that it did not foresee.
   if (loaded != 0) return;
   std::vector<uint64_t> words;
-  for (const Request& request : unit.hints().improved()) words.push_back(pack(request));
+  for (const Request& request : unit.hints().take_improved()) words.push_back(pack(request));
   if (words.empty()) return;
   NewEntry hints;
   hints.borrow<uint64_t>(std::span(words).first(std::min(words.size(), most_hints)));

@@ -18,7 +18,7 @@ void change_field(uint8_t* field, const auto& change) {
   std::memcpy(field, &value, sizeof value);
 }
 
-void relocate(uint8_t* field, Relocation::Kind kind, const Shift& shift) {
+void relocate_field(uint8_t* field, Relocation::Kind kind, const Shift& shift) {
   constexpr uint32_t page = CounterPages::page_bytes;
   switch (kind) {
     case Relocation::distance:
@@ -70,11 +70,18 @@ void Arena::publish(uint32_t source, BranchKind branch, uint32_t translation) {
                 uint64_t{translation} << 32 | (source * 4 + static_cast<uint32_t>(branch) + 1));
 }
 
+Arena::Image Arena::contents() const {
+  return {.code = {memory_.data() + routines_.end, memory_.data() + code_.offset()},
+          .data = {memory_.data() + code_.data_offset(), memory_.data() + range().size()},
+          .relocations = code_.relocations()};
+}
+
 void Arena::save(NewEntry& entry) const {
+  const Image image = contents();
   entry.copy<uint32_t>(std::array{table_, table_slots_, targets_});
-  entry.borrow<uint8_t>({memory_.data() + routines_.end, memory_.data() + code_.offset()});
-  entry.borrow<uint8_t>({memory_.data() + code_.data_offset(), memory_.data() + range().size()});
-  entry.borrow(code_.relocations());
+  entry.borrow(image.code);
+  entry.borrow(image.data);
+  entry.borrow(image.relocations);
 }
 
 Arena::Image Arena::take_image(Entry& entry) {
@@ -89,13 +96,23 @@ bool Arena::can_load(const Image& image, const Shift& shift) const {
          });
 }
 
+void Arena::relocate(std::span<const Relocation> relocations, const Shift& shift) const {
+  for (const Relocation each : relocations) {
+    relocate_field(memory_.data() + each.offset, static_cast<Relocation::Kind>(each.kind), shift);
+  }
+}
+
+void Arena::move(const Shift& shift) {
+  relocate(code_.relocations(), shift);
+  memory_.move_to(range().begin + shift.arena);
+  code_.move_to(range());
+}
+
 void Arena::load(const Image& image, const Shift& shift) {
   const auto data_begin = static_cast<uint32_t>(range().size() - image.data.size());
   memory_.fill(routines_.end, image.code);
   memory_.fill(data_begin, image.data);
-  for (const Relocation each : image.relocations) {
-    relocate(memory_.data() + each.offset, static_cast<Relocation::Kind>(each.kind), shift);
-  }
+  relocate(image.relocations, shift);
   code_.continue_after(routines_.end + static_cast<uint32_t>(image.code.size()), data_begin, image.relocations);
   table_ = image.table[0];
   table_slots_ = image.table[1];

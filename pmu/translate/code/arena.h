@@ -12,6 +12,7 @@ class Arena {
  public:
   explicit Arena(SharedMemory memory);
 
+  const SharedMemory& memory() const { return memory_; }
   AddressRange range() const { return memory_.range(); }
   Address address_of(uint32_t offset) const { return range().begin + offset; }
   Bytes code_at(uint32_t offset) const { return {memory_.data() + offset, code_.offset() - offset + size_t{32}}; }
@@ -35,8 +36,15 @@ class Arena {
   // Whether every operand would still be within reach. For these two the arena must be new.
   bool can_load(const Image& image, const Shift& shift) const;
   void load(const Image& image, const Shift& shift);
+  // Likewise for what it holds already. No thread may be in it.
+  bool can_move(const Shift& shift) const { return can_load(contents(), shift); }
+  void move(const Shift& shift);
+  size_t bytes_used() const { return code_.offset() + range().size() - code_.data_offset(); }
 
  private:
+  // With no table.
+  Image contents() const;
+  void relocate(std::span<const Relocation> relocations, const Shift& shift) const;
   void insert_target(uint32_t table, uint32_t mask, uint64_t slot) const;
   void replace_table(uint32_t slots);
   void announce_table() const;

@@ -33,8 +33,24 @@ Graph::Graph(uint32_t source_size, std::shared_ptr<CounterPages> pages)
   nodes_.emplace_back();
 }
 
-Graph::~Graph() {
+Graph::~Graph() { release_counters(); }
+
+void Graph::release_counters() {
+  if (!pages_) return;
   for (const uint32_t page : counter_pages_) pages_->give_back(page);
+  pages_.reset();
+}
+
+std::vector<uint32_t> Graph::take_counters(std::shared_ptr<CounterPages> pages, std::vector<uint32_t> old_pages) {
+  counter_pages_.clear();
+  pages_ = std::move(pages);
+  std::vector<uint32_t> moves;
+  for (const uint32_t old : old_pages) {
+    const size_t number = old / CounterPages::page_bytes;
+    moves.resize(std::max(moves.size(), number + 1));
+    moves[number] = counter_pages_.emplace_back(pages_->take());
+  }
+  return moves;
 }
 
 std::span<const Expansion> Graph::expansions_in(const Node& body) const {
@@ -101,20 +117,21 @@ void Graph::save(NewEntry& entry) const {
   entry.borrow<NodeId>(counter_nodes_);
   entry.borrow<Expansion>(expansions_);
   entry.copy<NodeId>(heads);
+  entry.borrow<uint32_t>(counter_pages_);
 }
 
-void Graph::load(Entry& entry) {
+std::vector<uint32_t> Graph::load(Entry& entry) {
   const auto nodes = entry.take<Node>();
   const auto counters = entry.take<NodeId>();
   nodes_.reserve(nodes.size() + nodes.size() / 2);
   populate(bytes_in<Node>({nodes_.data(), nodes.size()}));
   nodes_.assign(nodes.begin(), nodes.end());
   counter_nodes_.assign(counters.begin(), counters.end());
-  while (counter_pages_.size() * CounterPages::counters_per_page < counters.size())
-    counter_pages_.push_back(pages_->take());
   const auto expansions = entry.take<Expansion>();
   expansions_.assign(expansions.begin(), expansions.end());
   for (const NodeId head : entry.take<NodeId>()) bucket_of(nodes_[head].source) = head;
+  const auto old_pages = entry.take<uint32_t>();
+  return take_counters(pages_, {old_pages.begin(), old_pages.end()});
 }
 
 }  // namespace tally::pmu::translate

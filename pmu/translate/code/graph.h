@@ -96,9 +96,14 @@ class Graph {
   // By counter number: that of the page in the list above * counters_per_page + the place in the page.
   const std::vector<NodeId>& counter_nodes() const { return counter_nodes_; }
 
+  // For a graph that no process uses any more. counter_pages() still gives those that its code names.
+  void release_counters();
+  // Gives its counters other pages, and returns Shift::counter_pages for code that names `old_pages`.
+  std::vector<uint32_t> take_counters(std::shared_ptr<CounterPages> pages, std::vector<uint32_t> old_pages);
+
   void save(NewEntry& entry) const;
-  // Into a new graph. Its counters get other pages.
-  void load(Entry& entry);
+  // Into a new graph. Returns Shift::counter_pages.
+  std::vector<uint32_t> load(Entry& entry);
 
  private:
   static constexpr uint32_t bucket_bytes = 16;

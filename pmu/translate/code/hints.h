@@ -1,6 +1,7 @@
 // Requests for translation, and the list of them that one run leaves for the next.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "pmu/translate/architecture.h"
@@ -36,9 +37,9 @@ class Hints {
     history_.push_back(request);
     surprised_ = surprised_ || !was_hint;
   }
-  // For later runs. Empty if the hints foresaw everything.
-  std::vector<Request> improved() const {
-    if (!surprised_) return {};
+  // For later runs. Empty if there has been no surprise since the last time.
+  std::vector<Request> take_improved() {
+    if (!std::exchange(surprised_, false)) return {};
     std::vector<Request> requests = history_;
     requests.insert(requests.end(), coming().begin(), coming().end());
     return requests;

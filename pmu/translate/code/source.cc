@@ -1,6 +1,7 @@
 #include "pmu/translate/code/source.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "pmu/translate/code/graph.h"
 
@@ -21,6 +22,25 @@ void Source::set_kind(AddressRange pages, PageKind kind) {
 void Source::supply(Bytes code) {
   std::ranges::copy(code, copy_.data());
   std::fill_n(pages_.begin(), code.size() / page_bytes, Page{PageKind::stable, true});
+}
+
+bool Source::is_also_at(Address begin, const process::Memory& memory) const {
+  constexpr size_t longest_run = 16;
+  const size_t own_pages = range_.size() / page_bytes - 1;
+  const auto own = std::span(pages_).first(own_pages);
+  if (std::ranges::count(own, PageKind::stable, &Page::kind) != std::ssize(own)) return false;
+  if (pages_[own_pages].kind != PageKind::no_code) return false;
+  std::vector<uint8_t> there(longest_run * page_bytes);
+  for (size_t first = 0, count = 0; first < own_pages; first += std::max<size_t>(count, 1)) {
+    count = 0;
+    while (count < longest_run && pages_[first + count].fetched) ++count;
+    const size_t offset = first * page_bytes, size = count * page_bytes;
+    if (count != 0 && (memory.read(begin + offset, std::span(there).first(size)) != size ||
+                       std::memcmp(there.data(), copy_.data() + offset, size) != 0)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 void Source::forget() {

@@ -26,6 +26,9 @@ class Source {
   PageKind kind_at(uint32_t offset) const { return pages_[offset / page_bytes].kind; }
   // For code that is not in the program's memory: all of the unit's bytes.
   void supply(Bytes code);
+  // Whether it is all stable code, and what has been fetched of it is at `begin` in that memory too.
+  bool is_also_at(Address begin, const process::Memory& memory) const;
+  void move_to(Address begin) { range_ = {begin, begin + range_.size()}; }
   // Drops what has been fetched.
   void forget();
 

@@ -16,6 +16,15 @@ class ThreadArea {
 
   explicit ThreadArea(SharedMemory memory) : memory_(std::move(memory)) {}
 
+  const SharedMemory& memory() const { return memory_; }
+  SharedMemory release() && { return std::move(memory_); }
+  // For another process. The counters are zero once they are drained. The tables keep their pages, which it will need.
+  void clear() const {
+    std::memset(data(), 0, TALLY_RETURN_TABLE_END);
+    check_os(::madvise(data() + TALLY_COUNTERS_END, TALLY_AREA_SIZE - TALLY_COUNTERS_END, MADV_REMOVE),
+             "clear the logs of the code cache");
+  }
+
   AddressRange range() const { return memory_.range(); }
   uint8_t* data() const { return memory_.data(); }
   uint64_t& word(uint64_t offset) const { return *reinterpret_cast<uint64_t*>(data() + offset); }

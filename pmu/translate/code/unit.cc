@@ -49,9 +49,24 @@ bool Unit::add_probe(uint32_t source) {
   return true;
 }
 
+bool Unit::is_movable() const { return probes_.empty() && !has_undecodable_ && !straddles_end_; }
+
 // The log of calls holds numbers of functions, which are those of one run.
-bool Unit::is_reusable() const {
-  return codegen_.functions == nullptr && probes_.empty() && !has_undecodable_ && !straddles_end_;
+bool Unit::is_reusable() const { return is_movable() && codegen_.functions == nullptr; }
+
+bool Unit::move_to(Address code, Address arena, CodegenOptions codegen, std::shared_ptr<CounterPages> pages) {
+  Shift shift{.code = code - range_.begin, .arena = arena - arena_.range().begin};
+  if (!shift.suits_code_at(range_.begin.value) || !arena_.can_move(shift)) return false;
+  shift.counter_pages = graph_.take_counters(std::move(pages), graph_.counter_pages());
+  arena_.move(shift);
+  source_.move_to(code);
+  range_ = {code, code + range_.size()};
+  codegen_ = std::move(codegen);
+  return true;
+}
+
+size_t Unit::memory_used() const {
+  return arena_.bytes_used() + graph_.size() * sizeof(Node) + source_.fetched_pages().size() * Source::page_bytes;
 }
 
 void Unit::invalidate(AddressRange range) {

@@ -33,6 +33,13 @@ struct UnitStatistics {
   uint64_t blocks = 0;
   uint64_t blocks_from_hints = 0;
   uint64_t blocks_from_image = 0;
+
+  // What this has gained since it was `earlier` is added to `sum`.
+  void add_growth_to(UnitStatistics& sum, const UnitStatistics& earlier) const {
+    sum.blocks += blocks - earlier.blocks;
+    sum.blocks_from_hints += blocks_from_hints - earlier.blocks_from_hints;
+    sum.blocks_from_image += blocks_from_image - earlier.blocks_from_image;
+  }
 };
 
 class Unit {
@@ -93,8 +100,14 @@ class Unit {
   // A block has been made whose code depends on more than the unit's own bytes.
   void note_undecodable() { has_undecodable_ = true; }
   void note_straddling() { straddles_end_ = true; }
-  // Whether its translations would hold in another run that has the same bytes.
+  // Whether its translations would hold for the same bytes in another process, and in another run.
+  bool is_movable() const;
   bool is_reusable() const;
+  // Gives a movable unit, whose counters have been released, to a process that has mapped its module and its arena at
+  // those places. False, with nothing changed, if an operand would be out of reach.
+  bool move_to(Address code, Address arena, CodegenOptions codegen, std::shared_ptr<CounterPages> pages);
+  // Roughly, in bytes.
+  size_t memory_used() const;
 
   // Makes blocks of a changeable unit stop at their guards, to be translated again. A range stops being code as well.
   void invalidate(AddressRange range);

@@ -50,9 +50,14 @@ AddressSpace::AddressSpace(CodegenOptions codegen, Services services, process::T
     : codegen_(std::move(codegen)), services_(services) {
   const Address entry{process::StartupTable(task).auxiliary(AT_ENTRY).value_or(0)};
   if (const auto text = mapping_at(task.tid(), entry)) program_ = Translations::fingerprint(*text, task.memory());
-  if (RemoteMemory(services_.tracer, task, services_.limits, 0).map_runtime())
-    RuntimeTables::forget_targets(task.memory());
+  RemoteMemory(services_.tracer, task, services_.limits, 0).map_runtime(services_.spare_memory.runtime_tables());
   add_own(runtime_range, {.is_fixed = true});
+}
+
+AddressSpace::~AddressSpace() {
+  for (const std::shared_ptr<ThreadArea>& area : free_areas_) {
+    if (area.use_count() == 1) services_.spare_memory.add_area(std::move(*area));
+  }
 }
 
 std::shared_ptr<AddressSpace> AddressSpace::fork(process::Task& child) const {
@@ -138,7 +143,7 @@ Unit* AddressSpace::discover(Address code, process::Task& task) {
   if (entry->range == vsyscall_page) {
     std::unique_ptr<Unit> unit = make_unit(vsyscall_page, false, task);
     if (unit) unit->source().supply(vsyscall_code());
-    return add_unit(std::move(unit), 0, task.memory());
+    return add_unit(std::move(unit), {}, task.memory());
   }
   exposure_.add_code(*entry, task.tid());
   services_.translations.note_file(entry->inode);
@@ -149,7 +154,7 @@ Unit* AddressSpace::discover(Address code, process::Task& task) {
   const Address begin{align_down(code.value, slice_size)};
   const std::shared_ptr<Unit>* const slice = slices_.at(begin);
   Unit* const unit =
-      slice != nullptr ? slice->get() : add_unit(make_unit({begin, begin + slice_size}, true, task), 0, task.memory());
+      slice != nullptr ? slice->get() : add_unit(make_unit({begin, begin + slice_size}, true, task), {}, task.memory());
   if (unit != nullptr) mark_code_pages(*unit, {&*entry, 1});
   return unit;
 }
@@ -181,13 +186,20 @@ Unit* AddressSpace::add_module(const MapEntry& text, Address code, process::Task
   const uint64_t content = range == text.range ? Translations::fingerprint(text, task.memory()) : 0;
   // Unpaired returns ask for other things than paired ones do, so they have other hints.
   const uint64_t user = program_ + (codegen_.pairs_calls ? 0 : 1);
-  std::unique_ptr<Unit> unit = make_unit(range, false, task);
-  if (unit) mark_code_pages(*unit, {&text, 1});
-  return add_unit(std::move(unit), content == 0 ? 0 : content ^ std::rotl(user, 1), task.memory());
+  Translations::Key key{content == 0 ? 0 : content ^ std::rotl(user, 1)};
+  // Copies of one file have other numbers for their functions.
+  if (codegen_.functions != nullptr) key.in_run = 1 + codegen_.functions->function_at(task.pid(), range.begin).id;
+  const auto probe = probes_.lower_bound(range.begin);
+  const bool has_probes = probe != probes_.end() && probe->first < range.end;
+  std::unique_ptr<Unit> unit = make_unit(
+      range, false, task, has_probes ? nullptr : services_.translations.take_idle(key, codegen_, range, task.memory()));
+  if (unit && unit->statistics().blocks == 0) mark_code_pages(*unit, {&text, 1});
+  return add_unit(std::move(unit), key, task.memory());
 }
 
 // Null if the task has died.
-std::unique_ptr<Unit> AddressSpace::make_unit(AddressRange range, bool changeable, process::Task& task) {
+std::unique_ptr<Unit> AddressSpace::make_unit(AddressRange range, bool changeable, process::Task& task,
+                                              std::unique_ptr<Unit> idle) {
   RemoteMemory remote(services_.tracer, task, services_.limits, own_size_);
   for (const AddressRange& arena : std::exchange(to_unmap_, {})) {
     remote.unmap(arena);
@@ -195,15 +207,24 @@ std::unique_ptr<Unit> AddressSpace::make_unit(AddressRange range, bool changeabl
   }
   const uint64_t size = Unit::arena_size(range, changeable, codegen_);
   // Reading the whole map is slow if it is long, and the program seldom has anything where arenas go.
-  std::optional<SharedMemory> memory = remote.map_shared(size, PROT_READ | PROT_EXEC, [&](bool again) {
+  const auto places = [&](bool again) {
     if (range == vsyscall_page) return Address{};
     std::vector<AddressRange> taken = again ? std::vector<AddressRange>() : taken_for_arenas(changeable);
     for (const MapEntry& entry : again ? process::read_maps(task.tid()) : std::vector<MapEntry>())
       taken.push_back(entry.range);
     return place_arena(taken, range, size);
-  });
-  if (!memory) return nullptr;
-  auto unit = std::make_unique<Unit>(range, changeable, std::move(*memory), codegen_, counter_pages_);
+  };
+  constexpr int protection = PROT_READ | PROT_EXEC;
+  std::unique_ptr<Unit> unit;
+  if (const auto arena = idle ? remote.map_again(idle->arena().memory(), protection, places) : std::nullopt) {
+    if (idle->move_to(range.begin, *arena, codegen_, counter_pages_)) unit = std::move(idle);
+    if (!unit) remote.unmap({*arena, *arena + size});
+  }
+  if (!unit) {
+    std::optional<SharedMemory> memory = remote.map_shared(size, protection, places);
+    if (!memory) return nullptr;
+    unit = std::make_unique<Unit>(range, changeable, std::move(*memory), codegen_, counter_pages_);
+  }
   if (!changeable) last_module_arena_ = unit->arena().range().begin;
   return unit;
 }
@@ -218,13 +239,13 @@ std::vector<AddressRange> AddressSpace::taken_for_arenas(bool changeable) const 
   return taken;
 }
 
-Unit* AddressSpace::add_unit(std::unique_ptr<Unit> unit, uint64_t cache_key, const process::Memory& memory) {
+Unit* AddressSpace::add_unit(std::unique_ptr<Unit> unit, Translations::Key key, const process::Memory& memory) {
   if (!unit) return nullptr;
   const AddressRange range = unit->range();
   for (auto probe = probes_.lower_bound(range.begin); probe != probes_.end() && probe->first < range.end; ++probe) {
     unit->add_probe(unit->offset_of(probe->first));
   }
-  const std::shared_ptr<Unit> added = services_.translations.adopt(std::move(unit), cache_key, memory);
+  const std::shared_ptr<Unit> added = services_.translations.adopt(std::move(unit), key, memory);
   (added->changeable() ? slices_ : modules_).insert(range, added);
   add_own(added->arena().range(), {.unit = added.get()});
   if (added->has_hints()) with_hints_.push_back(added.get());
@@ -274,10 +295,15 @@ std::shared_ptr<ThreadArea> AddressSpace::take_area(process::Task& task) {
     free_areas_.pop_back();
     return area;
   }
-  const Address place = first_area + areas_made_ * TALLY_AREA_SIZE;
-  std::optional<SharedMemory> memory =
-      RemoteMemory(services_.tracer, task, services_.limits, own_size_)
-          .map_shared(TALLY_AREA_SIZE, PROT_READ | PROT_WRITE, [&](bool) { return place; });
+  constexpr int protection = PROT_READ | PROT_WRITE;
+  const auto places = [&](bool) { return first_area + areas_made_ * TALLY_AREA_SIZE; };
+  RemoteMemory remote(services_.tracer, task, services_.limits, own_size_);
+  std::optional<SharedMemory> memory = services_.spare_memory.take_area();
+  if (const std::optional<Address> place = memory ? remote.map_again(*memory, protection, places) : std::nullopt) {
+    memory->move_to(*place);
+  } else {
+    memory = remote.map_shared(TALLY_AREA_SIZE, protection, places);
+  }
   if (!memory) return nullptr;
   ++areas_made_;
   add_own(memory->range(), {.is_fixed = true});

@@ -9,6 +9,7 @@
 #include "pmu/translate/supervisor/range_map.h"
 #include "pmu/translate/supervisor/remote_memory.h"
 #include "pmu/translate/supervisor/runtime_tables.h"
+#include "pmu/translate/supervisor/spare_memory.h"
 
 namespace tally::pmu::translate {
 
@@ -21,6 +22,7 @@ class AddressSpace {
   struct Services {
     process::Tracer& tracer;
     Translations& translations;
+    SpareMemory& spare_memory;
     ResourceLimits& limits;
   };
   // A unit that no branch leads to any more. Each thread that may still be in it holds a reference.
@@ -31,6 +33,8 @@ class AddressSpace {
 
   // For a program that has just been loaded. Maps the runtime.
   AddressSpace(CodegenOptions codegen, Services services, process::Task& task);
+  AddressSpace& operator=(const AddressSpace&) = delete;
+  ~AddressSpace();
   // The copy that fork has made for `child`. It shares the units of modules, and translates other code anew.
   std::shared_ptr<AddressSpace> fork(process::Task& child) const;
 
@@ -87,10 +91,11 @@ class AddressSpace {
   AddressSpace(const AddressSpace&) = default;
 
   Unit* add_module(const process::MapEntry& text, Address code, process::Task& task);
-  std::unique_ptr<Unit> make_unit(AddressRange range, bool changeable, process::Task& task);
+  // `idle` is moved there if it can be.
+  std::unique_ptr<Unit> make_unit(AddressRange range, bool changeable, process::Task& task,
+                                  std::unique_ptr<Unit> idle = nullptr);
   std::vector<AddressRange> taken_for_arenas(bool changeable) const;
-  // A key of 0 keeps the unit out of the persistent cache.
-  Unit* add_unit(std::unique_ptr<Unit> unit, uint64_t cache_key, const process::Memory& memory);
+  Unit* add_unit(std::unique_ptr<Unit> unit, Translations::Key key, const process::Memory& memory);
   void mark_code_pages(Unit& unit, std::span<const process::MapEntry> maps) const;
   void add_own(AddressRange range, OwnMemory memory);
   void remove_own(AddressRange range);

@@ -5,6 +5,7 @@
 
 #include "pmu/translate/cache/translations.h"
 #include "pmu/translate/supervisor/instrument.h"
+#include "pmu/translate/supervisor/spare_memory.h"
 #include "pmu/translate/supervisor/supervisor_options.h"
 #include "pmu/translate/supervisor/thread_event.h"
 
@@ -34,6 +35,7 @@ struct RunContext {
   std::vector<Instrument*> instruments;
   InterceptorChain interceptors;
   Translations translations;
+  SpareMemory spare_memory;
   process::Tracer tracer;
   std::deque<ThreadEvent> events;
   std::set<std::string> notes;

@@ -47,13 +47,17 @@ void RuntimeTables::unlist(const Unit& unit, const process::Memory& memory) {
 }
 
 void RuntimeTables::forget_targets(const process::Memory& memory) {
+  fill_empty([&](Address address, Bytes bytes) { memory.write(address, bytes); });
+}
+
+void RuntimeTables::fill_empty(const std::function<void(Address, Bytes)>& write) {
   constexpr size_t table_size = TALLY_CALL_TABLE - TALLY_JUMP_TABLE;
   std::vector<uint64_t> part(8192);
   for (const auto& [table, routine] : {std::pair{TALLY_JUMP_TABLE, &tally_runtime_jump_empty[0]},
                                        std::pair{TALLY_CALL_TABLE, &tally_runtime_call_empty[0]}}) {
     std::ranges::fill(part, runtime_address(routine).value);
     const Bytes bytes = bytes_in<uint64_t>(part);
-    for (size_t done = 0; done < table_size; done += bytes.size()) memory.write(Address{done} + table, bytes);
+    for (size_t done = 0; done < table_size; done += bytes.size()) write(Address{done} + table, bytes);
   }
 }
 

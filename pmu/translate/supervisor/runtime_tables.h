@@ -15,6 +15,8 @@ class RuntimeTables {
   void unlist(const Unit& unit, const process::Memory& memory);
   // Sends every indirect jump and call to the search, which finds only the units that are listed.
   static void forget_targets(const process::Memory& memory);
+  // Gives `write` the contents of tables that know no target, in pieces.
+  static void fill_empty(const std::function<void(Address, Bytes)>& write);
 
   // The tables of a forked child. Other threads may have changed the parent's since the fork, so the child's own
   // directory says what it has. `keep` is given the address of each arena, and returns its unit or null to drop it.

@@ -82,7 +82,7 @@ void Supervisor::add(std::unique_ptr<SyscallInterceptor> interceptor) {
 }
 
 void Supervisor::launch(process::Command command) {
-  command.before_exec.push_back(process::stop_at_syscalls(parts_->syscalls.rules()));
+  command.before_exec.push_back(process::stop_at_syscalls(parts_->syscalls.rules(), unwatched_code()));
   process::Child child(command);
   parts_->stop_signals.emplace(child.pid());
   parts_->child_crashes.launched(child.pid());

@@ -38,8 +38,8 @@ void Threads::load_program(GuestThread& thread, bool is_first) {
 
   CodegenOptions codegen = run_.options.codegen;
   if (run_.options.lazy_clocks && !clocks_.has_deadline(thread)) codegen.clocks.clear();
-  auto space = std::make_shared<AddressSpace>(std::move(codegen),
-                                              AddressSpace::Services{run_.tracer, run_.translations, limits_}, task);
+  auto space = std::make_shared<AddressSpace>(
+      std::move(codegen), AddressSpace::Services{run_.tracer, run_.translations, run_.spare_memory, limits_}, task);
   syscalls_.watch_in(*space);
   join(thread, std::move(space));
   if (!thread.has_space()) return;

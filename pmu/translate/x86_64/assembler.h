@@ -70,6 +70,7 @@ class Assembler {
     data_ = data_begin;
     relocations_.assign(relocations.begin(), relocations.end());
   }
+  void move_to(AddressRange range) { range_ = range; }
 
   // Instructions that the program wrote, or that are derived from one.
   void copy(Bytes code) {
@@ -117,6 +118,12 @@ class Assembler {
   void load(Reg to, const MemoryOperand& from) { with_memory(true, to, from, 0x8b); }
   void store(const MemoryOperand& to, Reg from) { with_memory(true, from, to, 0x89); }
   void load_address(Reg to, const MemoryOperand& of) { with_memory(true, to, of, 0x8d); }
+  // The address of a place in the arena.
+  void load_own_address(Reg to, uint32_t target) {
+    rex(true, to, Reg::rax, Reg::rax);
+    bytes(0x8d, low_bits(to) << 3 | 5);
+    rip_relative(target);
+  }
   void add_without_flags(Reg reg, int32_t amount) { load_address(reg, at(reg, amount)); }
   // Zero-extends 1, 2, 4 or 8 bytes.
   void load_unsigned(Reg to, const MemoryOperand& from, uint32_t size) {
@@ -245,7 +252,8 @@ class Assembler {
     const bool has_sib = !memory.base || memory.index || low_bits(base) == 4;
     bytes(opcode..., mode << 6 | low_bits(reg) << 3 | (has_sib ? 4 : low_bits(base)));
     if (has_sib) bytes(memory.scale << 6 | low_bits(index) << 3 | low_bits(base));
-    if (memory.segment == MemoryOperand::gs && memory.displacement >= TALLY_COUNTERS) {
+    if (memory.segment == MemoryOperand::gs && memory.displacement >= TALLY_COUNTERS &&
+        memory.displacement < TALLY_COUNTERS_END) {
       add_relocation(Relocation::counter, offset());
     }
     if (mode == 1) bytes(memory.displacement);

@@ -1,6 +1,7 @@
 #include "pmu/translate/x86_64/guest_registers.h"
 
 #include <asm/prctl.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -69,6 +70,18 @@ process::Registers registers_for(const Syscall& call) {
   return registers;
 }
 
+process::Registers registers_to_map_file(process::Registers registers, AddressRange range, int protection, int flags) {
+  registers.set_pc(runtime_address(tally_runtime_map_file));
+  registers.prepare_syscall(SYS_openat, std::array<uint64_t, 6>{0, 0, O_RDWR | O_CLOEXEC});
+  user_regs_struct& raw = registers.raw;
+  raw.r12 = range.begin.value;
+  raw.r13 = range.size();
+  raw.r14 = protection;
+  raw.r15 = flags;
+  raw.eflags &= ~trap_flag;
+  return registers;
+}
+
 void prepare_arrival(process::Registers& registers, BranchKind branch, Address target) {
   if (branch == BranchKind::function_return) {
     registers.raw.rsp += sizeof(Address);
@@ -108,7 +121,10 @@ Address interrupted_pc(process::Task& task) {
   return task.memory().read_value<Address>(saved + REG_RIP * sizeof(greg_t)).value_or(Address{});
 }
 
-std::vector<process::SeccompRule> register_syscalls() { return {{SYS_arch_prctl}}; }
+// These bits leave out ARCH_SET_FS, which every program asks for as it starts.
+std::vector<process::SeccompRule> register_syscalls() {
+  return {{SYS_arch_prctl, 0, (ARCH_SET_GS | ARCH_GET_GS) & ~ARCH_SET_FS}};
+}
 
 bool enables_shadow_stack(const Syscall& call) {
   constexpr uint64_t arch_shstk_enable = 0x5001;

@@ -42,6 +42,8 @@ void cancel_syscall(process::Registers& registers);
 void copy_return_state(const process::Registers& parent, process::Registers& child);
 // Registers as they would be at the entry to that call.
 process::Registers registers_for(const Syscall& call);
+// To run the routine of runtime.S that maps a file, whatever state the thread is in.
+process::Registers registers_to_map_file(process::Registers registers, AddressRange range, int protection, int flags);
 
 // For a thread whose indirect branch has missed, and that goes on at the target's check or, for a return, its entry.
 void prepare_arrival(process::Registers& registers, BranchKind branch, Address target);

@@ -1,4 +1,4 @@
-// What has to change in translated code when it is loaded into another run.
+// What has to change in translated code when it is loaded into another run, or moved to another process.
 #pragma once
 
 #include <cstdint>
@@ -23,6 +23,9 @@ struct Shift {
   uint64_t code = 0;
   uint64_t arena = 0;
   std::vector<uint32_t> counter_pages;  // by the number of the old page: the offset of the new
+
+  // Translations push a return address below 2 GiB as a short constant, which has no room for a larger one.
+  bool suits_code_at(uint64_t old_address) const { return code == 0 || old_address >= uint64_t{1} << 31; }
 };
 
 }  // namespace tally::pmu::translate

@@ -14,7 +14,7 @@ namespace {
 void emit_ask(Assembler& out) {
   out.spill_both();
   out.store_zero(slot(TALLY_ANSWER));
-  out.move_constant(Reg::rcx, out.range().begin.value);
+  out.load_own_address(Reg::rcx, 0);
   out.store(slot(TALLY_QUESTION), Reg::rcx);
   out.move_constant_32(Reg::r11, TALLY_MOST_SPINS);
 

@@ -1,8 +1,10 @@
 // The only code that runs in the traced process besides translations: what happens when an indirect branch misses the
 // first-level table. It looks in each unit's own table, and stops for the supervisor if the target is new.
-// It is data here, and is copied to TALLY_RUNTIME.
+// After that comes what the supervisor runs for itself. All of it is data here, and is copied to TALLY_RUNTIME.
 //
-// On entry rcx and r11 are spilled, and the flags are the program's.
+// On entry to the search, rcx and r11 are spilled, and the flags are the program's.
+
+#include <asm/unistd.h>
 
 #include "pmu/translate/x86_64/layout.h"
 
@@ -119,9 +121,42 @@ unknown:
 3:
         restore
         mov     $TALLY_TRAP_SYSCALL, %eax
-        label   syscall
         syscall
         label   trapped
+        ud2
+
+        // The supervisor's own calls, which no seccomp filter stops. There may be no stack, so rbp says where to go on.
+        label   syscall
+        syscall
+        jmp     *%rbp
+
+        .macro  own_call number
+        mov     $\number, %eax
+        lea     1f(%rip), %rbp
+        jmp     tally_runtime_syscall
+1:
+        .endm
+
+        // Maps the file whose path is at TALLY_RUNTIME_SCRATCH, with mmap's first four arguments in r12 to r15, and
+        // the flags for opening it in rdx. Stops with the result in rdi.
+        label   map_file
+        mov     $TALLY_RUNTIME_SCRATCH, %esi
+        own_call __NR_openat
+        mov     %rax, %rbx
+        test    %rax, %rax
+        js      2f
+        mov     %r12, %rdi
+        mov     %r13, %rsi
+        mov     %r14, %rdx
+        mov     %r15, %r10
+        mov     %rax, %r8
+        own_call __NR_mmap
+        mov     %rax, %rbx
+        mov     %r8, %rdi
+        own_call __NR_close
+2:      mov     %rbx, %rdi
+        mov     $TALLY_TRAP_SYSCALL, %eax
+        syscall
         ud2
         label   end
 

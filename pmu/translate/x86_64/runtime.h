@@ -1,12 +1,15 @@
 // The C++ side of runtime.S.
 #pragma once
 
+#include <vector>
+
 #include "core/types.h"
 #include "pmu/translate/x86_64/layout.h"
 
 extern "C" const uint8_t tally_runtime_begin[], tally_runtime_end[], tally_runtime_jump_mismatch[],
     tally_runtime_jump_empty[], tally_runtime_call_mismatch[], tally_runtime_call_empty[],
-    tally_runtime_return_mismatch[], tally_runtime_search_again[], tally_runtime_syscall[], tally_runtime_trapped[];
+    tally_runtime_return_mismatch[], tally_runtime_search_again[], tally_runtime_syscall[], tally_runtime_trapped[],
+    tally_runtime_map_file[];
 
 namespace tally::pmu::translate {
 
@@ -25,5 +28,9 @@ inline Address runtime_address(const uint8_t* label) { return runtime_range.begi
 
 // A system call instruction that every translated process has.
 inline Address runtime_syscall_instruction() { return runtime_address(tally_runtime_syscall); }
+// The code whose system calls Tally's seccomp filter lets through.
+inline std::vector<AddressRange> unwatched_code() {
+  return {{runtime_syscall_instruction(), runtime_syscall_instruction() + 2}};
+}
 
 }  // namespace tally::pmu::translate
