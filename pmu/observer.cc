@@ -1,5 +1,9 @@
 #include "pmu/observer.h"
 
+#include <algorithm>
+
+#include "pmu/inline_events.h"
+
 namespace tally::pmu {
 
 Interest Observers::interest() const {
@@ -8,6 +12,7 @@ Interest Observers::interest() const {
     const Interest one = observer->interest();
     all.threads |= one.threads;
     all.code |= one.code;
+    all.stack_depth = std::max(all.stack_depth, one.stack_depth);
     all.syscalls.insert(all.syscalls.end(), one.syscalls.begin(), one.syscalls.end());
   }
   return all;
@@ -54,6 +59,22 @@ SignalFate Observers::signal_arrived(Thread& thread, const siginfo_t& info) {
 
 void Observers::thread_ending(Thread& thread) {
   for (Observer* observer : observers_) observer->thread_ending(thread);
+}
+
+void Observers::events_logged(Thread& thread, std::span<const LoggedEvent> events) {
+  for (Observer* observer : observers_) observer->events_logged(thread, events);
+}
+
+void Observers::probe_counted(Thread& thread, Address address, uint64_t times) {
+  for (Observer* observer : observers_) observer->probe_counted(thread, address, times);
+}
+
+void Observers::accesses_missed(Thread& thread) {
+  for (Observer* observer : observers_) observer->accesses_missed(thread);
+}
+
+void Observers::driver_changed(Thread& thread) {
+  for (Observer* observer : observers_) observer->driver_changed(thread);
 }
 
 void Observers::finished() {

@@ -10,6 +10,9 @@
 
 namespace tally::pmu {
 
+class InlineEvents;
+struct LoggedEvent;
+
 // A stopped thread, valid during the call that passes it.
 class Thread {
  public:
@@ -29,6 +32,8 @@ class Thread {
   // So whoever added it must remove it, at code_changed, when its code has gone.
   virtual void add_probe(Address address) = 0;
   virtual void remove_probe(Address address) = 0;
+  // Null if the driver cannot find events without a stop.
+  virtual InlineEvents* inline_events() { return nullptr; }
 };
 
 // What an observer needs. If none needs anything, the program runs with no tracer.
@@ -36,6 +41,7 @@ struct Interest {
   bool threads = false;        // thread_started, program_loaded, thread_ending and signal_arrived
   bool code = false;           // those, code_changed and probes
   std::vector<long> syscalls;  // those, and syscall_entered for at least these numbers
+  size_t stack_depth = 0;      // the most frames that it takes from a LoggedEvent
 
   bool needs_tracer() const { return threads || code || !syscalls.empty(); }
 };
@@ -71,6 +77,15 @@ class Observer {
   // Once for each thread, when it exits or we detach. If it was killed, only its ids and name may be left.
   virtual void thread_ending(Thread& /*thread*/) {}
 
+  // These three are for what was asked of InlineEvents. The thread may be running, or have ended.
+  virtual void events_logged(Thread& /*thread*/, std::span<const LoggedEvent> /*events*/) {}
+  // Only the sum of these is meaningful, since `times` wraps.
+  virtual void probe_counted(Thread& /*thread*/, Address /*address*/, uint64_t /*times*/) {}
+  // An instruction may have touched a watched range unseen.
+  virtual void accesses_missed(Thread& /*thread*/) {}
+  // Another driver has taken the program over, with no probes. This comes for each thread, while all are stopped.
+  virtual void driver_changed(Thread& /*thread*/) {}
+
   // Nothing more will happen.
   virtual void finished() {}
 };
@@ -91,6 +106,10 @@ class Observers final : public Observer {
   void syscall_entered(Thread& thread, long number) override;
   SignalFate signal_arrived(Thread& thread, const siginfo_t& info) override;
   void thread_ending(Thread& thread) override;
+  void events_logged(Thread& thread, std::span<const LoggedEvent> events) override;
+  void probe_counted(Thread& thread, Address address, uint64_t times) override;
+  void accesses_missed(Thread& thread) override;
+  void driver_changed(Thread& thread) override;
   void finished() override;
 
  private:

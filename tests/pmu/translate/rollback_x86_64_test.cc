@@ -133,7 +133,7 @@ class StoreCounter final : public InlineInstrument {
   static constexpr uint32_t word = TALLY_PATH_HASH;
 
   std::string_view name() const override { return "stores"; }
-  bool applies_to(const Decoded& instruction) const override { return instruction.may_store; }
+  bool applies_to(const Instruction& instruction) const override { return instruction.may_store; }
   void emit_after(Assembler& out, const Instruction& /*instruction*/, uint32_t /*place*/) const override {
     emit_addition(out, word, 1, {});
   }
