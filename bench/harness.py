@@ -1,13 +1,14 @@
 """What the benchmark scripts share: finding the programs, timing commands, and printing a table.
 
-    results = compare({"native": ["./work"], "tally": [tally(), "stat", "--", "./work"]}, runs=5)
-    print_table(["Command", "Time", "Ratio"],
-                [[name, seconds(r.wall), ratio(r.wall, results["native"].wall)] for name, r in results.items()])
+    results = compare({"native": ["./work"], "tally": [tally(), "stat", "--", "./work"]}, runs=11)
+    print_table(["Command", "Time", "Over native"],
+                [[name, seconds(r.wall), slowdown(r, results["native"])] for name, r in results.items()])
 """
 
 import contextlib
 import math
 import os
+import random
 import shlex
 import statistics
 import subprocess
@@ -24,6 +25,7 @@ PROGRAMS = ROOT / "tests" / "programs"
 WORKLOADS = ROOT / "bench" / "workloads"
 
 Command = Sequence[str | Path]
+RESAMPLES = 2000
 
 
 def built(name: str) -> Path:
@@ -70,6 +72,7 @@ class Timing:
     peak_memory: int  # resident bytes of the largest process
     stdout: str
     stderr: str
+    rounds: tuple[float, ...]  # the wall time of each run
 
 
 def run(command: Command, status: int | None = 0, env: Mapping[str, str] | None = None) -> Timing:
@@ -88,7 +91,7 @@ def run(command: Command, status: int | None = 0, env: Mapping[str, str] | None 
         stdout, stderr = (stream.read().decode(errors="replace") for stream in (out, err))
         if status is not None and process.returncode != status:
             sys.exit(f"{shlex.join(words)} exited with {process.returncode}, not {status}\n{stderr[-2000:]}")
-        return Timing(wall, usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024, stdout, stderr)
+        return Timing(wall, usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024, stdout, stderr, (wall,))
 
 
 def fill_cache(command: Command) -> None:
@@ -99,16 +102,51 @@ def fill_cache(command: Command) -> None:
 
 def compare(commands: Mapping[str, Command], runs: int = 5, status: int | None = 0,
             before_each: Callable[[], object] | None = None) -> dict[str, Timing]:
-    """Each command's median times, largest peak and last output. They take turns, so a slow spell hits all alike."""
+    """Each command's median times, largest peak and last output.
+
+    Each round runs every command once, so that a slow spell of the machine hits all alike. The first round keeps the
+    order given, and the others shuffle it, so that none always follows the same one.
+    """
     timings: dict[str, list[Timing]] = {name: [] for name in commands}
-    for _ in range(runs):
-        for name, command in commands.items():
+    order = list(commands)
+    for number in range(runs):
+        for name in order:
             if before_each:
                 before_each()
-            timings[name].append(run(command, status))
+            timings[name].append(run(commands[name], status))
+        random.Random(number).shuffle(order)
     return {name: Timing(statistics.median(t.wall for t in each), statistics.median(t.cpu for t in each),
-                         max(t.peak_memory for t in each), each[-1].stdout, each[-1].stderr)
+                         max(t.peak_memory for t in each), each[-1].stdout, each[-1].stderr,
+                         tuple(t.wall for t in each))
             for name, each in timings.items()}
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    """A ratio of wall times. It prints with its 95% bootstrap interval, unless it rests on too few runs for one."""
+
+    value: float
+    resampled: tuple[float, ...]
+
+    def __str__(self) -> str:
+        if not self.resampled:
+            return f"{three_digits(self.value)}x"
+        low, *_, high = statistics.quantiles(self.resampled, n=40)
+        return f"{three_digits(self.value)}x ({three_digits(low)}-{three_digits(high)})"
+
+
+def slowdown(timing: Timing, reference: Timing) -> Slowdown:
+    """The median, over the rounds of one compare(), of the ratio within a round."""
+    if len(timing.rounds) != len(reference.rounds) or len(timing.rounds) < 5:
+        return Slowdown(timing.wall / reference.wall, ())
+    ratios = [ours / theirs for ours, theirs in zip(timing.rounds, reference.rounds)]
+    return Slowdown(statistics.median(ratios),
+                    tuple(statistics.median(random.choices(ratios, k=len(ratios))) for _ in range(RESAMPLES)))
+
+
+def mean_slowdown(slowdowns: Sequence[Slowdown]) -> Slowdown:
+    return Slowdown(geometric_mean(each.value for each in slowdowns),
+                    tuple(map(geometric_mean, zip(*(each.resampled for each in slowdowns)))))
 
 
 def geometric_mean(values: Iterable[float]) -> float:
@@ -145,3 +183,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         cells = [first.ljust(widths[0]), *(text.rjust(width) for text, width in zip(rest, widths[1:]))]
         print(f"| {' | '.join(cells)} |")
     print()
+
+
+def print_slowdowns(results: Mapping[str, Mapping[str, Timing]]) -> None:
+    """A row for each workload, with a column for each way of running it other than "native", and their means."""
+    columns = [way for way in next(iter(results.values())) if way != "native"]
+    table = {name: [slowdown(each[way], each["native"]) for way in columns] for name, each in results.items()}
+    print_table(["Workload", "native", *columns],
+                [*([name, seconds(results[name]["native"].wall), *row] for name, row in table.items()),
+                 ["geometric mean", "", *map(mean_slowdown, zip(*table.values()))]])

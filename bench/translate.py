@@ -1,18 +1,18 @@
 #!/usr/bin/python3
-"""The translate engine beside native runs and Valgrind: counting, start-up, threads, memory and exact profiles."""
+"""The translate engine beside native runs and Valgrind: counting, threads, memory and exact profiles."""
 
 import argparse
 import json
 import os
-import shutil
 import subprocess
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
+import everyday
 import five
-from harness import (WORKLOADS, Command, Timing, compare, compile_program, fill_cache, geometric_mean, megabytes,
-                     print_table, ratio, run, scratch_directory, seconds, tally, three_digits)
+from harness import (WORKLOADS, Command, Timing, compare, compile_program, fill_cache, megabytes, print_slowdowns,
+                     print_table, ratio, run, scratch_directory, seconds, tally)
 
 CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes",
               "--cachegrind-out-file=/dev/null"]
@@ -27,35 +27,44 @@ def profiled(command: Command, mode: str) -> Command:
     return [tally(), "record", mode, "-o", "profile.tally", "--", *command]
 
 
-def cold_and_warm(command: Command, runs: int, **others: Command) -> dict[str, Timing]:
-    """A cold run starts with an empty cache, and pays for filling it."""
+def ways_to_count(command: Command, runs: int, **others: Command) -> dict[str, Timing]:
     fill_cache(counted(command))
-    cold = ["env", "XDG_CACHE_HOME=" + str(Path("cold").resolve()), *counted(command, "--json", "cold.json")]
-    return compare({"native": command, "cold": cold, "warm": counted(command), **others}, runs,
-                   before_each=lambda: shutil.rmtree("cold", ignore_errors=True))
+    return compare({"native": command, "warm cache": counted(command),
+                    "--no-cache": counted(command, "--no-cache", "--json", "cold.json"), **others}, runs)
 
 
-def print_ratios(results: Mapping[str, Mapping[str, Timing]], columns: list[str]) -> None:
-    rows: list[list[object]] = [
-        [name, seconds(each["native"].wall), *(ratio(each[column].wall, each["native"].wall) for column in columns)]
-        for name, each in results.items()]
-    means = (geometric_mean(each[column].wall / each["native"].wall for each in results.values()) for column in columns)
-    rows.append(["geometric mean", "", *(f"{three_digits(mean)}x" for mean in means)])
-    print_table(["Workload", "native", *columns], rows)
-
-
-def counting(runs: int, valgrind: bool) -> None:
+def counting(workloads: Mapping[str, Command], runs: int, valgrind: bool) -> None:
     results = {}
     details: list[list[object]] = []
-    for name, command in five.workloads().items():
-        each = results[name] = cold_and_warm(command, runs)
+    for name, command in workloads.items():
+        each = results[name] = ways_to_count(command, runs)
         if valgrind:
             each["Cachegrind"] = run([*CACHEGRIND, *command])
         figures = json.loads(Path("cold.json").read_text())["statistics"]
         details.append([name, figures["stops"], figures["translated_blocks"], megabytes(each["native"].peak_memory),
                         megabytes(total_peak_memory(command))])
-    print_ratios(results, ["cold", "warm", *(["Cachegrind"] if valgrind else [])])
-    print_table(["Workload, cold", "Stops", "Blocks", "Memory, native", "Memory, Tally and program"], details)
+    print_slowdowns(results)
+    print_table(["With --no-cache", "Stops", "Blocks", "Memory, native", "Memory, Tally and program"], details)
+
+
+def computing(runs: int, valgrind: bool) -> None:
+    counting(five.workloads(), runs, valgrind)
+
+
+def system_calls(runs: int, valgrind: bool) -> None:
+    counting(everyday.system_calls(), runs, valgrind)
+
+
+def processes(runs: int, valgrind: bool) -> None:
+    counting(everyday.processes(), runs, valgrind)
+
+
+def short_jobs(runs: int, valgrind: bool) -> None:
+    counting({"ls": ["ls", "/"], **everyday.short_jobs()}, runs, valgrind)
+
+
+def runtimes(runs: int, valgrind: bool) -> None:
+    counting(everyday.runtimes(), runs, valgrind)
 
 
 def total_peak_memory(command: Command) -> int:
@@ -77,14 +86,6 @@ def total_peak_memory(command: Command) -> int:
     return peak
 
 
-def start_up(runs: int, valgrind: bool) -> None:
-    command = ["ls", "/"]
-    results = cold_and_warm(command, 5 * runs, **({"Cachegrind": [*CACHEGRIND, *command]} if valgrind else {}))
-    slowest = max(each.wall for each in results.values())
-    print_table(["ls /", "Time", "Faster than the slowest"],
-                [[name, seconds(each.wall), ratio(slowest, each.wall)] for name, each in results.items()])
-
-
 def scaling(runs: int, _valgrind: bool) -> None:
     program = compile_program(WORKLOADS / "busy.c")
     one, two = (compare({"native": [program, threads, "30"], "tally": counted([program, threads, "30"])}, runs)
@@ -104,14 +105,15 @@ def profiles(runs: int, valgrind: bool) -> None:
         results[name] = compare({"native": command, **{mode: profiled(command, mode) for mode in modes}}, runs)
         if valgrind:
             results[name]["Callgrind"] = run([*CALLGRIND, *command])
-    print_ratios(results, [*modes, *(["Callgrind"] if valgrind else [])])
+    print_slowdowns(results)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (counting, start_up, scaling, profiles)}
+    parts = {part.__name__: part
+             for part in (computing, system_calls, processes, short_jobs, runtimes, scaling, profiles)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part")
-    parser.add_argument("--runs", type=int, default=3, help="take the median of so many; Valgrind runs once")
+    parser.add_argument("--runs", type=int, default=11, help="the number of rounds; Valgrind runs once")
     parser.add_argument("--no-valgrind", action="store_true", help="leave out the peers, which take most of the time")
     arguments = parser.parse_args()
     with scratch_directory() as directory:
