@@ -30,8 +30,9 @@ struct WatchedRange {
   AddressRange range;
   uint32_t id = 0;
   bool reads_too = false;
-  bool stops = false;  // see Supervisor::take_watch_hits()
-  InlineNeeds needs = 0;
+  bool stops = false;        // see Supervisor::take_watch_hits()
+  bool may_be_stack = true;  // if no range may, accesses through the stack pointer need no check
+  InlineNeeds needs = 0;     // a log is implied
 
   bool operator==(const WatchedRange&) const = default;
 };
@@ -41,13 +42,14 @@ struct LoggedEvent {
   enum Kind : uint8_t {
     probe,
     function_return,  // perhaps of a function that nobody waits for
-    access,           // one for each instruction and watched range, once the instruction has completed
+    access,           // one for each instruction and id of a range, once the instruction has completed
   };
 
   Kind kind = probe;
-  Address instruction;
+  Address instruction;     // not known for a return
   Address sp;              // for a return, as it is afterwards
-  uint64_t time = 0;       // by monotonic_now()
+  Address returns_to;      // for a return, and for a probe with needs::result
+  uint64_t time = 0;       // by monotonic_now(). This and the next three come with needs::stack
   uint64_t ticks_ago = 0;  // by the thread's clock of conditional branches, if it has one
   // The address to name each frame by, innermost first. With one more than Interest::stack_depth, it is truncated.
   std::span<const uint64_t> stack;
@@ -56,9 +58,11 @@ struct LoggedEvent {
   std::span<const uint64_t> registers;  // by DWARF number
   uint64_t result = 0;
 
-  // Of an access: the first of the watched bytes that it touched, and the contents of up to 8 of them.
+  // Of an access: the range's id, and the first of its bytes that was touched.
   uint32_t watch = 0;
   Address address;
+  // The contents of the whole range if it has at most 8 bytes, and otherwise of up to 8 of those that were touched.
+  Address contents_at;
   uint8_t size = 0;
   uint64_t old_value = 0;
   uint64_t new_value = 0;

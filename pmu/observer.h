@@ -12,6 +12,7 @@ namespace tally::pmu {
 
 class InlineEvents;
 struct LoggedEvent;
+class Successor;
 
 // A stopped thread, valid during the call that passes it.
 class Thread {
@@ -34,6 +35,9 @@ class Thread {
   virtual void remove_probe(Address address) = 0;
   // Null if the driver cannot find events without a stop.
   virtual InlineEvents* inline_events() { return nullptr; }
+  // Asks for a driver that can: see Observer::driver_changed. False if there is none. If it is `urgent`, this thread
+  // runs no further instruction before that, and the run fails if the change does.
+  virtual bool ask_for_inline_events(bool /*urgent*/) { return false; }
 };
 
 // What an observer needs. If none needs anything, the program runs with no tracer.
@@ -131,6 +135,10 @@ class Driver {
   // Runs the target to its end, making every call on `observer` but finished(). Returns the status that a shell
   // would give for a launched command, and otherwise 0.
   virtual int run(const Target& target, Observer& observer) = 0;
+  // Likewise, but it hands the program over if an observer asks for that.
+  virtual int run_before(Successor& /*successor*/, const Target& target, Observer& observer) {
+    return run(target, observer);
+  }
 };
 
 }  // namespace tally::pmu
