@@ -63,6 +63,8 @@ class Meter : public Observer {
  public:
   // Not null if this engine must run the program itself.
   virtual Driver* driver() { return nullptr; }
+  // Not null if this engine can take a program over from another driver. It is asked in place of driver().
+  virtual Successor* successor(Observer& /*observer*/) { return nullptr; }
   // After finished(): fills in the counts and thread rows of this meter's events. Count::engine is already set.
   virtual void read(Measurement& measurement) = 0;
 };

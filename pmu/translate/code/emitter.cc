@@ -5,6 +5,9 @@
 namespace tally::pmu::translate {
 namespace {
 
+// The most instructions in a block that instruments add to, since its size in the cache must fit in 16 bits.
+constexpr size_t most_instrumented = 48;
+
 // A free call saves the counter at its target, but must be a block of its own. With an instruction clock that extra
 // block needs a clock gate, which costs more than the counter. Logged calls need an entry at their target anyway.
 bool frees_calls(const Unit& unit) {
@@ -60,6 +63,7 @@ Emitter::Block Emitter::cut_block(uint32_t source, std::span<const Decoded> rest
     if (instruction.op != Op::plain) break;
     end += instruction.length;
     // A store may rewrite the very next instruction, which only a new block's guard would notice.
+    if (count == most_instrumented && !codegen_.instruments.empty()) break;
     if (end >= limit || (writable && instruction.may_store) || unit_.has_probe(end)) break;
   }
   // A jump into the middle of a block makes a second copy of its end, and a second copy of a call cannot have a free
@@ -170,8 +174,9 @@ void Emitter::emit_plain(uint32_t source, uint32_t size, std::span<const Decoded
 
 bool Emitter::must_expand(const Decoded& instruction, uint32_t source) const {
   return needs_rewrite(out_, instruction, unit_.address_of(source)) ||
-         (!codegen_.instruments.empty() &&
-          std::ranges::any_of(codegen_.instruments, [&](const auto* each) { return each->applies_to(instruction); }));
+         (!codegen_.instruments.empty() && std::ranges::any_of(codegen_.instruments, [&](const auto* each) {
+           return each->applies_to(instruction_at(source, instruction));
+         }));
 }
 
 void Emitter::emit_expansion(const Instruction& instruction) {
@@ -197,7 +202,16 @@ void Emitter::emit_instruments(decltype(&InlineInstrument::emit_before) part, co
   }
 }
 
+// The code of instruments before a call, a return or an indirect jump is an expansion with no source of its own.
+void Emitter::emit_lead(const Instruction& branch) {
+  const uint32_t start = out_.offset();
+  emit_instruments(&InlineInstrument::emit_before, branch);
+  const auto size = static_cast<uint16_t>(out_.offset() - start);
+  if (size != 0) graph_.add(Expansion{.cache = start, .cache_size = size, .lead = size});
+}
+
 void Emitter::emit_last(NodeId body, const Instruction& instruction) {
+  if (may_have_lead(instruction.op)) emit_lead(instruction);
   const uint32_t end = graph_[body].source_end();
   const int64_t target = int64_t{end} + instruction.displacement;
   const Routines& routines = unit_.arena().routines();

@@ -31,6 +31,7 @@ class Emitter {
   void emit_plain(uint32_t source, uint32_t size, std::span<const Decoded> instructions);
   bool must_expand(const Decoded& instruction, uint32_t source) const;
   void emit_expansion(const Instruction& instruction);
+  void emit_lead(const Instruction& branch);
   void emit_last(NodeId body, const Instruction& instruction);
   void emit_conditional(NodeId body, const Instruction& jump, int64_t target);
   void emit_call(NodeId body, const Instruction& call, int64_t target);

@@ -59,6 +59,12 @@ std::span<const Expansion> Graph::expansions_in(const Node& body) const {
           std::ranges::lower_bound(expansions_, body.cache + body.plain_cache_size(), {}, &Expansion::cache)};
 }
 
+uint32_t Graph::lead_of_last(const Node& body) const {
+  const uint32_t start = body.cache + body.plain_cache_size();
+  const auto found = std::ranges::lower_bound(expansions_, start, {}, &Expansion::cache);
+  return may_have_lead(body.op()) && found != expansions_.end() && found->cache == start ? found->lead : 0;
+}
+
 void Graph::unindex(NodeId id) {
   NodeId* link = &bucket_of(nodes_[id].source);
   while (*link != id) link = &nodes_[*link].chain_;

@@ -33,6 +33,9 @@ struct Expansion {
   Spills spills;
 };
 
+// Whether in-line instruments can put code between a body's plain instructions and the template of its last one.
+constexpr bool may_have_lead(Op op) { return op >= Op::call && is_branch(op); }
+
 class Graph {
  public:
   // No body is made from more source bytes than this.
@@ -54,6 +57,8 @@ class Graph {
   }
   void add(const Expansion& expansion) { expansions_.push_back(expansion); }
   std::span<const Expansion> expansions_in(const Node& body) const;
+  // The size of that code, for a body whose last instruction may have some.
+  uint32_t lead_of_last(const Node& body) const;
 
   // Lets the three functions below find a node by its source, or stops that.
   void index(NodeId id) { nodes_[id].chain_ = std::exchange(bucket_of(nodes_[id].source), id); }

@@ -113,7 +113,9 @@ bool roll_back(Position& position, const ThreadArea& area, process::Registers& r
     const Graph& graph = unit.graph();
     const uint32_t end = position.node + 1 < graph.size() ? graph[position.node + 1].cache : unit.arena().code_end();
     position.offset = position->plain_cache_size();
-    roll_back_last(position->op(), *in_last, end - position->cache - position.offset, area.data(), registers);
+    const uint32_t lead = graph.lead_of_last(*position);
+    roll_back_last(position->op(), *in_last - std::min(*in_last, lead), end - position->cache - position.offset - lead,
+                   area.data(), registers);
   } else {
     const BodyMap map(unit, body_at(position));
     const BodyMap::Place place = map.containing(position.offset);

@@ -73,7 +73,10 @@ uint32_t prefix_of(Unit& unit, NodeId body, unsigned count) {
   const uint32_t size = BodyMap(unit, unit.graph()[body]).instruction(count).cache;
   std::vector<Decoded> instructions;
   for (uint32_t done = 0; done < size; done += instructions.back().length) {
-    instructions.push_back(unit.codegen().decode(arena.code_at(original + done)));
+    Decoded& instruction = instructions.emplace_back(unit.codegen().decode(arena.code_at(original + done)));
+    // An instrument that names a place in its own code must name that place in the copy.
+    const int64_t target = int64_t{done} + instruction.length + instruction.displacement;
+    if (target >= 0 && target <= size) instruction.rip_relative = false;
   }
   NodeWriter writer(unit, Pid{});
   const NodeId id = writer.add(Node::prefix(body, size));

@@ -16,7 +16,10 @@ Unit::Unit(AddressRange range, bool changeable, SharedMemory memory, CodegenOpti
 
 uint64_t Unit::arena_size(AddressRange range, bool changeable, const CodegenOptions& codegen) {
   constexpr uint64_t largest = 768 << 20;
-  const uint64_t bytes_per_code_byte = changeable ? 2 : 8;
+  uint64_t bytes_per_code_byte = changeable ? 2 : 8;
+  for (const InlineInstrument* instrument : codegen.instruments) {
+    if (!changeable) bytes_per_code_byte += instrument->most_bytes() / 32;
+  }
   const uint64_t for_batches = 3 * longest_batch(range, changeable) * worst_size(codegen);
   return align_up(std::min(range.size() * bytes_per_code_byte, largest) + for_batches, Source::page_bytes);
 }
@@ -30,7 +33,9 @@ size_t Unit::longest_batch(AddressRange range, bool changeable) {
 
 // What one instruction can add to an arena, if it is a block of its own with every kind of gate.
 size_t Unit::worst_size(const CodegenOptions& codegen) {
-  return 512 + 160 * codegen.clocks.size() + size_t{3} * InlineInstrument::most_bytes * codegen.instruments.size();
+  size_t size = 512 + 160 * codegen.clocks.size();
+  for (const InlineInstrument* instrument : codegen.instruments) size += instrument->most_bytes();
+  return size;
 }
 
 bool Unit::has_code_in(AddressRange range) const {
@@ -60,6 +65,7 @@ bool Unit::move_to(Address code, Address arena, CodegenOptions codegen, std::sha
   shift.counter_pages = graph_.take_counters(std::move(pages), graph_.counter_pages());
   arena_.move(shift);
   source_.move_to(code);
+  prefixes_.clear();  // the addresses in them have no relocations
   range_ = {code, code + range_.size()};
   codegen_ = std::move(codegen);
   return true;

@@ -6,7 +6,7 @@ namespace {
 class PathHash final : public InlineInstrument {
  public:
   std::string_view name() const override { return "path hash"; }
-  bool applies_to(const Decoded& instruction) const override { return is_conditional(instruction.op); }
+  bool applies_to(const Instruction& instruction) const override { return is_conditional(instruction.op); }
 
   void emit_before(Assembler& out, const Instruction& jump, uint32_t place) const override {
     mix(out, place + jump.length - 1);
