@@ -2,8 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <ranges>
 
+#include "core/escape.h"
 #include "core/log.h"
 #include "pmu/sampler/recorder.h"
 
@@ -12,7 +14,7 @@ namespace tally::replay {
 RecordedRun::RecordedRun(const std::string& path, const trace::Header& header, const RecordingOptions& options)
     : writer_(path, header) {
   try {
-    controller_ = make_recording_controller(writer_, options, doubtful_files_);
+    controller_ = make_recording_controller(writer_, options, doubts_);
   } catch (...) {
     writer_.discard();
     throw;
@@ -28,26 +30,35 @@ RecordedRun::~RecordedRun() {
 std::optional<std::string> RecordedRun::keep(const pmu::Measurement& measurement) {
   pmu::Recorder(writer_).finish(measurement);
   kept_ = true;
-  return doubtful_files_.empty() ? std::nullopt : verify();
+  return doubts_.empty() ? std::nullopt : verify();
+}
+
+Error RecordedRun::salvage(const Error& error) {
+  constexpr std::array no_room = {ENOSPC, EDQUOT, EFBIG};
+  controller_.reset();
+  if (std::ranges::count(no_room, error.error_number()) == 0 || !can_be_replayed(writer_.path())) return error;
+  kept_ = true;
+  return Error(fmt::format("{}. The program was ended, and the recording is incomplete", error.what()),
+               fmt::format("'tally replay {}' replays it as far as it got; make room to record the rest",
+                           quote_shell(writer_.path())),
+               error.error_number());
 }
 
 std::optional<std::string> RecordedRun::verify() {
   constexpr size_t most_named = 5;
-  std::string files = fmt::format("{}", fmt::join(doubtful_files_ | std::views::take(most_named), " or "));
-  if (doubtful_files_.size() > most_named) files += " or another mapped file";
-  explain("replaying once, since a process outside the recording could have changed {}", files);
+  std::string doubts = fmt::format("{}", fmt::join(doubts_ | std::views::take(most_named), ", or "));
+  if (doubts_.size() > most_named) doubts += ", or the like";
+  explain("replaying once, in case {}", doubts);
   try {
     replay_silently(writer_.path());
   } catch (const Divergence& divergence) {
-    explain("{}", divergence.what());
     kept_ = false;
-    throw Error(fmt::format("cannot record: the run does not repeat, so it seems that a process outside the recording "
-                            "changed {} while the program had it mapped",
-                            files),
-                "end that process, or start both under one recorded command");
+    explain("{}", divergence.what());
+    throw Error(fmt::format("cannot record: the run does not repeat, so it seems that {}", doubts),
+                "start every process that shares its memory under one recorded command, and have it do without devices "
+                "such as a GPU; if that is so already, use 'tally bug-report'");
   } catch (const Error& error) {
-    return fmt::format("if another process changed {}, replays will diverge. That was not checked: {}", files,
-                       error.what());
+    return fmt::format("if {}, replays will diverge. That was not checked: {}", doubts, error.what());
   }
   return std::nullopt;
 }

@@ -19,9 +19,11 @@ std::shared_ptr<pmu::translate::Controller> make_pinning_controller(const Pins& 
 
 std::shared_ptr<pmu::translate::Controller> make_recording_controller(trace::Writer& /*trace*/,
                                                                       const RecordingOptions& /*options*/,
-                                                                      std::set<std::string>& /*doubtful_files*/) {
+                                                                      std::set<std::string>& /*doubts*/) {
   throw no_replay();
 }
+
+bool can_be_replayed(const std::string& /*path*/) { return false; }
 
 Replay open_replay(const std::string& /*path*/, const std::string& /*simulation*/) { throw no_replay(); }
 

@@ -6,14 +6,14 @@
 
 namespace tally::replay {
 
-std::vector<Address> robust_futexes(process::Task& task) {
+std::vector<Address> robust_futexes(Tid tid, const process::Memory& memory) {
   struct Head {
     uint64_t first, word_offset, pending;
   };
   Address head_at;
   size_t size = 0;
-  if (::syscall(SYS_get_robust_list, raw(task.tid()), &head_at.value, &size) != 0 || !head_at) return {};
-  const std::optional<Head> head = task.memory().read_value<Head>(head_at);
+  if (::syscall(SYS_get_robust_list, raw(tid), &head_at.value, &size) != 0 || !head_at) return {};
+  const std::optional<Head> head = memory.read_value<Head>(head_at);
   if (!head) return {};
 
   // The low bit of a link marks priority inheritance.
@@ -22,7 +22,7 @@ std::vector<Address> robust_futexes(process::Task& task) {
   Address entry = entry_of(head->first);
   while (entry && entry != head_at && words.size() < ROBUST_LIST_LIMIT) {
     words.push_back(entry + head->word_offset);
-    entry = entry_of(task.memory().read_value<uint64_t>(entry).value_or(0));
+    entry = entry_of(memory.read_value<uint64_t>(entry).value_or(0));
   }
   if (head->pending != 0) words.push_back(entry_of(head->pending) + head->word_offset);
   return words;

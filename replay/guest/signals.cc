@@ -31,6 +31,8 @@ bool SignalState::stops_on(int signal) const {
 bool is_fault(const siginfo_t& info) {
   constexpr uint64_t faults =
       signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) | signal_bit(SIGFPE) | signal_bit(SIGTRAP);
+  constexpr int from_perf_event = 6;  // TRAP_PERF
+  if (info.si_signo == SIGTRAP && info.si_code == from_perf_event) return false;
   return info.si_code > 0 && (faults & signal_bit(info.si_signo)) != 0;
 }
 

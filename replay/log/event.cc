@@ -12,6 +12,7 @@ namespace tally::replay {
 
 std::string describe(const RecordedEvent& event) {
   const auto signal = [&] { return process::signal_name(static_cast<int>(event.result)); };
+  if (event.cut_short) return "the recording breaks off";
   switch (event.kind) {
     case EventKind::varying: return fmt::format("instruction {}", to_string(identify_varying(as_bytes(event.detail))));
     case EventKind::preempted: return "the end of a turn";
@@ -28,6 +29,7 @@ std::string describe_outcome(const RecordedEvent& event) {
   if (event.kind == EventKind::blocked) return " waits";
   if (event.kind == EventKind::spawn) return fmt::format(" starts thread {}", event.tid);
   if (event.kind != EventKind::syscall || event.before->syscall_number() == SYS_rt_sigreturn) return {};
+  if (event.denied) return " is denied by the program's own sandbox";
   if (process::awaits_restart(result)) return " is interrupted";
   if (!process::is_failure(result)) return " returns " + (result > INT32_MAX ? hex({result}) : std::to_string(result));
   return fmt::format(" fails: {}", std::strerror(static_cast<int>(-event.result)));

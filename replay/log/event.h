@@ -10,7 +10,7 @@
 
 namespace tally::replay {
 
-inline constexpr uint32_t recording_version = 1;
+inline constexpr uint32_t recording_version = 2;
 
 enum class FileId : uint32_t { none };
 
@@ -20,15 +20,22 @@ struct MemoryWrite {
   bool operator==(const MemoryWrite&) const = default;
 };
 
-// A change, by a system call, to a file that is mapped shared.
+// A call has written to the memory of this thread, which need not be the caller's.
+struct ForeignWrite {
+  Tid tid{};
+  MemoryWrite write;
+};
+
+// A change, by a system call, to a file that is mapped.
 struct FileUpdate {
   FileId file{};
   uint64_t size = 0;  // of the whole file, afterwards
   uint64_t offset = 0;
   std::string bytes;
+  uint64_t zeros = 0;  // that follow those
 };
 
-// A mapping that exec made, or what a call that failed half way has left of a range.
+// A mapping that exec or shmat made, or what a call that failed half way has left of a range.
 struct Region {
   AddressRange range;
   int protection = 0;
@@ -41,7 +48,7 @@ struct Region {
 // These numbers are part of the format.
 enum class EventKind : uint8_t {
   exec,       // `file` is the program and `detail` its name; `result` starts the heap; with `regions`, `after` and ids
-  syscall,    // with `result`; `file` for an mmap, `regions` if it failed half way, `stream` for our own output
+  syscall,    // with `result`; `stream` for our own output; for a mapping `file`, `shares_memory` and perhaps `regions`
   blocked,    // other threads run before this system call returns
   spawn,      // inside a system call; `result` is the new thread's number, with its `after`, ids and `shares_memory`
   exit,       // the call exit or exit_group; `writes` are made before it
@@ -77,6 +84,9 @@ struct RecordedEvent {
   bool shares_memory = false;
   std::string detail;
   uint32_t output_checksum = 0;  // of what went to `stream`; 0 if unknown
+  std::vector<ForeignWrite> foreign_writes;
+  bool denied = false;     // the program's own sandbox kept the call from the kernel, whatever its result
+  bool cut_short = false;  // this death stands for the point at which the recording breaks off; it is not stored
 };
 
 // "system call read", "signal SIGALRM" and so on.
@@ -103,6 +113,8 @@ struct RecordingEnd {
   uint64_t events = 0;
   uint64_t ticks = 0;
   uint64_t instructions = 0;
+  // If not, the recorder did not get to the end. The last events are then deaths by SIGKILL, of whatever still lived.
+  bool complete = true;
 };
 
 }  // namespace tally::replay

@@ -13,9 +13,13 @@ namespace tally::replay {
 namespace {
 
 constexpr uint64_t batch_size = 1 << 20;
-// Beyond this, the bytes of a batch go into chunks, so that no message passes the container's limit.
+// Beyond this, the bytes of an event go into chunks, so that no message passes the container's limit.
 constexpr uint64_t most_inline_bytes = 16 << 20;
 constexpr uint64_t most_queued_bytes = 128 << 20;
+// Small batches compress badly, so an event waits for others. Output waits less, since whoever sees it expects to find
+// it in the recording.
+constexpr std::chrono::milliseconds longest_wait{100};
+constexpr std::chrono::milliseconds time_between_outputs{10};
 
 capnp::Data::Reader data_of(std::string_view bytes) { return {as_bytes(bytes).data(), bytes.size()}; }
 
@@ -62,66 +66,91 @@ void encode_event(const RecordedEvent& event, schema::Event::Builder out, const 
   out.setFile(trace::row(event.file));
   out.setStream(static_cast<uint8_t>(event.stream));
   out.setOutputChecksum(event.output_checksum);
+  out.setDenied(event.denied);
   out.setPid(raw(event.pid));
   out.setTid(raw(event.tid));
   out.setSharesMemory(event.shares_memory);
   if (!event.detail.empty()) out.setDetail(data_of(event.detail));
   if (!event.regions.empty()) encode_regions(event.regions, out.initRegions(length_of(event.regions)));
 
-  auto writes = out.initWrites(length_of(event.writes));
-  for (unsigned i = 0; i < writes.size(); ++i) {
-    writes[i].setAddress(event.writes[i].address.value);
-    set_blob(writes[i].initContent(), event.writes[i].bytes);
-  }
+  auto writes = out.initWrites(length_of(event.writes) + length_of(event.foreign_writes));
+  unsigned written = 0;
+  const auto add_write = [&](Tid tid, const MemoryWrite& write) {
+    schema::MemoryWrite::Builder row = writes[written++];
+    row.setTid(raw(tid));
+    row.setAddress(write.address.value);
+    set_blob(row.initContent(), write.bytes);
+  };
+  for (const MemoryWrite& write : event.writes) add_write(Tid{}, write);
+  for (const ForeignWrite& foreign : event.foreign_writes) add_write(foreign.tid, foreign.write);
   if (event.updates.empty()) return;
   auto updates = out.initUpdates(length_of(event.updates));
   for (unsigned i = 0; i < updates.size(); ++i) {
     updates[i].setFile(trace::row(event.updates[i].file));
     updates[i].setSize(event.updates[i].size);
     updates[i].setOffset(event.updates[i].offset);
+    updates[i].setZeros(event.updates[i].zeros);
     set_blob(updates[i].initContent(), event.updates[i].bytes);
   }
+}
+
+std::string encode_events(std::span<const RecordedEvent> events, const auto& set_blob) {
+  return serialise<schema::Events>([&](schema::Events::Builder out) {
+    auto list = out.initEvents(length_of(events));
+    for (unsigned i = 0; i < list.size(); ++i) encode_event(events[i], list[i], set_blob);
+  });
+}
+
+void set_inline(schema::Blob::Builder blob, const std::string& bytes) { blob.setBytes(data_of(bytes)); }
+
+uint64_t size_in_memory(const RecordedEvent& event) {
+  uint64_t size = sizeof event;
+  for (const MemoryWrite& write : event.writes) size += write.bytes.size();
+  for (const ForeignWrite& foreign : event.foreign_writes) size += foreign.write.bytes.size();
+  for (const FileUpdate& update : event.updates) size += update.bytes.size();
+  return size;
 }
 
 }  // namespace
 
 LogWriter::LogWriter(trace::Writer& trace, const RecordingStart& start)
     : trace_(trace), thread_([this] { write_messages(); }) {
-  post({wire::start_kind, serialise<schema::Start>([&](schema::Start::Builder out) {
-          out.setVersion(recording_version);
-          fill_list(out.initCommand(length_of(start.command)), start.command);
-          fill_list(out.initFeatures(length_of(start.features)), start.features);
-          out.setStackLimit(start.stack_limit);
-          out.setSeed(start.seed);
-        })});
+  post(wire::start_kind, serialise<schema::Start>([&](schema::Start::Builder out) {
+         out.setVersion(recording_version);
+         fill_list(out.initCommand(length_of(start.command)), start.command);
+         fill_list(out.initFeatures(length_of(start.features)), start.features);
+         out.setStackLimit(start.stack_limit);
+         out.setSeed(start.seed);
+       }));
 }
 
 LogWriter::~LogWriter() {
   {
     const std::lock_guard guard(mutex_);
     queue_.clear();
+    batch_.clear();
   }
   stop();
 }
 
 FileId LogWriter::add_file(const StoredFile& file) {
-  post({wire::file_kind, serialise<schema::File>([&](schema::File::Builder out) {
-          out.setId(++files_);
-          out.setPath(data_of(file.path));
-          out.setSize(file.size);
-          out.setIdentity(data_of(file.identity));
-          out.setShared(file.shared);
-        })});
+  post(wire::file_kind, serialise<schema::File>([&](schema::File::Builder out) {
+         out.setId(++files_);
+         out.setPath(data_of(file.path));
+         out.setSize(file.size);
+         out.setIdentity(data_of(file.identity));
+         out.setShared(file.shared);
+       }));
   return FileId{files_};
 }
 
 void LogWriter::add_chunk(FileId file, uint64_t offset, std::string_view bytes) {
   if (bytes.find_first_not_of('\0') == std::string_view::npos) return;
-  post({wire::chunk_kind, serialise<schema::Chunk>([&](schema::Chunk::Builder out) {
-          out.setFile(trace::row(file));
-          out.setOffset(offset);
-          out.setBytes(data_of(bytes));
-        })});
+  post(wire::chunk_kind, serialise<schema::Chunk>([&](schema::Chunk::Builder out) {
+         out.setFile(trace::row(file));
+         out.setOffset(offset);
+         out.setBytes(data_of(bytes));
+       }));
 }
 
 FileId LogWriter::spill(std::string_view bytes) {
@@ -133,47 +162,77 @@ FileId LogWriter::spill(std::string_view bytes) {
 
 void LogWriter::add(RecordedEvent event) {
   ++events_;
-  batch_bytes_ += sizeof event;
-  for (const MemoryWrite& write : event.writes) batch_bytes_ += write.bytes.size();
-  for (const FileUpdate& update : event.updates) batch_bytes_ += update.bytes.size();
+  const uint64_t size = size_in_memory(event);
+  if (size > most_inline_bytes) {
+    const auto set_spilled = [&](schema::Blob::Builder blob, const std::string& bytes) {
+      blob.setFile(trace::row(spill(bytes)));
+    };
+    return post(wire::events_kind, encode_events({&event, 1}, set_spilled));
+  }
+  const auto guard = lock_queue();
+  if (batch_.empty()) batch_due_ = Clock::time_point::max();
+  if (batch_.empty() || event.stream != 0) {
+    const auto due = event.stream != 0 ? last_batch_ + time_between_outputs : Clock::now() + longest_wait;
+    if (due < batch_due_) changed_.notify_all();
+    batch_due_ = std::min(batch_due_, due);
+  }
   batch_.push_back(std::move(event));
-  if (batch_bytes_ >= batch_size) flush_events();
-}
-
-void LogWriter::flush_events() {
-  uint64_t room = most_inline_bytes;
-  const auto set_blob = [&](schema::Blob::Builder blob, const std::string& bytes) {
-    if (bytes.size() > room) return blob.setFile(trace::row(spill(bytes)));
-    room -= bytes.size();
-    blob.setBytes(data_of(bytes));
-  };
-  post({wire::events_kind, serialise<schema::Events>([&](schema::Events::Builder out) {
-          auto list = out.initEvents(length_of(batch_));
-          for (unsigned i = 0; i < list.size(); ++i) encode_event(batch_[i], list[i], set_blob);
-        })});
-  batch_.clear();
-  batch_bytes_ = 0;
+  batch_bytes_ += size;
+  if (batch_bytes_ >= batch_size) enqueue_batch();
 }
 
 void LogWriter::finish(const RecordingEnd& end) {
-  flush_events();
-  post({wire::end_kind, serialise<schema::End>([&](schema::End::Builder out) {
-          out.setExitStatus(end.exit_status);
-          out.setEvents(end.events);
-          out.setTicks(end.ticks);
-          out.setInstructions(end.instructions);
-        })});
+  post(wire::end_kind, serialise<schema::End>([&](schema::End::Builder out) {
+         out.setExitStatus(end.exit_status);
+         out.setEvents(end.events);
+         out.setTicks(end.ticks);
+         out.setInstructions(end.instructions);
+       }));
   stop();
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void LogWriter::post(Message message) {
+void LogWriter::post(trace::MessageKind kind, std::string bytes) {
+  const auto guard = lock_queue();
+  // A file can come before the events that precede it, since none of them needs it.
+  if (kind == wire::events_kind || kind == wire::end_kind) enqueue_batch();
+  const uint64_t size = bytes.size();
+  enqueue({kind, std::move(bytes), {}, size});
+}
+
+std::unique_lock<std::mutex> LogWriter::lock_queue() {
   std::unique_lock guard(mutex_);
   changed_.wait(guard, [&] { return queued_bytes_ < most_queued_bytes || failure_; });
   if (failure_) std::rethrow_exception(failure_);
-  queued_bytes_ += message.bytes.size();
+  return guard;
+}
+
+void LogWriter::enqueue(Message message) {
+  queued_bytes_ += message.size;
   queue_.push_back(std::move(message));
   changed_.notify_all();
+}
+
+void LogWriter::enqueue_batch() {
+  if (batch_.empty()) return;
+  enqueue({wire::events_kind, {}, std::exchange(batch_, {}), std::exchange(batch_bytes_, 0)});
+  last_batch_ = Clock::now();
+}
+
+// Nothing once all has been written, and no more is to come.
+std::optional<LogWriter::Message> LogWriter::next_message() {
+  std::unique_lock guard(mutex_);
+  for (;;) {
+    if (!batch_.empty() && Clock::now() >= batch_due_) enqueue_batch();
+    if (!queue_.empty()) break;
+    if (stopping_) return std::nullopt;
+    changed_.wait_until(guard, batch_.empty() ? Clock::now() + std::chrono::hours(1) : batch_due_);
+  }
+  Message message = std::move(queue_.front());
+  queue_.pop_front();
+  queued_bytes_ -= message.size;
+  changed_.notify_all();
+  return message;
 }
 
 void LogWriter::write_messages() {
@@ -182,22 +241,14 @@ void LogWriter::write_messages() {
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
 
-  std::unique_lock guard(mutex_);
-  while (!failure_) {
-    changed_.wait(guard, [&] { return stopping_ || !queue_.empty(); });
-    if (queue_.empty()) return;
-    const Message message = std::move(queue_.front());
-    queue_.pop_front();
-    guard.unlock();
-    std::exception_ptr failure;
-    try {
-      trace_.add_message(message.kind, as_bytes(message.bytes));
-    } catch (...) {
-      failure = std::current_exception();
+  try {
+    while (std::optional<Message> message = next_message()) {
+      if (!message->events.empty()) message->bytes = encode_events(message->events, set_inline);
+      trace_.add_message(message->kind, as_bytes(message->bytes));
     }
-    guard.lock();
-    failure_ = failure;
-    queued_bytes_ -= message.bytes.size();
+  } catch (...) {
+    const std::lock_guard guard(mutex_);
+    failure_ = std::current_exception();
     changed_.notify_all();
   }
 }

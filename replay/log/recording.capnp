@@ -26,7 +26,7 @@ struct File {
   path @1 :Data;
   size @2 :UInt64;
   identity @3 :Data;  # device, inode and times, by which the original is known to be unchanged
-  shared @4 :Bool;    # mapped shared: it starts empty, and FileUpdates fill it
+  shared @4 :Bool;    # every mapping of it that the program asked to be shared is so in a replay
 }
 
 # Kind 258. What no chunk covers is zero.
@@ -44,6 +44,7 @@ struct Blob {
 struct MemoryWrite {
   address @0 :UInt64;
   content @1 :Blob;
+  tid @2 :Int32;  # of the thread whose memory it is; 0 for the event's own
 }
 
 struct FileUpdate {
@@ -51,6 +52,7 @@ struct FileUpdate {
   size @1 :UInt64;
   offset @2 :UInt64;
   content @3 :Blob;
+  zeros @4 :UInt64;  # that follow the content
 }
 
 struct Region {
@@ -82,6 +84,7 @@ struct Event {
   sharesMemory @14 :Bool;
   detail @15 :Data;
   outputChecksum @16 :UInt32;  # CRC-32 of what went to `stream`; 0 if unknown
+  denied @17 :Bool;
 }
 
 # Kind 259.
@@ -89,7 +92,8 @@ struct Events {
   events @0 :List(Event);
 }
 
-# Kind 260, after all others.
+# Kind 260, after all others. Without it the recording was cut short. No message depends on a later one, so what is there
+# still replays.
 struct End {
   exitStatus @0 :Int32;
   events @1 :UInt64;

@@ -10,7 +10,9 @@
 #include "core/text.h"
 #include "core/trace/decode.h"
 #include "replay/log/recording.capnp.h"
+#include "replay/log/survivors.h"
 #include "replay/log/wire.h"
+#include "replay/replaying.h"
 #include "replay/x86_64/registers.h"
 #include "replay/x86_64/varying.h"
 
@@ -56,11 +58,19 @@ RecordedEvent decode_event(schema::Event::Reader in, const auto& bytes_of) {
                       .tid = Tid{in.getTid()},
                       .shares_memory = in.getSharesMemory(),
                       .detail = string_of(in.getDetail()),
-                      .output_checksum = in.getOutputChecksum()};
-  for (const auto write : in.getWrites()) event.writes.push_back({{write.getAddress()}, bytes_of(write.getContent())});
+                      .output_checksum = in.getOutputChecksum(),
+                      .denied = in.getDenied()};
+  for (const auto row : in.getWrites()) {
+    MemoryWrite write{{row.getAddress()}, bytes_of(row.getContent())};
+    if (row.getTid() == 0) {
+      event.writes.push_back(std::move(write));
+    } else {
+      event.foreign_writes.push_back({Tid{row.getTid()}, std::move(write)});
+    }
+  }
   for (const auto update : in.getUpdates()) {
-    event.updates.push_back(
-        {FileId{update.getFile()}, update.getSize(), update.getOffset(), bytes_of(update.getContent())});
+    event.updates.push_back({FileId{update.getFile()}, update.getSize(), update.getOffset(),
+                             bytes_of(update.getContent()), update.getZeros()});
   }
   for (const auto region : in.getRegions()) {
     event.regions.push_back({{{region.getBegin()}, {region.getEnd()}},
@@ -108,12 +118,31 @@ Recording::Recording(const std::string& path) : file_(path) {
     throw Error(fmt::format("{} is a trace, but not a replayable one", path),
                 "record with 'tally record --replayable'");
   }
-  if (!has_start_ || !has_end_ || !has_summary || position != file_.size()) {
-    throw Error(fmt::format("{} is truncated: the recording does not reach the end of the program", path),
-                "copy or record it again");
+  if (!has_start_ || indexed_events_ == 0) {
+    throw Error(fmt::format("{} is truncated: it ends before the program starts", path), "copy or record it again");
   }
-  if (end_.events != indexed_events_ || end_.events == 0) fail_invalid("events are missing");
+  if (has_summary && position != file_.size()) fail_invalid("it goes on after its end");
+  if (has_end_ ? end_.events != indexed_events_ : has_summary) fail_invalid("events are missing");
+  if (!has_end_) end_early();
   conditions_ = catalog.summary.conditions;
+}
+
+// The program dies with its recorder, so this is also what became of it.
+void Recording::end_early() {
+  end_.events = indexed_events_;
+  Survivors survivors;
+  for (uint64_t number = 0; number < indexed_events_; ++number) survivors.follow(event(number));
+  added_deaths_ = survivors.deaths();
+  end_ = {128 + SIGKILL, indexed_events_ + added_deaths_.size(), survivors.ticks(), survivors.instructions(), false};
+}
+
+std::optional<std::string> Recording::warning() const {
+  if (end_.complete) return std::nullopt;
+  return fmt::format(
+      "{} is incomplete: it was cut short after {} events, as when the recorder is killed or the disk fills. It "
+      "replays "
+      "as far as it got, and there the program ends as by SIGKILL",
+      path(), group_digits(indexed_events_));
 }
 
 void Recording::index(const trace::Message& message, uint64_t position) {
@@ -165,6 +194,7 @@ void Recording::check_processor() const {
 
 const RecordedEvent& Recording::event(uint64_t number) {
   if (number >= end_.events) fail_invalid("it ends before the program does");
+  if (number >= indexed_events_) return added_deaths_.at(number - indexed_events_);
   if (number - first_loaded_ >= loaded_.size()) {
     load(*std::prev(std::ranges::upper_bound(batches_, number, {}, &Batch::first_event)));
   }
@@ -181,7 +211,9 @@ Bytes Recording::message_at(uint64_t position) {
 void Recording::load(const Batch& batch) {
   const auto bytes_of = [&](schema::Blob::Reader blob) {
     if (blob.getFile() == 0) return string_of(blob.getBytes());
-    std::string bytes(file(FileId{blob.getFile()}).size, '\0');
+    const uint64_t size = file(FileId{blob.getFile()}).size;
+    if (size > wire::blob_size_limit) fail_invalid("a write is out of range");
+    std::string bytes(size, '\0');
     read_file(FileId{blob.getFile()},
               [&](uint64_t offset, Bytes part) { bytes.replace(offset, part.size(), as_text(part)); });
     return bytes;
@@ -217,6 +249,14 @@ void Recording::read_file(FileId id, const std::function<void(uint64_t, Bytes)>&
 
 void Recording::fail_invalid(std::string_view fault) const {
   throw Error(fmt::format("{} is corrupt: {}", path(), fault), "copy or record it again");
+}
+
+bool can_be_replayed(const std::string& path) {
+  try {
+    return Recording(path).end().events != 0;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace tally::replay

@@ -11,12 +11,14 @@ namespace tally::replay {
 // A recording on disk. Memory holds an index and one batch of events.
 class Recording {
  public:
-  // Reads it through once. Throws if it is not a recording, or is cut short, corrupt or newer.
+  // Reads it through once. Throws if it is not a recording, is corrupt or newer, or ends before its first event.
   explicit Recording(const std::string& path);
 
   const std::string& path() const { return file_.path(); }
   const RecordingStart& start() const { return start_; }
   const RecordingEnd& end() const { return end_; }
+  // What to tell the user of one that is not complete.
+  std::optional<std::string> warning() const;
   // As in pmu::Measurement.
   const std::map<std::string, std::string>& conditions() const { return conditions_; }
   // Throws if the recorded program may use instructions that this CPU lacks.
@@ -45,6 +47,7 @@ class Recording {
   };
 
   void index(const trace::Message& message, uint64_t position);
+  void end_early();
   Bytes message_at(uint64_t position);
   void load(const Batch& batch);
 
@@ -55,6 +58,7 @@ class Recording {
   bool has_start_ = false;
   bool has_end_ = false;
   uint64_t indexed_events_ = 0;
+  std::vector<RecordedEvent> added_deaths_;  // they follow the indexed events
   std::vector<Batch> batches_;
   std::vector<IndexedFile> files_;
   uint64_t first_loaded_ = 0;

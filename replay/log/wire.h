@@ -14,7 +14,9 @@ inline constexpr trace::MessageKind events_kind{259};
 inline constexpr trace::MessageKind end_kind{260};
 
 inline constexpr uint64_t chunk_size = 2 << 20;
-inline constexpr uint64_t file_size_limit = uint64_t{4} << 30;
+inline constexpr uint64_t file_size_limit = INT64_MAX;
+// Of the bytes that one call has written to one place.
+inline constexpr uint64_t blob_size_limit = uint64_t{4} << 30;
 
 // Any change to a file changes this, except one within the same tick of the kernel's clock.
 inline std::string identity_of(const struct stat& file) {

@@ -1,61 +1,18 @@
 #include "replay/record/effects.h"
 
 #include <algorithm>
-#include <climits>
 
-#include "core/error.h"
 #include "core/files.h"
 #include "core/mapping.h"
-#include "core/text.h"
-#include "core/trace/container.h"
+#include "core/process/proc_file.h"
 #include "pmu/tracing/code_changes.h"
-#include "replay/guest/descriptors.h"
 #include "replay/guest/mappings.h"
+#include "replay/guest/namespaces.h"
+#include "replay/guest/robust_futexes.h"
 #include "replay/syscalls/call_memory.h"
 
 namespace tally::replay {
 namespace {
-
-// As offsets in the file, where that is easily known.
-std::optional<AddressRange> changed_part(const Call& call, int64_t result) {
-  if (call.find(Role::file_size)) return AddressRange{};
-  const std::optional<uint64_t> offset = call.find(Role::file_offset);
-  return offset && result >= 0 ? std::optional(AddressRange{{*offset}, {*offset + result}}) : std::nullopt;
-}
-
-// The file whose content a call has changed.
-std::optional<struct stat> changed_file(process::Task& task, const Call& call, int64_t result) {
-  if (const std::optional<uint64_t> descriptor = call.find(Role::changed_descriptor)) {
-    return process::descriptor_status(task.tid(), static_cast<int>(*descriptor));
-  }
-  if (const std::optional<uint64_t> name = call.find(Role::changed_path)) {
-    const std::string path = task.memory().read_string({*name}, PATH_MAX);
-    const std::string ours = fmt::format("/proc/{}/{}/{}", task.tid(), path.starts_with('/') ? "root" : "cwd", path);
-    struct stat file{};
-    return ::stat(ours.c_str(), &file) == 0 ? std::optional(file) : std::nullopt;
-  }
-  if (!call.does(Action::opens) || !pmu::may_change_file(call.registers())) return std::nullopt;
-  // Opening changes a file only by emptying it.
-  const std::optional<struct stat> file = process::descriptor_status(task.tid(), static_cast<int>(result));
-  return file && file->st_size == 0 ? file : std::nullopt;
-}
-
-void note_file_change(process::Task& task, const Call& call, MappedFiles& files, RecordedEvent& event) {
-  constexpr std::array errors_half_way = {-EFAULT, -ENOSPC, -EDQUOT, -EIO};
-  if (event.result < 0 && std::ranges::count(errors_half_way, event.result) == 0) return;
-  const std::optional<struct stat> file = changed_file(task, call, event.result);
-  if (!file) return;
-  const bool wrote = call.does(Action::writes) && event.result >= 0;
-  if (wrote) event.stream = output_stream(task.tid(), call.integer(0), *file);
-  if (event.stream != 0)
-    event.output_checksum = trace::checksum_of(transferred_bytes(call, task.memory(), event.result));
-  if (!S_ISREG(file->st_mode)) return;
-  if (const auto owner =
-          wrote && file->st_size == 0 ? process::memory_behind(task.tid(), call.integer(0)) : std::nullopt) {
-    throw Error(fmt::format("cannot record: the program writes to memory through /proc/{}/mem", *owner));
-  }
-  files.on_change(*file, changed_part(call, event.result), event);
-}
 
 AddressRange common_part(AddressRange one, AddressRange other) {
   return {std::max(one.begin, other.begin), std::min(one.end, other.end)};
@@ -73,9 +30,12 @@ AddressRange writable_start(AddressRange range, std::span<const process::MapEntr
 void note_outputs(GuestThread& thread, const Call& call, RecordedEvent& event) {
   constexpr uint64_t largest_unchecked = 64 << 10;
   const process::Memory& memory = thread.task().memory();
+  const bool is_loose = event.result == -EFAULT || has_loose_outputs(call);
+  std::vector<process::MapEntry> maps;
   for (AddressRange range : outputs_of(call, event.result, memory)) {
-    if (event.result == -EFAULT || (event.result < 0 && range.size() > largest_unchecked)) {
-      range = writable_start(range, program_mappings(thread));
+    if (is_loose || (event.result < 0 && range.size() > largest_unchecked)) {
+      if (maps.empty()) maps = program_mappings(thread);
+      range = writable_start(range, maps);
     }
     note_memory(memory, range, event);
   }
@@ -120,6 +80,14 @@ void note_failed_change(GuestThread& thread, const Call& call, RecordedEvent& ev
   }
 }
 
+// The maps give a path from our root if we can reach the file, and otherwise from that of the thread's mount namespace.
+std::string link_to_loader(Tid tid, const process::MapEntry& entry) {
+  const std::string root = fmt::format("/proc/{}/root", tid);
+  const std::string prefix = link_target(root);
+  if (prefix == "/") return root + entry.path;
+  return entry.path.starts_with(prefix + "/") ? root + entry.path.substr(prefix.size()) : entry.path;
+}
+
 }  // namespace
 
 void note_memory(const process::Memory& memory, AddressRange range, RecordedEvent& event) {
@@ -127,27 +95,33 @@ void note_memory(const process::Memory& memory, AddressRange range, RecordedEven
   if (!bytes.empty()) event.writes.push_back({range.begin, std::move(bytes)});
 }
 
-Error unrecordable_call(process::Task& task, const Call& call) {
-  return Error(
-      fmt::format("cannot record: {} makes the system call {}, which is not supported", task.name(), name_of(call)),
-      "turn that off in the program, or count it with --deterministic instead");
-}
-
-void note_call(GuestThread& thread, const Call& call, MappedFiles& files, RecordedEvent& event) {
-  process::Task& task = thread.task();
-  const Replaying replaying = call.traits().replaying;
-  if (replaying == Replaying::if_it_fails && event.result >= 0) throw unrecordable_call(task, call);
+void note_own_memory(GuestThread& thread, const Call& call, RecordedEvent& event) {
   note_outputs(thread, call, event);
   if (event.result < 0) note_failed_change(thread, call, event);
-  if (event.result >= 0 && replaying == Replaying::mmap) files.on_mmap(task, call, event);
-  note_file_change(task, call, files, event);
 }
 
-bool bypasses_memory(process::Task& task, const Call& call) {
-  if (!call.does(Action::splices)) return false;
-  const auto descriptor = static_cast<int>(call.find(Role::changed_descriptor).value());
-  const std::optional<struct stat> file = process::descriptor_status(task.tid(), descriptor);
-  return file && output_stream(task.tid(), descriptor, *file) != 0;
+void note_spawn(GuestThread& parent, GuestThread& child, const Call& call, RecordedEvent& event) {
+  const SpawnWords words = spawn_words(call, parent.task().memory());
+  if (words.parent_tid) note_memory(parent.task().memory(), {words.parent_tid, words.parent_tid + sizeof(Tid)}, event);
+  if (!words.child_tid) return;
+  const AddressRange word{words.child_tid, words.child_tid + sizeof(Tid)};
+  event.foreign_writes.push_back({child.task().tid(), {word.begin, read_range(child.task().memory(), word)}});
+}
+
+void abandon_mutexes(Tid tid, const process::Memory& memory, RecordedEvent& event) {
+  const std::vector<Address> words = robust_futexes(tid, memory);
+  const int owner = words.empty() ? 0 : own_id(tid);
+  for (const Address word : words) {
+    abandon_futex(memory, word, owner);
+    note_memory(memory, {word, word + sizeof(uint32_t)}, event);
+  }
+}
+
+void note_exit(process::Task& task, const Call& call, RecordedEvent& event) {
+  // A filter that kills a thread has turned another call into this one.
+  event.denied = call.number != event.before->syscall_number();
+  if (call.number != SYS_exit_group) return abandon_mutexes(task.tid(), task.memory(), event);
+  for (const int tid : process::list_proc_folder(task.tid(), "task")) abandon_mutexes(Tid{tid}, task.memory(), event);
 }
 
 void note_program(GuestThread& thread, MappedFiles& files, RecordedEvent& event) {
@@ -167,7 +141,7 @@ void note_program(GuestThread& thread, MappedFiles& files, RecordedEvent& event)
     if (region.stack) note_memory(task.memory(), {task.registers().sp(), entry.range.end}, event);
     if (entry.inode == 0) continue;
     region.offset = entry.file_offset;
-    region.file = entry.deleted || entry.path == program ? event.file : files.store(entry.path);
+    region.file = entry.deleted || entry.path == program ? event.file : files.store(link_to_loader(task.tid(), entry));
     // The kernel clears the rest of the page in which the data ends.
     if (entry.writable) note_memory(task.memory(), {entry.range.end - page_size(), entry.range.end}, event);
   }

@@ -1,7 +1,6 @@
-// Turns what the kernel has just done into the parts of a RecordedEvent.
+// Turns what the kernel has just done to a thread's own memory into the parts of a RecordedEvent.
 #pragma once
 
-#include "core/error.h"
 #include "replay/guest/thread_events.h"
 #include "replay/record/mapped_files.h"
 
@@ -9,11 +8,14 @@ namespace tally::replay {
 
 void note_memory(const process::Memory& memory, AddressRange range, RecordedEvent& event);
 
-Error unrecordable_call(process::Task& task, const Call& call);
-// A call that has returned, with its result in the event. Throws if it did what a replay could not.
-void note_call(GuestThread& thread, const Call& call, MappedFiles& files, RecordedEvent& event);
-// Whether a call would move bytes to our output without their passing through memory, where a replay finds them.
-bool bypasses_memory(process::Task& task, const Call& call);
+// A call that has returned, with its result in the event.
+void note_own_memory(GuestThread& thread, const Call& call, RecordedEvent& event);
+// The ids that the kernel has written for a new thread.
+void note_spawn(GuestThread& parent, GuestThread& child, const Call& call, RecordedEvent& event);
+// Does to the robust mutexes of a thread that is about to end what the kernel would do, at a moment that has an event.
+void abandon_mutexes(Tid tid, const process::Memory& memory, RecordedEvent& event);
+// Likewise for a call that ends its thread or its process, and is about to be made.
+void note_exit(process::Task& task, const Call& call, RecordedEvent& event);
 
 // A program that has been loaded, and has yet to run.
 void note_program(GuestThread& thread, MappedFiles& files, RecordedEvent& event);

@@ -5,27 +5,20 @@
 
 #include <algorithm>
 
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/files.h"
-#include "core/text.h"
 #include "replay/guest/descriptors.h"
-#include "replay/guest/time.h"
+#include "replay/guest/sparse_files.h"
 #include "replay/log/wire.h"
 
 namespace tally::replay {
 namespace {
 
-constexpr uint64_t sharing_check_period = 200 * one_millisecond;
 constexpr size_t most_open_files = 512;
 
 struct stat status_of(const Fd& descriptor, const std::string& path) {
   struct stat status{};
   check_os(::fstat(descriptor.get(), &status), "read {}", path);
-  if (static_cast<uint64_t>(status.st_size) > wire::file_size_limit) {
-    throw Error(fmt::format("cannot record: the program maps {}, which is larger than 4 GiB", path),
-                "have it read the file instead");
-  }
   return status;
 }
 
@@ -40,11 +33,12 @@ std::string read_part(const Fd& descriptor, uint64_t offset, uint64_t size, cons
   return bytes;
 }
 
-void for_each_chunk(const Fd& descriptor, uint64_t size, const std::string& path, const auto& use) {
-  for (uint64_t at = 0; at < size; at += wire::chunk_size) {
-    use(at, read_part(descriptor, at, std::min(wire::chunk_size, size - at), path));
-  }
+void for_each_chunk(const Fd& descriptor, AddressRange part, const std::string& path, const auto& use) {
+  for_each_data_piece(descriptor, part.begin.value, part.end.value, wire::chunk_size,
+                      [&](uint64_t at, uint64_t size) { use(at, read_part(descriptor, at, size, path)); });
 }
+
+AddressRange content_of(const struct stat& file) { return {{0}, {static_cast<uint64_t>(file.st_size)}}; }
 
 // Half the programs on a machine share the C library's caches, and nobody writes to those.
 bool is_installed(std::string_view path) {
@@ -54,26 +48,37 @@ bool is_installed(std::string_view path) {
 
 }  // namespace
 
-FileId MappedFiles::store(const std::string& link, bool mapped_shared) {
-  Fd descriptor = open_file(link, O_RDONLY);
-  const std::string path = link_target(process::descriptor_path(Tid{::gettid()}, descriptor.get()));
-  const struct stat status = status_of(descriptor, path);
-  const auto size = static_cast<uint64_t>(status.st_size);
-  Version& version = versions_[{status.st_dev, status.st_ino}];
-  if (version.identity == wire::identity_of(status)) return version.id;
+MappedFiles::Version MappedFiles::open_version(const std::string& link) {
+  Version version{.descriptor = open_file(link, O_RDONLY)};
+  version.path = link_target(process::descriptor_path(Tid{::gettid()}, version.descriptor.get()));
+  version.status = status_of(version.descriptor, version.path);
+  version.identity = wire::identity_of(version.status);
+  return version;
+}
 
-  if (version.id != FileId::none) replaced_.insert(version.path);
-  version = {.identity = wire::identity_of(status), .path = path, .status = status};
+void MappedFiles::copy_content(Version& version, bool is_followed) {
   // A file that has only just changed could change again and keep its times, so a replay must not trust those.
-  const bool settled = status.st_ctim.tv_sec + 1 < ::time(nullptr);
-  version.id = log_.add_file({path, size, settled ? version.identity : ""});
-  // Nor do stores to a mapping always change them.
-  if (!settled || mapped_shared) version.checksum = 0;
-  for_each_chunk(descriptor, size, path, [&](uint64_t offset, const std::string& bytes) {
+  const bool settled = !is_followed && version.status.st_ctim.tv_sec + 1 < ::time(nullptr);
+  const AddressRange content = content_of(version.status);
+  version.id = log_.add_file({version.path, content.size(), settled ? version.identity : "", is_followed});
+  if (!settled && !is_followed) version.checksum = 0;
+  for_each_chunk(version.descriptor, content, version.path, [&](uint64_t offset, const std::string& bytes) {
     if (version.checksum) version.checksum = trace::checksum_of(bytes, *version.checksum);
     log_.add_chunk(version.id, offset, bytes);
   });
-  if (versions_.size() <= most_open_files) version.descriptor = std::move(descriptor);
+}
+
+FileId MappedFiles::store(const std::string& link, bool mapped_shared) {
+  Version now = open_version(link);
+  Version& version = versions_[{now.status.st_dev, now.status.st_ino}];
+  if (version.identity == now.identity) return version.id;
+
+  if (version.id != FileId::none) replaced_.insert(version.path);
+  version = std::move(now);
+  // Stores to a mapping do not always change the file's times.
+  if (mapped_shared) version.checksum = 0;
+  copy_content(version, false);
+  if (versions_.size() > most_open_files) version.descriptor.reset();
   return version.id;
 }
 
@@ -85,7 +90,7 @@ bool MappedFiles::is_unchanged(const Version& version) {
   }
   if (!version.checksum) return true;
   uint32_t checksum = 0;
-  for_each_chunk(version.descriptor, now.st_size, version.path, [&](uint64_t /*offset*/, const std::string& bytes) {
+  for_each_chunk(version.descriptor, content_of(now), version.path, [&](uint64_t /*offset*/, const std::string& bytes) {
     checksum = trace::checksum_of(bytes, checksum);
   });
   return checksum == version.checksum;
@@ -93,7 +98,7 @@ bool MappedFiles::is_unchanged(const Version& version) {
 
 std::set<std::string> MappedFiles::doubtful_files() const {
   std::set<std::string> paths = replaced_;
-  for (const auto& [inode, shared] : shared_) paths.insert(shared.version.path);
+  for (const auto& [inode, version] : followed_) paths.insert(version.path);
   for (const auto& [inode, version] : versions_) {
     if (!is_unchanged(version)) paths.insert(version.path);
   }
@@ -106,79 +111,84 @@ void MappedFiles::on_mmap(process::Task& task, const Call& call, RecordedEvent& 
   const std::optional<struct stat> file = process::descriptor_status(task.tid(), call.integer(4));
   if (!file || is_memory_device(*file)) return;
   if (!S_ISREG(file->st_mode)) {
-    throw Error(fmt::format("cannot record: the program maps {}, whose memory it shares with a device or the kernel",
-                            link_target(link)),
-                "turn that off in the program");
+    throw Error(
+        fmt::format("cannot record: the program maps {}, whose memory it shares with a device", link_target(link)),
+        "have the program do without that device, as by rendering in software");
   }
   const bool mapped_shared = (call[3] & MAP_TYPE) != MAP_PRIVATE;
   const bool is_shared =
       mapped_shared && (process::is_open_for_writing(task.tid(), call.integer(4)) || !is_installed(link_target(link)));
-  event.file = is_shared || shared_.contains({file->st_dev, file->st_ino}) ? share(task, link, *file, event)
-                                                                           : store(link, mapped_shared);
-}
-
-FileId MappedFiles::share(process::Task& task, const std::string& link, const struct stat& file, RecordedEvent& event) {
-  const auto [place, is_new] = shared_.try_emplace({file.st_dev, file.st_ino});
-  SharedFile& shared = place->second;
-  if (is_new) {
-    shared.version.descriptor = open_file(link, O_RDONLY);
-    shared.version.path = link_target(link);
-    shared.version.id = log_.add_file({.path = shared.version.path, .shared = true});
-    for (const process::MapEntry& entry : process::read_maps(task.tid())) {
-      if (entry.range.contains({static_cast<uint64_t>(event.result)})) shared.in_maps = {entry.device, entry.inode};
-    }
+  if (is_shared || followed_.contains({file->st_dev, file->st_ino})) {
+    event.shares_memory = mapped_shared;
+    return share(task, link, *file, event);
   }
-  check_sharing(is_new);
-  if (shared.version.identity != wire::identity_of(file)) update(shared, std::nullopt, event);
-  return shared.version.id;
+  event.file = store(link, mapped_shared);
 }
 
-void MappedFiles::update(SharedFile& shared, std::optional<AddressRange> part, RecordedEvent& event) {
-  const struct stat status = status_of(shared.version.descriptor, shared.version.path);
-  const auto size = static_cast<uint64_t>(status.st_size);
-  const AddressRange range = part.value_or(AddressRange{{0}, {size}});
-  shared.version.identity = wire::identity_of(status);
-  event.updates.push_back({shared.version.id, size, range.begin.value,
-                           read_part(shared.version.descriptor, range.begin.value, range.size(), shared.version.path)});
+void MappedFiles::follow_if_mapped(const std::string& link, const Inode& inode) {
+  auto stored = versions_.extract(inode);
+  if (!stored) return;
+  if (followed_.contains(inode) || !is_mapped(stored.mapped())) {
+    replaced_.insert(stored.mapped().path);
+    return;
+  }
+  if (!stored.mapped().descriptor) stored.mapped().descriptor = open_file(link, O_RDONLY);
+  followed_.insert(std::move(stored));
 }
 
-void MappedFiles::on_change(const struct stat& file, std::optional<AddressRange> part, RecordedEvent& event) {
+void MappedFiles::share(process::Task& task, const std::string& link, const struct stat& file, RecordedEvent& event) {
   const Inode inode{file.st_dev, file.st_ino};
-  if (const auto version = versions_.extract(inode)) {
-    check_not_mapped(version.mapped());
-    replaced_.insert(version.mapped().path);
+  follow_if_mapped(link, inode);
+  if (!followed_.contains(inode)) copy_content(followed_[inode] = open_version(link), true);
+  Version& version = followed_.at(inode);
+  event.file = version.id;
+  if (version.identity != wire::identity_of(file)) update(version, whole_file, event);
+
+  if (!event.shares_memory || std::exchange(version.is_watched, true)) return;
+  // A layered file system gives another device and inode here than stat does.
+  const std::vector<process::MapEntry> maps = process::read_maps(task.tid());
+  if (const process::MapEntry* entry = process::entry_at(maps, {static_cast<uint64_t>(event.result)})) {
+    outsiders_.watch(SharedObject::behind(*entry, task.tid()));
   }
-  if (const auto shared = shared_.find(inode); shared != shared_.end()) update(shared->second, part, event);
+  // A file with no name is seldom an outsider's, and some programs make hundreds.
+  outsiders_.check(file.st_nlink != 0);
 }
 
-// Whether a private mapping shows a later change to its file depends on which pages have been written.
-void MappedFiles::check_not_mapped(const Version& version) const {
-  for (const Pid pid : processes_) {
-    for (const process::MapEntry& entry : process::read_maps(main_thread(pid))) {
-      if (entry.path != version.path || entry.deleted) continue;
-      throw Error(
-          fmt::format("cannot record: the program changes {} while it has that file mapped privately", entry.path),
-          "have it unmap the file first, or map it shared");
+void MappedFiles::update(Version& version, AddressRange part, RecordedEvent& event) {
+  const struct stat status = status_of(version.descriptor, version.path);
+  const uint64_t size = content_of(status).size();
+  version.identity = wire::identity_of(status);
+  part = {{std::min(part.begin.value, size)}, {std::min(part.end.value, size)}};
+  // What lies between one update and the next is a hole.
+  const auto end_hole_at = [&](uint64_t offset) {
+    FileUpdate& last = event.updates.back();
+    last.zeros = offset - last.offset - last.bytes.size();
+  };
+  event.updates.push_back({version.id, size, part.begin.value});
+  for_each_chunk(version.descriptor, part, version.path, [&](uint64_t offset, std::string bytes) {
+    if (offset == event.updates.back().offset) {
+      event.updates.pop_back();
+    } else {
+      end_hole_at(offset);
     }
-  }
+    event.updates.push_back({version.id, size, offset, std::move(bytes)});
+  });
+  end_hole_at(part.end.value);
 }
 
-void MappedFiles::check_sharing(bool now) {
-  if (shared_.empty() || (!now && monotonic_now() < next_check_)) return;
-  for (const std::string& name : list_directory("/proc")) {
-    const Pid pid{static_cast<int>(parse_unsigned(name, 10).value_or(0))};
-    if (raw(pid) == 0 || raw(pid) == ::getpid() || processes_.contains(pid)) continue;
-    for (const process::MapEntry& entry : process::read_maps(main_thread(pid))) {
-      const auto is_it = [&](const auto& file) { return file.second.in_maps == Inode{entry.device, entry.inode}; };
-      if (!entry.shared || std::ranges::none_of(shared_, is_it)) continue;
-      throw Error(
-          fmt::format("cannot record: the program shares the memory of {} with process {}, which is outside the "
-                      "recording",
-                      entry.path, pid),
-          "end that process, or start both under one recorded command");
-    }
-  }
-  next_check_ = monotonic_now() + sharing_check_period;
+void MappedFiles::on_change(const std::string& link, const struct stat& file, const std::function<AddressRange()>& part,
+                            RecordedEvent& event) {
+  const Inode inode{file.st_dev, file.st_ino};
+  follow_if_mapped(link, inode);
+  if (const auto found = followed_.find(inode); found != followed_.end()) update(found->second, part(), event);
+}
+
+bool MappedFiles::is_mapped(const Version& version) const {
+  const auto is_of_it = [&](const process::MapEntry& entry) {
+    return entry.inode == version.status.st_ino || (entry.path == version.path && !entry.deleted);
+  };
+  return std::ranges::any_of(
+      processes_, [&](Pid pid) { return std::ranges::any_of(process::read_maps(main_thread(pid)), is_of_it); });
 }
 
 }  // namespace tally::replay

@@ -6,10 +6,10 @@
 #include "core/error.h"
 #include "pmu/measurement.h"
 #include "replay/guest/clocks.h"
-#include "replay/guest/robust_futexes.h"
+#include "replay/guest/namespaces.h"
 #include "replay/guest/signals.h"
 #include "replay/pin/controllers.h"
-#include "replay/record/effects.h"
+#include "replay/record/call_recorder.h"
 #include "replay/replaying.h"
 #include "replay/schedule/scheduler.h"
 #include "replay/x86_64/signal_frame.h"
@@ -25,12 +25,8 @@ constexpr unsigned shortest_hunting_bits = 14;
 
 class RecordingController final : public Controller, private Policy {
  public:
-  RecordingController(trace::Writer& trace, const RecordingOptions& options, std::set<std::string>& doubtful_files)
-      : trace_(trace),
-        doubtful_files_(doubtful_files),
-        cpu_(options.cpu_profile),
-        seed_(options.seed),
-        random_(options.seed) {
+  RecordingController(trace::Writer& trace, const RecordingOptions& options, std::set<std::string>& doubts)
+      : trace_(trace), doubts_(doubts), cpu_(options.cpu_profile), seed_(options.seed), random_(options.seed) {
     if (options.hunts_races) {
       turn_bits_ =
           shortest_hunting_bits + static_cast<unsigned>(random_() % (longest_turn_bits - shortest_hunting_bits));
@@ -46,7 +42,7 @@ class RecordingController final : public Controller, private Policy {
     rlimit stack{};
     check_os(::getrlimit(RLIMIT_STACK, &stack), "read the limit of the stack");
     log_.emplace(trace_, RecordingStart{trace_.header().command, cpu_.features(), stack.rlim_cur, seed_});
-    files_.emplace(*log_, processes_);
+    calls_.emplace(*log_, processes_);
     Scheduler(supervisor, *this, clocks_.instructions).run();
     if (log_->events() == 0) throw process::killed_before_start(supervisor.exit_status());
 
@@ -55,14 +51,15 @@ class RecordingController final : public Controller, private Policy {
       end_.ticks += thread.ticks;
       end_.instructions += thread.instructions;
     }
+    doubts_ = calls_->finish();
     log_->finish(end_);
-    doubtful_files_ = files_->doubtful_files();
     return end_.exit_status;
   }
 
   void describe(pmu::Measurement& measurement) override {
     if (!cpu_.is_native()) measurement.conditions["cpu_profile"] = cpu_.name();
     measurement.statistics["recorded_events"] = end_.events;
+    if (const auto note = calls_->declined_calls()) measurement.notes.push_back(*note);
   }
 
  private:
@@ -78,6 +75,7 @@ class RecordingController final : public Controller, private Policy {
   }
 
   uint64_t now(clockid_t clock) override { return real_time(clock); }
+  int visible_id(Tid tid) override { return own_id(tid); }
 
   void program_loaded(GuestThread& thread) override {
     StartupTable table(thread.task());
@@ -86,17 +84,18 @@ class RecordingController final : public Controller, private Policy {
     table.store();
     processes_.insert(thread.task().pid());
     RecordedEvent event = at_entry(thread, EventKind::exec);
-    note_program(thread, *files_, event);
+    note_program(thread, calls_->files(), event);
     add(std::move(event));
   }
 
-  void spawned(GuestThread& parent, GuestThread& child, const Call& /*call*/) override {
+  void spawned(GuestThread& parent, GuestThread& child, const Call& call) override {
     RecordedEvent event = at_entry(parent, EventKind::spawn);
     event.result = static_cast<int64_t>(child.number());
     event.pid = child.task().pid();
     event.tid = child.task().tid();
     event.after = child.task().registers();
     event.shares_memory = &child.task().memory() == &parent.task().memory();
+    note_spawn(parent, child, call, event);
     processes_.insert(event.pid);
     add(std::move(event));
   }
@@ -111,36 +110,25 @@ class RecordingController final : public Controller, private Policy {
 
   std::optional<int64_t> call_entered(GuestThread& thread, Call& call) override {
     logged(thread).entry = here(thread, EventKind::syscall);
-    files_->check_sharing(call.number == SYS_exit_group);
-    const Traits& traits = call.traits();
-    if (traits.replaying == Replaying::declined) return -traits.error;
-    if (bypasses_memory(thread.task(), call)) return -EINVAL;
-    if (traits.replaying == Replaying::unsupported) throw unrecordable_call(thread.task(), call);
-    if (traits.action == Action::exits) add_exit(thread);
-    return std::nullopt;
-  }
-
-  void add_exit(GuestThread& thread) {
-    process::Task& task = thread.task();
-    RecordedEvent event = at_entry(thread, EventKind::exit);
-    for (const Address word : robust_futexes(task)) {
-      abandon_futex(task.memory(), word, raw(task.tid()));
-      note_memory(task.memory(), {word, word + sizeof(uint32_t)}, event);
+    if (call.does(Action::exits)) {
+      RecordedEvent event = at_entry(thread, EventKind::exit);
+      note_exit(thread.task(), call, event);
+      add(std::move(event));
     }
-    add(std::move(event));
+    return calls_->admit(thread.task(), call);
   }
 
   void call_blocked(GuestThread& thread, const Call& call) override {
     RecordedEvent event = at_entry(thread, EventKind::blocked);
     event.result = -EINTR;
-    note_call(thread, call, *files_, event);
+    calls_->note(thread, call, event);
     add(std::move(event));
   }
 
   void call_finished(GuestThread& thread, const Call& call) override {
     RecordedEvent event = at_entry(thread, EventKind::syscall);
     event.result = static_cast<int64_t>(thread.task().registers().result());
-    note_call(thread, call, *files_, event);
+    calls_->note(thread, call, event);
     add(std::move(event));
   }
 
@@ -172,7 +160,8 @@ class RecordingController final : public Controller, private Policy {
     RecordedEvent event = here(thread, EventKind::killed);
     event.before.reset();
     event.result = WTERMSIG(status);
-    if (event.instructions != logged(thread).instructions) add(std::move(event));
+    abandon_mutexes(thread.task().tid(), thread.task().memory(), event);
+    if (event.instructions != logged(thread).instructions || !event.writes.empty()) add(std::move(event));
   }
 
   void process_gone(Pid pid, int status) override {
@@ -214,7 +203,7 @@ class RecordingController final : public Controller, private Policy {
   }
 
   trace::Writer& trace_;
-  std::set<std::string>& doubtful_files_;
+  std::set<std::string>& doubts_;
   CpuProfile cpu_;
   uint64_t seed_;
   std::mt19937_64 random_;
@@ -222,7 +211,7 @@ class RecordingController final : public Controller, private Policy {
   ReplayClocks clocks_;
   std::optional<LogWriter> log_;
   std::set<Pid> processes_;
-  std::optional<MappedFiles> files_;
+  std::optional<CallRecorder> calls_;
   std::vector<Logged> threads_;
   std::map<std::pair<Pid, int>, uint32_t> signal_takers_;  // the last thread to be given each signal
   RecordingEnd end_;
@@ -231,8 +220,8 @@ class RecordingController final : public Controller, private Policy {
 }  // namespace
 
 std::shared_ptr<Controller> make_recording_controller(trace::Writer& trace, const RecordingOptions& options,
-                                                      std::set<std::string>& doubtful_files) {
-  return std::make_shared<RecordingController>(trace, options, doubtful_files);
+                                                      std::set<std::string>& doubts) {
+  return std::make_shared<RecordingController>(trace, options, doubts);
 }
 
 }  // namespace tally::replay

@@ -2,7 +2,10 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 #include "core/process/syscall_result.h"
+#include "replay/guest/mappings.h"
 #include "replay/guest/startup.h"
 #include "replay/replayer/mapping_calls.h"
 #include "replay/x86_64/vector_state.h"
@@ -33,7 +36,7 @@ std::optional<Call> aimed_at_caller(Call call, Pid caller) {
 }  // namespace
 
 void EventApplier::apply(ReplayThread& replayed, const RecordedEvent& event) {
-  for (const FileUpdate& update : event.updates) files_.apply(update);
+  apply_updates(event);
   replayed.rests_at = replayed.completed();
   replayed.logged = event.instructions;
   replayed.at_entry = replayed.in_call;
@@ -51,16 +54,46 @@ void EventApplier::apply(ReplayThread& replayed, const RecordedEvent& event) {
     case EventKind::handler: apply_handler(replayed, event); break;
     case EventKind::death: apply_death(replayed, event); break;
     case EventKind::killed:
+      write_memory(replayed, event);
       if (replayed.instructions != event.instructions) control_.leave_call(replayed);
       break;
     case EventKind::preempted: break;
   }
+  write_foreign_memory(event);
   ++state_.next_event;
+}
+
+void EventApplier::apply_updates(const RecordedEvent& event) {
+  for (const FileUpdate& update : event.updates) files_.apply(update);
+  if (event.updates.empty() || files_.describe(event.updates.front().file).shared) return;
+  // The engine takes the code in a file that is only mapped privately to be fixed.
+  const std::string& path = files_.path_of(event.updates.front().file);
+  std::set<uint64_t> spaces;
+  for (const auto& [number, replayed] : state_.threads) {
+    if (!spaces.insert(replayed.space).second) continue;
+    for (const process::MapEntry& entry : program_mappings(*replayed.thread)) {
+      if (entry.executable && entry.path == path)
+        replayed.thread->supervisor().code_written(*replayed.thread, entry.range);
+    }
+  }
+}
+
+void EventApplier::write_foreign_memory(const RecordedEvent& event) {
+  for (const auto& [tid, write] : event.foreign_writes) {
+    // A main thread that has ended still lends its id to the process.
+    const auto owner = std::ranges::find_if(state_.threads, [id = tid](const auto& entry) {
+      return entry.second.tid == id || main_thread(entry.second.pid) == id;
+    });
+    if (owner == state_.threads.end()) continue;
+    GuestThread& thread = *owner->second.thread;
+    thread.task().memory().write(write.address, as_bytes(write.bytes));
+    thread.supervisor().code_written(thread, {write.address, write.address + write.bytes.size()});
+  }
 }
 
 void EventApplier::apply_call(ReplayThread& replayed, const RecordedEvent& event) {
   process::Registers registers = replayed.task().registers();
-  const Call call = Call::of(registers);
+  const Call call = event.denied ? Call{denied_call} : Call::of(registers);
   if (call.traits().replaying == Replaying::sigreturn) {
     control_.resume(replayed);
     replayed.in_call = false;
@@ -90,6 +123,8 @@ void EventApplier::repeat_call(ReplayThread& replayed, const Call& call, const R
     case Replaying::mmap: return mappings.repeat_mmap(call, event);
     case Replaying::mremap: return mappings.repeat_mremap(call, result);
     case Replaying::brk: return mappings.repeat_brk(result);
+    case Replaying::shmat: return mappings.repeat_shmat(event);
+    case Replaying::shmdt: return mappings.repeat_shmdt(call.pointer(0));
     case Replaying::executed:
       if (const std::optional<Call> own = aimed_at_caller(call, replayed.pid)) mappings.repeat(*own);
       return;
@@ -136,11 +171,14 @@ void EventApplier::apply_spawn(ReplayThread& parent, const RecordedEvent& event)
   state_.spaces.try_emplace(child.space, state_.spaces.at(parent.space));
   copy_registers(start, child.task().change_registers());
   Supervisor::path_hash(*thread) = 0;
+  // Format 1 has no writes for these.
   if (words.parent_tid) parent.task().memory().write_value(words.parent_tid, event.tid);
   if (words.child_tid) child.task().memory().write_value(words.child_tid, event.tid);
+  write_memory(parent, event);
 }
 
 void EventApplier::apply_exit(ReplayThread& replayed, const RecordedEvent& event) {
+  if (event.denied) Call{SYS_exit}.store(replayed.task().change_registers());
   const Call call = Call::of(replayed.task().registers());
   if (!call.does(Action::exits)) recording_.fail_invalid("a thread exits by another call");
   write_memory(replayed, event);

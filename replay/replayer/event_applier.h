@@ -24,6 +24,8 @@ class EventApplier {
   void apply_exit(ReplayThread& replayed, const RecordedEvent& event);
   void apply_handler(ReplayThread& replayed, const RecordedEvent& event);
   void apply_death(ReplayThread& replayed, const RecordedEvent& event);
+  void apply_updates(const RecordedEvent& event);
+  void write_foreign_memory(const RecordedEvent& event);
   void return_to_calls(Pid pid);
 
   Recording& recording_;

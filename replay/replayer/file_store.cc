@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "replay/guest/sparse_files.h"
 #include "replay/log/wire.h"
 
 namespace tally::replay {
@@ -21,6 +22,12 @@ void write_at(const Fd& file, uint64_t offset, std::string_view bytes, const std
 
 void resize_file(const Fd& file, uint64_t size, const std::string& path) {
   check_os(::ftruncate(file.get(), static_cast<off_t>(size)), "write {}", path);
+}
+
+// Unlike cutting the file short and growing it again, this leaves alone the pages that private mappings have copied.
+void clear_part(const Fd& file, uint64_t begin, uint64_t end, const std::string& path) {
+  for_each_data_piece(file, begin, end, wire::chunk_size,
+                      [&](uint64_t at, uint64_t size) { write_at(file, at, std::string(size, '\0'), path); });
 }
 
 // Code cannot be mapped from a file system that is mounted noexec, as /tmp often is.
@@ -70,21 +77,33 @@ FileStore::Place& FileStore::place_of(FileId id) {
 
   Place place{fmt::format("{}/{}", folder, name_for_copy(file.path))};
   Fd copy = open_file(place.path, O_RDWR | O_CREAT | O_EXCL, 0600);
-  resize_file(copy, file.size, place.path);
-  recording_.read_file(id, [&](uint64_t offset, Bytes part) { write_at(copy, offset, as_text(part), place.path); });
+  unpack(id, copy, place.path);
   if (file.shared) place.shared = std::move(copy);
   place.name = std::make_unique<pmu::FileCopyName>(place.path, std::string(without_deletion_mark(file.path)));
   return places_[id] = std::move(place);
 }
 
+void FileStore::unpack(FileId id, const Fd& copy, const std::string& path) {
+  resize_file(copy, describe(id).size, path);
+  recording_.read_file(id, [&](uint64_t offset, Bytes part) { write_at(copy, offset, as_text(part), path); });
+}
+
+void FileStore::share(FileId id) {
+  Place& place = place_of(id);
+  if (!place.shared) place.shared = open_file(place.path, O_RDWR);
+}
+
 const std::string& FileStore::path_of(FileId id) { return place_of(id).path; }
 
 void FileStore::apply(const FileUpdate& update) {
+  share(update.file);
   const Place& place = place_of(update.file);
-  if (!place.shared || update.size > wire::file_size_limit || update.offset > wire::file_size_limit) {
+  if (std::max({update.size, update.offset, update.zeros}) > wire::file_size_limit) {
     recording_.fail_invalid("a change to a file is out of range");
   }
   write_at(place.shared, update.offset, update.bytes, place.path);
+  const uint64_t end = update.offset + update.bytes.size();
+  clear_part(place.shared, end, end + update.zeros, place.path);
   resize_file(place.shared, update.size, place.path);
 }
 
@@ -106,6 +125,11 @@ FileStore::Snapshot FileStore::snapshot() const {
 
 void FileStore::restore(const Snapshot& snapshot) {
   for (const auto& [id, bytes] : snapshot) apply({id, bytes.size(), 0, bytes});
+  for (const auto& [id, place] : places_) {
+    if (!place.shared || snapshot.contains(id)) continue;
+    clear_part(place.shared, 0, wire::file_size_limit, place.path);
+    unpack(id, place.shared, place.path);
+  }
 }
 
 }  // namespace tally::replay

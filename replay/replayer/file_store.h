@@ -20,8 +20,10 @@ class FileStore {
   const StoredFile& describe(FileId id) const { return recording_.file(id); }
   const std::string& path_of(FileId id);
   void apply(const FileUpdate& update);
+  // The file is about to be mapped shared, so it can change with no update.
+  void share(FileId id);
 
-  // The contents of the files that are mapped shared, which a fork does not preserve.
+  // The contents of the files that can change, which a fork does not preserve.
   using Snapshot = std::map<FileId, std::string>;
   uint64_t shared_bytes() const;
   Snapshot snapshot() const;
@@ -31,10 +33,11 @@ class FileStore {
   struct Place {
     std::string path;
     std::unique_ptr<pmu::FileCopyName> name;
-    Fd shared;
+    Fd shared;  // set once it can change
   };
 
   Place& place_of(FileId id);
+  void unpack(FileId id, const Fd& copy, const std::string& path);
 
   Recording& recording_;
   void (*previous_sigpipe_)(int);

@@ -74,8 +74,9 @@ Call stub_exec(const process::Memory& memory) {
   return {SYS_execve, {put_text(memory, stub_program), scratch_arguments.value}};
 }
 
-Call open_call(const process::Memory& memory, FileId file, FileStore& files) {
-  const uint64_t flags = O_CLOEXEC | (files.describe(file).shared ? O_RDWR : O_RDONLY);
+Call open_call(const process::Memory& memory, FileId file, FileStore& files, bool to_share) {
+  if (to_share) files.share(file);
+  const uint64_t flags = O_CLOEXEC | (to_share || files.describe(file).shared ? O_RDWR : O_RDONLY);
   return {SYS_open, {put_text(memory, files.path_of(file)), flags}};
 }
 

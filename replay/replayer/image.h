@@ -14,7 +14,7 @@ void load_image(process::Tracer& tracer, process::Task& task, const RecordedEven
 
 // Calls for a replayed process to make. Their strings go into memory that load_image() has reserved.
 Call stub_exec(const process::Memory& memory);
-Call open_call(const process::Memory& memory, FileId file, FileStore& files);
+Call open_call(const process::Memory& memory, FileId file, FileStore& files, bool to_share = false);
 
 bool is_scratch_memory(AddressRange range);
 

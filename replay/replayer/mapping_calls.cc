@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/files.h"
 #include "core/mapping.h"
 #include "pmu/tracing/code_changes.h"
 #include "replay/guest/mappings.h"
@@ -16,19 +17,40 @@ Address page_end(Address address) { return {align_up(address.value, page_size())
 
 }  // namespace
 
+uint64_t MappingCalls::open(FileId file, bool to_share) {
+  // A file that was mapped privately at first is open only for reading.
+  if (space_.open_file == file && (!to_share || files_.describe(file).shared)) return space_.descriptor;
+  if (space_.open_file != FileId::none) make_call({SYS_close, {space_.descriptor}});
+  space_.descriptor = make_call(open_call(replayed_.task().memory(), file, files_, to_share));
+  space_.open_file = file;
+  return space_.descriptor;
+}
+
 void MappingCalls::repeat_mmap(Call call, const RecordedEvent& event) {
   const bool anonymous = event.file == FileId::none;
-  const bool shared = (call[3] & MAP_TYPE) != MAP_PRIVATE && (anonymous || files_.describe(event.file).shared);
-  if (!anonymous && space_.open_file != event.file) {
-    if (space_.open_file != FileId::none) make_call({SYS_close, {space_.descriptor}});
-    space_.descriptor = make_call(open_call(replayed_.task().memory(), event.file, files_));
-    space_.open_file = event.file;
-  }
+  const bool shared =
+      (call[3] & MAP_TYPE) != MAP_PRIVATE && (anonymous || event.shares_memory || files_.describe(event.file).shared);
   call.arguments[0] = event.result;
   call.arguments[3] = (call[3] & (MAP_GROWSDOWN | MAP_NORESERVE | MAP_STACK)) | MAP_FIXED |
                       (shared ? MAP_SHARED : MAP_PRIVATE) | (anonymous ? MAP_ANONYMOUS : 0);
-  call.arguments[4] = anonymous ? ~uint64_t{0} : space_.descriptor;
+  call.arguments[4] = anonymous ? ~uint64_t{0} : open(event.file, shared);
   make_call(call);
+}
+
+void MappingCalls::repeat_shmat(const RecordedEvent& event) {
+  for (const Region& region : event.regions) {
+    make_call({SYS_mmap,
+               {region.range.begin.value, region.range.size(), static_cast<uint64_t>(region.protection),
+                MAP_SHARED | MAP_FIXED, open(region.file, true)}});
+  }
+}
+
+// mprotect can have split the segment into several mappings, and munmap have put others between them.
+void MappingCalls::repeat_shmdt(Address start) {
+  for (const process::MapEntry& entry : program_mappings(*replayed_.thread)) {
+    const bool is_part = base_name(entry.path).starts_with("SYSV") && entry.range.begin - entry.file_offset == start;
+    if (entry.shared && is_part) make_call({SYS_munmap, {entry.range.begin.value, entry.range.size()}});
+  }
 }
 
 void MappingCalls::repeat_mremap(Call call, Address result) {

@@ -15,6 +15,8 @@ class MappingCalls {
   void repeat_mmap(Call call, const RecordedEvent& event);
   void repeat_mremap(Call call, Address result);
   void repeat_brk(Address end);
+  void repeat_shmat(const RecordedEvent& event);
+  void repeat_shmdt(Address start);
   // For any other that is to be made as it is.
   void repeat(const Call& call);
   // Does the part of its work that a call did before it failed.
@@ -22,6 +24,8 @@ class MappingCalls {
 
  private:
   uint64_t make_call(const Call& call) { return control_.make_call(replayed_, call); }
+  // Returns the program's descriptor for it.
+  uint64_t open(FileId file, bool to_share);
   void unmap_program_memory(AddressRange range);
 
   ThreadControl& control_;

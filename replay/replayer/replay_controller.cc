@@ -28,6 +28,13 @@ class ReplayController final : public pmu::translate::Controller {
     // What shaped the run is the recording's, and not this machine's.
     for (const auto& [name, value] : recording_.conditions()) measurement.conditions[name] = value;
     measurement.statistics["replayed_events"] = recording_.end().events;
+    if (const std::optional<std::string> warning = recording_.warning()) {
+      measurement.notes.push_back(*warning);
+      for (pmu::Count& count : measurement.counts) {
+        count.quality = Quality::incomplete;
+        count.note = "the recording was cut short";
+      }
+    }
     if (simulation_.empty()) return;
     measurement.notes.push_back(fmt::format("SIMULATED: the ticks came from the scenario {}", simulation_));
   }

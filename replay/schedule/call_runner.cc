@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "core/process/syscall_result.h"
+#include "pmu/translate/architecture.h"
 #include "replay/guest/robust_futexes.h"
 #include "replay/schedule/group_signal.h"
 #include "replay/x86_64/registers.h"
@@ -25,9 +26,16 @@ bool may_map_shared(const Call& call) {
 bool CallRunner::begin(ScheduledThread& thread) {
   CallProgress& call = thread.call = {};
   call.asked = call.made = Call::of(thread.task().registers());
+  const Sandbox::Verdict verdict = thread.sandbox.judge(call.asked, thread.task());
+  if (verdict != Sandbox::Verdict::allows) {
+    // A thread that the kernel killed alone would look like the first of a dying process.
+    if (verdict == Sandbox::Verdict::denies || threads_.of_process(thread.pid).size() == 1) return let_deny(thread);
+    call.made = {SYS_exit};
+  }
   if (const auto result = policy_.call_entered(*thread.guest, call.made)) return answer(thread, *result);
   call.waiting = waiting_of(call.made, thread.task().tid());
   if (call.waiting.kind == Blocking::unavailable) return answer(thread, -ENOSYS);
+  if (asks_for_listener(call.made)) return answer(thread, -EINVAL);
   if (call.made.number == SYS_sched_yield) return answer(thread, 0);
   if (call.made.number == SYS_exit_group) events_.expect_exit(thread.pid);
   if (const auto word = call.made.find(Role::cleared_tid)) thread.cleared_tid = {*word};
@@ -43,6 +51,38 @@ bool CallRunner::begin(ScheduledThread& thread) {
   wait(thread);
   policy_.call_blocked(*thread.guest, call.asked);
   return false;
+}
+
+// The kernel or the Supervisor gives the error or the signal. To the policy, it is a call that does nothing.
+bool CallRunner::let_deny(ScheduledThread& thread) {
+  Call denied{denied_call};
+  policy_.call_entered(*thread.guest, denied);
+  thread.resume();
+  while (const std::optional<ThreadEvent> event = events_.next(thread.number)) {
+    if (event->kind == ThreadEvent::wakeup) continue;
+    hide_saved_flags(thread.task().change_registers());
+    policy_.call_finished(*thread.guest, denied);
+    return true;
+  }
+  return false;
+}
+
+// The kernel tells the parent of a stop only once every thread has come by.
+bool CallRunner::keeps_stopped(ScheduledThread& thread) {
+  JobControl& jobs = signals_.jobs();
+  if (!jobs.is_stopped(thread.pid) || thread.state == State::vforking) return false;
+  if (std::exchange(thread.owes_stop, false)) {
+    jobs.before_joining(thread);
+    if (thread.state == State::waiting) {
+      reenter(thread);
+    } else {
+      thread.guest->supervisor().call(*thread.guest, SYS_getpid, {});
+    }
+    signals_.alert_all();
+  }
+  if (thread.guest == nullptr) return true;
+  if (jobs.is_stopped(thread.pid)) queue_.suspend(thread.number, std::nullopt);
+  return jobs.is_stopped(thread.pid);
 }
 
 void CallRunner::set_timeout(ScheduledThread& thread) {
@@ -107,7 +147,9 @@ bool CallRunner::try_futex(ScheduledThread& thread, bool first) {
   process::Task& task = thread.task();
   if (!futexes_.is_waiting(thread.number)) {
     if (!first && !Futexes::takes_lock(call)) return answer(thread, 0);
-    const Futexes::Outcome outcome = futexes_.perform(thread.number, task, policy_.visible_id(task.tid()), call);
+    // Only the operations that write to their word need the id, which can be slow to find.
+    const int id = call.row().arguments[0].is_written ? policy_.visible_id(task.tid()) : 0;
+    const Futexes::Outcome outcome = futexes_.perform(thread.number, task, id, call);
     thread.call.woke_another = outcome.result > 0;
     if (outcome.kind == Futexes::Outcome::finished) return answer(thread, outcome.result);
     if (outcome.kind == Futexes::Outcome::for_kernel) return try_in_kernel(thread);
@@ -131,6 +173,7 @@ bool CallRunner::try_in_kernel(ScheduledThread& thread) {
     const uint64_t transferred = call.transferred;
     start(thread, may_sleep || sleeps_briefly);
     if (await(thread, sleeps_briefly)) return true;
+    if (signals_.jobs().is_stopped(thread.pid)) return false;
     if (!may_sleep && thread.held.empty() && call.transferred == transferred) break;
   }
   return has_expired(thread) && answer(thread, time_out(call.made, thread.task().memory()));
@@ -142,6 +185,12 @@ void CallRunner::start(ScheduledThread& thread, bool may_sleep) {
   Call made = call.deadline ? without_timeout(call.made) : call.made;
   if (call.transferred != 0) made = rest_of_transfer(call.made, task.memory(), call.transferred).value_or(made);
   made.store(task.change_registers());
+  // The program's filters have judged the call that it made, and they let pass any that seems to be Tally's own.
+  if (thread.sandbox.judges_by_filter() && made != call.asked && !made.does(Action::spawns)) {
+    call.own_pc = task.registers().pc();
+    task.change_registers().set_pc(pmu::translate::runtime_syscall_instruction() +
+                                   process::syscall_instruction().size());
+  }
   // Signals do not disturb a call that never sleeps.
   call.signalled = call.waiting.kind != Blocking::none && !thread.held.empty();
   if (call.signalled) signals_.deliver_held(thread);
@@ -172,6 +221,7 @@ void CallRunner::on_exec(ScheduledThread& thread) {
   release_vfork_parent(thread);
   futexes_.forget_mappings();
   thread.cleared_tid = {};
+  thread.sandbox.after_exec();
   set_ready(thread);
   policy_.program_loaded(*thread.guest);
 }
@@ -180,6 +230,7 @@ void CallRunner::on_spawn(ScheduledThread& parent, const ThreadEvent& event) {
   // It can have been killed at birth.
   if (events_.find(event.child->number()) == nullptr) return;
   ScheduledThread& child = threads_.add(*event.child);
+  child.sandbox.take_filters(parent.sandbox);
   hide_saved_flags(child.task().change_registers());
   child.cleared_tid = spawn_words(parent.call.asked, parent.task().memory()).cleared_tid;
   // The new address space may lie where one that has ended did.
@@ -208,6 +259,7 @@ void CallRunner::before_exit(ScheduledThread& thread) {
 bool CallRunner::on_call_exit(ScheduledThread& thread) {
   CallProgress& call = thread.call;
   process::Task& task = thread.task();
+  if (call.own_pc) task.change_registers().set_pc(std::exchange(call.own_pc, {}));
   if (call.asked.traits().replaying == Replaying::sigreturn) {
     policy_.call_finished(*thread.guest, call.asked);
     return true;
@@ -232,7 +284,7 @@ bool CallRunner::on_call_exit(ScheduledThread& thread) {
   }
   if (call.transferred != 0) result = static_cast<int64_t>(call.transferred);
   finish(thread, result == process::restart_with_saved_state ? restart_unless_handled : result);
-  if (result == 0 && call.made.does(Action::signals)) signals_.after_signalling_call(call.made);
+  if (result == 0 && call.made.does(Action::signals)) signals_.after_signalling_call(thread);
   return true;
 }
 
@@ -246,6 +298,7 @@ void CallRunner::reenter(ScheduledThread& thread) {
     thread.unmute_timers(event);
     if (event->kind == ThreadEvent::syscall_entry) return;
     if (event->kind == ThreadEvent::signal) signals_.on_signal(thread, event->info);
+    if (thread.guest == nullptr) return;
     thread.mute_timers();
     thread.resume();
   }
@@ -267,6 +320,9 @@ void CallRunner::finish(ScheduledThread& thread, int64_t result) {
   if (call.deadline) {
     const uint64_t left = *call.deadline - std::min(*call.deadline, policy_.now(CLOCK_MONOTONIC));
     report_time_left(call.asked, thread.task().memory(), left, result);
+  }
+  if (thread.sandbox.after_call(call.asked, result, thread.task().memory())) {
+    for (const auto& [number, other] : threads_.of_process(thread.pid)) other->sandbox.take_filters(thread.sandbox);
   }
   process::Registers& registers = thread.task().change_registers();
   call.asked.store(registers);

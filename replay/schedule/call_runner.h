@@ -22,6 +22,9 @@ class CallRunner {
   // For a thread that is not ready, when the queue comes to it.
   bool retry(ScheduledThread& thread);
 
+  // Likewise for any thread. If job control has stopped its process, puts it to wait for that to end, and returns true.
+  bool keeps_stopped(ScheduledThread& thread);
+
   // For when no thread can go on: lets a waiting thread sleep in the kernel, and follows it once it has been woken.
   void let_sleep(ScheduledThread& thread) { start(thread, true); }
   bool await(ScheduledThread& thread, bool interrupts_at_wakeup = false);
@@ -31,6 +34,7 @@ class CallRunner {
   Futexes& futexes() { return futexes_; }
 
  private:
+  bool let_deny(ScheduledThread& thread);
   void set_timeout(ScheduledThread& thread);
   bool attempt(ScheduledThread& thread, bool first);
   void wait(ScheduledThread& thread);

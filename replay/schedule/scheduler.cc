@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/clock.h"
+#include "core/process/syscall_result.h"
+#include "replay/x86_64/instructions.h"
 #include "replay/x86_64/signal_frame.h"
 
 namespace tally::replay {
@@ -41,8 +43,10 @@ void Scheduler::run() {
         queue_.retry_later(thread.number, std::nullopt, 0);
         continue;
       }
+      if (calls_.keeps_stopped(thread)) continue;
       if (thread.state != ScheduledThread::State::ready && !calls_.retry(thread)) continue;
-      if (thread.guest != nullptr && thread.state == ScheduledThread::State::ready) run_turn(thread);
+      if (thread.guest == nullptr || thread.state != ScheduledThread::State::ready) continue;
+      if (!calls_.keeps_stopped(thread)) run_turn(thread);
     }
     threads_.release_removed();
   }
@@ -97,8 +101,23 @@ void Scheduler::run_turn(ScheduledThread& thread) {
       if (!turn.end && signals_.notice_outside_signals()) Supervisor::interrupt(*thread.guest);
     }
     thread.unmute_timers(event);
-    goes_on = event && handle(turn, *event) && thread.guest != nullptr;
+    goes_on = event && handle(turn, *event) && thread.guest != nullptr && !ends_for_stop(turn, *event);
   }
+}
+
+// Job control ends a turn at once or, since no count names a place inside a string instruction, after that.
+bool Scheduler::ends_for_stop(Turn& turn, const ThreadEvent& event) {
+  ScheduledThread& thread = turn.thread;
+  if (!signals_.jobs().is_stopped(thread.pid) || thread.fault != 0) return false;
+  const process::Registers& registers = thread.task().registers();
+  const bool at_call = event.kind == ThreadEvent::syscall_entry ||
+                       (registers.syscall_number() >= 0 && process::awaits_restart(registers.result()));
+  if (!at_call && is_at_string_instruction(thread.task())) {
+    turn.end = thread.read_clock() + 1;
+    return false;
+  }
+  policy_.turn_ended(*thread.guest, !at_call);
+  return true;
 }
 
 // Returns whether the turn goes on.
@@ -176,7 +195,7 @@ void Scheduler::idle() {
     const Blocking kind = thread->call.waiting.kind;
     if (thread->state != ScheduledThread::State::waiting || kind == Blocking::sleep || kind == Blocking::futex)
       continue;
-    if (thread->guest->is_suspended()) continue;
+    if (thread->guest->is_suspended() || signals_.jobs().is_stopped(thread->pid)) continue;
     in_kernel.push_back(thread);
     calls_.let_sleep(*thread);
   }

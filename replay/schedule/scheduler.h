@@ -32,6 +32,7 @@ class Scheduler {
   std::optional<size_t> next_in_round();
   void run_turn(ScheduledThread& thread);
   bool handle(Turn& turn, const ThreadEvent& event);
+  bool ends_for_stop(Turn& turn, const ThreadEvent& event);
   bool on_call(Turn& turn);
   void set_deadline(Turn& turn);
   bool is_contended(const ScheduledThread& thread);

@@ -1,11 +1,7 @@
 #include "replay/schedule/signal_router.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/process/names.h"
 #include "core/process/status.h"
 #include "core/signals.h"
 #include "core/text.h"
@@ -28,10 +24,21 @@ bool has_unnoticed_signal(const ScheduledThread& thread) {
          SignalState::of(thread.task().tid()).has_deliverable();
 }
 
+// A crash handler passes a fault on by queueing it again. The kernel lets only a thread's own signals have such a code.
+bool forges_fault(const Call& call, const process::Memory& memory) {
+  const size_t next = call.row().find(Role::signal).value() + 1;
+  if (!call.row().arguments[next].is_read) return false;
+  auto info = memory.read_value<siginfo_t>(call.pointer(next)).value_or(siginfo_t{});
+  info.si_signo = call.integer(next - 1);
+  return info.si_signo != 0 && is_fault(info);
+}
+
 }  // namespace
 
 void SignalRouter::on_signal(ScheduledThread& thread, siginfo_t info) {
-  if (is_fault(info)) {
+  const bool is_forged = (thread.forged & signal_bit(info.si_signo)) != 0;
+  thread.forged &= ~signal_bit(info.si_signo);
+  if (is_fault(info) && !is_forged) {
     thread.fault = info.si_signo;
     return policy_.signal_due(*thread.guest, info);
   }
@@ -39,19 +46,18 @@ void SignalRouter::on_signal(ScheduledThread& thread, siginfo_t info) {
   if (is_from_timer(info)) thread.fast_timers |= signal_bit(info.si_signo);
   // Another signal may be about to reach its handler, whose frame must not keep a changed mask.
   if ((state.pending & ~state.blocked & ~thread.fast_timers) != 0) thread.fast_timers = 0;
+  if (info.si_signo == SIGCONT) {
+    jobs_.resume(thread.pid);
+    // The parent has just been told.
+    alert_all();
+  }
   // Only a tracer makes the kernel interrupt a call for a signal that is ignored.
   if (state.ignores(info.si_signo)) return;
   if (state.stops_on(info.si_signo)) {
-    // A terminal that stops Tally's own group stops Tally too, and the user continues both. Any other job would have
-    // to be continued by a process that can no longer get a turn.
-    const bool stops_another_job = info.si_code == SI_KERNEL && ::getpgid(raw(thread.pid)) != ::getpgrp();
-    if (stops_another_job || (has_sender(info) && !threads_.of_process(Pid{info.si_pid}).empty())) {
-      throw Error(fmt::format("the program suspends one of its own processes with {}, which cannot take turns",
-                              process::signal_name(info.si_signo)),
-                  "run it without job control, or without --deterministic and --replayable");
-    }
-    thread.fault = info.si_signo;
-    return;
+    policy_.signal_arrived(*thread.guest, info);
+    jobs_.deliver_stop(thread, info.si_signo);
+    // The parent has news, and a terminal sends its signals to a whole group.
+    return alert_all();
   }
 
   ScheduledThread& taker = recipient(thread, info);
@@ -78,7 +84,8 @@ ScheduledThread& SignalRouter::recipient(ScheduledThread& thread, const siginfo_
 void SignalRouter::deliver_held(ScheduledThread& thread) {
   for (const siginfo_t& info : std::exchange(thread.held, {})) {
     thread.fast_timers &= ~signal_bit(info.si_signo);
-    policy_.signal_due(*thread.guest, info);
+    // No instruction raised it, whatever it says.
+    if (!is_fault(info)) policy_.signal_due(*thread.guest, info);
     thread.guest->supervisor().send(*thread.guest, info);
     if (is_from_timer(info)) thread.quiet_until = thread.read_clock() + run_between_timer_signals;
   }
@@ -94,17 +101,21 @@ ThreadTable::Threads SignalRouter::targets_of(const Call& call) const {
   return thread != nullptr ? ThreadTable::Threads{{thread->number, thread}} : process;
 }
 
-void SignalRouter::after_signalling_call(const Call& call) {
+void SignalRouter::after_signalling_call(ScheduledThread& caller) {
+  const Call& call = caller.call.made;
   const ThreadTable::Threads targets = targets_of(call);
   alert(targets);
-  if (static_cast<int>(call.find(Role::signal).value()) != SIGKILL) return;
-  // This one signal does not wait for its victim's turn.
-  std::set<Pid> killed;
+  const auto signal = static_cast<int>(call.find(Role::signal).value());
+  if (signal == SIGCONT && jobs_.notice_continued()) alert_all();
+  if (forges_fault(call, caller.task().memory())) caller.forged |= signal_bit(signal);
+  if (signal != SIGKILL && signal != SIGSTOP) return;
+  // These two do not wait for their victim's turn.
+  std::set<Pid> victims;
   for (const auto& [number, thread] : targets) {
-    if (killed.contains(thread->pid)) continue;
-    if ((SignalState::of(thread->task().tid()).pending & signal_bit(SIGKILL)) != 0) killed.insert(thread->pid);
+    if (victims.contains(thread->pid)) continue;
+    if ((SignalState::of(thread->task().tid()).pending & signal_bit(signal)) != 0) victims.insert(thread->pid);
   }
-  for (const Pid pid : killed) events_.expect_exit(pid);
+  for (const Pid pid : victims) signal == SIGKILL ? events_.expect_exit(pid) : jobs_.expect_stop(pid);
   events_.reap();
 }
 
@@ -118,6 +129,9 @@ void SignalRouter::before_exit(const ScheduledThread& thread) {
 }
 
 void SignalRouter::after_process_end(Pid pid) {
+  jobs_.forget(pid);
+  // The kernel continues a stopped group that has become an orphan.
+  jobs_.notice_continued();
   const auto parent = parents_.extract(pid);
   alert(parent ? threads_.of_process(parent.mapped()) : threads_.all());
 }
@@ -133,7 +147,7 @@ void SignalRouter::alert(const ThreadTable::Threads& likely) {
 // Each look costs a read from /proc, so it takes in the oldest thread, which gets Ctrl-C, and a few others in turn.
 bool SignalRouter::notice_outside_signals() {
   const ThreadTable::Threads& all = threads_.all();
-  bool found = !all.empty() && has_unnoticed_signal(*all.begin()->second);
+  bool found = jobs_.notice_continued() || (!all.empty() && has_unnoticed_signal(*all.begin()->second));
   auto at = all.lower_bound(next_to_check_);
   for (size_t looks = std::min(all.size(), few_threads); looks != 0 && !found; --looks, ++at) {
     if (at == all.end()) at = all.begin();

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "replay/schedule/job_control.h"
 #include "replay/schedule/policy.h"
-#include "replay/schedule/run_queue.h"
-#include "replay/schedule/thread_table.h"
 
 namespace tally::replay {
 
@@ -13,14 +12,17 @@ class SignalRouter {
   SignalRouter(Policy& policy, ThreadEvents& events, ThreadTable& threads, RunQueue& queue)
       : policy_(policy), events_(events), threads_(threads), queue_(queue) {}
 
-  // For a `signal` event.
+  JobControl& jobs() { return jobs_; }
+
+  // For a `signal` event. The thread can be dead afterwards.
   void on_signal(ScheduledThread& thread, siginfo_t info);
   void deliver_held(ScheduledThread& thread);
 
   // Each of these may have made a signal pending.
-  void after_signalling_call(const Call& call);
+  void after_signalling_call(ScheduledThread& caller);
   void after_timer(Pid pid);
   void after_process_end(Pid pid);
+  void alert_all() { alert(threads_.all()); }
   // At a thread's last stop, while its parent can still be found.
   void before_exit(const ScheduledThread& thread);
   // Returns whether a waiting thread has turned out to have a signal that none of the above explains.
@@ -35,6 +37,7 @@ class SignalRouter {
   ThreadEvents& events_;
   ThreadTable& threads_;
   RunQueue& queue_;
+  JobControl jobs_{events_, threads_, queue_};
   std::map<Pid, Pid> parents_;  // of the processes that have lost a thread
   size_t next_to_check_ = 0;    // for signals from outside
 };

@@ -23,6 +23,8 @@ void ScheduledThread::unmute_timers(const std::optional<ThreadEvent>& event) {
 ScheduledThread& ThreadTable::add(GuestThread& guest) {
   const size_t number = guest.number();
   const Pid pid = guest.task().pid();
+  // The scheduler holds the threads of a stopped process, and must be able to take them through the kernel meanwhile.
+  guest.task().override_group_stop();
   owned_[number] = std::make_unique<ScheduledThread>(ScheduledThread{number, pid, &guest, clock_});
   return *(all_[number] = by_process_[pid][number] = owned_[number].get());
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replay/guest/thread_events.h"
+#include "replay/schedule/sandbox.h"
 #include "replay/schedule/waits.h"
 
 namespace tally::replay {
@@ -14,6 +15,7 @@ struct CallProgress {
   uint64_t transferred = 0;
   bool signalled = false;     // a signal is pending for real, so the kernel's answer is final
   bool woke_another = false;  // through a futex
+  Address own_pc;             // while the kernel is shown another
 };
 
 // What the scheduler knows of one thread.
@@ -37,6 +39,9 @@ struct ScheduledThread {
   uint64_t muted = 0;            // those that mute_timers() has blocked
   bool in_string_instruction = false;
   bool has_clock_deadline = false;
+  bool owes_stop = false;  // its process is stopping, and the kernel has yet to see this thread do so
+  uint64_t forged = 0;     // the signals that the program has queued for it with the code of a fault
+  Sandbox sandbox;
 
   process::Task& task() const { return guest->task(); }
   uint64_t read_clock() const { return guest->supervisor().clock(*guest, clock); }

@@ -34,6 +34,7 @@ std::string name_of(const Call& call) {
   std::string name = process::syscall_name(call.number);
   const std::optional<uint64_t> operation = call.find(Role::operation);
   if (!operation) return name;
+  if (const char* known = call.row().key.operation_name) return fmt::format("{} {}", name, known);
   const auto code = static_cast<uint32_t>(*operation);
   return code > largest_plain_code ? fmt::format("{} {:#x}", name, code) : fmt::format("{} {}", name, code);
 }

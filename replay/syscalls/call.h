@@ -19,6 +19,7 @@ struct Call {
   // Registers that hold nothing but the call, as pmu/tracing/code_changes.h takes it.
   process::Registers registers() const;
 
+  bool operator==(const Call&) const = default;
   uint64_t operator[](size_t index) const { return arguments[index]; }
   Address pointer(size_t index) const { return {arguments[index]}; }
   int integer(size_t index) const { return static_cast<int>(arguments[index]); }
@@ -30,7 +31,7 @@ struct Call {
   std::optional<uint64_t> find(Role role) const;
 };
 
-// "ioctl 0x5401", "prctl 22" or "read".
+// "read" or "ioctl TCGETS"; "ioctl 0x1234" for an operation that has no row.
 std::string name_of(const Call& call);
 
 // Where a call that spawns has the kernel write the child's id, or a descriptor for it. Null where it does not.

@@ -1,5 +1,7 @@
 #include "replay/syscalls/call_memory.h"
 
+#include <net/if.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -41,6 +43,23 @@ Ranges written_in_messages(const Call& call, const process::Memory& memory, uint
   return ranges;
 }
 
+// An ioctl's code may give the size of its structure. Any of that structure's first words may point to a buffer.
+Ranges guess_outputs(const Call& call, Address place, const process::Memory& memory) {
+  constexpr uint64_t fewest_words = 12;
+  constexpr uint64_t most_words = 64;
+  const uint64_t encoded = call.number == SYS_ioctl && _IOC_DIR(call[1]) != _IOC_NONE ? _IOC_SIZE(call[1]) : 0;
+  std::vector<Address> words(encoded == 0 ? fewest_words : std::min(encoded / sizeof(Address), most_words));
+  memory.read(place, {reinterpret_cast<uint8_t*>(words.data()), words.size() * sizeof(Address)});
+  Ranges ranges = {range_at(place, std::max<uint64_t>(encoded, page_size()))};
+  for (const Address word : words) ranges.push_back(range_at(word, page_size()));
+  return ranges;
+}
+
+Ranges listed_interfaces(Address place, const process::Memory& memory) {
+  const auto list = memory.read_value<ifconf>(place).value_or(ifconf{});
+  return {range_at(place, sizeof list), range_at(address_of(list.ifc_buf), std::max(list.ifc_len, 0))};
+}
+
 // `used` is the result, in the unit that the call counts.
 Ranges ranges_of(const Call& call, size_t index, const process::Memory& memory, uint64_t used) {
   const Argument& argument = call.row().arguments[index];
@@ -51,6 +70,7 @@ Ranges ranges_of(const Call& call, size_t index, const process::Memory& memory, 
   };
   switch (argument.extent) {
     case Extent::none: return {};
+    case Extent::at_most:
     case Extent::fixed: return elements(1);
     case Extent::string: return {range_at(place, memory.read_string(place, PATH_MAX).size() + 1)};
     case Extent::by_argument: return elements(static_cast<uint32_t>(count));
@@ -62,6 +82,14 @@ Ranges ranges_of(const Call& call, size_t index, const process::Memory& memory, 
     case Extent::message: return received_message(place, memory, used);
     case Extent::messages: return written_in_messages(call, memory, used);
     case Extent::spawn: return {range_at(spawn_words(call, memory).descriptor, sizeof(int))};
+    case Extent::iovec: {
+      Ranges ranges = read_iovecs(memory, place, 1, largest_transfer);
+      ranges.push_back(range_at(place, sizeof(iovec)));
+      return ranges;
+    }
+    case Extent::interfaces: return listed_interfaces(place, memory);
+    case Extent::indirect: return {range_at(memory.read_value<Address>(place).value_or(Address{}), used)};
+    case Extent::guessed: return guess_outputs(call, place, memory);
   }
   return {};
 }
@@ -81,6 +109,12 @@ std::vector<AddressRange> outputs_of(const Call& call, int64_t result, const pro
   }
   std::erase_if(ranges, [](const AddressRange& range) { return !range.begin || range.end <= range.begin; });
   return ranges;
+}
+
+bool has_loose_outputs(const Call& call) {
+  return std::ranges::any_of(call.row().arguments, [](const Argument& argument) {
+    return argument.extent == Extent::at_most || argument.extent == Extent::guessed;
+  });
 }
 
 std::vector<AddressRange> buffers_of(const Call& call, const process::Memory& memory, uint64_t limit) {

@@ -8,6 +8,8 @@ namespace tally::replay {
 // All that the kernel may have written, for a call that has returned or blocked. It can be more than was written, and
 // after a failure it can be far more than is mapped.
 std::vector<AddressRange> outputs_of(const Call& call, int64_t result, const process::Memory& memory);
+// Whether those can reach far beyond the program's buffers even if the call succeeds.
+bool has_loose_outputs(const Call& call);
 
 // The data of a call that reads or writes, in order, and cut to `limit` bytes.
 std::vector<AddressRange> buffers_of(const Call& call, const process::Memory& memory, uint64_t limit = UINT64_MAX);

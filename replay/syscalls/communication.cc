@@ -1,4 +1,5 @@
 // Sockets, message queues, semaphores and System V shared memory.
+#include <linux/filter.h>
 #include <mqueue.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
@@ -11,6 +12,8 @@
 
 namespace tally::replay::rows {
 namespace {
+
+constexpr uint32_t most_semaphores = 32'000;  // in a set: the kernel's SEMMSL
 
 constexpr Argument socket_length = in_out<socklen_t>();
 constexpr Argument message_flags{Role::message_flags};
@@ -35,11 +38,11 @@ constexpr std::array segment_fields = {Field{Field::returned_date, offsetof(shmi
                                        Field{Field::returned_id, offsetof(shmid_ds, shm_cpid)},
                                        Field{Field::returned_id, offsetof(shmid_ds, shm_lpid)}};
 
-constexpr Syscall semctl_row(uint32_t code, Argument argument = {}, Traits traits = {}) {
+constexpr Syscall semctl_row(Operation code, Argument argument = {}, Traits traits = {}) {
   return {{SYS_semctl, code}, {value, value, operation(), argument}, traits};
 }
 // For msgctl and shmctl.
-constexpr Syscall ipc_control_row(long number, uint32_t code, Argument argument = {}) {
+constexpr Syscall ipc_control_row(long number, Operation code, Argument argument = {}) {
   return {{number, code}, {value, operation(), argument}};
 }
 
@@ -60,8 +63,10 @@ constexpr Syscall communication_rows[] = {
     {SYS_getsockname, {fd, socket_address(2), socket_length}},
     {SYS_getpeername, {fd, socket_address(2), socket_length}},
     {SYS_getsockopt, {fd, operation(), operation(), out(sized(Extent::by_length, 4)), socket_length}, writes_on_failure},
-    {{SYS_getsockopt, uint64_t{SOL_SOCKET} << 32 | SO_PEERCRED},
+    {{SYS_getsockopt, {uint64_t{SOL_SOCKET} << 32 | SO_PEERCRED, "SO_PEERCRED"}},
      {fd, operation(), operation(), out(sized(Extent::by_length, 4), returned_id), socket_length}},
+    {{SYS_getsockopt, {uint64_t{SOL_SOCKET} << 32 | SO_GET_FILTER, "SO_GET_FILTER"}},
+     {fd, operation(), operation(), out(sized(Extent::by_length, 4, sizeof(sock_filter))), socket_length}},
     {SYS_setsockopt, {fd, value, value, in(by_argument(4))}},
     {SYS_sendto, {changed_fd, in(by_result(2)), value, message_flags, in(by_argument(5))}, writing},
     {SYS_sendmsg, {changed_fd, in(one_message), message_flags}, writing},
@@ -76,43 +81,56 @@ constexpr Syscall communication_rows[] = {
     {SYS_mq_timedsend, {fd, in(by_argument(2)), value, value, timeout(TimeoutForm::date)}, until_date},
     {SYS_mq_timedreceive, {fd, out(by_result(2)), value, out<unsigned>(), timeout(TimeoutForm::date)}, until_date},
     {SYS_mq_getsetattr, {fd, in<mq_attr>(), out<mq_attr>()}},
-    {SYS_mq_notify, {fd, in<sigevent>(notified_thread)}, unsupported},
+    {SYS_mq_notify, {fd, in<sigevent>(notified_thread)}},
 
     // System V message queues.
     {SYS_msgget},
     {SYS_msgsnd, {value, in(queued_message(Extent::by_argument))}, blocks},
     {SYS_msgrcv, {value, out(queued_message(Extent::by_result))}, blocks},
-    {SYS_msgctl, {value, operation()}, if_it_fails},
-    ipc_control_row(SYS_msgctl, IPC_RMID),
-    ipc_control_row(SYS_msgctl, IPC_SET, in<msqid_ds>()),
-    ipc_control_row(SYS_msgctl, IPC_STAT, out<msqid_ds>(queue_fields)),
-    ipc_control_row(SYS_msgctl, MSG_STAT, out<msqid_ds>(queue_fields)),
-    ipc_control_row(SYS_msgctl, MSG_STAT_ANY, out<msqid_ds>(queue_fields)),
+    {SYS_msgctl, {value, operation(), guessed}, guessing},
+    ipc_control_row(SYS_msgctl, NAMED(IPC_INFO), out<msginfo>()),
+    ipc_control_row(SYS_msgctl, NAMED(MSG_INFO), out<msginfo>()),
+    ipc_control_row(SYS_msgctl, NAMED(IPC_RMID)),
+    ipc_control_row(SYS_msgctl, NAMED(IPC_SET), in<msqid_ds>()),
+    ipc_control_row(SYS_msgctl, NAMED(IPC_STAT), out<msqid_ds>(queue_fields)),
+    ipc_control_row(SYS_msgctl, NAMED(MSG_STAT), out<msqid_ds>(queue_fields)),
+    ipc_control_row(SYS_msgctl, NAMED(MSG_STAT_ANY), out<msqid_ds>(queue_fields)),
 
     // Semaphores.
     {SYS_semget},
     {SYS_semop, {value, in(by_argument(2, sizeof(sembuf)))}, blocks},
     {SYS_semtimedop, {value, in(by_argument(2, sizeof(sembuf))), value, timeout()},
      {.blocking = Blocking::kernel, .error = EAGAIN}},
-    {SYS_semctl, {value, value, operation()}, if_it_fails},
-    semctl_row(IPC_RMID),
-    semctl_row(IPC_SET, in<semid_ds>()),
-    semctl_row(IPC_STAT, out<semid_ds>(semaphore_fields)),
-    semctl_row(SEM_STAT, out<semid_ds>(semaphore_fields)),
-    semctl_row(SEM_STAT_ANY, out<semid_ds>(semaphore_fields)),
-    semctl_row(GETPID, value, {.returns = Returns::id}),
-    semctl_row(GETVAL),
-    semctl_row(SETVAL),
+    {SYS_semctl, {value, value, operation(), guessed}, guessing},
+    semctl_row(NAMED(IPC_INFO), out<seminfo>()),
+    semctl_row(NAMED(SEM_INFO), out<seminfo>()),
+    semctl_row(NAMED(IPC_RMID)),
+    semctl_row(NAMED(IPC_SET), in<semid_ds>()),
+    semctl_row(NAMED(IPC_STAT), out<semid_ds>(semaphore_fields)),
+    semctl_row(NAMED(SEM_STAT), out<semid_ds>(semaphore_fields)),
+    semctl_row(NAMED(SEM_STAT_ANY), out<semid_ds>(semaphore_fields)),
+    semctl_row(NAMED(GETPID), value, {.returns = Returns::id}),
+    semctl_row(NAMED(GETVAL)),
+    semctl_row(NAMED(SETVAL)),
+    semctl_row(NAMED(GETNCNT)),
+    semctl_row(NAMED(GETZCNT)),
+    semctl_row(NAMED(GETALL), out(at_most(most_semaphores * sizeof(uint16_t)))),
+    semctl_row(NAMED(SETALL)),
 
     // Shared memory.
     {SYS_shmget},
-    {SYS_shmat, {}, {.action = Action::maps, .replaying = Replaying::unsupported}},
-    {SYS_shmctl, {value, operation()}, if_it_fails},
-    ipc_control_row(SYS_shmctl, IPC_RMID),
-    ipc_control_row(SYS_shmctl, IPC_SET, in<shmid_ds>()),
-    ipc_control_row(SYS_shmctl, IPC_STAT, out<shmid_ds>(segment_fields)),
-    ipc_control_row(SYS_shmctl, SHM_STAT, out<shmid_ds>(segment_fields)),
-    ipc_control_row(SYS_shmctl, SHM_STAT_ANY, out<shmid_ds>(segment_fields)),
+    {SYS_shmat, {}, {.action = Action::maps, .replaying = Replaying::shmat}},
+    {SYS_shmdt, {}, {.replaying = Replaying::shmdt}},
+    {SYS_shmctl, {value, operation(), guessed}, guessing},
+    ipc_control_row(SYS_shmctl, NAMED(IPC_INFO), out<shminfo>()),
+    ipc_control_row(SYS_shmctl, NAMED(SHM_INFO), out<shm_info>()),
+    ipc_control_row(SYS_shmctl, NAMED(SHM_LOCK)),
+    ipc_control_row(SYS_shmctl, NAMED(SHM_UNLOCK)),
+    ipc_control_row(SYS_shmctl, NAMED(IPC_RMID)),
+    ipc_control_row(SYS_shmctl, NAMED(IPC_SET), in<shmid_ds>()),
+    ipc_control_row(SYS_shmctl, NAMED(IPC_STAT), out<shmid_ds>(segment_fields)),
+    ipc_control_row(SYS_shmctl, NAMED(SHM_STAT), out<shmid_ds>(segment_fields)),
+    ipc_control_row(SYS_shmctl, NAMED(SHM_STAT_ANY), out<shmid_ds>(segment_fields)),
 };
 // clang-format on
 

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
@@ -9,8 +10,6 @@
 
 namespace tally::replay::rows {
 namespace {
-
-constexpr long fchmodat2_number = 452;
 
 constexpr Argument offset{Role::file_offset};
 constexpr Argument file_status = out<struct stat>(Content::stat);
@@ -24,7 +23,7 @@ constexpr Traits opening{.action = Action::opens, .blocking = Blocking::kernel};
 constexpr Traits splicing{.action = Action::splices, .blocking = Blocking::kernel, .writes_on_failure = true};
 constexpr Traits polling{.blocking = Blocking::kernel, .writes_on_failure = true};
 constexpr Traits awaiting_io{
-    .blocking = Blocking::kernel, .replaying = Replaying::unsupported, .input = Input::asynchronous_io};
+    .blocking = Blocking::kernel, .replaying = Replaying::declined, .input = Input::asynchronous_io, .error = ENOSYS};
 
 // clang-format off
 constexpr Syscall file_rows[] = {
@@ -33,12 +32,14 @@ constexpr Syscall file_rows[] = {
     {SYS_openat, {fd, path}, opening},
     {SYS_openat2, {fd, path, in(by_argument(3))}, opening},
     {SYS_creat, {path}, opening},
+    {SYS_open_by_handle_at, {fd}, opening},
     {SYS_close, {fd}},
     {SYS_close_range},
     {SYS_dup, {fd}},
     {SYS_dup2, {fd, fd}},
     {SYS_dup3, {fd, fd}},
     {SYS_memfd_create, {text}},
+    {SYS_memfd_secret, {}, declined(ENOSYS)},  // not even a tracer can read its memory
     {SYS_eventfd},
     {SYS_eventfd2},
     {SYS_flock, {fd}, blocks},
@@ -59,8 +60,9 @@ constexpr Syscall file_rows[] = {
     {SYS_sendfile, {changed_fd, fd, in_out<off_t>()}, splicing},
     {SYS_splice, {fd, in_out<off_t>(), changed_fd, in_out<off_t>()}, splicing},
     {SYS_tee, {fd, changed_fd}, splicing},
-    {SYS_vmsplice, {fd}, {.blocking = Blocking::kernel, .replaying = Replaying::unsupported}},
-    {SYS_copy_file_range, {fd, in_out<off_t>(), changed_fd, in_out<off_t>()}, declined(ENOSYS)},
+    {SYS_vmsplice, {changed_fd, in_out(vectors)}, splicing},
+    {SYS_copy_file_range, {fd, in_out<off_t>(), changed_fd, in_out<off_t>()},
+     {.action = Action::splices, .writes_on_failure = true}},
     {SYS_lseek, {fd}},
     {SYS_truncate, {with_role(Role::changed_path, path), {Role::file_size}}},
     {SYS_ftruncate, {changed_fd, {Role::file_size}}},
@@ -72,7 +74,16 @@ constexpr Syscall file_rows[] = {
     {SYS_sync},
     {SYS_syncfs, {fd}},
     {SYS_sync_file_range, {fd}},
+    {newer::cachestat, {fd, in<uint64_t[2]>(), out<uint64_t[5]>()}},
+
+    // Asynchronous I/O, by which the kernel writes to memory at moments that no count names.
+    {SYS_io_uring_setup, {}, declined(ENOSYS)},
+    {SYS_io_uring_register, {fd}, declined(ENOSYS)},
     {SYS_io_uring_enter, {fd}, awaiting_io},
+    {SYS_io_setup, {}, declined(ENOSYS)},
+    {SYS_io_destroy, {}, declined(ENOSYS)},
+    {SYS_io_submit, {}, declined(ENOSYS)},
+    {SYS_io_cancel, {}, declined(ENOSYS)},
     {SYS_io_getevents, {}, awaiting_io},
     {SYS_io_pgetevents, {}, awaiting_io},
 
@@ -98,6 +109,8 @@ constexpr Syscall file_rows[] = {
     {SYS_symlinkat, {text, fd, path}},
     {SYS_mknod, {path}},
     {SYS_mknodat, {fd, path}},
+    {SYS_name_to_handle_at, {fd, path, in_out(at_most(sizeof(file_handle) + MAX_HANDLE_SZ)), out(at_most(sizeof(uint64_t)))},
+     writes_on_failure},
 
     // Attributes.
     {SYS_stat, {path, file_status}},
@@ -113,7 +126,7 @@ constexpr Syscall file_rows[] = {
     {SYS_chmod, {path}},
     {SYS_fchmod, {fd}},
     {SYS_fchmodat, {fd, path}},
-    {fchmodat2_number, {fd, path}},
+    {newer::fchmodat2, {fd, path}},
     {SYS_chown, {path}},
     {SYS_fchown, {fd}},
     {SYS_lchown, {path}},
@@ -135,6 +148,12 @@ constexpr Syscall file_rows[] = {
     {SYS_removexattr, {path, text}},
     {SYS_lremovexattr, {path, text}},
     {SYS_fremovexattr, {fd, text}},
+    {newer::getxattrat, {fd, path, value, text, out(sized(Extent::indirect))}},
+    {newer::listxattrat, {fd, path, value, out(by_result(4))}},
+    {newer::setxattrat, {fd, path, value, text, in(by_argument(5))}},
+    {newer::removexattrat, {fd, path, value, text}},
+    {newer::file_getattr, {fd, path, out(by_argument(3))}},
+    {newer::file_setattr, {fd, path, in(by_argument(3))}},
 
     // Waiting.
     {SYS_poll, {polled, value, timeout(TimeoutForm::milliseconds)}, polling},
@@ -151,6 +170,8 @@ constexpr Syscall file_rows[] = {
     {SYS_inotify_init1},
     {SYS_inotify_add_watch, {fd, text}, {.input = Input::file_changes}},
     {SYS_inotify_rm_watch, {fd}},
+    {SYS_fanotify_init},
+    {SYS_fanotify_mark, {fd, value, value, fd, path}, {.input = Input::file_changes}},
 };
 // clang-format on
 

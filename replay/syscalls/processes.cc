@@ -2,6 +2,8 @@
 #include <linux/capability.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/procfs.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -13,9 +15,7 @@
 namespace tally::replay::rows {
 namespace {
 
-constexpr long futex_wake_number = 454;
-constexpr long futex_wait_number = 455;
-constexpr long futex_requeue_number = 456;
+constexpr uint32_t collapse_advice = 25;  // newer than Debian 12's C library
 
 constexpr Argument child_usage = out<rusage>(Content::resource_usage);
 constexpr Argument spawn_request = out(sized(Extent::spawn));
@@ -27,15 +27,21 @@ constexpr Traits spawning{
     .action = Action::spawns, .input = Input::order_of_threads, .returns = Returns::id, .writes_on_failure = true};
 constexpr Traits gives_id{.returns = Returns::id};
 constexpr Traits gives_own_id{.input = Input::ids, .returns = Returns::id};
-constexpr Traits unavailable{.blocking = Blocking::unavailable};
+constexpr Traits unavailable{.blocking = Blocking::unavailable, .replaying = Replaying::declined, .error = ENOSYS};
 
 constexpr Syscall futex_row(SyscallKey key, Argument word, Argument wait = {}, Argument other_word = {}) {
   return {key,
           {word, operation(FUTEX_CMD_MASK), value, wait, other_word},
           {.blocking = Blocking::futex, .writes_on_failure = true, .error = ETIMEDOUT}};
 }
-constexpr Syscall advice_row(uint32_t advice, Traits traits = {}) {
+constexpr Syscall advice_row(Operation advice, Traits traits = {}) {
   return {{SYS_madvise, advice}, {value, value, operation()}, traits};
+}
+constexpr Syscall remote_advice_row(Operation advice, Traits traits = {}) {
+  return {{SYS_process_madvise, advice}, {fd, value, value, operation()}, traits};
+}
+constexpr Syscall ptrace_row(Operation code, Argument data = {}) {
+  return {{SYS_ptrace, code}, {operation(), id, value, data}};
 }
 
 // clang-format off
@@ -57,21 +63,25 @@ constexpr Syscall process_rows[] = {
 
     // Threads.
     futex_row(SYS_futex, in<uint32_t>()),
-    futex_row({SYS_futex, FUTEX_WAIT}, in<uint32_t>(), timeout()),
-    futex_row({SYS_futex, FUTEX_WAIT_BITSET}, in<uint32_t>(), timeout(TimeoutForm::futex_deadline)),
-    futex_row({SYS_futex, FUTEX_WAKE_OP}, in<uint32_t>(), value, in_out<uint32_t>()),
-    futex_row({SYS_futex, FUTEX_LOCK_PI}, in_out<uint32_t>(), timeout(TimeoutForm::date)),
-    futex_row({SYS_futex, FUTEX_LOCK_PI2}, in_out<uint32_t>(), timeout(TimeoutForm::futex_deadline)),
-    futex_row({SYS_futex, FUTEX_TRYLOCK_PI}, in_out<uint32_t>()),
-    futex_row({SYS_futex, FUTEX_UNLOCK_PI}, in_out<uint32_t>()),
+    futex_row({SYS_futex, NAMED(FUTEX_WAIT)}, in<uint32_t>(), timeout()),
+    futex_row({SYS_futex, NAMED(FUTEX_WAIT_BITSET)}, in<uint32_t>(), timeout(TimeoutForm::futex_deadline)),
+    futex_row({SYS_futex, NAMED(FUTEX_WAKE_OP)}, in<uint32_t>(), value, in_out<uint32_t>()),
+    futex_row({SYS_futex, NAMED(FUTEX_LOCK_PI)}, in_out<uint32_t>(), timeout(TimeoutForm::date)),
+    futex_row({SYS_futex, NAMED(FUTEX_LOCK_PI2)}, in_out<uint32_t>(), timeout(TimeoutForm::futex_deadline)),
+    futex_row({SYS_futex, NAMED(FUTEX_TRYLOCK_PI)}, in_out<uint32_t>()),
+    futex_row({SYS_futex, NAMED(FUTEX_UNLOCK_PI)}, in_out<uint32_t>()),
     {SYS_futex_waitv, {}, unavailable},
-    {futex_wake_number, {}, unavailable},
-    {futex_wait_number, {}, unavailable},
-    {futex_requeue_number, {}, unavailable},
+    {newer::futex_wake, {}, unavailable},
+    {newer::futex_wait, {}, unavailable},
+    {newer::futex_requeue, {}, unavailable},
     {SYS_set_tid_address, {{Role::cleared_tid}}, gives_id},
     {SYS_set_robust_list},
     {SYS_get_robust_list, {id, out<uint64_t>(), out<uint64_t>()}},
     {SYS_membarrier},
+    {SYS_modify_ldt, {operation(), in(by_argument(2))}, executed},
+    {{SYS_modify_ldt, {0, "read"}}, {operation(), out(by_result(2))}},
+    {{SYS_modify_ldt, {2, "read the default"}}, {operation(), out(by_result(2))}},
+    {newer::map_shadow_stack, {}, declined(ENOSYS)},
     {SYS_rseq, {}, declined(ENOSYS)},
 
     // Identity.
@@ -106,9 +116,9 @@ constexpr Syscall process_rows[] = {
     // Resources. Of the limits, only that of the stack shapes the process.
     {SYS_getrlimit, {value, out<rlimit>()}},
     {SYS_setrlimit, {operation(), in<rlimit>()}},
-    {{SYS_setrlimit, RLIMIT_STACK}, {operation(), in<rlimit>()}, executed},
+    {{SYS_setrlimit, NAMED(RLIMIT_STACK)}, {operation(), in<rlimit>()}, executed},
     {SYS_prlimit64, {id, operation(), in<rlimit>(), out<rlimit>()}},
-    {{SYS_prlimit64, RLIMIT_STACK}, {id, operation(), in<rlimit>(), out<rlimit>()}, executed},
+    {{SYS_prlimit64, NAMED(RLIMIT_STACK)}, {id, operation(), in<rlimit>(), out<rlimit>()}, executed},
     {SYS_getrusage, {value, out<rusage>()}, {.input = Input::resource_usage}},
 
     // Scheduling.
@@ -132,12 +142,33 @@ constexpr Syscall process_rows[] = {
 
     // Other processes.
     {SYS_process_vm_readv, {id, out(sized(Extent::iovecs, 2))}},
-    {SYS_process_vm_writev, {id, in(sized(Extent::iovecs, 2))}, unsupported},
-    {SYS_ptrace, {value, id}, unsupported},
-    {SYS_kcmp, {id, id}, unsupported},
-    {SYS_perf_event_open, {value, id}, unsupported},
-    {SYS_move_pages, {id}, unsupported},
-    {SYS_migrate_pages, {id}, unsupported},
+    {SYS_process_vm_writev, {id, in(sized(Extent::iovecs, 2))}},
+    {SYS_process_mrelease, {fd}},
+    {SYS_kcmp, {id, id}},
+    {SYS_perf_event_open, {in_out<uint32_t[2]>(), id}, writes_on_failure},  // its type, and then its size
+    {SYS_move_pages, {id, value, value, value, out(by_argument(1, sizeof(int)))}, writes_on_failure},
+    {SYS_migrate_pages, {id}},
+    {SYS_process_madvise, {fd, value, value, operation()}, declined(EINVAL)},
+    remote_advice_row(NAMED(MADV_COLD)),
+    remote_advice_row(NAMED(MADV_PAGEOUT)),
+    remote_advice_row(NAMED(MADV_WILLNEED)),
+    remote_advice_row({collapse_advice, "MADV_COLLAPSE"}),
+
+    // A replay has no tracer but Tally, so these are the requests that leave a thread's registers and course alone.
+    {SYS_ptrace, {operation(), id}, if_it_fails},
+    ptrace_row(NAMED(PTRACE_ATTACH)),
+    ptrace_row(NAMED(PTRACE_SEIZE)),
+    ptrace_row(NAMED(PTRACE_INTERRUPT)),
+    ptrace_row(NAMED(PTRACE_DETACH)),
+    ptrace_row(NAMED(PTRACE_PEEKTEXT), out<uint64_t>()),
+    ptrace_row(NAMED(PTRACE_PEEKDATA), out<uint64_t>()),
+    ptrace_row(NAMED(PTRACE_PEEKUSER), out<uint64_t>()),
+    ptrace_row(NAMED(PTRACE_GETREGS), out<elf_gregset_t>()),
+    ptrace_row(NAMED(PTRACE_GETFPREGS), out<elf_fpregset_t>()),
+    ptrace_row(NAMED(PTRACE_GETREGSET), in_out(sized(Extent::iovec))),
+    ptrace_row(NAMED(PTRACE_GETSIGINFO), out<siginfo_t>()),
+    ptrace_row(NAMED(PTRACE_GETSIGMASK), out<uint64_t>()),
+    ptrace_row(NAMED(PTRACE_GETEVENTMSG), out<uint64_t>()),
 
     // The system.
     {SYS_uname, {out<utsname>()}},
@@ -152,6 +183,10 @@ constexpr Syscall process_rows[] = {
     {SYS_mprotect, {}, executed},
     {SYS_pkey_mprotect, {}, executed},
     {SYS_pkey_alloc, {}, declined(ENOSPC)},
+    {SYS_pkey_free},
+    {SYS_remap_file_pages, {}, executed},
+    {newer::mseal},  // a replay need not seal anything, since it skips the calls that fail
+    {SYS_userfaultfd, {}, declined(ENOSYS)},  // a thread would wait for another in the middle of an instruction
     {SYS_msync},
     {SYS_mincore, {value, value, out(sized(Extent::pages, 1))}, writes_on_failure},
     {SYS_mlock},
@@ -161,30 +196,33 @@ constexpr Syscall process_rows[] = {
     {SYS_munlockall},
     {SYS_mbind, {value, value, value, in(sized(Extent::bits, 4))}},
     {SYS_set_mempolicy, {value, in(sized(Extent::bits, 2))}},
+    {SYS_set_mempolicy_home_node},
     {SYS_get_mempolicy, {out<int>(), out(sized(Extent::bits, 2))}, writes_on_failure},
 
-    // Among the advice that is declined is MADV_FREE, whose pages read as old or as zero, as the kernel pleases.
     {SYS_madvise, {value, value, operation()}, declined(EINVAL)},
-    advice_row(MADV_DONTNEED, executed),
-    advice_row(MADV_REMOVE, executed),
-    advice_row(MADV_DONTFORK, executed),
-    advice_row(MADV_DOFORK, executed),
-    advice_row(MADV_WIPEONFORK, executed),
-    advice_row(MADV_KEEPONFORK, executed),
-    advice_row(MADV_NORMAL),
-    advice_row(MADV_RANDOM),
-    advice_row(MADV_SEQUENTIAL),
-    advice_row(MADV_WILLNEED),
-    advice_row(MADV_MERGEABLE),
-    advice_row(MADV_UNMERGEABLE),
-    advice_row(MADV_HUGEPAGE),
-    advice_row(MADV_NOHUGEPAGE),
-    advice_row(MADV_DONTDUMP),
-    advice_row(MADV_DODUMP),
-    advice_row(MADV_COLD),
-    advice_row(MADV_PAGEOUT),
-    advice_row(MADV_POPULATE_READ),
-    advice_row(MADV_POPULATE_WRITE),
+    advice_row(NAMED(MADV_DONTNEED), executed),
+    advice_row(NAMED(MADV_DONTNEED_LOCKED), executed),
+    advice_row(NAMED(MADV_REMOVE), executed),
+    advice_row(NAMED(MADV_DONTFORK), executed),
+    advice_row(NAMED(MADV_DOFORK), executed),
+    advice_row(NAMED(MADV_WIPEONFORK), executed),
+    advice_row(NAMED(MADV_KEEPONFORK), executed),
+    advice_row(NAMED(MADV_NORMAL)),
+    advice_row(NAMED(MADV_RANDOM)),
+    advice_row(NAMED(MADV_SEQUENTIAL)),
+    advice_row(NAMED(MADV_WILLNEED)),
+    advice_row(NAMED(MADV_MERGEABLE)),
+    advice_row(NAMED(MADV_UNMERGEABLE)),
+    advice_row(NAMED(MADV_HUGEPAGE)),
+    advice_row(NAMED(MADV_NOHUGEPAGE)),
+    advice_row(NAMED(MADV_DONTDUMP)),
+    advice_row(NAMED(MADV_DODUMP)),
+    advice_row(NAMED(MADV_COLD)),
+    advice_row(NAMED(MADV_PAGEOUT)),
+    advice_row(NAMED(MADV_POPULATE_READ)),
+    advice_row(NAMED(MADV_POPULATE_WRITE)),
+    advice_row({collapse_advice, "MADV_COLLAPSE"}),
+    advice_row(NAMED(MADV_FREE), declined(EINVAL)),  // its pages read as old or as zero, as the kernel pleases
 };
 // clang-format on
 

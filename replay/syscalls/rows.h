@@ -8,7 +8,35 @@
 
 #include "replay/syscalls/syscall.h"
 
+// An operation, with the name of its constant.
+#define NAMED(code) (::tally::replay::Operation{static_cast<uint32_t>(code), #code})
+
 namespace tally::replay::rows {
+
+// Calls that are newer than Debian 12's headers.
+namespace newer {
+enum : long {
+  cachestat = 451,
+  fchmodat2,
+  map_shadow_stack,
+  futex_wake,
+  futex_wait,
+  futex_requeue,
+  statmount,
+  listmount,
+  lsm_get_self_attr,
+  lsm_set_self_attr,
+  lsm_list_modules,
+  mseal,
+  setxattrat,
+  getxattrat,
+  listxattrat,
+  removexattrat,
+  open_tree_attr,
+  file_getattr,
+  file_setattr,
+};
+}  // namespace newer
 
 inline constexpr Argument value;
 inline constexpr Argument fd{Role::descriptor};
@@ -22,6 +50,7 @@ constexpr Argument operation(uint32_t mask = UINT32_MAX) { return {.role = Role:
 
 // Amounts of memory.
 constexpr Argument bytes(uint32_t size) { return {.extent = Extent::fixed, .size = size}; }
+constexpr Argument at_most(uint32_t size) { return {.extent = Extent::at_most, .size = size}; }
 constexpr Argument sized(Extent extent, uint8_t count = 0, uint32_t element = 1) {
   return {.extent = extent, .count = count, .size = element};
 }
@@ -84,13 +113,15 @@ inline constexpr std::array returned_id = {Field{Field::returned_id, 0}};
 // The thread that a struct sigevent names follows its value, its signal and its kind.
 inline constexpr std::array notified_thread = {Field{Field::given_id, 16}};
 
+inline constexpr Argument guessed = out(sized(Extent::guessed));
+
 inline constexpr Traits blocks{.blocking = Blocking::kernel};
 inline constexpr Traits reading{.action = Action::reads, .blocking = Blocking::descriptor};
 inline constexpr Traits writing{.action = Action::writes, .blocking = Blocking::descriptor};
 inline constexpr Traits writes_on_failure{.writes_on_failure = true};
 inline constexpr Traits executed{.replaying = Replaying::executed};
 inline constexpr Traits if_it_fails{.replaying = Replaying::if_it_fails};
-inline constexpr Traits unsupported{.replaying = Replaying::unsupported};
+inline constexpr Traits guessing{.replaying = Replaying::guessed, .writes_on_failure = true};
 constexpr Traits declined(int error) { return {.replaying = Replaying::declined, .error = error}; }
 
 std::span<const Syscall> files();
@@ -98,5 +129,6 @@ std::span<const Syscall> controls();
 std::span<const Syscall> communication();
 std::span<const Syscall> processes();
 std::span<const Syscall> time_and_signals();
+std::span<const Syscall> administration();
 
 }  // namespace tally::replay::rows

@@ -23,15 +23,17 @@ struct SyscallIndex {
 
 }  // namespace
 
-std::array<std::span<const Syscall>, 5> syscall_families() {
-  return {rows::files(), rows::controls(), rows::communication(), rows::processes(), rows::time_and_signals()};
+std::array<std::span<const Syscall>, 6> syscall_families() {
+  return {rows::files(),     rows::controls(),         rows::communication(),
+          rows::processes(), rows::time_and_signals(), rows::administration()};
 }
 
 const Syscall& find_syscall(long number, const std::array<uint64_t, 6>& arguments) {
-  static constexpr Syscall unknown{-1, {}, rows::unsupported};
+  static constexpr Syscall unknown{-1, {}, rows::declined(ENOSYS)};
+  static constexpr Syscall denied{denied_call};
   static const SyscallIndex index;
   const auto found = index.by_number.find(number);
-  if (found == index.by_number.end()) return unknown;
+  if (found == index.by_number.end()) return number == denied_call ? denied : unknown;
   const Syscall& general = *found->second;
   if (!general.find(Role::operation)) return general;
 

@@ -50,6 +50,11 @@ enum class Extent : uint8_t {
   message,      // a struct msghdr and all that it points to
   messages,     // an array of struct mmsghdr, with its length in argument `count`
   spawn,        // the pidfd that the flags of clone or clone3 ask for
+  iovec,        // one struct iovec, and its buffer
+  interfaces,   // a struct ifconf, and its buffer
+  indirect,     // the buffer to which its first word points; the result says how much was used
+  at_most,      // `size` bytes, of which the later ones need not be the call's, or be mapped
+  guessed,      // of an operation that has no row: a page or more there, and a page wherever its first words point
 };
 
 // What memory holds, where pinning it takes more than a list of fields.
@@ -124,10 +129,12 @@ enum class Replaying : uint8_t {
   mmap,
   mremap,
   brk,
+  shmat,
+  shmdt,
   sigreturn,
+  guessed,      // emulated, but what it writes is not known for sure, so the recording is tried before it is kept
   declined,     // it fails with `error` while recording, so that the program does the same by other means
-  if_it_fails,  // an unknown operation, which can be recorded only if it does nothing
-  unsupported,
+  if_it_fails,  // it can be recorded only if it does nothing
 };
 
 // What the call tells the program that can differ from run to run.
@@ -166,14 +173,21 @@ struct Traits {
   int error = 0;  // when it is declined, or its timeout expires
 };
 
+struct Operation {
+  uint64_t code;  // of two arguments, the first is in the upper half
+  const char* name;
+};
+
 // A call that is many under one number has a row with no operation, which marks the arguments that choose one. It
 // stands for the operations that have no row.
 struct SyscallKey {
   constexpr SyscallKey(long call_number) : number(call_number) {}
-  constexpr SyscallKey(long call_number, uint64_t code) : number(call_number), operation(code) {}
+  constexpr SyscallKey(long call_number, Operation chosen)
+      : number(call_number), operation(chosen.code), operation_name(chosen.name) {}
 
   long number;
-  std::optional<uint64_t> operation;  // of two arguments, the first is in the upper half
+  std::optional<uint64_t> operation;
+  const char* operation_name = nullptr;
 };
 
 struct Syscall {
@@ -190,9 +204,12 @@ struct Syscall {
   }
 };
 
+// Stands for the number of a call that the program's own sandbox keeps from the kernel. Its row says nothing.
+inline constexpr long denied_call = INT64_MIN;
+
 // The whole table, by family.
-std::array<std::span<const Syscall>, 5> syscall_families();
-// A call that has no row gets one that is unsupported, and says nothing else.
+std::array<std::span<const Syscall>, 6> syscall_families();
+// A call that has no row gets one that is declined, as by a kernel that is too old to have it.
 const Syscall& find_syscall(long number, const std::array<uint64_t, 6>& arguments);
 
 }  // namespace tally::replay

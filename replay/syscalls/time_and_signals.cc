@@ -29,6 +29,8 @@ constexpr Syscall time_and_signal_rows[] = {
     {SYS_time, {out<time_t>()}, reads_clock},
     {SYS_gettimeofday, {out<timeval>(), out<struct timezone>()}, reads_clock},
     {SYS_times, {out<tms>()}, reads_clock},
+    {SYS_clock_settime, {clock_id, in<timespec>()}},
+    {SYS_settimeofday, {in<timeval>(), in<struct timezone>()}},
     {SYS_adjtimex, {clock_status}, adjusts_clock},
     {SYS_clock_adjtime, {clock_id, clock_status}, adjusts_clock},
     {SYS_nanosleep, {timeout(), time_left}, sleeping},

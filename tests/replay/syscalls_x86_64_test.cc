@@ -46,9 +46,21 @@ TEST_CASE("each row is the only one for its call, and is found") {
     CHECK(keys.emplace(row.key.number, row.key.operation).second);
     CHECK(call_for(row).row().key.operation == row.key.operation);
   }
-  CHECK(Call{9999}.traits().replaying == Replaying::unsupported);
-  CHECK(Call{SYS_ioctl, {0, 0x1234}}.traits().replaying == Replaying::if_it_fails);
-  CHECK(name_of({SYS_ioctl, {0, TCGETS}}) == "ioctl 0x5401");
+  CHECK(Call{9999}.traits().replaying == Replaying::declined);
+  CHECK(Call{SYS_ioctl, {0, 0x1234}}.traits().replaying == Replaying::guessed);
+  CHECK(name_of({SYS_ioctl, {0, TCGETS}}) == "ioctl TCGETS");
+  CHECK(name_of({SYS_ioctl, {0, 0x1234}}) == "ioctl 0x1234");
+}
+
+// The names are made from the kernel's headers, with the newer calls besides.
+TEST_CASE("every system call has a row") {
+  const std::vector<std::string> names = process::syscall_names();
+  CHECK(names.size() > 360);
+  for (const std::string& name : names) {
+    CAPTURE(name);
+    const long number = process::syscall_number(name).value();
+    CHECK(Call{number}.row().key.number == number);
+  }
 }
 
 TEST_CASE("each row has what its traits need") {

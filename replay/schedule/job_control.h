@@ -1,0 +1,41 @@
+// SIGSTOP, Ctrl-Z and SIGCONT. The kernel really stops the process, so that its parent and its terminal see all that
+// they would natively. But a tracer can resume a stopped thread, and it is the scheduler that gives those no turns.
+#pragma once
+
+#include "replay/schedule/run_queue.h"
+#include "replay/schedule/thread_table.h"
+
+namespace tally::replay {
+
+class JobControl {
+ public:
+  JobControl(ThreadEvents& events, ThreadTable& threads, RunQueue& queue)
+      : events_(events), threads_(threads), queue_(queue) {}
+
+  bool is_stopped(Pid pid) const { return stopped_.contains(pid); }
+
+  // At a `signal` event whose action is to stop the process: delivers it. The thread can die meanwhile.
+  void deliver_stop(ScheduledThread& thread, int signal);
+  // The process has SIGSTOP pending. Nothing can keep that from a thread, not even during a call of Tally's own, so the
+  // stop begins at once.
+  void expect_stop(Pid pid) { stop(pid, nullptr); }
+  // A thread of a stopped process is about to pass through the kernel.
+  void before_joining(ScheduledThread& thread);
+
+  // A thread has taken SIGCONT.
+  void resume(Pid pid);
+  // Resumes the processes that have it pending, and returns whether there were any.
+  bool notice_continued();
+  void forget(Pid pid) { stopped_.erase(pid); }
+
+ private:
+  void stop(Pid pid, const ScheduledThread* first);
+  void wake(const ScheduledThread& thread);
+
+  ThreadEvents& events_;
+  ThreadTable& threads_;
+  RunQueue& queue_;
+  std::set<Pid> stopped_;
+};
+
+}  // namespace tally::replay
