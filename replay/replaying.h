@@ -21,11 +21,14 @@ struct RecordingOptions {
 };
 
 // A controller that logs every input of the program to a trace, which the caller then finishes.
-// It fills in `doubtful_files`: mapped ones that a process outside could have changed unseen. If there are any, only a
-// replay can tell whether the recording is whole.
+// It fills in `doubts`: clauses that say what may have happened unseen. If there are any, only a replay can
+// tell whether the recording is whole.
 std::shared_ptr<pmu::translate::Controller> make_recording_controller(trace::Writer& trace,
                                                                       const RecordingOptions& options,
-                                                                      std::set<std::string>& doubtful_files);
+                                                                      std::set<std::string>& doubts);
+
+// Whether a file holds at least the start of a recording.
+bool can_be_replayed(const std::string& path);
 
 // The replayed program has not done what the recorded one did.
 class Divergence : public Error {

@@ -13,14 +13,18 @@
 namespace tally::cli {
 namespace {
 
-pmu::Measurement measure_recorded(pmu::Job job, const replay::RecordedRun& run, std::optional<uint64_t> duration,
+pmu::Measurement measure_recorded(pmu::Job job, replay::RecordedRun& run, std::optional<uint64_t> duration,
                                   const EngineOptions& engines) {
   Schedule schedule(0, duration);
   job.software.controller = run.controller();
   job.observers.push_back(&schedule);
-  pmu::Measurement measurement = engines.measure(job);
-  schedule.amend(measurement);
-  return measurement;
+  try {
+    pmu::Measurement measurement = engines.measure(job);
+    schedule.amend(measurement);
+    return measurement;
+  } catch (const Error& error) {
+    throw run.salvage(error);
+  }
 }
 
 std::string format_recorded(const trace::Writer& file, const pmu::Job& job, const pmu::Measurement& measurement) {

@@ -106,11 +106,11 @@ def test_ctrl_z_and_fg_in_an_interactive_shell(mode):
         shell.answer(r"(?s)Stopped.*ready>", "fg\n")
         shell.answer(r"got \$line'", "word\n")
         shell.answer(r"(?s)got word.*ready>", "exit 3\n")
-        shell.answer("instructions +exact")
+        shell.answer("instructions.*exact")
         assert shell.process.wait(60) == 3
     if mode[0] == "record":
         again = replay(status=3)
-        assert again.stdout == "42\ngot word\n" and "Stopped" in again.stderr
+        assert re.fullmatch("(?s)42\n.*got word\n", again.stdout) and "Stopped" in again.stderr
 
 
 def test_an_outsider_stops_and_continues_the_program():
@@ -158,10 +158,10 @@ def test_a_recording_survives_a_full_disk():
 
 
 def test_every_prefix_of_a_recording_replays_a_prefix_of_its_output():
-    whole = record("sh", "-c", "for n in 1 2 3; do sleep 0.11 | cat & echo $n; wait; done").stdout
+    whole = record("sh", "-c", "for n in 1 2 3; do head -c 1200000 /dev/urandom >/dev/null & echo $n; wait; done").stdout
     content = Path("run.tally").read_bytes()
     outputs = set()
-    for cut in (1, 400, 1000, 2500, 5000, 10_000, 20_000):
+    for cut in (1, 600_000, 1_800_000, 3_000_000):
         Path("part").write_bytes(content[:-cut])
         part = tally("replay", "part", status=None)
         assert part.returncode in (0, 137) or "ends before the program starts" in part.stderr

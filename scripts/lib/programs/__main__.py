@@ -51,6 +51,8 @@ class Runner:
         totals = {}
         native: Outcomes = {}
         for mode in self.modes:
+            if mode != NATIVE and job.modes and mode not in job.modes:
+                continue
             log = self.logs / f"{job.title}.{mode}.log"
             run = sandbox.run_job(job, MODES[mode], self.stage, log, self.time_limit)
             outcomes = read_outcomes(job, MODES[mode], run)

@@ -34,7 +34,8 @@ def ending(job: Job, mode: Mode, run: Run, has_failures: bool) -> str:
 
 def read_outcomes(job: Job, mode: Mode, run: Run) -> Outcomes:
     outcomes: Outcomes = {}
-    for outcome, test in RESULT_LINE.findall(run.output):
+    output = run.output.partition(mode.start)[2] if mode.start else run.output
+    for outcome, test in RESULT_LINE.findall(output):
         # A test that runs itself again in a child process is reported twice.
         if outcomes.get(test) != "fail":
             outcomes[test] = outcome.lower()

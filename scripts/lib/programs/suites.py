@@ -21,6 +21,7 @@ class Job:
     variables: dict[str, str] = field(default_factory=dict)
     skipped_if: str = ""
     failed_if: str = ""
+    modes: list[str] = field(default_factory=list)
     quick: bool = False
 
     @property

@@ -6,10 +6,12 @@ static volatile int last_code;
 
 static void* spin(void* unused) {
   for (;;) ++*progress;
+  return NULL;
 }
 
 static void* sleep_long(void* unused) {
   for (;;) sleep(1000);
+  return NULL;
 }
 
 static void* read_nothing(void* unused) {

@@ -1,6 +1,4 @@
 // The less common parts of Linux. Each check branches on what the kernel wrote, so a replay that lacks it diverges.
-#include "scenarios.h"
-// Keep the order: the first defines _GNU_SOURCE.
 #include <linux/ethtool.h>
 #include <linux/fiemap.h>
 #include <linux/keyctl.h>
@@ -17,6 +15,8 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <time.h>
+
+#include "scenarios.h"
 
 static int segment;
 

@@ -1,6 +1,4 @@
 // A program's own seccomp filters, on calls that a scheduler answers itself or changes.
-#include "scenarios.h"
-// Keep the order: the first defines _GNU_SOURCE.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -9,6 +7,8 @@
 #include <sys/prctl.h>
 #include <time.h>
 #include <ucontext.h>
+
+#include "scenarios.h"
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define GIVE(verdict) BPF_STMT(BPF_RET | BPF_K, verdict)

@@ -1,7 +1,6 @@
 // For programs that run the one scenario that their argument names. Each checks itself, and ends by printing "ok".
 #pragma once
 
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
