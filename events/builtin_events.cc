@@ -24,6 +24,8 @@ constexpr auto portable_names = std::to_array<PortableName>({
     {"calls", Portable::calls, "Call instructions"},
     {"returns", Portable::returns, "Return instructions"},
     {"ticks", Portable::ticks, "rr's clock on this CPU; cond-branches in the software engines"},
+    {"loads", Portable::loads, "Instructions that read data memory"},
+    {"stores", Portable::stores, "Instructions that write data memory"},
 });
 
 struct GenericName {

@@ -25,8 +25,10 @@ class AbsentTranslateEngine final : public Engine {
 }  // namespace
 
 translate::Decoded translate::decode_by_zydis(Bytes /*code*/) { return {}; }
+translate::MemoryAccesses translate::accesses_by_zydis(const Instruction& /*instruction*/) { return {}; }
 
-std::unique_ptr<Engine> make_translate_engine(translate::DecodeFunction /*decode_rare*/) {
+std::unique_ptr<Engine> make_translate_engine(translate::DecodeFunction /*decode_rare*/,
+                                              translate::AccessFunction /*find_accesses*/) {
   return std::make_unique<AbsentTranslateEngine>();
 }
 

@@ -27,7 +27,8 @@ pmu::Toolkit default_toolkit() {
   pmu::Toolkit toolkit;
   toolkit.engines.push_back(pmu::make_perf_engine(checks::judge_hardware));
   toolkit.engines.push_back(pmu::make_ptrace_engine());
-  toolkit.engines.push_back(pmu::make_translate_engine(pmu::translate::decode_by_zydis));
+  toolkit.engines.push_back(
+      pmu::make_translate_engine(pmu::translate::decode_by_zydis, pmu::translate::accesses_by_zydis));
   toolkit.engines.push_back(pmu::make_step_engine());
   toolkit.tracing_driver = pmu::make_ptrace_driver();
   toolkit.before_software_run = [&hardware = *toolkit.engines.front()](const pmu::Job& job, const pmu::Engine& engine) {

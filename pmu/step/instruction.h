@@ -1,5 +1,5 @@
 // The little that stepping must know of an instruction. It shares no decoder with the translate engine, so that one
-// can be the oracle for the other.
+// can be the oracle for the other. Only memory_use() is common to both, and the tests hold that against Zydis.
 #pragma once
 
 #include "core/process/task.h"
@@ -22,6 +22,7 @@ struct Instruction {
     exclusive_store,  // so this could never succeed
   } special = Special::none;
   std::optional<RegionMarker> marker;
+  MemoryUse memory;
 };
 
 // The instruction at the pc of a stopped task.

@@ -61,7 +61,10 @@ uint32_t word_at_pc(process::Task& task) {
 Instruction next_instruction(process::Task& task) {
   const uint32_t word = word_at_pc(task);
   if (const auto taken = conditional_jump_taken(word, task.registers().raw)) return {Flow::conditional_jump, *taken};
-  return {.flow = unconditional_flow(word), .special = special_of(word), .marker = aarch64_region_marker(word)};
+  return {.flow = unconditional_flow(word),
+          .special = special_of(word),
+          .marker = aarch64_region_marker(word),
+          .memory = memory_use({reinterpret_cast<const uint8_t*>(&word), sizeof word})};
 }
 
 // An exclusive store is performed here, and succeeds if memory still holds what the exclusive load found.

@@ -71,7 +71,8 @@ Instruction next_instruction(process::Task& task) {
   if ((opcode & 0xfc) == 0xe0) return {Flow::conditional_jump, counted_jump_taken(opcode, count, registers.eflags)};
   return {.flow = unconditional_flow(opcode, next >> 3 & 7),
           .special = special_of(opcode, next, has_rep),
-          .marker = x86_region_marker(code)};
+          .marker = x86_region_marker(code),
+          .memory = memory_use(code)};
 }
 
 bool StepDisguise::before_step(process::Task& /*task*/, const Instruction& /*instruction*/) { return false; }

@@ -123,7 +123,7 @@ void Stepper::look_ahead(SteppedThread& thread) {
 }
 
 void Stepper::retire(SteppedThread& thread) {
-  const SoftwareCounts added = counts_of(thread.pending.flow, thread.pending.taken);
+  const SoftwareCounts added = counts_of(thread.pending.flow, thread.pending.taken, thread.pending.memory);
   thread.row.counts.add(added);
   thread.resumption.completed();
   thread.stepping = false;

@@ -10,10 +10,13 @@ Quality software_quality(const Job& job, size_t index) {
 
 }  // namespace
 
-SoftwareCounts counts_of(Flow flow, bool taken) {
+SoftwareCounts counts_of(Flow flow, bool taken, MemoryUse memory) {
   using enum events::Portable;
   SoftwareCounts counts;
   counts[instructions] = 1;
+  counts[loads] = memory.loads ? 1 : 0;
+  counts[stores] = memory.stores ? 1 : 0;
+  counts[model_cycles] = 1 + counts[loads] + counts[stores];
   if (flow == Flow::plain) return counts;
   counts[branches] = 1;
   counts[cond_branches] = flow == Flow::conditional_jump ? 1 : 0;

@@ -1,18 +1,20 @@
-// What the step and translate engines share: the six portable counts, and how they become a Measurement.
+// What the step and translate engines share: the portable counts, and how they become a Measurement.
 #pragma once
 
 #include <array>
 
 #include "pmu/engine.h"
+#include "pmu/tracing/memory_use.h"
 
 namespace tally::pmu {
 
 struct SoftwareCounts {
-  std::array<uint64_t, 6> values{};
+  std::array<uint64_t, static_cast<size_t>(events::Portable::model_cycles)> values{};
 
   // A software engine's ticks are its conditional branches.
   static constexpr size_t position(events::Portable event) {
-    return static_cast<size_t>(event == events::Portable::ticks ? events::Portable::cond_branches : event);
+    if (event == events::Portable::ticks) event = events::Portable::cond_branches;
+    return static_cast<size_t>(event) - (event > events::Portable::ticks ? 1 : 0);
   }
   uint64_t& operator[](events::Portable event) { return values[position(event)]; }
   uint64_t operator[](events::Portable event) const { return values[position(event)]; }
@@ -27,8 +29,15 @@ struct SoftwareCounts {
 
 enum class Flow : uint8_t { plain, jump, conditional_jump, call, function_return };
 
-// What one execution of an instruction adds. `taken` matters for a conditional jump only.
-SoftwareCounts counts_of(Flow flow, bool taken = false);
+// What one execution of an instruction adds. `taken` matters for a conditional jump only. Of the modelled events,
+// this is what the instruction costs if it misses nothing.
+SoftwareCounts counts_of(Flow flow, bool taken = false, MemoryUse memory = {});
+
+// Whether the event's count depends on which instructions use memory.
+constexpr bool counts_memory_use(events::Portable event) {
+  using enum events::Portable;
+  return event == loads || event == stores || event == model_cycles;
+}
 
 struct SoftwareThread {
   Pid pid{};

@@ -41,13 +41,12 @@ InstructionProfile::Row& InstructionProfile::count(const Unit& unit, uint32_t so
 void InstructionProfile::executed(const Unit& unit, const Node& body, unsigned first, uint64_t times) {
   if (first == body.instructions()) return;
   ran_changeable_code_ = ran_changeable_code_ || unit.changeable();
-  const SoftwareCounts plain = counts_of(Flow::plain, false);
   const BodyMap map(unit, body);
   for (BodyMap::Place place = map.instruction(first); map.is_plain(place); place = map.after(place)) {
-    count(unit, body.source + place.source, plain, times);
+    count(unit, body.source + place.source, counts_at(body, place.index), times);
   }
   if (body.op() == Op::plain) return;
-  branched(unit, body, count(unit, body.last_source(), counts_of(flow_of(body.op()), true), times).frame, times);
+  branched(unit, body, count(unit, body.last_source(), counts_at(body, body.instructions() - 1), times).frame, times);
 }
 
 void InstructionProfile::fell_through(const Unit& unit, const Node& body, uint64_t times) {
