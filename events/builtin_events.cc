@@ -26,6 +26,11 @@ constexpr auto portable_names = std::to_array<PortableName>({
     {"ticks", Portable::ticks, "rr's clock on this CPU; cond-branches in the software engines"},
     {"loads", Portable::loads, "Instructions that read data memory"},
     {"stores", Portable::stores, "Instructions that write data memory"},
+    {"model-l1i-misses", Portable::model_l1i_misses, "Misses of a modelled first-level instruction cache"},
+    {"model-l1d-misses", Portable::model_l1d_misses, "Misses of a modelled first-level data cache"},
+    {"model-ll-misses", Portable::model_ll_misses, "Misses of a modelled last-level cache, for code and data"},
+    {"model-branch-misses", Portable::model_branch_misses, "Jumps and calls that a modelled predictor gets wrong"},
+    {"model-cycles", Portable::model_cycles, "First-level hits + 5 x last-level hits + 35 x last-level misses"},
 });
 
 struct GenericName {

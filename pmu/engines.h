@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "pmu/engine.h"
-#include "pmu/translate/x86_64/decoder.h"
+#include "pmu/translate/x86_64/memory_access.h"
 
 namespace tally::pmu {
 
@@ -17,8 +17,10 @@ std::unique_ptr<Engine> make_perf_engine(HardwareJudge judge);
 std::unique_ptr<Engine> make_ptrace_engine();
 // Runs a program natively under ptrace, with probes as breakpoints.
 std::unique_ptr<Driver> make_ptrace_driver();
-// Binary translation. With no `decode_rare` it lacks a few old AMD instructions, and needs no Zydis.
-std::unique_ptr<Engine> make_translate_engine(translate::DecodeFunction decode_rare = nullptr);
+// Binary translation. With no arguments it needs no Zydis, and lacks a few old AMD instructions and the addresses of
+// memory accesses.
+std::unique_ptr<Engine> make_translate_engine(translate::DecodeFunction decode_rare = nullptr,
+                                              translate::AccessFunction find_accesses = nullptr);
 // Single-stepping.
 std::unique_ptr<Engine> make_step_engine();
 

@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "pmu/conditions.h"
 #include "pmu/marked_programs.h"
+#include "pmu/modelled_alternative.h"
 #include "pmu/perf/settings.h"
 #include "pmu/untraced_driver.h"
 
@@ -53,6 +54,9 @@ const Engine* choose_engine(const Job& job, size_t index, const Toolkit& toolkit
   if (reasons.empty()) {
     reasons.push_back(job.engine == "auto" ? "no engine has it here"
                                            : fmt::format("the {} engine does not have it here", job.engine));
+  }
+  if (const std::string hint = modelled_alternative(job, index, toolkit); !hint.empty()) {
+    remedy = remedy.empty() ? hint : fmt::format("{}; or {}", hint, remedy);
   }
   throw Error(fmt::format("cannot {} {}: {}", job.records() ? "record" : "count", event.name, join(reasons, "; ")),
               remedy.empty() ? "see 'tally events' for what each engine has on this host" : remedy);

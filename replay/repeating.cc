@@ -36,7 +36,7 @@ void carry_over_failures(const pmu::Measurement& later, uint64_t run, pmu::Measu
     first.notes.push_back(fmt::format("the exit status is that of run {}", run));
   }
   for (size_t i = 0; i < later.counts.size(); ++i) {
-    if (first.counts[i].quality != Quality::exact || later.counts[i].quality == Quality::exact) continue;
+    if (is_doubtful(first.counts[i].quality) || !is_doubtful(later.counts[i].quality)) continue;
     first.counts[i].quality = later.counts[i].quality;
     first.counts[i].note = fmt::format("in run {}: {}", run, later.counts[i].note);
   }

@@ -4,6 +4,7 @@
 
 #include "core/log.h"
 #include "pmu/engines.h"
+#include "pmu/tracing/cache_geometry.h"
 #include "virt-checks/trust.h"
 
 namespace tally::cli {
@@ -40,12 +41,14 @@ pmu::Toolkit default_toolkit() {
 void EngineOptions::declare(Options& options) {
   options.choice("--engine", "ENGINE", engine_, {"auto", "perf", "translate", "step"}, "What does the counting");
   options.list("--region", "FUNC", regions_, "Also count this function apart, with all that it calls");
+  options.text("--model", "CACHES", model_, "The caches of the model-* events, as in l1d=48K/12,ll=2M/16,line=64");
   options.flag("--no-cache", no_cache_, "Neither read nor write the translation cache");
 }
 
 void EngineOptions::apply(pmu::Job& job) const {
   job.engine = engine_;
   job.software.regions.insert(job.software.regions.end(), regions_.begin(), regions_.end());
+  if (!model_.empty()) job.software.model = to_string(pmu::parse_cache_geometry(model_));
   if (no_cache_) job.software.use_cache = false;
 }
 

@@ -23,6 +23,7 @@ class EngineOptions {
 
   std::string engine_ = "auto";
   std::vector<std::string> regions_;
+  std::string model_;
   bool no_cache_ = false;
 };
 

@@ -125,7 +125,7 @@ std::string format_counts(std::span<const events::Event> events, std::span<const
   for (size_t i = 0; i < events.size(); ++i) {
     const pmu::Count& count = counts[i];
     const Style style = count.quality == Quality::incomplete ? Style::red
-                        : count.quality > Quality::sampled   ? Style::yellow
+                        : is_doubtful(count.quality)         ? Style::yellow
                                                              : Style::green;
     text += fmt::format("  {:>{}}  {:<{}}  {} ({})", format_event_value(events[i], count.value), value_width,
                         printable(events[i].name), name_width, palette(style, to_string(count.quality)), count.engine);

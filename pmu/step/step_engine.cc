@@ -36,7 +36,11 @@ class StepEngine final : public Engine {
  public:
   std::string_view name() const override { return "step"; }
   bool is_software() const override { return true; }
-  Offer offer(const Job& job, size_t index) const override { return offer_in_software(job, index); }
+  Offer offer(const Job& job, size_t index) const override {
+    const std::optional<events::Portable> event = job.events[index].portable;
+    if (!event || !events::is_modelled(*event)) return offer_in_software(job, index);
+    return Offer::none("the step engine models no caches or branches", "use the translate engine, on x86-64");
+  }
   std::unique_ptr<Meter> meter(const Job& job, std::vector<size_t> indices) const override {
     return std::make_unique<StepMeter>(job, std::move(indices));
   }

@@ -16,6 +16,7 @@ size_t RegionTotals::number_of(const std::string& name) {
 }
 
 void RegionTotals::mark(Thread& thread, RegionMarker marker, const SoftwareCounts& so_far) {
+  if (marker == RegionMarker::request) return;
   ThreadState& state = threads_[&thread];
   state.marker_instructions += marker == RegionMarker::begin ? 2 : 1;
   if (marker == RegionMarker::end) {

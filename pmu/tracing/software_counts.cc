@@ -5,6 +5,7 @@ namespace {
 
 Quality software_quality(const Job& job, size_t index) {
   const bool sampled = job.records() && index < job.periods.size() && job.periods[index] > 1;
+  if (events::is_modelled(*job.events[index].portable)) return Quality::modelled;
   return sampled ? Quality::sampled : Quality::exact;
 }
 
@@ -23,6 +24,17 @@ SoftwareCounts counts_of(Flow flow, bool taken, MemoryUse memory) {
   counts[taken_branches] = flow != Flow::conditional_jump || taken ? 1 : 0;
   counts[calls] = flow == Flow::call ? 1 : 0;
   counts[returns] = flow == Flow::function_return ? 1 : 0;
+  return counts;
+}
+
+SoftwareCounts counts_of(ModelMiss miss) {
+  using enum events::Portable;
+  constexpr uint64_t first_level_hit = 1, last_level_hit = 5, last_level_miss = 35;
+  constexpr std::array counted = {model_l1i_misses, model_l1d_misses, model_ll_misses, model_branch_misses};
+  SoftwareCounts counts;
+  counts[counted[static_cast<size_t>(miss)]] = 1;
+  if (miss == ModelMiss::l1i || miss == ModelMiss::l1d) counts[model_cycles] = last_level_hit - first_level_hit;
+  if (miss == ModelMiss::ll) counts[model_cycles] = last_level_miss - last_level_hit;
   return counts;
 }
 

@@ -33,6 +33,11 @@ enum class Flow : uint8_t { plain, jump, conditional_jump, call, function_return
 // this is what the instruction costs if it misses nothing.
 SoftwareCounts counts_of(Flow flow, bool taken = false, MemoryUse memory = {});
 
+enum class ModelMiss : uint8_t { l1i, l1d, ll, branch };
+
+// What one miss adds to the modelled events. A miss of the last level comes on top of one of the first.
+SoftwareCounts counts_of(ModelMiss miss);
+
 // Whether the event's count depends on which instructions use memory.
 constexpr bool counts_memory_use(events::Portable event) {
   using enum events::Portable;

@@ -6,6 +6,8 @@
 #include "pmu/translate/x86_64/counter_templates.h"
 #include "pmu/translate/x86_64/guest_registers.h"
 #include "pmu/translate/x86_64/inline_instruments.h"
+#include "pmu/translate/x86_64/memory_access.h"
+#include "pmu/translate/x86_64/model_area.h"
 #include "pmu/translate/x86_64/rewrites.h"
 #include "pmu/translate/x86_64/rollback.h"
 #include "pmu/translate/x86_64/stack_switch.h"

@@ -3,6 +3,7 @@
 #include "pmu/engines.h"
 #include "pmu/translate/tools/instruction_profile.h"
 #include "pmu/translate/tools/instruments.h"
+#include "pmu/translate/tools/memory_events.h"
 #include "pmu/translate/tools/path_profile.h"
 
 namespace tally::pmu {
@@ -12,9 +13,10 @@ using Exact = SoftwareSettings::Exact;
 
 class TranslateMeter final : public Meter, private Driver {
  public:
-  TranslateMeter(const Job& job, std::vector<size_t> indices, translate::DecodeFunction decode_rare)
+  TranslateMeter(const Job& job, std::vector<size_t> indices, const translate::CodegenOptions& codegen)
       : job_(job), indices_(std::move(indices)), marked_regions_(regions_) {
-    options_.codegen.decode_rare = decode_rare;
+    options_.codegen = codegen;
+    translate::prepare_for_events(job, indices_, options_.codegen);
     options_.use_cache = job.software.use_cache;
   }
 
@@ -25,6 +27,7 @@ class TranslateMeter final : public Meter, private Driver {
     const std::vector<SoftwareThread> threads(supervisor_->rows().begin(), supervisor_->rows().end());
     report_software_counts(job_, indices_, threads, measurement);
     supervisor_->describe(measurement);
+    if (options_.codegen.model.caches) measurement.conditions["model"] = to_string(options_.codegen.model.geometry);
     if (instructions_) instructions_->describe(measurement);
     if (paths_) paths_->describe(measurement);
     regions_.report(job_, indices_, measurement);
@@ -81,24 +84,28 @@ class TranslateMeter final : public Meter, private Driver {
 
 class TranslateEngine final : public Engine {
  public:
-  explicit TranslateEngine(translate::DecodeFunction decode_rare) : decode_rare_(decode_rare) {}
+  TranslateEngine(translate::DecodeFunction decode_rare, translate::AccessFunction find_accesses)
+      : codegen_{.decode_rare = decode_rare, .find_accesses = find_accesses} {}
 
   std::string_view name() const override { return "translate"; }
   bool is_software() const override { return true; }
   bool serves_software_settings() const override { return true; }
-  Offer offer(const Job& job, size_t index) const override { return offer_in_software(job, index); }
+  Offer offer(const Job& job, size_t index) const override {
+    return translate::refusal_to_model(job, index, codegen_).value_or(offer_in_software(job, index));
+  }
   std::unique_ptr<Meter> meter(const Job& job, std::vector<size_t> indices) const override {
-    return std::make_unique<TranslateMeter>(job, std::move(indices), decode_rare_);
+    return std::make_unique<TranslateMeter>(job, std::move(indices), codegen_);
   }
 
  private:
-  translate::DecodeFunction decode_rare_;
+  translate::CodegenOptions codegen_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_translate_engine(translate::DecodeFunction decode_rare) {
-  return std::make_unique<TranslateEngine>(decode_rare);
+std::unique_ptr<Engine> make_translate_engine(translate::DecodeFunction decode_rare,
+                                              translate::AccessFunction find_accesses) {
+  return std::make_unique<TranslateEngine>(decode_rare, find_accesses);
 }
 
 }  // namespace tally::pmu

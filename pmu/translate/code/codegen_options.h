@@ -38,20 +38,26 @@ struct CodegenOptions {
   bool refuses_legacy_calls = false;
   // Give every jump some code, even if its target comes next, for a program that single-steps itself.
   bool keeps_every_jump = false;
+  // Note which instructions load and store. Without it, those two events count 0.
+  bool counts_memory = false;
+  // For the model-* events. It needs counts_memory and find_accesses.
+  ModelOptions model;
   std::vector<const InlineInstrument*> instruments;
   std::vector<ClockOptions> clocks;
   // If set, every call, return and jump between functions is logged as an Arrival.
   FunctionMap* functions = nullptr;
   DecodeFunction decode_rare = nullptr;
+  AccessFunction find_accesses = nullptr;
 
   static constexpr size_t most_clocks = 10;
 
   // All of the above that an image of a unit depends on.
   std::vector<uint64_t> choices() const {
     std::vector<uint64_t> words;
-    for (const bool choice : {pairs_calls, scrubs_stack, traps_varying, keeps_every_jump}) {
+    for (const bool choice : {pairs_calls, scrubs_stack, traps_varying, keeps_every_jump, counts_memory}) {
       words.push_back(choice ? 1 : 0);
     }
+    words.push_back((model.caches ? 1 : 0) + (model.branches ? 2 : 0));
     for (const auto& [event, has_deadlines] : clocks)
       words.push_back(static_cast<uint64_t>(event) * 2 + (has_deadlines ? 1 : 0));
     for (const InlineInstrument* instrument : instruments)

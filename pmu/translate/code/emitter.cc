@@ -12,7 +12,7 @@ constexpr size_t most_instrumented = 48;
 // block needs a clock gate, which costs more than the counter. Logged calls need an entry at their target anyway.
 bool frees_calls(const Unit& unit) {
   const CodegenOptions& codegen = unit.codegen();
-  return !unit.changeable() && codegen.functions == nullptr &&
+  return !unit.changeable() && codegen.functions == nullptr && !codegen.model.caches &&
          std::ranges::count(codegen.clocks, events::Portable::instructions, &ClockOptions::event) == 0;
 }
 
@@ -30,6 +30,7 @@ Emitter::Emitter(NodeWriter& writer, const Request& request)
 void Emitter::emit(const Batch& batch) {
   for (const Batch::Run& run : batch.runs) emit_run(batch, run);
   writer_.close_fall_through();
+  model_.emit_stubs();
 }
 
 void Emitter::emit_run(const Batch& batch, const Batch::Run& run) {
@@ -56,6 +57,7 @@ Emitter::Block Emitter::cut_block(uint32_t source, std::span<const Decoded> rest
   const uint32_t page_end = (source | (Source::page_bytes - 1)) + 1;
   const uint32_t limit = std::min({next_leader, source + Graph::longest_block - uint32_t{longest_instruction},
                                    unit_.changeable() ? page_end : UINT32_MAX});
+  if (codegen_.counts_memory) rest = rest.first(std::min(rest.size(), Node::most_marked_instructions));
   uint32_t end = source;
   size_t count = 0;
   while (count < rest.size()) {
@@ -72,10 +74,20 @@ Emitter::Block Emitter::cut_block(uint32_t source, std::span<const Decoded> rest
   return {source, rest.first(call_goes_alone ? count - 1 : count), end - source, false};
 }
 
+Node Emitter::body_of(const Block& block) const {
+  Node body = Node::body(block.source, block.instructions.size(), block.plain_size, block.instructions.back());
+  if (!codegen_.counts_memory) return body;
+  uint32_t source = block.source;
+  for (size_t i = 0; i < block.instructions.size(); source += block.instructions[i++].length) {
+    body.mark_memory_use(i, memory_use(unit_.source().seen(source, block.instructions[i].length)));
+  }
+  return body;
+}
+
 void Emitter::emit_block(const Block& block) {
   emit_ways_in(block);
   const NodeId first = graph_.size();
-  const Node body = block.body();
+  const Node body = body_of(block);
   if (unit_.changeable()) {
     writer_.emit_smc_guard(block.source, unit_.source().seen(block.source, body.source_end() - block.source),
                            scratch_at(block));
@@ -86,10 +98,12 @@ void Emitter::emit_block(const Block& block) {
     const Scratch scratch = scratch_at(block);
     for (size_t clock = 0; clock < codegen_.clocks.size(); ++clock) {
       const auto weight = static_cast<int8_t>(weights[codegen_.clocks[clock].event]);
-      if (weight != 0) writer_.emit_clock(clock, block.source, weight, scratch);
+      // A miss can pass a deadline between two gates, and the next must notice.
+      const bool can_be_late = codegen_.clocks[clock].has_deadlines && is_modelled(codegen_.clocks[clock].event);
+      if (weight != 0 || can_be_late) writer_.emit_clock(clock, block.source, weight, scratch);
     }
   }
-  emit_body(block);
+  emit_body(block, body);
   graph_[first].set_starts_block();
   graph_.index(first);
   ++unit_.statistics().blocks;
@@ -144,8 +158,9 @@ Instruction Emitter::instruction_at(uint32_t source, const Decoded& decoded) con
   return {decoded, unit_.source().seen(source, decoded.length), unit_.address_of(source)};
 }
 
-void Emitter::emit_body(const Block& block) {
-  const NodeId id = writer_.add(block.body());
+void Emitter::emit_body(const Block& block, const Node& body) {
+  const NodeId id = writer_.add(body);
+  model_.begin_body(id, block.instructions);
   const Decoded& last = block.instructions.back();
   const bool all_plain = last.op == Op::plain;
   emit_plain(block.source, block.plain_size, block.instructions.first(block.instructions.size() - (all_plain ? 0 : 1)));
@@ -173,7 +188,7 @@ void Emitter::emit_plain(uint32_t source, uint32_t size, std::span<const Decoded
 }
 
 bool Emitter::must_expand(const Decoded& instruction, uint32_t source) const {
-  return needs_rewrite(out_, instruction, unit_.address_of(source)) ||
+  return needs_rewrite(out_, instruction, unit_.address_of(source)) || model_.applies_to(source) ||
          (!codegen_.instruments.empty() && std::ranges::any_of(codegen_.instruments, [&](const auto* each) {
            return each->applies_to(instruction_at(source, instruction));
          }));
@@ -181,6 +196,7 @@ bool Emitter::must_expand(const Decoded& instruction, uint32_t source) const {
 
 void Emitter::emit_expansion(const Instruction& instruction) {
   Expansion expansion{.cache = out_.offset(), .source_size = instruction.length};
+  model_.emit_before(instruction);
   emit_instruments(&InlineInstrument::emit_before, instruction);
   expansion.lead = static_cast<uint16_t>(out_.offset() - expansion.cache);
   if (needs_rewrite(out_, instruction, instruction.address)) {
@@ -189,6 +205,7 @@ void Emitter::emit_expansion(const Instruction& instruction) {
     emit_copies(out_, instruction.code, {static_cast<const Decoded*>(&instruction), 1}, instruction.address);
   }
   emit_instruments(&InlineInstrument::emit_after, instruction);
+  model_.emit_after(instruction);
   // A body shows that it has expansions by being longer in the cache.
   while (out_.offset() - expansion.cache <= instruction.length) emit_placeholder(out_);
   expansion.cache_size = static_cast<uint16_t>(out_.offset() - expansion.cache);
@@ -205,13 +222,14 @@ void Emitter::emit_instruments(decltype(&InlineInstrument::emit_before) part, co
 // The code of instruments before a call, a return or an indirect jump is an expansion with no source of its own.
 void Emitter::emit_lead(const Instruction& branch) {
   const uint32_t start = out_.offset();
+  model_.emit_before(branch);
   emit_instruments(&InlineInstrument::emit_before, branch);
   const auto size = static_cast<uint16_t>(out_.offset() - start);
   if (size != 0) graph_.add(Expansion{.cache = start, .cache_size = size, .lead = size});
 }
 
 void Emitter::emit_last(NodeId body, const Instruction& instruction) {
-  if (may_have_lead(instruction.op)) emit_lead(instruction);
+  may_have_lead(instruction.op) ? emit_lead(instruction) : model_.emit_before(instruction);
   const uint32_t end = graph_[body].source_end();
   const int64_t target = int64_t{end} + instruction.displacement;
   const Routines& routines = unit_.arena().routines();
@@ -231,14 +249,27 @@ void Emitter::emit_last(NodeId body, const Instruction& instruction) {
     case Op::legacy_system_call:
       emit_legacy_system_call(out_, routines, instruction, body);
       return writer_.fall_through(body, end);
+    case Op::marker: return emit_marker(body, instruction);
     case Op::undecodable: unit_.note_undecodable(); [[fallthrough]];
     default: return writer_.emit_stop(body);
   }
 }
 
+// Without the instructions that lead up to it, the end of a client request is an ordinary no-op.
+void Emitter::emit_marker(NodeId body, const Instruction& marker) {
+  if (region_marker_in(marker.code) != RegionMarker::request) return writer_.emit_stop(body);
+  const int64_t start = int64_t{graph_[body].last_source()} - std::ssize(request_preamble);
+  if (unit_.holds(start) && as_text(unit_.source().at(static_cast<uint32_t>(start))).starts_with(request_preamble)) {
+    emit_client_request(out_, unit_.arena().routines(), body);
+  } else {
+    emit_placeholder(out_);
+  }
+  writer_.fall_through(body, graph_[body].source_end());
+}
+
 void Emitter::emit_conditional(NodeId body, const Instruction& jump, int64_t target) {
   emit_instruments(&InlineInstrument::emit_before, jump);
-  const uint32_t field = emit_conditional_jump(out_, jump, writer_.may_be_patched(target, BranchKind::jump));
+  const uint32_t field = model_.emit_jump(jump, target, writer_.may_be_patched(target, BranchKind::jump));
   writer_.add_link({field, target, BranchKind::jump, body});
   emit_instruments(&InlineInstrument::emit_after, jump);
   writer_.emit_fall_counter(graph_[body].source_end());

@@ -1,6 +1,7 @@
 // Cuts the instructions of a batch into blocks, and writes each with its gates. The Linker then connects them.
 #pragma once
 
+#include "pmu/translate/code/model_writer.h"
 #include "pmu/translate/code/node_writer.h"
 
 namespace tally::pmu::translate {
@@ -17,22 +18,22 @@ class Emitter {
     std::span<const Decoded> instructions;
     uint32_t plain_size;
     bool counted;  // some jump to it cannot be a free edge
-
-    Node body() const { return Node::body(source, instructions.size(), plain_size, instructions.back()); }
   };
 
   void emit_run(const Batch& batch, const Batch::Run& run);
   Block cut_block(uint32_t source, std::span<const Decoded> rest, uint32_t next_leader) const;
+  Node body_of(const Block& block) const;
   void emit_block(const Block& block);
   void emit_ways_in(const Block& block);
   void emit_requested_way_in();
   Scratch scratch_at(const Block& block) const;
-  void emit_body(const Block& block);
+  void emit_body(const Block& block, const Node& body);
   void emit_plain(uint32_t source, uint32_t size, std::span<const Decoded> instructions);
   bool must_expand(const Decoded& instruction, uint32_t source) const;
   void emit_expansion(const Instruction& instruction);
   void emit_lead(const Instruction& branch);
   void emit_last(NodeId body, const Instruction& instruction);
+  void emit_marker(NodeId body, const Instruction& marker);
   void emit_conditional(NodeId body, const Instruction& jump, int64_t target);
   void emit_call(NodeId body, const Instruction& call, int64_t target);
   void emit_instruments(decltype(&InlineInstrument::emit_before) part, const Instruction& instruction);
@@ -43,6 +44,7 @@ class Emitter {
   Graph& graph_;
   Assembler& out_;
   const CodegenOptions& codegen_;
+  ModelWriter model_{writer_};
   Request request_;
   bool frees_calls_;  // whether a direct call may be a free edge
 };

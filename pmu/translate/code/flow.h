@@ -24,6 +24,8 @@ class FlowSink {
   virtual void fell_through(const Unit& unit, const Node& body, uint64_t times) = 0;
   // Calls whose edges are not free led to `source` `times` more times. Not reported for changeable code.
   virtual void called(const Unit& unit, uint32_t source, uint64_t times) = 0;
+  // The misses of the instruction at `source` have added this to the modelled events.
+  virtual void missed(const Unit& /*unit*/, uint32_t /*source*/, const SoftwareCounts& /*counts*/) {}
 };
 
 // Returns what the thread has run in `unit` since the last time, and zeroes its counters. It must not be in the unit.

@@ -6,6 +6,7 @@
 // whatever its fall-through counter took. So the counts of all nodes follow from the counters (see flow.h).
 #pragma once
 
+#include <bit>
 #include <cassert>
 
 #include "pmu/tracing/software_counts.h"
@@ -36,8 +37,9 @@ enum class NodeKind : uint8_t {
   bridge,        // logs a direct jump to another function
   log_full,      // stops for the log of calls to be read
   // These stand for another node.
-  trap_of,  // its stop, out of line
-  prefix,   // a copy of a body's first instructions, and then a stop
+  trap_of,     // its stop, out of line
+  prefix,      // a copy of a body's first instructions, and then a stop
+  model_stub,  // the slow path of a check in a body or prefix
 };
 
 // Nodes are numerous, so the kinds share fields. Each accessor checks that it applies to the node's kind.
@@ -64,6 +66,7 @@ class Node {
     return node;
   }
   static Node log_full(uint32_t resume_at) { return linked(NodeKind::log_full, resume_at); }
+  static Node model_stub(uint32_t site) { return linked(NodeKind::model_stub, site); }
   static Node trap_of(NodeId subject) { return linked(NodeKind::trap_of, subject); }
   static Node prefix(NodeId body, uint32_t cache_size) {
     Node node = linked(NodeKind::prefix, body);
@@ -101,6 +104,15 @@ class Node {
   uint32_t last_size() const { return of_body(detail_); }
   uint32_t last_source() const { return source + plain_size(); }
   uint32_t source_end() const { return last_source() + last_size(); }
+  // With CodegenOptions::counts_memory: which of its instructions load and store, by bit. It then has no more than
+  // this.
+  static constexpr size_t most_marked_instructions = 16;
+  unsigned loads() const { return of_body(loads_); }
+  unsigned stores() const { return of_body(stores_); }
+  void mark_memory_use(size_t instruction, MemoryUse use) {
+    loads_ |= static_cast<uint16_t>((use.loads ? 1 : 0) << instruction);
+    stores_ |= static_cast<uint16_t>((use.stores ? 1 : 0) << instruction);
+  }
   // The cache bytes of its plain instructions, or of those in a prefix. It differs if some have been expanded.
   uint32_t plain_cache_size() const { return checked(kind == NodeKind::body || kind == NodeKind::prefix, offset_); }
   void set_plain_cache_size(uint32_t size) { offset_ = of_body(static_cast<uint16_t>(size)); }
@@ -128,6 +140,7 @@ class Node {
   }
 
   uint32_t resume_at() const { return checked(kind == NodeKind::log_full, link_); }
+  uint32_t model_site() const { return checked(kind == NodeKind::model_stub, link_); }
   // The node that this one stands for.
   NodeId subject() const { return checked(kind == NodeKind::trap_of || kind == NodeKind::prefix, link_); }
 
@@ -159,6 +172,8 @@ class Node {
   Op op_ = Op::plain;
   uint8_t instructions_ = 0;
   uint8_t plain_size_ = 0;
+  uint16_t loads_ = 0;
+  uint16_t stores_ = 0;
 };
 
 constexpr Flow flow_of(Op op) {
@@ -178,8 +193,19 @@ constexpr Flow flow_of(Op op) {
 inline SoftwareCounts counts_from(const Node& body, unsigned first) {
   if (first >= body.instructions()) return {};
   SoftwareCounts counts = counts_of(flow_of(body.op()), true);
-  counts[events::Portable::instructions] = body.instructions() - first;
+  counts[events::Portable::instructions] = counts[events::Portable::model_cycles] = body.instructions() - first;
+  if ((body.loads() | body.stores()) == 0) return counts;
+  counts[events::Portable::loads] = std::popcount(body.loads() >> first);
+  counts[events::Portable::stores] = std::popcount(body.stores() >> first);
+  counts[events::Portable::model_cycles] += counts[events::Portable::loads] + counts[events::Portable::stores];
   return counts;
+}
+
+// Likewise for one of its instructions.
+inline SoftwareCounts counts_at(const Node& body, unsigned index) {
+  const auto is_set = [&](unsigned bits) { return bits != 0 && (bits >> index & 1) != 0; };
+  return counts_of(index + 1 == body.instructions() ? flow_of(body.op()) : Flow::plain, true,
+                   {is_set(body.loads()), is_set(body.stores())});
 }
 
 }  // namespace tally::pmu::translate

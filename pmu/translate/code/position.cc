@@ -66,6 +66,10 @@ Position locate(Unit* unit, const ThreadArea& area, Address pc) {
   const NodeId id = unit->graph().node_at(offset);
   const Node& node = unit->graph()[id];
   if (id != no_node && node.kind == NodeKind::trap_of) return {unit, node.subject(), 0, true};
+  if (node.kind == NodeKind::model_stub) {
+    const ModelSite& site = unit->model_sites()[node.model_site()];
+    return {unit, site.node, site.check.field - unit->graph()[site.node].cache};
+  }
   return {unit, id, offset - node.cache};
 }
 

@@ -82,6 +82,7 @@ uint32_t prefix_of(Unit& unit, NodeId body, unsigned count) {
   const NodeId id = writer.add(Node::prefix(body, size));
   emit_copies(arena.code(), arena.code_at(original).first(size), instructions, arena.address_of(original));
   writer.emit_stop(id);
+  ModelWriter(writer).adopt_prefix(id);
   return known->second = unit.graph()[id].cache;
 }
 

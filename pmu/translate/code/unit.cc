@@ -10,13 +10,14 @@ Unit::Unit(AddressRange range, bool changeable, SharedMemory memory, CodegenOpti
       changeable_(changeable),
       codegen_(std::move(codegen)),
       arena_(std::move(memory)),
+      model_sites_(pages),
       graph_(static_cast<uint32_t>(range.size()), std::move(pages)),
       source_(range),
       marks_(sparse_memory(range.size() / 8 + Source::page_bytes)) {}
 
 uint64_t Unit::arena_size(AddressRange range, bool changeable, const CodegenOptions& codegen) {
   constexpr uint64_t largest = 768 << 20;
-  uint64_t bytes_per_code_byte = changeable ? 2 : 8;
+  uint64_t bytes_per_code_byte = (changeable ? 2 : 8) * (codegen.model.any() ? 4 : 1);
   for (const InlineInstrument* instrument : codegen.instruments) {
     if (!changeable) bytes_per_code_byte += instrument->most_bytes() / 32;
   }
@@ -33,7 +34,7 @@ size_t Unit::longest_batch(AddressRange range, bool changeable) {
 
 // What one instruction can add to an arena, if it is a block of its own with every kind of gate.
 size_t Unit::worst_size(const CodegenOptions& codegen) {
-  size_t size = 512 + 160 * codegen.clocks.size();
+  size_t size = 512 + 160 * codegen.clocks.size() + (codegen.model.any() ? ModelTemplates::most_bytes : 0);
   for (const InlineInstrument* instrument : codegen.instruments) size += instrument->most_bytes();
   return size;
 }
@@ -54,7 +55,10 @@ bool Unit::add_probe(uint32_t source) {
   return true;
 }
 
-bool Unit::is_movable() const { return probes_.empty() && !has_undecodable_ && !straddles_end_; }
+// The model's checks hold parts of addresses, which cannot be relocated.
+bool Unit::is_movable() const {
+  return !codegen_.model.any() && probes_.empty() && !has_undecodable_ && !straddles_end_;
+}
 
 // The log of calls holds numbers of functions, which are those of one run.
 bool Unit::is_reusable() const { return is_movable() && codegen_.functions == nullptr; }

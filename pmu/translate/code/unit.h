@@ -10,6 +10,7 @@
 #include "pmu/translate/code/codegen_options.h"
 #include "pmu/translate/code/graph.h"
 #include "pmu/translate/code/hints.h"
+#include "pmu/translate/code/model_sites.h"
 #include "pmu/translate/code/smc_guards.h"
 #include "pmu/translate/code/source.h"
 
@@ -72,6 +73,8 @@ class Unit {
   const Source& source() const { return source_; }
   PendingLinks& links() { return links_; }
   const PendingLinks& links() const { return links_; }
+  ModelSites& model_sites() { return model_sites_; }
+  const ModelSites& model_sites() const { return model_sites_; }
   SmcGuards& guards() { return guards_; }
   Hints& hints() { return hints_; }
   const Hints& hints() const { return hints_; }
@@ -121,6 +124,7 @@ class Unit {
   bool changeable_;
   CodegenOptions codegen_;
   Arena arena_;
+  ModelSites model_sites_;
   Graph graph_;
   Source source_;
   Mapping marks_;

@@ -21,6 +21,7 @@ void Clocks::start(GuestThread& thread) {
     const uint64_t now = thread.row().counts[codegen_.clocks[clock].event];
     std::fill_n(&thread.area().clock(clock), codegen_.slots_per_clock(), 0);
     thread.area().clock(clock) = budget_until(state.deadlines[clock], now);
+    ModelArea(thread.area().data()).drive_clock(clock, codegen_.clocks[clock].event);
     state.origins.push_back(now + thread.area().clock(clock));
   }
 }
@@ -32,7 +33,8 @@ uint64_t Clocks::read(const GuestThread& thread, size_t clock) {
 }
 
 int64_t Clocks::budget(const GuestThread& thread, size_t clock) const {
-  return std::max<int64_t>(static_cast<int64_t>(thread.area().clock(clock)), 0);
+  const auto left = static_cast<int64_t>(thread.area().clock(clock));
+  return is_modelled(codegen_.clocks[clock].event) ? left : std::max<int64_t>(left, 0);
 }
 
 void Clocks::charge(const GuestThread& thread, const SoftwareCounts& counts, int64_t times, size_t clocks) {

@@ -21,7 +21,7 @@ class Clocks {
   bool are_running(const GuestThread& thread) { return !states_[thread].origins.empty(); }
   std::span<const uint64_t> origins(const GuestThread& thread) { return states_[thread].origins; }
   uint64_t read(const GuestThread& thread, size_t clock);
-  // How many more events may happen before the deadline.
+  // How many more events may happen before the deadline. It is negative if a miss in the model has passed that.
   int64_t budget(const GuestThread& thread, size_t clock) const;
   // Advances the first `clocks` of them, as their gates would.
   void charge(const GuestThread& thread, const SoftwareCounts& counts, int64_t times,

@@ -7,7 +7,7 @@ void Counters::add_first_instruction(const GuestThread& thread, const Unit& unit
   FlowCorrections& changes = corrections(thread, unit);
   changes[{body, 0}] += times;
   changes[{body, 1}] -= times;
-  clocks_.charge(thread, counts_of(Flow::plain), times);
+  clocks_.charge(thread, counts_at(unit.graph()[body], 0), times);
 }
 
 void Counters::drain(GuestThread& thread, const Unit& unit) {
@@ -17,6 +17,10 @@ void Counters::drain(GuestThread& thread, const Unit& unit) {
   }
   const auto changes = corrections_[thread].extract(&unit);
   thread.row().counts.add(drain_flow(unit, thread.area(), changes ? changes.mapped() : FlowCorrections(), sinks));
+  unit.model_sites().drain(thread.area(), [&](uint32_t source, const SoftwareCounts& counts) {
+    thread.row().counts.add(counts);
+    for (FlowSink* sink : sinks) sink->missed(unit, source, counts);
+  });
 }
 
 const SoftwareCounts& Counters::drain_all(GuestThread& thread) {

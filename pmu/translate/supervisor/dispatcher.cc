@@ -7,6 +7,7 @@
 namespace tally::pmu::translate {
 
 Position position_of(GuestThread& thread, Address pc) {
+  pc = ModelArea(thread.area().data()).outside_routines(pc);
   return locate(thread.space().unit_with_arena_at(pc), thread.area(), pc);
 }
 
@@ -92,6 +93,9 @@ void Dispatcher::run_body(GuestThread& thread, const Unit& unit, NodeId body, ui
 void Dispatcher::run_at(GuestThread& thread, const Unit& unit, uint32_t cache_offset) {
   process::Registers& registers = thread.task().change_registers();
   registers.set_pc(unit.arena().address_of(cache_offset));
+  if (const ModelOptions& model = unit.codegen().model; model.any()) {
+    ModelArea(thread.area().data()).prepare(model.geometry, thread.area().range().begin);
+  }
   states_[thread].area_register.take(registers, thread.area().data(), thread.area().range().begin);
   thread.set_inside(true);
   thread.set_previous_instruction(std::nullopt);

@@ -39,6 +39,7 @@ void GuestThread::join(std::shared_ptr<AddressSpace> space) {
   space_->threads().push_back(this);
   area_->start_log();
   // The area may have been another thread's.
+  ModelArea(area_->data()).forget();
   area_->watch_all_syscalls(ThreadArea::Watcher::throttle, false);
   area_->watch_all_syscalls(ThreadArea::Watcher::thread, shows_all_syscalls_);
 }

@@ -17,10 +17,13 @@ class Instrument {
   virtual void begins(GuestThread& /*thread*/, GuestThread* /*parent*/) {}
   // Once for each begins(), with the counts up to date. The registers may be lost.
   virtual void ends(GuestThread& /*thread*/) {}
-  // Returns whether the clock is this instrument's, in which case it has moved the deadline.
+  // Returns whether the clock is this instrument's, in which case it has moved the deadline. The clock of a
+  // modelled event may be past it, by the misses of the instruction at the pc.
   virtual bool deadline(GuestThread& /*thread*/, size_t /*clock*/) { return false; }
   // The marker has been counted.
   virtual void marker(GuestThread& /*thread*/, RegionMarker /*marker*/) {}
+  // It has come out for Supervisor::interrupt().
+  virtual void interrupted(GuestThread& /*thread*/) {}
 
   // With CodegenOptions::functions: the next part of a thread's log. The thread may be in a cache.
   virtual void arrivals(GuestThread& /*thread*/, const ArrivalLog& /*log*/) {}

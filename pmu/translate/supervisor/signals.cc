@@ -5,6 +5,7 @@
 #include "core/process/syscall_result.h"
 #include "core/signals.h"
 #include "pmu/tracing/trap_action.h"
+#include "pmu/translate/supervisor/model_stops.h"
 #include "pmu/translate/supervisor/refusal.h"
 
 namespace tally::pmu::translate {
@@ -171,8 +172,9 @@ void Signals::settle(GuestThread& thread) {
   repair_trap_action(thread);
   if (state.held.empty()) {
     end_steps(thread);
-    if (dispatcher_.take_interrupt(thread)) return run_.report({ThreadEvent::interrupted, &thread});
-    return dispatcher_.enter(thread);
+    if (!dispatcher_.take_interrupt(thread)) return dispatcher_.enter(thread);
+    for (Instrument* instrument : run_.instruments) instrument->interrupted(thread);
+    return run_.report({ThreadEvent::interrupted, &thread});
   }
   HeldSignal newest = state.held.back();
   state.held.pop_back();
@@ -188,6 +190,7 @@ void Signals::step(GuestThread& thread) {
     state.mask_before_steps = thread.task().blocked_signals();
     thread.task().set_blocked_signals((~fault_signals | *state.mask_before_steps) & ~signal_bit(SIGTRAP));
   }
+  if (run_to_model_stop(thread)) return;
   dispatcher_.let_run(thread, process::Resume::step);
 }
 

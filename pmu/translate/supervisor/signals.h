@@ -39,6 +39,8 @@ class Signals {
   void step_in_place(GuestThread& thread);
   // The supervisor has done the work of an instruction, so it owes the trap if the program is single-stepping itself.
   void note_emulated(GuestThread& thread);
+  // For a thread that is inside: steps it on to a boundary, where it leaves the cache and enters it anew.
+  void bring_out(GuestThread& thread) { settle(thread); }
   bool is_stepping(const GuestThread& thread) { return states_[thread].mask_before_steps.has_value(); }
   // At any other stop, which the steps may have run into.
   void end_steps(GuestThread& thread);

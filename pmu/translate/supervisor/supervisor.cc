@@ -11,6 +11,7 @@
 #include "pmu/translate/supervisor/interceptors/own_filters.h"
 #include "pmu/translate/supervisor/interceptors/user_dispatch.h"
 #include "pmu/translate/supervisor/miss_server.h"
+#include "pmu/translate/supervisor/model_stops.h"
 #include "pmu/translate/supervisor/refusal.h"
 #include "pmu/translate/supervisor/threads.h"
 
@@ -150,6 +151,12 @@ void Supervisor::handle_seccomp(GuestThread& thread) {
   Parts& parts = *parts_;
   process::Task& task = thread.task();
   if (!thread.is_inside()) throw refuse_instruction(task, parts.dispatcher.last_resumed(thread).at, Op::undecodable);
+  if (task.registers().pc() == ModelArea::trap()) {
+    parts.throttle.end(thread);
+    const bool is_late = take_model_stop(thread, parts.clocks, parts.run.instruments);
+    return is_late || parts.signals.is_stepping(thread) ? parts.signals.bring_out(thread)
+                                                        : parts.dispatcher.let_run(thread);
+  }
   parts.signals.end_steps(thread);
   const bool has_missed = task.registers().pc() == runtime_address(tally_runtime_trapped);
   const Position position = has_missed ? Position{} : position_of(thread);
@@ -201,7 +208,11 @@ void Supervisor::add_probe(GuestThread& thread, Address address) { parts_->probe
 void Supervisor::raise(GuestThread& thread, const siginfo_t& info) { parts_->signals.raise(thread, info); }
 void Supervisor::unpark(GuestThread& thread) { parts_->dispatcher.unpark(thread); }
 
-const SoftwareCounts& Supervisor::counts(GuestThread& thread) { return parts_->counters.drain_all(thread); }
+const SoftwareCounts& Supervisor::counts(GuestThread& thread) {
+  if (has_clocks(thread)) parts_->counters.drain_log(thread);
+  return parts_->counters.drain_all(thread);
+}
+
 bool Supervisor::has_clocks(const GuestThread& thread) const {
   return thread.has_space() && parts_->clocks.are_running(thread);
 }

@@ -20,6 +20,14 @@ Flow flow_by(BranchKind branch) {
   return branch == BranchKind::call ? Flow::call : Flow::function_return;
 }
 
+// The instruction that takes the body's count of the event past `budget`.
+unsigned first_beyond(const Node& body, Portable event, int64_t budget) {
+  if (event == Portable::instructions) return static_cast<unsigned>(budget);
+  unsigned index = 0;
+  while ((budget -= static_cast<int64_t>(counts_at(body, index)[event])) >= 0) ++index;
+  return index;
+}
+
 void accept_trap(GuestThread& thread) {
   restore_after_trap(thread.task().change_registers(), thread.area().data());
   thread.set_stop(GuestThread::Stop::cancelled_call);
@@ -148,15 +156,15 @@ void Traps::on_clock(GuestThread& thread, const Position& position) {
     const auto [event, has_deadlines] = run_.options.codegen.clocks[clock];
     const int64_t budget = clocks_.budget(thread, clock);
     if (!has_deadlines || static_cast<int64_t>(weights[event]) <= budget) continue;
-    // Every event but an instruction is the block's last instruction.
-    const auto index = static_cast<unsigned>(event == Portable::instructions ? budget : body.instructions() - 1);
+    const unsigned index = first_beyond(body, event, budget);
     // Whether a jump is taken can be told only once the thread stands before it.
     const bool uncertain = is_conditional(body.op()) && event == Portable::taken_branches;
     if (uncertain && index == 0 && !is_jump_taken(instruction_at(task, task.registers().pc()), task.registers()))
       continue;
     if (index >= stop_at) continue;
     stop_at = index;
-    due = uncertain && index != 0 ? std::nullopt : std::optional(clock);
+    // A miss on the way may reach a modelled event's deadline sooner.
+    due = (uncertain || is_modelled(event)) && index != 0 ? std::nullopt : std::optional(clock);
   }
   if (stop_at == 0 && due) return on_deadline(thread, *due);
   dispatcher_.deadline_ahead(thread) = due;

@@ -78,6 +78,10 @@ void InstructionProfile::called(const Unit& unit, uint32_t source, uint64_t time
   if (!recorder_.is_entrance(callee)) current_->edges[{trace::FrameId::none, callee}] += times;
 }
 
+void InstructionProfile::missed(const Unit& unit, uint32_t source, const SoftwareCounts& counts) {
+  row_at(unit, source).counts.add(counts);
+}
+
 void InstructionProfile::describe(Measurement& measurement) const {
   if (!counts_calls_ || !ran_changeable_code_) return;
   measurement.notes.emplace_back(
@@ -91,7 +95,7 @@ void InstructionProfile::ends(GuestThread& thread) {
   const trace::ThreadId thread_id = recorder_.thread_id(thread);
   std::vector<uint64_t> costs(job_.events.size());
   for (const Row& row : entry.mapped().rows) {
-    if (row.counts[Portable::instructions] == 0) continue;
+    if (row.counts == SoftwareCounts{}) continue;
     for (size_t i = 0; i < costs.size(); ++i) costs[i] = row.counts[*job_.events[i].portable];
     const auto taken =
         row.counts[Portable::branches] != 0 ? std::optional(row.counts[Portable::taken_branches]) : std::nullopt;

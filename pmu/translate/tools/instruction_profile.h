@@ -32,6 +32,7 @@ class InstructionProfile final : public Instrument, private FlowSink {
   void executed(const Unit& unit, const Node& body, unsigned first, uint64_t times) override;
   void fell_through(const Unit& unit, const Node& body, uint64_t times) override;
   void called(const Unit& unit, uint32_t source, uint64_t times) override;
+  void missed(const Unit& unit, uint32_t source, const SoftwareCounts& counts) override;
   void branched(const Unit& unit, const Node& body, trace::FrameId site, uint64_t times);
   Row& count(const Unit& unit, uint32_t source, const SoftwareCounts& counts, uint64_t times);
   trace::FrameId frame_at(const Unit& unit, uint32_t source) const;

@@ -14,18 +14,28 @@ Sampler::Sampler(const Job& job, std::span<const size_t> indices, SupervisorOpti
 }
 
 void Sampler::begins(GuestThread& thread, GuestThread* /*parent*/) {
-  for (const auto& [clock, sampled] : by_clock_) {
+  for (auto& [clock, sampled] : by_clock_) {
     const uint64_t now = thread.supervisor().clock(thread, clock);
-    thread.supervisor().set_deadline(thread, clock, now - now % sampled.period + (sampled.period - 1));
+    sampled.deadlines[thread] = now - now % sampled.period + (sampled.period - 1);
+    thread.supervisor().set_deadline(thread, clock, sampled.deadlines[thread]);
   }
+}
+
+void Sampler::ends(GuestThread& thread) {
+  for (auto& [clock, sampled] : by_clock_) sampled.deadlines.erase(thread);
 }
 
 bool Sampler::deadline(GuestThread& thread, size_t clock) {
   const auto found = by_clock_.find(clock);
   if (found == by_clock_.end()) return false;
-  const auto [event, period] = found->second;
-  recorder_.record(thread, {event, period});
-  thread.supervisor().set_deadline(thread, clock, thread.supervisor().clock(thread, clock) + period);
+  Sampled& sampled = found->second;
+  uint64_t& deadline = sampled.deadlines[thread];
+  // One instruction can add many periods to a modelled event.
+  do {
+    recorder_.record(thread, {sampled.event, sampled.period});
+    deadline += sampled.period;
+  } while (deadline < thread.supervisor().clock(thread, clock));
+  thread.supervisor().set_deadline(thread, clock, deadline);
   return true;
 }
 

@@ -13,12 +13,14 @@ class Sampler final : public Instrument {
   Sampler(const Job& job, std::span<const size_t> indices, SupervisorOptions& options);
 
   void begins(GuestThread& thread, GuestThread* parent) override;
+  void ends(GuestThread& thread) override;
   bool deadline(GuestThread& thread, size_t clock) override;
 
  private:
   struct Sampled {
     size_t event;
     uint64_t period;
+    PerThread<uint64_t> deadlines;
   };
 
   Recorder& recorder_;

@@ -13,7 +13,7 @@ namespace tally::pmu::translate {
 enum class Reg : uint8_t { rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r11 = 11 };
 
 // The low four bits of a conditional jump's opcode.
-enum class Condition : uint8_t { zero = 4, sign = 8 };
+enum class Condition : uint8_t { zero = 4, not_zero = 5, above = 7, sign = 8 };
 
 // The branches that have an 8-bit distance and need no flags.
 enum class ShortBranch : uint8_t { loop = 0xe2, if_rcx_zero = 0xe3, always = 0xeb };
@@ -179,6 +179,11 @@ class Assembler {
     add_relocation(Relocation::address, add_literal(address.value));
     rip_relative(data_);
   }
+  void push_register(Reg reg) {
+    rex(false, Reg::rax, Reg::rax, reg);
+    bytes(0x50 | low_bits(reg));
+  }
+  void flags_to_rax() { bytes(0x9f, 0x0f, 0x90, 0xc0); }  // lahf; seto %al
   void swap_bytes(Reg reg, uint32_t size) {
     rex(size == 8, Reg::rax, Reg::rax, reg);
     bytes(0x0f, 0xc8 | low_bits(reg));
@@ -188,6 +193,25 @@ class Assembler {
 
   // These change the flags.
 
+  void add_from(Reg to, const MemoryOperand& word) { with_memory(true, to, word, 0x03); }
+  void mask_32(Reg reg, uint32_t bits) {
+    with_register(false, Reg{4}, reg, 0x81);
+    value(bits);
+  }
+  void compare_with(Reg reg, const MemoryOperand& word) { with_memory(true, reg, word, 0x3b); }
+  void compare_with(Reg reg, int8_t number) {
+    with_register(true, Reg{7}, reg, 0x83);
+    value(number);
+  }
+  void compare_8_with(const MemoryOperand& memory, uint8_t number) {
+    with_memory(false, Reg{7}, memory, 0x80);
+    value(number);
+  }
+  void compare_32_with(const MemoryOperand& memory, uint32_t number) {
+    with_memory(false, Reg{7}, memory, 0x81);
+    value(number);
+  }
+  void flags_from_rax() { bytes(0x04, 0x7f, 0x9e); }  // add $127, %al; sahf
   void increment(const MemoryOperand& word) { with_memory(true, Reg{0}, word, 0xff); }
   void decrement(const MemoryOperand& word) { with_memory(true, Reg{1}, word, 0xff); }
   void subtract(const MemoryOperand& word, int8_t amount) {

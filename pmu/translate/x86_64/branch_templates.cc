@@ -3,6 +3,7 @@
 #include <cassert>
 #include <utility>
 
+#include "pmu/tracing/region_markers.h"
 #include "pmu/translate/x86_64/operands.h"
 
 namespace tally::pmu::translate {
@@ -179,6 +180,27 @@ void emit_system_call(Assembler& out, const Instruction& call) {
 void emit_legacy_system_call(Assembler& out, const Routines& routines, const Instruction& call, uint32_t node) {
   emit_trap(out, node, routines.trap);
   out.copy(call.code);
+}
+
+// Libraries make other tools' requests as often as they allocate, so those must not stop.
+//    (spill rcx)
+//    movzwl 2(%rax), %ecx
+//    lea    -TOOL(%rcx), %rcx
+//    jrcxz  1f
+//    (restore); jmp 2f
+// 1: (restore); (stop)
+// 2:
+void emit_client_request(Assembler& out, const Routines& routines, uint32_t node) {
+  out.store(slot(TALLY_SPILL_RCX), Reg::rcx);
+  out.load_unsigned(Reg::rcx, at(Reg::rax, sizeof callgrind_tool), sizeof callgrind_tool);
+  out.add_without_flags(Reg::rcx, -int32_t{callgrind_tool});
+  const uint32_t is_ours = out.open_short(ShortBranch::if_rcx_zero);
+  out.load(Reg::rcx, slot(TALLY_SPILL_RCX));
+  const uint32_t done = out.open_short(ShortBranch::always);
+  out.land(is_ours);
+  out.load(Reg::rcx, slot(TALLY_SPILL_RCX));
+  emit_trap(out, node, routines.trap);
+  out.land(done);
 }
 
 // Any transaction may abort at once, and a later abort would take back our counts.

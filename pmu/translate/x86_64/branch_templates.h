@@ -38,6 +38,8 @@ void emit_system_call(Assembler& out, const Instruction& call);
 inline constexpr uint32_t system_call_at = 36;
 // It stops first, and the real instruction follows at trap_size.
 void emit_legacy_system_call(Assembler& out, const Routines& routines, const Instruction& call, uint32_t node);
+// The last instruction of a Valgrind client request. It stops if the request is Callgrind's, and otherwise goes on.
+void emit_client_request(Assembler& out, const Routines& routines, uint32_t node);
 // xbegin. The caller goes on at its target.
 void emit_aborted_transaction(Assembler& out);
 void emit_flags_load(Assembler& out, const Instruction& instruction);

@@ -79,6 +79,7 @@ constexpr Forms one_byte_forms = [] {
       {0x80,
        0x81,
        0x83,
+       0x87,
        0x8c,
        0x8e,
        0x8f,
@@ -173,7 +174,7 @@ void refine_group_ff(Form& form, unsigned reg) {
 }
 
 // `next` is the byte after the opcode. Returns whether the instruction stores without a ModRM byte.
-bool refine_one_byte(Form& form, uint8_t opcode, uint8_t next) {
+bool refine_one_byte(Form& form, uint8_t opcode, uint8_t next, bool has_only_rex_wide) {
   const unsigned reg = next >> 3 & 7;
   switch (opcode) {
     case 0x80:
@@ -182,6 +183,7 @@ bool refine_one_byte(Form& form, uint8_t opcode, uint8_t next) {
       form.flags = arithmetic_flags(reg);
       form.only_loads = reg == 7;
       break;
+    case 0x87: form.op = next == 0xdb && has_only_rex_wide ? Op::marker : Op::plain; break;
     case 0x8c:
     case 0x8e: form.op = reg == 5 ? Op::runs_in_place : Op::plain; break;  // mov from or to gs
     case 0x8f: form.known = reg == 0; break;                               // the rest is AMD's XOP
@@ -276,7 +278,8 @@ Decoded decode_padded(const uint8_t* start, size_t available) {
   Form form = read_opcode(at);
   Decoded result{.opcode_at = static_cast<uint8_t>(opcode - start)};
   if (form.special && *opcode == 0x0f) refine_two_byte(form, opcode[1], at);
-  if (form.special && *opcode != 0x0f) result.may_store = refine_one_byte(form, *opcode, *at);
+  if (form.special && *opcode != 0x0f)
+    result.may_store = refine_one_byte(form, *opcode, *at, opcode == start + 1 && *start == 0x48);
   if (form.has_modrm) {
     result.modrm_at = static_cast<uint8_t>(at - start);
     result.may_store = *at < 0xc0 && !form.only_loads;

@@ -53,6 +53,7 @@ bool is_canonical(Address address);
 
 bool is_jump_taken(Bytes code, const process::Registers& registers);
 inline std::optional<RegionMarker> region_marker_in(Bytes code) { return x86_region_marker(code); }
+inline constexpr std::string_view request_preamble = x86_request_preamble;
 
 // Whether the program has asked the CPU to trap after each instruction.
 bool steps_itself(const process::Registers& registers);

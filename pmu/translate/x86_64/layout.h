@@ -39,6 +39,7 @@
 #define TALLY_SPILL_ADDRESS 0xe8
 // A byte for each value of the low 8 bits of a system call's number. If it is not 0, the call stops for the supervisor.
 #define TALLY_WATCHED_SYSCALLS 0x100
+// model_layout.h has what is from 0x400 to 0x800, and from 0x5100000 to 0x5c00000.
 // By the low 16 bits of a return address: its complement and, in the next slot, its translation.
 #define TALLY_RETURN_TABLE 0x1000
 #define TALLY_RETURN_TABLE_END 0x82000

@@ -158,6 +158,8 @@ unknown:
         mov     $TALLY_TRAP_SYSCALL, %eax
         syscall
         ud2
+
+#include "pmu/translate/x86_64/model_runtime.inc"
         label   end
 
         .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,102 @@
+#include "pmu/translate/code/model_writer.h"
+
+#include <utility>
+
+namespace tally::pmu::translate {
+
+ModelWriter::ModelWriter(NodeWriter& writer)
+    : writer_(writer),
+      unit_(writer.unit()),
+      options_(unit_.codegen().model),
+      templates_(unit_.arena().code(), options_.geometry, checks_),
+      first_without_stub_(unit_.model_sites().size()) {}
+
+// `last_line` is the one that the instruction before ended in, which is sure to be the most recent of its set.
+// The templates of system calls, and of what the supervisor runs, have no room for checks.
+ModelWork ModelWriter::work_for(const Instruction& instruction, Address& last_line) const {
+  ModelWork work;
+  if (instruction.op != Op::plain && !is_branch(instruction.op)) return work;
+  work.predicts_target = options_.branches && has_predictable_target(instruction);
+  if (!options_.caches) return work;
+  for (size_t end = 0; const Address byte : {instruction.address, instruction.next() - 1}) {
+    const Address line{align_down(byte.value, options_.geometry.line)};
+    if (std::exchange(last_line, line) != line) work.lines[end++] = line;
+  }
+  work.accesses = modelled_accesses(unit_.codegen().find_accesses(instruction));
+  return work;
+}
+
+bool ModelWriter::are_flags_dead_at(int64_t source) const {
+  return unit_.holds(source) && writer_.scratch_at(static_cast<uint32_t>(source)).flags == DeadFlags::all;
+}
+
+void ModelWriter::begin_body(NodeId body, std::span<const Decoded> instructions) {
+  if (!options_.any()) return;
+  body_ = body;
+  plans_.clear();
+  Address last_line;
+  uint32_t source = unit_.graph()[body].source;
+  for (const Decoded& decoded : instructions) {
+    const Instruction instruction{decoded, unit_.source().seen(source, decoded.length), unit_.address_of(source)};
+    plans_.push_back({source, work_for(instruction, last_line)});
+    source += decoded.length;
+  }
+  bool are_dead = are_flags_dead_at(unit_.graph()[body].last_source());
+  for (size_t i = plans_.size(); i-- > 0;) {
+    const std::optional<DeadFlags> dead = dead_before(instructions[i]);
+    if (dead && instructions[i].op == Op::plain) are_dead = dead == DeadFlags::all;
+    plans_[i].flags_are_dead = are_dead;
+  }
+}
+
+void ModelWriter::add_sites(const Plan& plan) {
+  const auto index = static_cast<uint32_t>(&plan - plans_.data());
+  for (const ModelCheck& check : checks_) unit_.model_sites().add({check, body_, plan.source, index});
+  checks_.clear();
+}
+
+void ModelWriter::emit_before(const Instruction& instruction) {
+  const uint32_t source = unit_.offset_of(instruction.address);
+  if (!applies_to(source)) return;
+  const Plan& plan = plan_at(source);
+  templates_.emit_before(instruction, plan.work, plan.flags_are_dead);
+  add_sites(plan);
+}
+
+void ModelWriter::emit_after(const Instruction& instruction) {
+  if (plans_.empty()) return;
+  const Plan& plan = plan_at(unit_.offset_of(instruction.address));
+  templates_.emit_after(plan.work);
+  add_sites(plan);
+}
+
+uint32_t ModelWriter::emit_jump(const Instruction& jump, int64_t target, bool patchable) {
+  if (!options_.branches) return emit_conditional_jump(unit_.arena().code(), jump, patchable);
+  const uint32_t field = templates_.emit_predicted_jump(jump, patchable, are_flags_dead_at(target),
+                                                        are_flags_dead_at(unit_.offset_of(jump.next())));
+  add_sites(plans_.back());
+  return field;
+}
+
+void ModelWriter::adopt_prefix(NodeId prefix) {
+  ModelSites& sites = unit_.model_sites();
+  const Node copy = unit_.graph()[prefix];
+  const uint32_t original = unit_.graph()[copy.subject()].cache;
+  const uint32_t end = sites.first_from(original + copy.plain_cache_size());
+  for (uint32_t number = sites.first_from(original); number < end; ++number) {
+    ModelSite site = sites[number];
+    site.node = prefix;
+    site.check.field += copy.cache - original;
+    sites.add(site);
+  }
+  emit_stubs();
+}
+
+void ModelWriter::emit_stubs() {
+  for (const ModelSites& sites = unit_.model_sites(); first_without_stub_ < sites.size(); ++first_without_stub_) {
+    writer_.add(Node::model_stub(first_without_stub_));
+    templates_.emit_stub(sites[first_without_stub_].check, sites.counters_of(first_without_stub_));
+  }
+}
+
+}  // namespace tally::pmu::translate
