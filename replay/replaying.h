@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/trace/writer.h"
+#include "pmu/observer.h"
 #include "replay/pinning.h"
 
 namespace tally::replay {
@@ -45,33 +46,61 @@ class Divergence : public Error {
 
 // Each of the rest throws that, or an Error if the recording is damaged or needs another CPU.
 
+struct ReplayRequest {
+  std::string simulation;     // the scenario whose hardware counter supplies the ticks, if any
+  bool marks_output = false;  // puts the event's number before each line that the program writes
+  bool gives_ticks = false;   // Replay::tick will be asked
+};
+
 struct Replay {
   std::vector<std::string> command;  // as it was recorded
   std::shared_ptr<pmu::translate::Controller> controller;
+  // For a thread that is stopped: its recorded ids, and the ticks that all threads have run.
+  std::function<std::pair<Pid, Tid>(pmu::Thread&)> ids;
+  std::function<uint64_t(pmu::Thread&)> tick;
 };
 
-// A whole replay, for pmu::measure(). With a `simulation`, ticks come from that scenario's hardware counter.
-Replay open_replay(const std::string& path, const std::string& simulation = {});
+// A whole replay, for pmu::measure().
+Replay open_replay(const std::string& path, const ReplayRequest& request);
 
 // A whole replay with no output.
 void replay_silently(const std::string& path);
 
-// A moment of a recording, by either count. With neither, it is the program's first instruction.
+// A moment of a recording, by at most one of the first three, and the process to look at. With only a process, it is
+// the first instruction of its last program. With nothing, it is the first instruction of all.
 struct Destination {
   std::optional<uint64_t> tick;   // just after this conditional branch, of all threads together, from 1
   std::optional<uint64_t> event;  // just before this event, from 0
+  bool crash = false;             // just before a signal ends a process
+  std::optional<Pid> process;
 };
+
+// Where to look for the reason why the recorded command failed. It runs nothing.
+Destination find_failure(const std::string& path);
 
 // Replays up to there, and returns the thread's registers, source line and stack as text.
 std::string describe_destination(const std::string& path, const Destination& destination);
 
-// Replays up to there, and serves one gdb: on this port of 127.0.0.1 or, with none, on standard input and output.
-// `on_listening` gets the port, which for 0 is a free one.
-void serve_gdb(const std::string& path, const Destination& destination, std::optional<uint16_t> port,
-               const std::function<void(uint16_t)>& on_listening);
+// Runs nothing, and returns the recorded path of the program that the process has there.
+std::string program_at(const std::string& path, const Destination& destination);
 
-// Passes on a heading, and then a line for each event.
-void list_events(const std::string& path, const std::function<void(std::string_view)>& print);
+struct GdbService {
+  // The client is on this port of 127.0.0.1 or, with none, on standard input and output.
+  std::optional<uint16_t> port;
+  std::function<void(uint16_t)> on_listening;  // gets the port, which for 0 is a free one
+  bool marks_output = false;
+};
+
+// Replays up to there, and serves one gdb or lldb.
+void serve_gdb(const std::string& path, const Destination& destination, const GdbService& service);
+
+// Passes on a heading, and then a line for each event, or for each of one process. Paths and data are read from the
+// memory of a replay. If that fails, the other events are listed without them before the error is thrown.
+void list_events(const std::string& path, std::optional<Pid> process,
+                 const std::function<void(std::string_view)>& print);
+
+// A table with a line for each process. It runs nothing.
+std::string list_processes(const std::string& path);
 
 struct Comparison {
   enum Verdict { same, different, not_comparable } verdict = same;

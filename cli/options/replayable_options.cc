@@ -1,5 +1,6 @@
 #include "cli/options/replayable_options.h"
 
+#include <csignal>
 #include <random>
 
 #include "cli/options/target_options.h"
@@ -13,15 +14,12 @@
 namespace tally::cli {
 namespace {
 
-pmu::Measurement measure_recorded(pmu::Job job, replay::RecordedRun& run, std::optional<uint64_t> duration,
+pmu::Measurement measure_recorded(pmu::Job job, replay::RecordedRun& run, Schedule& schedule,
                                   const EngineOptions& engines) {
-  Schedule schedule(0, duration);
   job.software.controller = run.controller();
   job.observers.push_back(&schedule);
   try {
-    pmu::Measurement measurement = engines.measure(job);
-    schedule.amend(measurement);
-    return measurement;
+    return engines.measure(job);
   } catch (const Error& error) {
     throw run.salvage(error);
   }
@@ -36,12 +34,26 @@ std::string format_recorded(const trace::Writer& file, const pmu::Job& job, cons
                      printable(quote_shell(file.path())));
 }
 
+std::string format_next_steps(const std::string& path, const pmu::Target& target,
+                              const replay::RecordingOptions& options, std::optional<uint64_t> duration) {
+  constexpr double second = 1e9;
+  std::string again = fmt::format("--seed {}", options.seed);
+  if (options.cpu_profile != "native") again += " --cpu-profile " + options.cpu_profile;
+  if (target.command.orphans == process::Orphans::kill) again += " --orphans kill";
+  if (duration) again += fmt::format(" --duration {}s", static_cast<double>(*duration) / second);
+  return fmt::format(
+      "Record that schedule again with: tally record --replayable {} -- {}\n"
+      "Open it at the failure with: tally replay {} {} --debug\n",
+      again, describe_target(target), printable(quote_shell(path)),
+      join(destination_options(replay::find_failure(path)), " "));
+}
+
 }  // namespace
 
 void ReplayableOptions::declare(Options& options) {
   options.flag("--replayable", replayable_, "Log every input of the program, for 'tally replay'");
   options.flag("--until-failure", until_failure_,
-               "With --replayable, run under ever other schedules until the exit status is not 0, and keep that run");
+               "With --replayable, run under ever other schedules until one fails or outlasts --duration, and keep it");
   options.count("--max-runs", "N", most_runs_, "Give up --until-failure after this many runs", 1);
   options.count("--seed", "N", seed_, "With --replayable, choose the schedule (default: at random)");
 }
@@ -63,25 +75,41 @@ int ReplayableOptions::record(const pmu::Target& target, std::optional<uint64_t>
       "this is a recording, with no samples; 'tally replay' makes traces of it, with -e or --exact");
 
   const replay::InputMark input;
-  replay::RecordingOptions options{pins.pins().cpu_profile, seed_.value_or(std::random_device()()), until_failure_};
+  // A seed means the same with and without --until-failure, so that the one which that prints repeats its run.
+  replay::RecordingOptions options{pins.pins().cpu_profile, seed_.value_or(std::random_device()()),
+                                   until_failure_ || seed_};
   for (uint64_t run = 1; run <= most_runs_.value_or(UINT64_MAX); ++run, ++options.seed) {
     input.rewind();
     replay::RecordedRun recorded(path, header, options);
-    const pmu::Measurement measurement = measure_recorded(job, recorded, duration, engines);
+    Schedule schedule(0, duration);
+    pmu::Measurement measurement = measure_recorded(job, recorded, schedule, engines);
+    const bool has_hung = until_failure_ && schedule.has_expired();
+    if (!has_hung) schedule.amend(measurement);
     const int status = measurement.exit_status;
-    if (until_failure_ && status == 0) continue;
+    if (until_failure_ && status == 0 && !has_hung) continue;
     if (until_failure_) {
-      print_beside_program(fmt::format("\nRun {}, with --seed {}, ended with status {}.\n", run, options.seed, status));
+      print_beside_program(fmt::format("\nRun {}, with --seed {}, {}ended with status {}.\n", run, options.seed,
+                                       has_hung ? "was sent SIGTERM after --duration, and " : "", status));
     }
     if (const auto warning = recorded.keep(measurement)) print_beside_program("Warning: " + printable(*warning) + "\n");
     print_beside_program(format_recorded(recorded.writer(), job, measurement));
-    return status;
+    if (until_failure_) print_beside_program(format_next_steps(recorded.writer().path(), target, options, duration));
+    return has_hung && status == 0 ? 128 + SIGTERM : status;
   }
   print_beside_program(fmt::format("\nNone of {} runs failed, so no recording was kept.\n", group_digits(*most_runs_)));
   return 0;
 }
 
 std::vector<events::Event> replay_events() { return resolve_events({{"instructions,ticks"}}); }
+
+std::vector<std::string> destination_options(const replay::Destination& destination) {
+  std::vector<std::string> words;
+  if (destination.process) words.insert(words.end(), {"--process", std::to_string(raw(*destination.process))});
+  if (destination.tick) words.insert(words.end(), {"--to-tick", std::to_string(*destination.tick)});
+  if (destination.event) words.insert(words.end(), {"--to-event", std::to_string(*destination.event)});
+  if (destination.crash) words.emplace_back("--to-crash");
+  return words;
+}
 
 int showing_divergence(const std::function<int()>& work) {
   try {

@@ -27,6 +27,9 @@ class ReplayableOptions {
 // The events that every recording and plain replay counts.
 std::vector<events::Event> replay_events();
 
+// The options of `tally replay` that ask for it.
+std::vector<std::string> destination_options(const replay::Destination& destination);
+
 // Runs `work`. If a replay diverges in it, prints the evidence before the error goes on its way.
 int showing_divergence(const std::function<int()>& work);
 

@@ -40,6 +40,7 @@ class Schedule final : public pmu::Observer {
   void launched(Pid /*pid*/) override { start(); }
   void attached(std::optional<Pid> /*pid*/) override { start(); }
   void finished() override;
+  bool has_expired() const { return expired_; }
   // A program that was ended because its time was up has not failed.
   void amend(pmu::Measurement& measurement) const;
 

@@ -116,6 +116,11 @@ void GdbLink::send(std::string_view payload) const {
   put(fmt::format("${}#{:02x}", payload, packet_checksum(payload)));
 }
 
+void GdbLink::show(std::string_view text) const {
+  constexpr size_t piece = 4096;
+  for (size_t done = 0; done < text.size(); done += piece) send("O" + to_hex_digits(text.substr(done, piece)));
+}
+
 // If gdb has gone, the next receive() says so.
 void GdbLink::put(std::string_view bytes) const {
   while (!bytes.empty()) {
@@ -155,6 +160,23 @@ std::string from_hex_digits(std::string_view digits) {
     if (!byte) break;
     bytes += static_cast<char>(*byte);
   }
+  return bytes;
+}
+
+std::vector<uint64_t> hex_numbers(std::string_view list, char separator) {
+  std::vector<uint64_t> numbers;
+  for (const std::string_view field : split(list, separator)) {
+    const std::optional<uint64_t> number = parse_unsigned(field, 16);
+    if (!number) break;
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+std::string unescape_binary(std::string_view escaped) {
+  std::string bytes;
+  for (size_t i = 0; i < escaped.size(); ++i)
+    bytes += escaped[i] == '}' && i + 1 < escaped.size() ? static_cast<char>(escaped[++i] ^ 0x20) : escaped[i];
   return bytes;
 }
 

@@ -2,13 +2,12 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <filesystem>
-
 #include "core/files.h"
-#include "core/text.h"
 #include "replay/debug/link.h"
+#include "replay/debug/proc_view.h"
 
 namespace tally::replay {
 namespace {
@@ -31,41 +30,27 @@ std::string status_reply(const Fd& file) {
 
 }  // namespace
 
-std::vector<uint64_t> hex_numbers(std::string_view list) {
-  std::vector<uint64_t> numbers;
-  for (const std::string_view field : split(list, ',')) {
-    const std::optional<uint64_t> number = parse_unsigned(field, 16);
-    if (!number) break;
-    numbers.push_back(*number);
+Fd ServedFiles::open(const std::string& path) {
+  if (const std::optional<std::string> text = read_recorded_proc_file(debugger_, path)) {
+    Fd file(check_os(::memfd_create("proc", MFD_CLOEXEC), "create a file in memory"));
+    write_all(file.get(), *text, path);
+    return file;
   }
-  return numbers;
+  const std::optional<FileId> file = names_.find(path);
+  return file ? open_file(debugger_.files().path_of(*file), O_RDONLY) : Fd();
 }
 
-// gdb asks by the loader's names, which are often links: libz.so.1 for libz.so.1.2.13. Those may have gone too.
-std::optional<FileId> ServedFiles::find(const std::string& path, FileId program) const {
-  if (recording_.file(program).path == path) return program;
-  std::error_code ignored;
-  const std::string resolved = std::filesystem::canonical(path, ignored);
-  const std::string_view name = base_name(path);
-  std::optional<FileId> namesake;
-  for (uint32_t number = 1; number <= recording_.files(); ++number) {
-    const std::string& known = recording_.file(FileId{number}).path;
-    if (!known.empty() && (known == path || known == resolved)) return FileId{number};
-    const bool is_library = name.find(".so") != std::string_view::npos;
-    if (is_library && (std::string(base_name(known)) + '.').starts_with(std::string(name) + '.'))
-      namesake = FileId{number};
-  }
-  return namesake;
-}
-
-std::string ServedFiles::answer(std::string_view request, FileId program) {
+std::string ServedFiles::answer(std::string_view request) {
   const std::string_view operation = request.substr(0, request.find(':'));
   const std::string_view arguments = request.substr(std::min(operation.size() + 1, request.size()));
   if (operation == "setfs") return "F0";
+  if (operation == "readlink") {
+    const std::optional<std::string> target = read_recorded_proc_link(debugger_, from_hex_digits(arguments));
+    return target ? reply_with(*target) : std::string(no_such_file);
+  }
   if (operation == "open") {
-    const std::optional<FileId> file = find(from_hex_digits(arguments), program);
-    if (!file) return std::string(no_such_file);
-    Fd descriptor = open_file(store_.path_of(*file), O_RDONLY);
+    Fd descriptor = open(from_hex_digits(arguments));
+    if (!descriptor) return std::string(no_such_file);
     const auto number = static_cast<uint64_t>(descriptor.get());
     open_[number] = std::move(descriptor);
     return fmt::format("F{:x}", number);

@@ -1,27 +1,24 @@
 #pragma once
 
-#include "replay/replayer/file_store.h"
+#include "replay/debug/file_names.h"
 
 namespace tally::replay {
 
-// Answers gdb's vFile packets from the recording, so that it reads the program and libraries as they were. It serves no
-// other file, and none for writing.
+// Answers gdb's vFile packets from the recording, so that it reads the program, its libraries and its entries in /proc
+// as they were. It serves no other file, and none for writing.
 class ServedFiles {
  public:
-  ServedFiles(const Recording& recording, FileStore& store) : recording_(recording), store_(store) {}
+  ServedFiles(Debugger& debugger, const FileNames& names) : debugger_(debugger), names_(names) {}
 
-  // `request` is what follows "vFile:". `program` wins if a file was recorded in several versions.
-  std::string answer(std::string_view request, FileId program);
+  // `request` is what follows "vFile:".
+  std::string answer(std::string_view request);
 
  private:
-  std::optional<FileId> find(const std::string& path, FileId program) const;
+  Fd open(const std::string& path);
 
-  const Recording& recording_;
-  FileStore& store_;
+  Debugger& debugger_;
+  const FileNames& names_;
   std::map<uint64_t, Fd> open_;
 };
-
-// The hexadecimal numbers of a list such as "7fff,40". One that is malformed is missing, with all after it.
-std::vector<uint64_t> hex_numbers(std::string_view list);
 
 }  // namespace tally::replay

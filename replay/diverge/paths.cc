@@ -153,7 +153,7 @@ class Stepper {
   }
 
  private:
-  uint64_t ticks_so_far() { return replay::ticks_so_far(session_.replayer(), side_.timeline); }
+  uint64_t ticks_so_far() { return replay::ticks_so_far(session_.replayer().state(), side_.timeline); }
 
   IndexedRecording& side_;
   uint32_t thread_;

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/files.h"
@@ -44,22 +46,14 @@ ReplaySession::ReplaySession(Recording& recording, const Timeline& timeline, Rep
   replayer_.start(*supervisor_);
 }
 
-ReplayThread& ReplaySession::go_to(const Destination& destination) {
-  const RecordingEnd& end = recording_.end();
-  if (destination.tick > end.ticks) {
-    throw Error(fmt::format("there is no tick {}: {} ends at tick {}", *destination.tick, recording_.path(), end.ticks),
-                "give one from 0 to that");
-  }
-  if (destination.event >= end.events) {
-    throw Error(fmt::format("there is no event {}: the last of {} is {}", *destination.event, recording_.path(),
-                            end.events - 1),
-                "see them with --list");
-  }
-  ReplayThread* replayed = replayer_.find(0);
-  if (destination.tick.value_or(0) != 0)
-    replayed = step(replayer_.run(timeline_.before_tick(*destination.tick)).thread);
-  if (destination.event.value_or(0) != 0) {
-    replayed = replayer_.find(replayer_.run(timeline_.goal_at(timeline_.end_of(*destination.event))).thread);
+ReplayThread& ReplaySession::go_to(const Place& place) {
+  replayer_.run(place.goal);
+  if (place.tick) step(place.goal.thread);
+  ReplayThread* replayed = replayer_.find(place.thread);
+  if (place.process && (replayed == nullptr || replayed->pid != place.process)) {
+    const auto& living = replayer_.state().threads;
+    const auto found = std::ranges::find(living, place.process, [](const auto& entry) { return entry.second.pid; });
+    replayed = found != living.end() ? replayer_.find(found->first) : nullptr;
   }
   if (replayed == nullptr) recording_.fail_invalid("a thread has ended before its events");
   return *replayed;
@@ -71,17 +65,17 @@ ReplayThread* ReplaySession::step(uint32_t thread) {
   return replayer_.find(thread);
 }
 
-uint64_t ticks_so_far(Replayer& replayer, const Timeline& timeline) {
-  const uint64_t event = std::min(replayer.now().event, timeline.size() - 1);
-  const ReplayThread* replayed = replayer.find(timeline[event].thread);
-  return timeline.all_ticks(event, replayed != nullptr ? replayed->ticks : timeline[event].last_ticks);
+uint64_t ticks_so_far(const ReplayState& state, const Timeline& timeline) {
+  const uint64_t event = std::min(state.next_event, timeline.size() - 1);
+  const auto running = state.threads.find(timeline[event].thread);
+  return timeline.all_ticks(event, running != state.threads.end() ? running->second.ticks : timeline[event].last_ticks);
 }
 
 std::string describe_moment(Replayer& replayer, Recording& recording, const Timeline& timeline,
                             const ReplayThread& replayed) {
-  const uint64_t event = replayer.now().event;
-  return fmt::format("Tick {}, before event {} ({}), in thread {} ({})", ticks_so_far(replayer, timeline), event,
-                     describe(recording.event(event)), replayed.tid, printable(replayed.task().name()));
+  return fmt::format("Tick {}, before event {} ({}), in thread {} ({})", ticks_so_far(replayer.state(), timeline),
+                     replayer.event_number(), describe(recording.event(replayer.now().event)), replayed.tid,
+                     printable(replayed.task().name()));
 }
 
 std::string describe_source(pmu::Thread& thread) {
@@ -106,27 +100,13 @@ void replay_silently(const std::string& path) {
 std::string describe_destination(const std::string& path, const Destination& destination) {
   Recording recording(path);
   const Timeline timeline(recording);
+  const Place place = find_place(recording, timeline, destination);
   ReplaySession session(recording, timeline, {.stops_at_ticks = true});
-  ReplayThread& replayed = session.go_to(destination);
+  ReplayThread& replayed = session.go_to(place);
   return fmt::format("{}\nThe thread has run {} ticks and {} instructions.\n\n{}\nRegisters:\n{}\nStack:\n{}",
                      describe_moment(session.replayer(), recording, timeline, replayed), group_digits(replayed.ticks),
                      group_digits(replayed.instructions), describe_source(*replayed.thread),
                      describe_registers(replayed.thread->registers()), pmu::describe_stack(*replayed.thread));
-}
-
-void list_events(const std::string& path, const std::function<void(std::string_view)>& print) {
-  Recording recording(path);
-  const Timeline timeline(recording);
-  const auto line = [&](const auto& event, const auto& tick, const auto& thread, std::string_view what) {
-    print(fmt::format("{:>8} {:>14} {:>8}  {}\n", event, tick, thread, what));
-  };
-  line("event", "tick", "thread", "what");
-  for (uint64_t number = 0; number < timeline.size(); ++number) {
-    const RecordedEvent& event = recording.event(number);
-    const std::string file = event.file == FileId::none ? "" : " of " + printable(recording.file(event.file).path);
-    line(number, timeline.all_ticks(number, event.ticks), raw(timeline.threads().at(event.thread).tid),
-         describe(event) + file + describe_outcome(event));
-  }
 }
 
 }  // namespace tally::replay

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "replay/replayer/timeline.h"
-#include "replay/replaying.h"
+#include "replay/replayer/place.h"
 
 namespace tally::replay {
 
@@ -11,8 +10,8 @@ class ReplaySession {
   ReplaySession(Recording& recording, const Timeline& timeline, ReplayOptions options);
 
   Replayer& replayer() { return replayer_; }
-  // Returns the thread that is there. Throws if the recording has no such moment.
-  ReplayThread& go_to(const Destination& destination);
+  // Forwards only. Returns the thread that is there.
+  ReplayThread& go_to(const Place& place);
   // Returns the thread, unless it has died.
   ReplayThread* step(uint32_t thread);
 
@@ -25,7 +24,7 @@ class ReplaySession {
 };
 
 // Of all threads.
-uint64_t ticks_so_far(Replayer& replayer, const Timeline& timeline);
+uint64_t ticks_so_far(const ReplayState& state, const Timeline& timeline);
 // "Tick 1200, before event 14 (system call read), in thread 4711 (sort)"
 std::string describe_moment(Replayer& replayer, Recording& recording, const Timeline& timeline,
                             const ReplayThread& replayed);

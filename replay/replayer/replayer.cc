@@ -2,9 +2,11 @@
 
 #include <sys/resource.h>
 
+#include "core/clock.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/process/names.h"
+#include "core/process/syscall_result.h"
 #include "core/text.h"
 #include "core/trace/container.h"
 #include "pmu/sampler/recorder.h"
@@ -87,6 +89,7 @@ ReplayThread& Replayer::thread_of(const RecordedEvent& event) {
 
 ReplayStop Replayer::run(const Goal& goal, const Traps& traps) {
   traps_ = &traps;
+  next_look_ = monotonic_now() + watchdog_period;
   wakeups_.arm(watchdog_period, watchdog_period);
   std::optional<ReplayStop> stop;
   while (!stop) stop = advance(goal);
@@ -97,7 +100,10 @@ ReplayStop Replayer::run(const Goal& goal, const Traps& traps) {
 
 // Applies the next event if its thread is there, and otherwise runs that thread to its next stop.
 std::optional<ReplayStop> Replayer::advance(const Goal& goal) {
-  if (pending_ && pending_->cause < now()) return std::exchange(pending_, std::nullopt);
+  if (pending_ && pending_->cause < now()) {
+    if (pending_->kind == ReplayStop::call_return) pending_->cause = now();
+    return std::exchange(pending_, std::nullopt);
+  }
   if (state_.next_event == recording_.end().events) {
     if (!state_.threads.empty()) recording_.fail_invalid("it ends before the program does");
     return ReplayStop{ReplayStop::end};
@@ -122,7 +128,7 @@ std::optional<ReplayStop> Replayer::advance(const Goal& goal) {
   if (pending_) instructions = replayed.instructions + 1;
   control_->set_deadlines(replayed, instructions == UINT64_MAX ? std::nullopt : std::optional(instructions),
                           aims && goal.in_ticks ? std::optional(goal.count) : std::nullopt);
-  set_traps(replayed);
+  set_traps(replayed, *traps_);
   const ThreadEvent stop = control_->resume(replayed);
   control_->read_clocks(replayed);
   return on_stop(replayed, event, stop, goal);
@@ -134,9 +140,21 @@ bool Replayer::has_reached(const Goal& goal) {
   return replayed == nullptr || (!goal.in_ticks && replayed->completed() >= goal.count);
 }
 
-bool Replayer::is_at_breakpoint(const ReplayThread& replayed) {
+bool Replayer::is_at_breakpoint(ReplayThread& replayed) {
   return !traps_->breakpoints.empty() && replayed.space == traps_->space && replayed.rests_at != replayed.completed() &&
-         traps_->breakpoints.contains(replayed.thread->registers().pc()) && traps_->passed != now();
+         traps_->passed != now() && traps_->breaks(replayed);
+}
+
+bool Replayer::catches(const ReplayThread& replayed, long call) const {
+  return replayed.space == traps_->space && traps_->catches_call && traps_->catches_call(call);
+}
+
+// A thread that stops all the time, as at a breakpoint whose condition is false, can miss every wakeup.
+bool Replayer::is_interrupted(ReplayThread& replayed, const ThreadEvent& stop) {
+  if (pending_ || !traps_->is_interrupted) return false;
+  if (stop.kind != ThreadEvent::interrupted && monotonic_now() < next_look_) return false;
+  next_look_ = monotonic_now() + watchdog_period;
+  return !is_at_string_instruction(replayed.task()) && traps_->is_interrupted();
 }
 
 TickSource::Approach Replayer::approach(const ReplayThread& replayed, const RecordedEvent& event) {
@@ -147,17 +165,17 @@ TickSource::Approach Replayer::approach(const ReplayThread& replayed, const Reco
   return ticks_->approach(replayed, event);
 }
 
-// A probe only causes a stop, at which is_at_breakpoint() decides. They are added anew since mapping code drops them.
-void Replayer::set_traps(ReplayThread& replayed) {
-  const bool applies = replayed.space == traps_->space;
-  const std::vector<Watch> watches = applies ? traps_->watches : std::vector<Watch>();
+// A probe only causes a stop, at which Traps::breaks() decides. They are added anew since mapping code drops them.
+void Replayer::set_traps(ReplayThread& replayed, const Traps& traps) {
+  const bool applies = replayed.space == traps.space;
+  const std::vector<Watch> watches = applies ? traps.watches : std::vector<Watch>();
   if (replayed.watches != watches) set_watches(replayed.task().tid(), replayed.watches = watches);
   if (!applies) return;
-  for (const Address address : traps_->breakpoints) replayed.thread->add_probe(address);
+  for (const Address address : traps.breakpoints) replayed.thread->add_probe(address);
   for (const Address address : probes_) {
-    if (!traps_->breakpoints.contains(address)) replayed.thread->remove_probe(address);
+    if (!traps.breakpoints.contains(address)) replayed.thread->remove_probe(address);
   }
-  probes_.insert(traps_->breakpoints.begin(), traps_->breakpoints.end());
+  probes_.insert(traps.breakpoints.begin(), traps.breakpoints.end());
 }
 
 std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
@@ -166,6 +184,11 @@ std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const Record
   bool expected = false;
   if (stop.kind == ThreadEvent::syscall_entry) {
     replayed.in_call = true;
+    const long call = replayed.task().registers().syscall_number();
+    // A call that has blocked is entered again after every stop.
+    const bool is_new = replayed.logged != replayed.instructions && traps_->passed != now();
+    if (!pending_ && catches(replayed, call) && is_new)
+      return ReplayStop{.kind = ReplayStop::call_entry, .thread = replayed.number, .cause = now(), .call = call};
     expected = is_call(event.kind) || !event.before;
   } else if (stop.kind == ThreadEvent::varying) {
     expected = event.kind == EventKind::varying;
@@ -174,10 +197,7 @@ std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const Record
   } else {
     if (is_watch) on_watch(replayed);
     if (replayed.instructions > event.instructions + most_overrun) diverge(replayed, event, "has run past it");
-    if (stop.kind == ThreadEvent::interrupted && !pending_ && traps_->is_interrupted &&
-        !is_at_string_instruction(replayed.task()) && traps_->is_interrupted()) {
-      return ReplayStop{ReplayStop::interrupted, replayed.number};
-    }
+    if (is_interrupted(replayed, stop)) return ReplayStop{ReplayStop::interrupted, replayed.number};
     const bool at_tick = stop.kind == ThreadEvent::deadline && stop.clock == clocks_.ticks && goal.in_ticks;
     return at_tick ? std::optional(ReplayStop{ReplayStop::goal, replayed.number}) : std::nullopt;
   }
@@ -225,6 +245,12 @@ void Replayer::diverge(ReplayThread& replayed, const RecordedEvent& event, std::
 
 void Replayer::apply(ReplayThread& replayed, const RecordedEvent& event) {
   if (event.stream != 0 && state_.next_event >= first_new_event_) repeat_output(replayed, event);
+  if (options_.on_event) options_.on_event(replayed, event);
+  if (event.kind == EventKind::syscall && !process::awaits_restart(event.result)) {
+    const long call = replayed.task().registers().syscall_number();
+    if (catches(replayed, call))
+      pending_ = {.kind = ReplayStop::call_return, .thread = replayed.number, .cause = now(), .call = call};
+  }
   // The debug registers do not see what a system call writes.
   for (const Watch& watch : traps_->watches) {
     const auto hits = [&](const MemoryWrite& write) {
@@ -247,7 +273,9 @@ void Replayer::repeat_output(ReplayThread& replayed, const RecordedEvent& event)
     diverge(replayed, event, "has other output than was recorded");
   }
   const int descriptor = options_.output.at(event.stream - 1);
-  if (descriptor >= 0) write_all(descriptor, bytes, "the program's output");
+  if (descriptor < 0) return;
+  write_all(descriptor, options_.marks_output ? markers_.at(event.stream - 1).mark(bytes, event_number()) : bytes,
+            "the program's output");
 }
 
 void Replayer::restore(const Checkpoint& checkpoint) {

@@ -7,6 +7,7 @@
 #include "replay/guest/wakeup_timer.h"
 #include "replay/replayer/checkpoint.h"
 #include "replay/replayer/event_applier.h"
+#include "replay/replayer/line_marker.h"
 #include "replay/replayer/ticks.h"
 
 namespace tally::replay {
@@ -17,6 +18,9 @@ struct ReplayOptions {
   bool stops_at_ticks = false;
   bool stops_often = false;  // so clocks should run from the start
   bool hashes_paths = false;
+  bool marks_output = false;  // each line of the output starts with the number of the event that wrote it
+  // Called when a thread has reached an event, which has yet to take effect.
+  std::function<void(ReplayThread&, const RecordedEvent&)> on_event;
 };
 
 // Where to stop: when a thread stands at a count, or has died.
@@ -32,15 +36,22 @@ struct Traps {
   uint64_t space = 0;
   std::set<Address> breakpoints;
   std::vector<Watch> watches;
-  std::optional<Moment> passed;          // no breakpoint stops this moment
-  std::function<bool()> is_interrupted;  // asked now and then
+  std::function<bool(ReplayThread&)> condition;  // if set, a thread at a breakpoint stops only if this is true
+  std::function<bool(long)> catches_call;        // whether to stop before and after the system call of this number
+  std::optional<Moment> passed;                  // no breakpoint or system call stops this moment
+  std::function<bool()> is_interrupted;          // asked now and then
+
+  bool breaks(ReplayThread& replayed) const {
+    return breakpoints.contains(replayed.thread->registers().pc()) && (!condition || condition(replayed));
+  }
 };
 
 struct ReplayStop {
-  enum Kind : uint8_t { goal, breakpoint, watchpoint, interrupted, end } kind = goal;
+  enum Kind : uint8_t { goal, breakpoint, watchpoint, call_entry, call_return, interrupted, end } kind = goal;
   uint32_t thread = 0;
-  Moment cause;  // where the breakpoint is, or just before the watched access
+  Moment cause;  // where it has stopped or, for a watchpoint, just before the access
   Watch watch;
+  long call = 0;  // the number of the system call
 };
 
 class Replayer {
@@ -57,7 +68,15 @@ class Replayer {
   Moment now();
   // Null if it is not alive.
   ReplayThread* find(uint32_t thread);
+  // The number by which users know the event that comes next.
+  uint64_t event_number() const { return state_.next_event; }
+  // The thread's own ticks, at any stop of a replay that has not gone back.
+  uint64_t ticks_of(GuestThread& thread) const { return thread.supervisor().clock(thread, clocks_.ticks); }
   FileStore& files() { return files_; }
+
+  // For running a thread off the recorded path, after which only restore() is of use.
+  ThreadControl& control() { return *control_; }
+  void set_traps(ReplayThread& replayed, const Traps& traps);
 
   // Nothing if this moment cannot be kept, or not at a fair price.
   std::optional<Checkpoint> save() { return save_checkpoint(state_, files_, *control_); }
@@ -68,9 +87,10 @@ class Replayer {
   std::optional<ReplayStop> advance(const Goal& goal);
   ReplayThread& thread_of(const RecordedEvent& event);
   bool has_reached(const Goal& goal);
-  bool is_at_breakpoint(const ReplayThread& replayed);
+  bool is_at_breakpoint(ReplayThread& replayed);
+  bool catches(const ReplayThread& replayed, long call) const;
+  bool is_interrupted(ReplayThread& replayed, const ThreadEvent& stop);
   TickSource::Approach approach(const ReplayThread& replayed, const RecordedEvent& event);
-  void set_traps(ReplayThread& replayed);
   std::optional<ReplayStop> on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
                                     const Goal& goal);
   void on_watch(ReplayThread& replayed);
@@ -89,10 +109,12 @@ class Replayer {
   std::optional<EventApplier> applier_;
   WakeupTimer wakeups_;
   uint64_t first_new_event_ = 0;  // the output of those before it has been written once
+  std::array<LineMarker, 2> markers_;
 
   // Of the current run().
   const Traps* traps_ = nullptr;
-  std::optional<ReplayStop> pending_;  // a watchpoint, to be reported once the instruction has completed
+  std::optional<ReplayStop> pending_;  // to be reported once the instruction has completed
+  uint64_t next_look_ = 0;             // the time from which to ask again whether the user has interrupted
   std::set<Address> probes_;
 };
 

@@ -48,11 +48,11 @@ Timeline::Timeline(Recording& recording) {
     start->second.first = completed_after(event);
     start->second.first_ticks = event.ticks;
     if (event.kind == EventKind::exec) start->second.space = number;
-    if (number == 0) threads_[0].tid = event.tid;
+    if (number == 0) threads_[0] = {.tid = event.tid, .events = {0}, .pid = event.pid};
     if (event.kind != EventKind::spawn) continue;
     const auto child = static_cast<uint32_t>(event.result);
     next[child] = {.space = event.shares_memory ? segment.space : number};
-    threads_[child] = {event.tid, number};
+    threads_[child] = {.tid = event.tid, .birth = number, .pid = event.pid};
   }
   if (ticks != recording.end().ticks) recording.fail_invalid("its ticks do not add up");
 }

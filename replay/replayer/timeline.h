@@ -27,6 +27,7 @@ class Timeline {
     Tid tid{};
     std::optional<uint64_t> birth;  // the event in which its parent made it
     std::vector<uint64_t> events;
+    Pid pid{};
   };
 
   explicit Timeline(Recording& recording);
