@@ -7,29 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from support.debuggers import gdb, needs_gdb, value
 from support.harness import TALLY, TESTS, run, tally
 from support.host import as_root, x86_only
 from support.project import started
 from support.replay import line_marked, program, record
 
-pytestmark = [x86_only, pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")]
+pytestmark = [x86_only, needs_gdb]
 
 FIXTURE = TESTS / "replay" / "greeter-v1.tally"
-
-
-def gdb(*commands, target=f"| {TALLY} replay run.tally --gdb", patience=60):
-    """What gdb prints for each command."""
-    script = ["set debug-file-directory /nonexistent", "set width 0", f"set remotetimeout {patience}",
-              f"target remote {target}"]
-    for command in commands:
-        script += ["echo \\n@@@\\n", command]
-    result = subprocess.run(["gdb", "-nx", "-batch", *(word for line in script for word in ("-ex", line))], text=True,
-                            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    return [part.strip() for part in result.stdout.split("@@@")[1:]]
-
-
-def value(answer):
-    return int(re.fullmatch(r"\$\d+ = (-?\d+)", answer)[1])
 
 
 def place(mark):
@@ -58,7 +44,7 @@ def test_breakpoints_threads_and_steps_in_both_directions():
     assert [value(answers[n]) for n in (3, 6, 8, 10)] == [4, 3, 103, 0]
     assert len(re.findall(r"Thread \d+\.\d+ \"corruption\"", answers[4])) == 2
     assert place("the bad loop") in answers[11]
-    assert "Cannot access memory" in answers[12]
+    assert value(answers[12]) == 1
     assert "No more reverse-execution history" in answers[14] and answers[15].startswith("Tick 0,")
 
 
@@ -112,9 +98,9 @@ def test_on_loopback():
 
 
 def packets(*payloads):
-    """The server's answer to each."""
+    """The server's answer to each, without the text that it shows to the user."""
     text = "".join(f"${payload}#{sum(payload.encode()) % 256:02x}" for payload in payloads)
-    return re.findall(r"\$([^#]*)#..", run(TALLY, "replay", FIXTURE, "--gdb", input=text).stdout)
+    return re.findall(r"\$(?!O[0-9a-f])([^#]*)#..", run(TALLY, "replay", FIXTURE, "--gdb", input=text).stdout)
 
 
 def test_ctrl_c_stops_a_long_run():
@@ -131,8 +117,9 @@ def test_only_recorded_files_are_served():
 def test_every_malformed_packet_gets_an_answer():
     dice = random.Random(1)
     starts = ["m", "Z", "z", "Z2,", "Hg", "Hc", "T", "qXfer:", "qXfer:auxv:read::", "vFile:", "vFile:open:",
-              "qRcmd,", "X", ""]
-    pieces = ["0", "1", "ffffffffffffffff", "-1", ",", ":", ";", "p", ".", "zz"]
+              "qRcmd,", "X", "M", "P", "G", "p", "Z0,1,1;X", "qGetTLSAddr:", "qSymbol:", "QCatchSyscalls:",
+              "QPassSignals:", "qThreadStopInfo", ""]
+    pieces = ["0", "1", "ffffffffffffffff", "-1", ",", ":", ";", "p", ".", "=", "zz"]
     requests = [dice.choice(starts) + "".join(dice.choices(pieces, k=dice.randrange(6))) for _ in range(500)]
     answers = packets(*requests, "?")
     assert len(answers) == 501 and answers[-1].startswith("T05")
