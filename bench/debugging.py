@@ -38,7 +38,6 @@ def main() -> None:
                 for _ in range(RUNS)]
         (native,) = timed([f"file {program}", breakpoint_around(native_hits), f"run {hits + 2}"], ["continue"])
     forwards, backwards = (sorted(column)[RUNS // 2] for column in zip(*runs))
-    print("The target is 5 s each way for 100,000 false hits.\n")
     harness.print_table(
         ["Way", "False hits", "Time", "Each", "Each / native"],
         [[name, count, harness.seconds(time), f"{harness.three_digits(time / count * 1e6)} us",

@@ -198,7 +198,7 @@ Diversion& Debugger::divert() {
   // If there can be no checkpoint here, the way back starts at an earlier one.
   seeker_.keep_checkpoint();
   origin_ = {seeker_.now(), last_stop_, describe_now()};
-  return diversion_.emplace(replayer_, console);
+  return diversion_.emplace(replayer_, console, calls_can_map_memory);
 }
 
 void Debugger::end_diversion() {

@@ -15,6 +15,7 @@ class Debugger {
   std::set<int> passed_signals;  // not worth a stop
   std::function<bool()> is_interrupted;
   Console console;
+  bool calls_can_map_memory = true;  // in a diversion
 
   const DebugStop& last_stop() const { return last_stop_; }
   // With a `stepper`, by one of its instructions. If it is `alone`, traps in other threads are passed over.

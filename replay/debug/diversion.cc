@@ -41,7 +41,8 @@ int64_t describe_as_terminal(const process::Memory& memory, Address status_at) {
 
 }  // namespace
 
-Diversion::Diversion(Replayer& replayer, Console console) : replayer_(replayer), console_(std::move(console)) {
+Diversion::Diversion(Replayer& replayer, Console console, bool can_map_memory)
+    : replayer_(replayer), console_(std::move(console)), can_map_memory_(can_map_memory) {
   for (const auto& [number, replayed] : replayer.state().threads) {
     const process::Registers registers = replayed.thread->registers();
     origins_[number] = {registers.pc(), registers.sp()};
@@ -140,7 +141,8 @@ std::optional<int64_t> Diversion::answer_call(ReplayThread& replayed, const Call
     return text.size();
   }
   switch (call.number) {
-    case SYS_mmap: return (call[3] & MAP_ANONYMOUS) != 0 ? std::nullopt : std::optional<int64_t>(-ENODEV);
+    case SYS_mmap:
+      return can_map_memory_ && (call[3] & MAP_ANONYMOUS) != 0 ? std::nullopt : std::optional<int64_t>(-ENOMEM);
     case SYS_munmap:
     case SYS_mremap:
     case SYS_mprotect:

@@ -12,7 +12,7 @@ using Console = std::function<void(std::string_view)>;
 // time can run off the recorded path, as for a call of a function. It reaches nothing outside its own memory.
 class Diversion {
  public:
-  Diversion(Replayer& replayer, Console console);
+  Diversion(Replayer& replayer, Console console, bool can_map_memory);
 
   bool write_memory(ReplayThread& replayed, Address address, Bytes bytes);
   // As store_registers() takes them.
@@ -38,6 +38,7 @@ class Diversion {
 
   Replayer& replayer_;
   Console console_;
+  bool can_map_memory_;
   std::map<uint32_t, Origin> origins_;
   std::vector<uint32_t> redirected_;
   bool has_run_ = false;

@@ -62,8 +62,6 @@ class GdbServer {
     if (consume(packet, "vFile:")) return files_.answer(packet);
     if (consume(packet, "Hg")) return select(viewed_, packet);
     if (consume(packet, "Hc")) return select(resumed_, packet);
-    // Told that there is no memory to be had, lldb interprets its expressions, and keeps nothing in the program.
-    if (packet.starts_with("_M")) return refused;
     if (packet.empty()) return {};
     const std::string_view rest = packet.substr(1);
     switch (packet[0]) {
@@ -132,6 +130,8 @@ class GdbServer {
   std::string greet_lldb(bool about_process) {
     is_lldb_ = true;
     names_.use_only_local_files();
+    // lldb would map memory for its expressions once, and expect it to last. Without any, it interprets them.
+    debugger_.calls_can_map_memory = false;
     return fmt::format("{}triple:{};ostype:linux;endian:little;ptrsize:8;",
                        about_process ? fmt::format("pid:{:x};", raw(pid_)) : "", to_hex_digits(target_triple));
   }
