@@ -25,20 +25,26 @@ std::shared_ptr<pmu::translate::Controller> make_recording_controller(trace::Wri
 
 bool can_be_replayed(const std::string& /*path*/) { return false; }
 
-Replay open_replay(const std::string& /*path*/, const std::string& /*simulation*/) { throw no_replay(); }
+Replay open_replay(const std::string& /*path*/, const ReplayRequest& /*request*/) { throw no_replay(); }
 
 void replay_silently(const std::string& /*path*/) { throw no_replay(); }
 
 std::string describe_destination(const std::string& /*path*/, const Destination& /*destination*/) { throw no_replay(); }
 
-void serve_gdb(const std::string& /*path*/, const Destination& /*destination*/, std::optional<uint16_t> /*port*/,
-               const std::function<void(uint16_t)>& /*on_listening*/) {
+Destination find_failure(const std::string& /*path*/) { throw no_replay(); }
+
+std::string program_at(const std::string& /*path*/, const Destination& /*destination*/) { throw no_replay(); }
+
+void serve_gdb(const std::string& /*path*/, const Destination& /*destination*/, const GdbService& /*service*/) {
   throw no_replay();
 }
 
-void list_events(const std::string& /*path*/, const std::function<void(std::string_view)>& /*print*/) {
+void list_events(const std::string& /*path*/, std::optional<Pid> /*process*/,
+                 const std::function<void(std::string_view)>& /*print*/) {
   throw no_replay();
 }
+
+std::string list_processes(const std::string& /*path*/) { throw no_replay(); }
 
 Comparison find_divergence(const std::string& /*first*/, const std::string& /*second*/) { throw no_replay(); }
 

@@ -66,7 +66,8 @@ class RecordingController final : public Controller, private Policy {
   struct Logged {
     uint64_t ticks = 0;  // at its last event
     uint64_t instructions = 0;
-    RecordedEvent entry;  // of the call that it is in, or was last in
+    RecordedEvent entry;      // of the call that it is in, or was last in
+    std::string signal_info;  // the siginfo_t of the signal that it was last given
   };
 
   uint64_t turn_length() override {
@@ -138,10 +139,11 @@ class RecordingController final : public Controller, private Policy {
 
   void signal_due(GuestThread& thread, const siginfo_t& info) override {
     signal_takers_[{thread.task().pid(), info.si_signo}] = static_cast<uint32_t>(thread.number());
+    logged(thread).signal_info.assign(reinterpret_cast<const char*>(&info), sizeof info);
     if (!is_fault(info)) return;
     RecordedEvent event = here(thread, EventKind::fault);
     event.result = info.si_signo;
-    event.detail.assign(reinterpret_cast<const char*>(&info), sizeof info);
+    event.detail = logged(thread).signal_info;
     add(std::move(event));
   }
 
@@ -149,6 +151,7 @@ class RecordingController final : public Controller, private Policy {
     RecordedEvent event = here(thread, EventKind::handler);
     event.after = std::exchange(event.before, std::nullopt);
     event.result = static_cast<int64_t>(event.after->function_argument(0));
+    event.detail = logged(thread).signal_info;
     if (event.instructions > logged(thread).instructions) event.before = interrupted_registers(thread.task());
     note_memory(thread.task().memory(), frame, event);
     add(std::move(event));
@@ -173,7 +176,8 @@ class RecordingController final : public Controller, private Policy {
            .thread = taker->second,
            .ticks = thread.ticks,
            .instructions = thread.instructions,
-           .result = WTERMSIG(status)});
+           .result = WTERMSIG(status),
+           .detail = thread.signal_info});
     }
     signal_takers_.erase(signal_takers_.lower_bound({pid, 0}), signal_takers_.upper_bound({pid, NSIG}));
   }

@@ -1,4 +1,5 @@
 #include "pmu/measurement.h"
+#include "replay/replayer/recorded_labels.h"
 #include "replay/replayer/replayer.h"
 #include "replay/replaying.h"
 
@@ -7,10 +8,20 @@ namespace {
 
 class ReplayController final : public pmu::translate::Controller {
  public:
-  ReplayController(const std::string& path, const std::string& simulation)
-      : simulation_(simulation),
+  ReplayController(const std::string& path, const ReplayRequest& request)
+      : simulation_(request.simulation),
         recording_(path),
-        replayer_(recording_, {.output = {STDOUT_FILENO, STDERR_FILENO}, .simulation = simulation}) {}
+        replayer_(recording_,
+                  {.output = {STDOUT_FILENO, STDERR_FILENO},
+                   .simulation = request.simulation,
+                   .stops_often = request.gives_ticks,
+                   .marks_output = request.marks_output,
+                   .on_event = [this](ReplayThread&, const RecordedEvent& event) { labels_.note(event); }}) {
+    labels_.note(recording_.event(0));
+  }
+
+  std::pair<Pid, Tid> ids(const GuestThread& thread) const { return labels_.ids(thread.number()); }
+  uint64_t tick(GuestThread& thread) const { return labels_.tick(thread.number(), replayer_.ticks_of(thread)); }
 
   const std::vector<std::string>& command() const { return recording_.start().command; }
 
@@ -19,12 +30,14 @@ class ReplayController final : public pmu::translate::Controller {
   }
 
   int control(Supervisor& supervisor) override {
+    supervisor_ = &supervisor;
     replayer_.start(supervisor);
     replayer_.run();
     return recording_.end().exit_status;
   }
 
   void describe(pmu::Measurement& measurement) override {
+    labels_.relabel(measurement, supervisor_->rows());
     // What shaped the run is the recording's, and not this machine's.
     for (const auto& [name, value] : recording_.conditions()) measurement.conditions[name] = value;
     measurement.statistics["replayed_events"] = recording_.end().events;
@@ -42,14 +55,18 @@ class ReplayController final : public pmu::translate::Controller {
  private:
   std::string simulation_;
   Recording recording_;
+  RecordedLabels labels_;
   Replayer replayer_;
+  const Supervisor* supervisor_ = nullptr;
 };
 
 }  // namespace
 
-Replay open_replay(const std::string& path, const std::string& simulation) {
-  const auto controller = std::make_shared<ReplayController>(path, simulation);
-  return {controller->command(), controller};
+Replay open_replay(const std::string& path, const ReplayRequest& request) {
+  const auto controller = std::make_shared<ReplayController>(path, request);
+  return {controller->command(), controller,
+          [controller](pmu::Thread& thread) { return controller->ids(dynamic_cast<GuestThread&>(thread)); },
+          [controller](pmu::Thread& thread) { return controller->tick(dynamic_cast<GuestThread&>(thread)); }};
 }
 
 }  // namespace tally::replay
