@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "cli/command.h"
+#include "cli/options/value_options.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/log.h"
@@ -131,6 +132,9 @@ class ReportCommand final : public Command {
     });
     options.duration("--from", selection.from, "Only from this long after the start");
     options.duration("--to", selection.to, "Only until this long after the start");
+    options.add("--region", "NAME", "Only this region of an exact profile, with no call paths",
+                [&selection](const std::string& name) { selection.region = name; });
+    declare_value_query(options, selection.where, selection.weight);
   }
 
   void declare_filters(Options& options) {

@@ -17,6 +17,7 @@ struct Catalog {
   std::vector<Frame> frames{1};
   std::vector<Stack> stacks{2};
   std::vector<DataObject> data{1};
+  std::vector<Signature> signatures{1};
   // Frame i has the locations from location_starts[i] up to location_starts[i + 1].
   std::vector<Location> all_locations;
   std::vector<uint32_t> location_starts = {0, 0};
@@ -27,6 +28,7 @@ struct Catalog {
   const Frame& operator[](FrameId id) const { return frames[row(id)]; }
   const Stack& operator[](StackId id) const { return stacks[row(id)]; }
   const DataObject& operator[](DataId id) const { return data[row(id)]; }
+  const Signature& operator[](SignatureId id) const { return signatures[row(id)]; }
 
   // Inlined functions, innermost first, and then the real one. There may be none.
   std::span<const Location> locations(FrameId id) const {

@@ -117,6 +117,19 @@ void read_stacks(schema::Tables::Stacks::Reader root, Catalog& catalog) {
   }
 }
 
+Signature read_signature(schema::Tables::Signature::Reader root, const Catalog& catalog) {
+  Signature signature{checked_id<uint16_t>(root.getEvent(), catalog.header.events),
+                      static_cast<SlotSet>(root.getSlots() & all_slots), root.getIsDeclared()};
+  // A slot or form of a later release reads as one that says nothing.
+  for (const auto field : root.getFields()) {
+    const auto form = static_cast<unsigned>(field.getForm());
+    signature.fields.push_back({std::min(static_cast<Slot>(field.getSlot()), Slot::none),
+                                form <= static_cast<unsigned>(Form::syscall_address) ? static_cast<Form>(form) : Form{},
+                                text_of(field.getName()), text_of(field.getType())});
+  }
+  return signature;
+}
+
 // Turns the columns into rows, and points each of `rows` at its own.
 template <typename Row>
 void read_costs(capnp::List<schema::Costs>::Reader columns, size_t events, std::vector<Row>& rows,
@@ -166,14 +179,74 @@ void read_details(schema::Samples::Reader root, const Catalog& catalog, std::vec
   }
 }
 
+void read_region_instructions(schema::Summary::Region::Reader root, const Catalog& catalog, Region& region) {
+  const auto frames = root.getFrameDelta();
+  if (frames.size() == 0) return;
+  const Column executions(root.getExecutions(), frames.size());
+  uint64_t frame = 0;
+  for (unsigned i = 0; i < frames.size(); ++i) {
+    region.instructions.push_back({checked_id<FrameId>(frame += frames[i], catalog.frames), executions[i]});
+  }
+  require(root.getCosts().size() == catalog.header.events.size(), "the costs do not match the events");
+  for (const auto costs : root.getCosts()) {
+    const Column column(costs.getValues(), frames.size());
+    for (unsigned i = 0; i < frames.size(); ++i) region.instructions[i].costs.push_back(column[i]);
+  }
+}
+
+void read_slot(schema::Values::Slot::Reader root, Slot slot, const Catalog& catalog, std::vector<Values>& rows) {
+  const size_t count = std::ranges::count_if(rows, [&](const Values& values) { return values.has(slot); });
+  const Column deltas(root.getNumberDelta(), count);
+  const Column texts(root.getText(), count);
+  const size_t index = index_of(slot);
+  uint64_t number = 0;
+  for (unsigned i = 0; Values& values : rows) {
+    if (!values.has(slot)) continue;
+    values.numbers[index] = number += deltas[i];
+    if (index < argument_count) values.texts[index] = checked_id<StringId>(texts[i], catalog.strings);
+    ++i;
+  }
+}
+
+void read_values(schema::Values::Reader root, const Catalog& catalog, std::vector<Values>& rows) {
+  const Column signatures(root.getSignature(), rows.size());
+  const Column present(root.getPresent(), rows.size());
+  const Column unreadable(root.getUnreadable(), rows.size());
+  for (unsigned i = 0; i < rows.size(); ++i) {
+    rows[i] = {checked_id<SignatureId>(signatures[i], catalog.signatures), static_cast<SlotSet>(present[i] & all_slots),
+               static_cast<SlotSet>(unreadable[i] & all_slots)};
+  }
+  const auto slots = root.getSlots();
+  require(slots.size() >= slot_count, "the values lack a slot");
+  for (unsigned i = 0; i < slot_count; ++i) read_slot(slots[i], static_cast<Slot>(i), catalog, rows);
+}
+
+void read_ticks_and_values(schema::Samples::Reader root, const Catalog& catalog, std::vector<Sample>& rows,
+                           std::vector<Values>& values) {
+  const Column flags(root.getFlags(), rows.size());
+  const auto count_with = [&](unsigned flag) {
+    size_t count = 0;
+    for (const uint8_t bits : root.getFlags()) count += (bits & flag) != 0 ? 1 : 0;
+    return count;
+  };
+  const Column ticks(root.getTickDelta(), count_with(wire::has_tick));
+  values.resize(count_with(wire::has_values));
+  if (!values.empty()) read_values(root.getValues(), catalog, values);
+  uint64_t tick = 0;
+  for (unsigned i = 0, ticked = 0, valued = 0; i < rows.size(); ++i) {
+    rows[i].tick = (flags[i] & wire::has_tick) != 0 ? std::optional(tick += ticks[ticked++]) : std::nullopt;
+    rows[i].values = (flags[i] & wire::has_values) != 0 ? &values[valued++] : nullptr;
+  }
+}
+
 }  // namespace
 
 template <typename Root, typename Body>
 void Decoder::parse(Bytes message, const Body& body) {
   const kj::ArrayPtr words(reinterpret_cast<const capnp::word*>(message.data()), message.size() / sizeof(capnp::word));
   capnp::ReaderOptions options;
-  // We read each part once, so only a message whose pointers overlap can reach this.
-  options.traversalLimitInWords = 2 * words.size() + 64;
+  // We read no part more than a few times, so only a message whose pointers overlap can reach this.
+  options.traversalLimitInWords = 5 * words.size() + 64;
   try {
     capnp::FlatArrayMessageReader reader(words, options);
     body(reader.getRoot<Root>());
@@ -197,7 +270,8 @@ void Decoder::header(Bytes message) {
     read_strings(root.getNotes(), header.notes);
     for (const auto event : root.getEvents()) {
       header.events.push_back({text_of(event.getName()), text_of(event.getEncoding()), event.getPeriod(),
-                               checked_enum(event.getUnit(), Unit::nanoseconds), text_of(event.getEngine())});
+                               checked_enum(event.getUnit(), Unit::nanoseconds), text_of(event.getEngine()),
+                               event.getWeighted()});
       require(header.events.size() <= event_limit, "there are too many events");
     }
     for (const auto cpu : root.getCpus()) {
@@ -222,6 +296,8 @@ void Decoder::tables(Bytes message) {
       catalog_.data.push_back({text_of(object.getSymbol()), text_of(object.getMapping()), object.getStart(),
                                object.getFileOffset(), object.getDevice(), object.getInode(), object.getShared()});
     }
+    for (const auto signature : root.getSignatures())
+      catalog_.signatures.push_back(read_signature(signature, catalog_));
     read_frames(root.getFrames(), catalog_);
     read_stacks(root.getStacks(), catalog_);
   });
@@ -235,6 +311,7 @@ void Decoder::summary(Bytes message) {
     for (const auto total : root.getTotals()) {
       summary.totals.push_back({text_of(total.getEngine()), checked_enum(total.getQuality(), Quality::incomplete),
                                 total.getTotal(), total.getLost(), text_of(total.getNote())});
+      if (total.getModelled()) summary.totals.back().quality = Quality::modelled;
     }
     require(summary.totals.size() == catalog_.header.events.size(), "the totals do not match the events");
     for (const auto stored : root.getRegions()) {
@@ -242,6 +319,7 @@ void Decoder::summary(Bytes message) {
       for (const auto count : stored.getCounts()) {
         region.counts[checked_id<size_t>(count.getEvent(), catalog_.header.events)] = count.getValue();
       }
+      read_region_instructions(stored, catalog_, region);
     }
     summary.host = read_facts(root.getHost());
     summary.conditions = read_facts(root.getConditions());
@@ -269,6 +347,7 @@ std::span<const Sample> Decoder::samples(Bytes message) {
     }
     read_details(root, catalog_, samples_);
     read_counters(root, catalog_, samples_, counters_);
+    read_ticks_and_values(root, catalog_, samples_, values_);
   });
   return samples_;
 }

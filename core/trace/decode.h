@@ -28,6 +28,7 @@ class Decoder {
   Catalog& catalog_;
   std::vector<Sample> samples_;
   std::vector<CounterValue> counters_;
+  std::vector<Values> values_;
   std::vector<PathCost> path_costs_;
   std::vector<InstructionCost> instruction_costs_;
   std::vector<uint64_t> costs_;

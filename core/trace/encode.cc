@@ -60,6 +60,7 @@ class ColumnWriter {
 
   template <typename Field>
   void delta(Init<uint64_t> init, const Field& field) {
+    if (rows_.empty()) return;
     auto list = (builder_.*init)(length(rows_));
     uint64_t previous = 0;
     for (unsigned i = 0; i < rows_.size(); ++i) {
@@ -122,6 +123,23 @@ void fill_data(capnp::List<schema::Tables::DataObject>::Builder list, const Tabl
   }
 }
 
+void fill_signatures(capnp::List<schema::Tables::Signature>::Builder list, const TableUpdate& tables) {
+  for (unsigned i = 0; const Signature& signature : tables.signatures) {
+    auto entry = list[i++];
+    entry.setEvent(signature.event);
+    entry.setSlots(signature.slots);
+    entry.setIsDeclared(signature.is_declared);
+    auto fields = entry.initFields(length(signature.fields));
+    for (unsigned j = 0; const Field& field : signature.fields) {
+      auto stored = fields[j++];
+      stored.setSlot(static_cast<uint8_t>(field.slot));
+      stored.setForm(static_cast<schema::Tables::Form>(field.form));
+      stored.setName(blob(field.name));
+      stored.setType(blob(field.type));
+    }
+  }
+}
+
 unsigned mark_bits(const Frame& frame) {
   return (frame.marks.kernel ? wire::kernel_mark : 0) | (frame.marks.jit ? wire::jit_mark : 0) |
          (frame.marks.no_debug_info ? wire::no_debug_info_mark : 0);
@@ -153,7 +171,27 @@ void fill_stacks(schema::Tables::Stacks::Builder root, const TableUpdate& tables
 }
 
 unsigned flag_bits(const Sample& sample) {
-  return static_cast<unsigned>(sample.state) | (sample.data_address ? wire::has_data_address : 0);
+  return static_cast<unsigned>(sample.state) | (sample.data_address ? wire::has_data_address : 0) |
+         (sample.tick ? wire::has_tick : 0) | (sample.values != nullptr ? wire::has_values : 0);
+}
+
+void fill_values(schema::Values::Builder root, const std::vector<const Values*>& rows) {
+  ColumnWriter columns(root, rows);
+  columns.plain(&schema::Values::Builder::initSignature, &Values::signature);
+  columns.plain(&schema::Values::Builder::initPresent, &Values::present);
+  columns.plain(&schema::Values::Builder::initUnreadable, &Values::unreadable);
+  auto slots = root.initSlots(slot_count);
+  std::vector<const Values*> holders;
+  for (unsigned i = 0; i < slot_count; ++i) {
+    const auto slot = static_cast<Slot>(i);
+    holders.clear();
+    std::ranges::copy_if(rows, std::back_inserter(holders), [&](const Values* values) { return values->has(slot); });
+    ColumnWriter column(slots[i], holders);
+    column.delta(&schema::Values::Slot::Builder::initNumberDelta,
+                 [&](const Values* values) { return (*values)[slot]; });
+    if (i >= argument_count) continue;
+    column.plain(&schema::Values::Slot::Builder::initText, [&](const Values* values) { return values->texts[i]; });
+  }
 }
 
 void fill_regions(capnp::List<schema::Summary::Region>::Builder list, const Summary& summary) {
@@ -166,12 +204,18 @@ void fill_regions(capnp::List<schema::Summary::Region>::Builder list, const Summ
       counts[j].setEvent(static_cast<uint16_t>(event));
       counts[j++].setValue(value);
     }
+    if (region.instructions.empty()) continue;
+    ColumnWriter columns(entry, region.instructions);
+    columns.delta(&schema::Summary::Region::Builder::initFrameDelta, &Region::Instruction::frame);
+    columns.plain(&schema::Summary::Region::Builder::initExecutions, &Region::Instruction::executions);
+    fill_costs(entry, std::span(region.instructions));
   }
 }
 
 }  // namespace
 
 // The enumerations are stored by number.
+static_assert(static_cast<int>(Form::syscall_address) == static_cast<int>(schema::Tables::Form::SYSCALL_ADDRESS));
 static_assert(static_cast<int>(Content::exact_flat) == static_cast<int>(schema::Header::Content::EXACT_FLAT));
 static_assert(static_cast<int>(Unit::nanoseconds) == static_cast<int>(schema::Header::Unit::NANOSECONDS));
 static_assert(static_cast<int>(Quality::sampled) == static_cast<int>(schema::Summary::Quality::SAMPLED));
@@ -198,6 +242,7 @@ void encode(ContainerWriter& file, const Header& header) {
     entry.setPeriod(event.period);
     entry.setUnit(static_cast<schema::Header::Unit>(event.unit));
     entry.setEngine(blob(event.engine));
+    entry.setWeighted(event.weighted);
   }
   auto cpus = root.initCpus(length(header.cpus));
   for (unsigned i = 0; const Cpu& cpu : header.cpus) {
@@ -217,6 +262,7 @@ void encode(ContainerWriter& file, const TableUpdate& tables) {
   fill_modules(root.initModules(length(tables.modules)), tables);
   fill_threads(root.initThreads(length(tables.threads)), tables);
   fill_data(root.initData(length(tables.data)), tables);
+  fill_signatures(root.initSignatures(length(tables.signatures)), tables);
   fill_frames(root.initFrames(), tables);
   fill_stacks(root.initStacks(), tables);
   emit(file, MessageKind::tables, message);
@@ -242,7 +288,15 @@ void encode(ContainerWriter& file, std::span<const Sample> rows) {
   columns.plain(&Builder::initCounterCount, [](const Sample& sample) { return sample.counters.size(); });
 
   std::vector<CounterValue> all;
-  for (const Sample& sample : rows) all.insert(all.end(), sample.counters.begin(), sample.counters.end());
+  std::vector<uint64_t> ticks;
+  std::vector<const Values*> values;
+  for (const Sample& sample : rows) {
+    all.insert(all.end(), sample.counters.begin(), sample.counters.end());
+    if (sample.tick) ticks.push_back(*sample.tick);
+    if (sample.values != nullptr) values.push_back(sample.values);
+  }
+  ColumnWriter(root, ticks).delta(&Builder::initTickDelta, std::identity{});
+  if (!values.empty()) fill_values(root.initValues(), values);
   ColumnWriter counters(root, all);
   counters.plain(&Builder::initCounterEvent, &CounterValue::event);
   counters.plain(&Builder::initCounterValue, &CounterValue::value);
@@ -299,7 +353,9 @@ void encode(ContainerWriter& file, const Summary& summary) {
   for (unsigned i = 0; const EventTotal& total : summary.totals) {
     auto entry = totals[i++];
     entry.setEngine(blob(total.engine));
-    entry.setQuality(static_cast<schema::Summary::Quality>(total.quality));
+    const bool modelled = total.quality == Quality::modelled;
+    entry.setQuality(static_cast<schema::Summary::Quality>(modelled ? Quality::estimated : total.quality));
+    entry.setModelled(modelled);
     entry.setTotal(total.total);
     entry.setLost(total.lost);
     entry.setNote(blob(total.note));

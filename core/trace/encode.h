@@ -12,6 +12,7 @@ struct TableUpdate {
   std::vector<std::pair<ModuleId, Module>> modules;
   std::vector<std::pair<ThreadId, Thread>> threads;
   std::vector<DataObject> data;
+  std::vector<Signature> signatures;
   std::vector<Frame> frames;
   std::vector<uint16_t> location_counts;  // of each frame
   std::vector<Location> locations;

@@ -51,6 +51,7 @@ struct Header {
     period @2 :UInt64;  # 0 if it is only read when another event triggers
     unit @3 :Unit;
     engine @4 :Data;
+    weighted @5 :Bool;  # a sample's weight is the period times some value of it
   }
 
   struct Cpu {
@@ -70,6 +71,7 @@ struct Tables {
   data @3 :List(DataObject);
   frames @4 :Frames;
   stacks @5 :Stacks;
+  signatures @6 :List(Signature);
 
   struct Module {
     id @0 :UInt32;  # the next row, or an earlier one to replace
@@ -96,6 +98,34 @@ struct Tables {
     device @4 :UInt64;
     inode @5 :UInt64;
     shared @6 :Bool;
+  }
+
+  # The slots are 0 to 5 for arg1 to arg6, 6 for ret, 7 for old and 8 for new. A set of them has a bit for each.
+  struct Signature {
+    event @0 :UInt16;
+    slots @1 :UInt16;  # those that events of its kind have
+    isDeclared @2 :Bool;  # the fields are all that there is
+    fields @3 :List(Field);
+  }
+
+  struct Field {
+    slot @0 :UInt8;  # 9 if its value is not kept
+    form @1 :Form;
+    name @2 :Data;
+    type @3 :Data;
+  }
+
+  enum Form {
+    unknown @0;
+    signedInteger @1;
+    unsignedInteger @2;
+    hexadecimal @3;
+    octal @4;
+    boolean @5;
+    path @6;
+    descriptor @7;
+    syscallResult @8;
+    syscallAddress @9;
   }
 
   struct Frames {
@@ -128,7 +158,7 @@ struct Samples {
   stack @4 :List(UInt32);
   weight @5 :List(UInt64);
   cpuPlusOne @6 :List(UInt32);
-  flags @7 :List(UInt8);  # 1 running, 2 blocked, 4 has a data address
+  flags @7 :List(UInt8);  # 1 running, 2 blocked, 4 has a data address, 8 has a tick, 16 has values
   dataAddress @8 :List(UInt64);
   data @9 :List(UInt32);
   latency @10 :List(UInt64);
@@ -138,6 +168,22 @@ struct Samples {
   # The further counters of all the samples in turn.
   counterEvent @13 :List(UInt16);
   counterValue @14 :List(UInt64);
+
+  # These have a row for each sample with the flag.
+  tickDelta @15 :List(UInt64);
+  values @16 :Values;
+}
+
+struct Values {
+  signature @0 :List(UInt32);
+  present @1 :List(UInt16);  # sets of slots
+  unreadable @2 :List(UInt16);
+  slots @3 :List(Slot);
+
+  struct Slot {
+    numberDelta @0 :List(UInt64);  # with a row wherever the slot is present
+    text @1 :List(UInt32);  # likewise
+  }
 }
 
 # Kind 4. Here and below, `costs` has a column for each event.
@@ -198,12 +244,18 @@ struct Summary {
     total @2 :UInt64;
     lost @3 :UInt64;
     note @4 :Data;
+    modelled @5 :Bool;  # takes the place of `quality`, which then says `estimated` to readers that lack this field
   }
 
   struct Region {
     name @0 :Data;
     entries @1 :UInt64;
     counts @2 :List(Count);
+
+    # In an exact profile, the region's share of each instruction. `frameDelta` has a value for each row.
+    frameDelta @3 :List(UInt64);
+    executions @4 :List(UInt64);
+    costs @5 :List(Costs);
   }
 
   struct Count {

@@ -1,7 +1,7 @@
 // What a trace holds.
 //
 // A trace is self-contained: it names every address that it mentions, so it reads the same with the binaries gone.
-// Strings, modules, threads, frames, stacks and data objects are tables whose rows are referred to by id. The figures
+// Strings, modules, threads, frames, stacks, data objects and signatures are tables whose rows have ids. The figures
 // are rows of four kinds: a Sample for each recorded event and, in an exact profile, PathCost, InstructionCost and
 // CallEdge. Rows with equal keys add up. writer.h and reader.h move all this to and from a file, and
 // docs/trace-format.md describes the bytes.
@@ -14,11 +14,11 @@
 #include <vector>
 
 #include "core/quality.h"
+#include "core/trace/values.h"
 #include "core/types.h"
 
 namespace tally::trace {
 
-enum class StringId : uint32_t { empty };
 enum class ModuleId : uint32_t { unknown };
 enum class ThreadId : uint32_t { unknown };
 enum class FrameId : uint32_t { none };
@@ -46,7 +46,8 @@ struct EventType {
   std::string encoding;  // as text, such as "type=4 config=0x5101c4"; empty if it has none
   uint64_t period = 1;   // at the start; 0 if the event triggers nothing, and is read when another does
   Unit unit = Unit::count;
-  std::string engine;  // if known at the start, so that a trace which was cut short can name it
+  std::string engine;     // if known at the start, so that a trace which was cut short can name it
+  bool weighted = false;  // a sample's weight is the period times some value of it, such as a number of bytes
 };
 
 struct Cpu {
@@ -85,9 +86,17 @@ struct EventTotal {
 };
 
 struct Region {
+  // The region's share of an instruction, in an exact profile.
+  struct Instruction {
+    FrameId frame{};
+    uint64_t executions = 0;
+    std::vector<uint64_t> costs;  // one for each event
+  };
+
   std::string name;
   uint64_t entries = 0;
   std::map<size_t, uint64_t> counts;  // by event
+  std::vector<Instruction> instructions;
 };
 
 // What is known only at the end.
@@ -187,6 +196,8 @@ struct Sample {
   uint64_t latency = 0;      // cycles; 0 if not measured
   uint64_t data_source = 0;  // perf_mem_data_src; 0 if not measured
   std::span<const CounterValue> counters;
+  std::optional<uint64_t> tick;  // the moment in the recording, if the trace is of a replay
+  const Values* values = nullptr;
 };
 
 // In the three rows of an exact profile, `costs` has one value for each event of the header.

@@ -17,5 +17,7 @@ inline constexpr unsigned no_debug_info_mark = 4;
 
 inline constexpr unsigned state_mask = 3;  // a ThreadState
 inline constexpr unsigned has_data_address = 4;
+inline constexpr unsigned has_tick = 8;
+inline constexpr unsigned has_values = 16;
 
 }  // namespace tally::trace::wire

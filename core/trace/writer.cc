@@ -32,6 +32,7 @@ template <typename Row, typename Value = uint64_t>
 struct Batch {
   std::vector<Row> rows;
   std::vector<Value> values;
+  std::vector<Values> event_values;  // of samples
 
   bool is_full() const { return rows.size() >= batch_rows || values.size() + event_limit > batch_values; }
 
@@ -41,6 +42,12 @@ struct Batch {
     values.reserve(batch_values);  // so that they never move
     values.insert(values.end(), given.begin(), given.end());
     return std::span(values).last(given.size());
+  }
+
+  const Values* keep(const Values* given) {
+    if (given == nullptr) return nullptr;
+    event_values.reserve(batch_rows);
+    return &event_values.emplace_back(*given);
   }
 };
 
@@ -123,6 +130,7 @@ class Writer::State {
     uint32_t& id = stack_ids_[IntegerMap::pair(row(parent), row(frame))];
     if (id != 0) return StackId{id};
     id = stack_count++;
+    is_truncated.push_back(is_truncated[row(parent)]);
     update.stacks.push_back({frame, parent});
     tables_grew(sizeof(Stack));
     return StackId{id};
@@ -180,9 +188,12 @@ class Writer::State {
   std::map<Module, ModuleId> module_ids;
   std::vector<Thread> threads{1};
   std::map<DataObject, DataId> data_ids;
+  std::map<Signature, SignatureId> signature_ids;
   std::vector<IntegerMap> frame_ids{1};  // by module, then address
   uint32_t frame_count = 1;
   uint32_t stack_count = 2;
+  std::vector<bool> is_truncated = {false, true};  // by stack
+  SampleCounts sample_counts;
 
   Batch<Sample, CounterValue> samples;
   Batch<PathCost> path_costs;
@@ -205,6 +216,7 @@ class Writer::State {
     guarded([&] { encode(file, std::span<const Row>(batch.rows)); });
     batch.rows.clear();
     batch.values.clear();
+    batch.event_values.clear();
   }
 
   // A program may record one event and then sleep, so the flush cannot wait for the recorder's next call.
@@ -247,6 +259,11 @@ uint64_t Writer::bytes_written() const {
   return state_->file.bytes_written();
 }
 
+Writer::SampleCounts Writer::sample_counts() const {
+  const std::scoped_lock guard(state_->mutex);
+  return state_->sample_counts;
+}
+
 ModuleId Writer::intern_module(const Module& module) {
   const auto guard = state_->lock();
   const ModuleId next{static_cast<uint32_t>(state_->modules.size())};
@@ -268,6 +285,25 @@ DataId Writer::intern_data(const DataObject& object) {
     state_->tables_grew(sizeof object + object.symbol.size() + object.mapping.size());
   }
   return entry->second;
+}
+
+SignatureId Writer::intern_signature(const Signature& signature) {
+  const auto guard = state_->lock();
+  const SignatureId next{static_cast<uint32_t>(state_->signature_ids.size() + 1)};
+  const auto [entry, is_new] = state_->signature_ids.try_emplace(signature, next);
+  state_->holds_secrets = true;
+  if (is_new) {
+    state_->update.signatures.push_back(signature);
+    state_->tables_grew(sizeof signature + signature.fields.size() * sizeof(Field));
+  }
+  return entry->second;
+}
+
+StringId Writer::intern_string(std::string_view text) {
+  const auto guard = state_->lock();
+  const StringId id = state_->intern(text);
+  state_->tables_grew(0);
+  return id;
 }
 
 StackId Writer::intern_stack(StackId parent, FrameId frame) {
@@ -327,13 +363,18 @@ FrameId Writer::find_frame(ModuleId module, uint64_t address) const {
   return FrameId{state_->frame_ids.at(row(module)).find(address)};
 }
 
-void Writer::add(const Sample& sample) {
+void Writer::add(std::span<const Sample> samples) {
   const auto guard = state_->lock();
-  assert(sample.event < header().events.size() && row(sample.stack) < state_->stack_count);
-  state_->holds_secrets |= sample.data_address >= kernel_half;
-  Sample copy = sample;
-  copy.counters = state_->samples.keep(sample.counters);
-  state_->append(state_->samples, copy);
+  for (const Sample& sample : samples) {
+    assert(sample.event < header().events.size() && row(sample.stack) < state_->stack_count);
+    state_->holds_secrets |= sample.data_address >= kernel_half || sample.values != nullptr;
+    Sample copy = sample;
+    copy.counters = state_->samples.keep(sample.counters);
+    copy.values = state_->samples.keep(sample.values);
+    state_->append(state_->samples, copy);
+    ++state_->sample_counts.all;
+    if (state_->is_truncated[row(sample.stack)]) ++state_->sample_counts.truncated;
+  }
 }
 
 void Writer::add(const PathCost& cost) {

@@ -11,6 +11,11 @@ namespace tally::trace {
 // within a second. Any call may throw because the disk is full. Calls may come from several threads.
 class Writer {
  public:
+  struct SampleCounts {
+    uint64_t all = 0;
+    uint64_t truncated = 0;  // those whose stack is
+  };
+
   // An existing file is renamed to PATH.old. With an empty path, the next profile_NNNN.tally is made.
   Writer(const std::string& path, Header header);
   Writer(const Writer&) = delete;
@@ -22,10 +27,13 @@ class Writer {
   const Header& header() const;
   // Compressed bytes in the file so far.
   uint64_t bytes_written() const;
+  SampleCounts sample_counts() const;
 
   // Equal values get equal ids.
   ModuleId intern_module(const Module& module);
   DataId intern_data(const DataObject& object);
+  SignatureId intern_signature(const Signature& signature);
+  StringId intern_string(std::string_view text);
   StackId intern_stack(StackId parent, FrameId frame);
   StackId intern_stack(std::span<const FrameId> innermost_first, bool truncated);
 
@@ -40,7 +48,8 @@ class Writer {
   // The frame last added for an address, or none.
   FrameId find_frame(ModuleId module, uint64_t address) const;
 
-  void add(const Sample& sample);
+  void add(const Sample& sample) { add({&sample, 1}); }
+  void add(std::span<const Sample> samples);
   void add(const PathCost& cost);
   void add(const InstructionCost& cost);
   void add(const CallEdge& edge);
@@ -48,7 +57,7 @@ class Writer {
   void add_message(MessageKind kind, Bytes message);
 
   // Only its owner can read a trace, unless the caller says here that it holds no other user's process. Then finish()
-  // gives it the usual permissions, provided that it has no kernel address and no message of another layer.
+  // gives it the usual permissions, provided that it has no kernel address, values or message of another layer.
   void allow_sharing();
 
   void flush();

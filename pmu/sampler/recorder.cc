@@ -125,10 +125,13 @@ struct Recorder::State {
     if (row.id != trace::ThreadId::unknown) writer.rename_thread(row.id, name);
   }
 
-  trace::ThreadId thread_id(Pid pid, Tid tid) {
+  trace::ThreadId thread_id(Pid pid, Tid tid, Thread* stopped_thread = nullptr) {
     ThreadRow& row = threads[{pid, tid}];
     if (row.id != trace::ThreadId::unknown) return row.id;
     if (row.name.empty() && options.live) row.name = thread_name_from_proc(pid, tid);
+    if (options.replayed != nullptr && stopped_thread != nullptr) {
+      std::tie(pid, tid) = options.replayed->recorded_ids(*stopped_thread);
+    }
     return row.id = writer.add_thread({pid, tid, row.name});
   }
 
@@ -168,9 +171,11 @@ struct Recorder::State {
     return module == nullptr || !module->is_outermost(last.value - bias);
   }
 
+  bool is_left_out(uint64_t time) const { return time >= stop_time || pauses.covers(time); }
+
   bool skipped(const trace::Sample& sample) {
+    if (!is_left_out(sample.time)) return false;
     const bool late = sample.time >= stop_time;
-    if (!late && !pauses.covers(sample.time)) return false;
     const auto leave_out = [&](size_t event, uint64_t weight) {
       weights.at(event).paused += weight;
       if (late) weights[event].late += weight;
@@ -180,14 +185,15 @@ struct Recorder::State {
     return true;
   }
 
-  // Completes a sample, whose stack is in `frames`, and writes it.
-  void write(trace::Sample& sample, const ProcessView& view, bool truncated) {
+  // Completes a sample, whose stack is in `frames`.
+  void complete(trace::Sample& sample, const ProcessView& view, bool truncated) {
     sample.stack = writer.intern_stack(frames, truncated);
     if (sample.data_address) sample.data = namer.data(view, {*sample.data_address});
-    writer.add(sample);
-    weights.at(sample.event).recorded += sample.weight;
-    ++samples;
-    if (truncated) ++truncated_samples;
+  }
+
+  void write(std::span<const trace::Sample> batch) {
+    writer.add(batch);
+    for (const trace::Sample& sample : batch) weights.at(sample.event).recorded += sample.weight;
   }
 
   std::mutex mutex;
@@ -201,8 +207,6 @@ struct Recorder::State {
   Pauses pauses;
   uint64_t stop_time = UINT64_MAX;
   std::vector<EventWeights> weights;
-  uint64_t samples = 0;
-  uint64_t truncated_samples = 0;
   // Reused from one stack to the next.
   std::vector<symbols::StackFrame> unwound;
   std::vector<trace::FrameId> frames;
@@ -216,23 +220,41 @@ Recorder::~Recorder() = default;
 trace::Writer& Recorder::writer() { return state_->writer; }
 
 void Recorder::record(Thread& thread, const Occurrence& occurrence) {
+  const trace::Sample sample = describe(thread, occurrence);
+  record({&sample, 1});
+}
+
+void Recorder::record(std::span<const trace::Sample> samples) {
+  const std::scoped_lock lock(state_->mutex);
+  size_t first = 0;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (!state_->skipped(samples[i])) continue;
+    state_->write(samples.subspan(first, i - first));
+    first = i + 1;
+  }
+  state_->write(samples.subspan(first));
+}
+
+trace::Sample Recorder::describe(Thread& thread, const Occurrence& occurrence) {
   const std::scoped_lock lock(state_->mutex);
   trace::Sample sample{
       .event = static_cast<uint16_t>(occurrence.event), .time = monotonic_now(), .weight = occurrence.weight};
-  if (state_->skipped(sample)) return;
+  if (state_->is_left_out(sample.time)) return sample;
+  if (state_->options.replayed != nullptr) sample.tick = state_->options.replayed->tick(thread);
   const process::Task& task = thread.task();
   ProcessView& view = state_->view_of(thread);
   if (const auto address = occurrence.data_address) {
     sample.data_address = address->value;
     if (view.data_is_stale || view.space.region_at(*address) == nullptr) reread(view, task.tid());
   }
-  sample.thread = state_->thread_id(task.pid(), task.tid());
+  sample.thread = state_->thread_id(task.pid(), task.tid(), &thread);
   state_->frames.assign(1, trace::FrameId::none);
   // The registers belong to the pc, so that is where unwinding starts, whichever instruction takes the blame.
   const bool truncated = occurrence.instruction_only || state_->unwind(view, thread);
   if (occurrence.instruction) state_->frames.front() = state_->namer.frame(view, *occurrence.instruction);
   if (state_->frames.front() == trace::FrameId::none) state_->frames.clear();
-  state_->write(sample, view, truncated);
+  state_->complete(sample, view, truncated);
+  return sample;
 }
 
 void Recorder::forget_data_mappings(Pid pid) {
@@ -243,7 +265,7 @@ void Recorder::forget_data_mappings(Pid pid) {
 
 trace::ThreadId Recorder::thread_id(Thread& thread) {
   const std::scoped_lock lock(state_->mutex);
-  return state_->thread_id(thread.task().pid(), thread.task().tid());
+  return state_->thread_id(thread.task().pid(), thread.task().tid(), &thread);
 }
 
 trace::FrameId Recorder::frame_at(Pid pid, Address address) {
@@ -281,7 +303,8 @@ void Recorder::record(const CapturedSample& sample) {
   ProcessView& view = state_->view_of(state_->captured, sample.pid, sample.tid);
   if (view.space.advance_to(row.time)) view.frames.clear();
   row.thread = state_->thread_id(sample.pid, sample.tid);
-  state_->write(row, view, state_->unwind(view, sample));
+  state_->complete(row, view, state_->unwind(view, sample));
+  state_->write({&row, 1});
 }
 
 void Recorder::expect_mapping(Pid pid, const process::MapEntry& mapping, uint64_t time) {
@@ -357,7 +380,10 @@ trace::Summary Recorder::finish(const Measurement& measurement) {
                                         header.events[i].name, group_digits(paused), is_time ? " ns" : ""));
   }
   for (const RegionCounts& region : measurement.regions) {
-    summary.regions.push_back({region.name, region.entries, region.values});
+    trace::Region& stored = summary.regions.emplace_back(trace::Region{region.name, region.entries, region.values});
+    for (const RegionCounts::Instruction& instruction : region.instructions) {
+      stored.instructions.push_back({trace::FrameId{instruction.frame}, instruction.executions, instruction.costs});
+    }
   }
   for (std::string& note : state_->namer.notes()) summary.notes.push_back(std::move(note));
   // A recording of the whole system meets the files of other users, and the frames of each such file say why they have
@@ -369,15 +395,9 @@ trace::Summary Recorder::finish(const Measurement& measurement) {
   return summary;
 }
 
-uint64_t Recorder::samples() const {
-  const std::scoped_lock lock(state_->mutex);
-  return state_->samples;
-}
+uint64_t Recorder::samples() const { return state_->writer.sample_counts().all; }
 
-uint64_t Recorder::truncated_samples() const {
-  const std::scoped_lock lock(state_->mutex);
-  return state_->truncated_samples;
-}
+uint64_t Recorder::truncated_samples() const { return state_->writer.sample_counts().truncated; }
 
 void Recorder::launched(Pid /*pid*/) {
   const std::scoped_lock lock(state_->mutex);

@@ -41,6 +41,17 @@ struct CapturedSample {
   Bytes stack;  // a copy of the memory from the stack pointer up
 };
 
+// What only a replay knows of its threads.
+class ReplayedRun {
+ public:
+  virtual ~ReplayedRun() = default;
+
+  // Those that the thread had when it was recorded.
+  virtual std::pair<Pid, Tid> recorded_ids(Thread& thread) = 0;
+  // The present moment, as --to-tick takes it.
+  virtual uint64_t tick(Thread& thread) = 0;
+};
+
 struct RecorderOptions {
   size_t depth_limit = symbols::default_depth_limit;
   // False when importing: the processes are not this machine's of today, so /proc says nothing about them. Files are
@@ -49,6 +60,7 @@ struct RecorderOptions {
   // When importing, whether the recording's kernel is the one that is running, so that its symbols apply.
   bool same_kernel = false;
   symbols::Architecture architecture = symbols::host_architecture;
+  ReplayedRun* replayed = nullptr;
 };
 
 // As an Observer it asks for nothing, so it never causes a tracer. An engine that records stopped threads sets
@@ -63,6 +75,9 @@ class Recorder final : public Observer {
 
   // Stopped threads.
   void record(Thread& thread, const Occurrence& occurrence);
+  // The two halves of that, for an occurrence whose values come later, or whose stack was interned in another way.
+  trace::Sample describe(Thread& thread, const Occurrence& occurrence);
+  void record(std::span<const trace::Sample> samples);
   // Says that mappings of data may have changed, which matters only for naming data addresses.
   void forget_data_mappings(Pid pid);
 

@@ -65,6 +65,11 @@ std::vector<std::string> command_of_process(Pid pid) {
   return {words.begin(), words.end()};
 }
 
+bool is_weighted(const Job& job, size_t index) {
+  return needs_values(job, index) &&
+         (job.values.weight || job.events[index].program->kind == events::ProgramEvent::allocated_bytes);
+}
+
 bool is_own_target(const Target& target) {
   if (!target.pid) return !target.whole_system;
   // A process that has changed its user, or may not be dumped, has files that are root's.
@@ -96,14 +101,15 @@ trace::Header make_trace_header(const Job& job, std::span<const std::string> eng
                              .encoding = events::describe_encodings(event),
                              .period = i < job.periods.size() ? job.periods[i] : 1,
                              .unit = counts_time(event) ? trace::Unit::nanoseconds : trace::Unit::count,
-                             .engine = i < engines.size() ? engines[i] : ""});
+                             .engine = i < engines.size() ? engines[i] : "",
+                             .weighted = is_weighted(job, i)});
   }
   return header;
 }
 
 Recording::Recording(const std::string& path, trace::Header header, Job& job, const RecorderOptions& options)
     : writer_(path, std::move(header)), recorder_(writer_, options) {
-  if (is_own_target(job.target)) writer_.allow_sharing();
+  if (is_own_target(job.target) && !job.values.keep) writer_.allow_sharing();
   job.recorder = &recorder_;
   job.observers.insert(job.observers.begin(), {&recorder_, this});
 }

@@ -2,6 +2,7 @@
 #include "core/escape.h"
 #include "core/text.h"
 #include "report/export/exports.h"
+#include "report/model/value_text.h"
 
 namespace tally::report {
 namespace {
@@ -36,6 +37,15 @@ std::string position_cells(const View& view, const ViewRow& row) {
   return fmt::format("{},,,{},{}", row.id, to_string(row.role), escape_csv(join(groups, " / ")));
 }
 
+// Each begins with its comma.
+std::string value_cells(const trace::Catalog& catalog, const trace::Values& values) {
+  std::string cells;
+  for (size_t i = 0; i < trace::slot_count; ++i) {
+    cells += values.has(static_cast<trace::Slot>(i)) ? "," + hex({values.numbers[i]}) : ",";
+  }
+  return cells + "," + escape_csv(describe_values(catalog, values));
+}
+
 }  // namespace
 
 void write_csv(Output& out, const View& view) {
@@ -64,7 +74,10 @@ void write_csv(Output& out, const View& view) {
 void write_csv(Output& out, const Profile& profile, const EventList& list) {
   const trace::Catalog& catalog = *profile.catalog;
   out << "event,engine,quality,time,weight,pid,tid,thread,cpu,state,data_address,data,latency,"
-         "function,module,file,line,address,stack\n";
+         "function,module,file,line,address,stack";
+  const bool has_ticks = list.has_ticks();
+  const bool has_values = catalog.signatures.size() > 1;
+  out << (has_ticks ? ",tick" : "") << (has_values ? ",arg1,arg2,arg3,arg4,arg5,arg6,ret,old,new,values\n" : "\n");
   for (const ListedEvent& event : list.events) {
     const trace::Thread& thread = catalog[event.thread];
     const EventDetail& detail = list.details[event.detail];
@@ -72,12 +85,15 @@ void write_csv(Output& out, const Profile& profile, const EventList& list) {
     std::string stack;
     for (const LabelId id : path) stack.append(stack.empty() ? "" : ";").append(list.labels.function_name(id));
     out.print(
-        "{},{},{},{},{},{},{},{},{},{},{},{},{}\n", event_cells(profile.events[event.column]), event.time, event.weight,
+        "{},{},{},{},{},{},{},{},{},{},{},{},{}", event_cells(profile.events[event.column]), event.time, event.weight,
         raw(thread.pid), raw(thread.tid), escape_csv(thread.name), blank_unless(event.cpu >= 0, event.cpu),
         event.state == trace::ThreadState::unknown ? "" : to_string(event.state),
         detail.data_address ? hex({*detail.data_address}) : "",
         detail.data_address ? escape_csv(describe_data(catalog, detail.data, *detail.data_address)) : "",
         blank_unless(detail.latency != 0, detail.latency), label_cells(list.labels, path.back()), escape_csv(stack));
+    if (has_ticks) out << "," << blank_unless(detail.tick.has_value(), detail.tick.value_or(0));
+    if (has_values) out << value_cells(catalog, list.values[detail.values]);
+    out << "\n";
   }
 }
 

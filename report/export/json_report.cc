@@ -1,6 +1,7 @@
 #include <array>
 
 #include "report/export/exports.h"
+#include "report/model/value_text.h"
 
 namespace tally::report {
 namespace {
@@ -123,6 +124,27 @@ void write_view_row(JsonWriter& json, const View& view, const ViewRow& row) {
   write_extras(json, row.extras);
 }
 
+void write_values(JsonWriter& json, const trace::Catalog& catalog, const trace::Values& values) {
+  json.key("values").object([&] {
+    for (size_t i = 0; i < trace::slot_count; ++i) {
+      if (values.has(static_cast<trace::Slot>(i))) json.field(trace::slot_names[i], hex({values.numbers[i]}));
+    }
+  });
+  if (const std::string_view failure = failure_of(catalog, values); !failure.empty()) json.field("error", failure);
+  const std::vector<trace::Field>& fields = catalog[values.signature].fields;
+  if (fields.empty()) return;
+  json.key("fields").array(fields, [&](const trace::Field& field) {
+    const std::string text = describe_value(catalog, values, field);
+    if (text.empty()) return;
+    json.object([&] {
+      json.field("name", name_of(field));
+      if (!field.type.empty()) json.field("type", field.type);
+      if (values.has(field.slot)) json.field("value", trace::slot_names[index_of(field.slot)]);
+      json.field("text", text);
+    });
+  });
+}
+
 void write_listed_event(JsonWriter& json, const Profile& profile, const EventList& list, const ListedEvent& event) {
   const trace::Catalog& catalog = *profile.catalog;
   json.field("time", event.time);
@@ -140,6 +162,8 @@ void write_listed_event(JsonWriter& json, const Profile& profile, const EventLis
   }
   if (detail.latency != 0) json.field("latency", detail.latency);
   if (detail.data_source != 0) json.field("data_source", describe_data_source(detail.data_source));
+  if (detail.tick) json.field("tick", *detail.tick);
+  if (detail.values != 0) write_values(json, catalog, list.values[detail.values]);
   const std::vector<LabelId> path = list.paths.labels_to(event.path);
   json.key("stack").array(path, [&](LabelId id) { json.value(list.labels.function_name(id)); });
   json.key("place").object([&] { write_label_fields(json, list.labels, path.back()); });
@@ -157,7 +181,7 @@ void write_summary_fields(JsonWriter& json, const Profile& profile, std::span<co
   json.field("wall_time", catalog.summary.wall_time);
   write_facts(json.key("host"), catalog.summary.host);
   write_facts(json.key("conditions"), catalog.summary.conditions);
-  json.key("notes").values(catalog.summary.notes);
+  json.key("notes").values(profile.notes);
   json.key("warnings").values(warnings_for(profile));
   json.key("events").array([&] {
     for (size_t i = 0; i < profile.events.size(); ++i) write_event_info(json, profile.events[i], shown[i]);

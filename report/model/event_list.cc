@@ -16,8 +16,9 @@ class EventLister final : public trace::Visitor {
   void samples(std::span<const trace::Sample> batch) override {
     for (const trace::Sample& sample : batch) {
       const NodeId path = list_.paths.ends[row(sample.stack)].node;
-      if (path == no_node || !profile_.has_thread[row(sample.thread)] || !profile_.is_in_range(sample)) continue;
-      add(sample, path, sample.event, sample.weight);
+      const std::optional<uint64_t> weight = path != no_node ? profile_.selected_weight(sample) : std::nullopt;
+      if (!weight) continue;
+      add(sample, path, sample.event, *weight);
       for (const trace::CounterValue& counter : sample.counters) add(sample, path, counter.event, counter.value);
     }
     if (list_.events.size() / 2 > limit_) keep_earliest();
@@ -40,10 +41,15 @@ class EventLister final : public trace::Visitor {
     list_.whole[column].add_sample(weight);
     const uint64_t time = profile_.time_of(sample);
     if (too_late_ && time >= *too_late_) return;
+    EventDetail more{sample.data_address, sample.data, sample.latency, sample.data_source, sample.tick};
+    if (sample.values != nullptr) {
+      more.values = static_cast<uint32_t>(list_.values.size());
+      list_.values.push_back(*sample.values);
+    }
     uint32_t detail = 0;
-    if (sample.data_address || sample.latency != 0 || sample.data_source != 0) {
+    if (more.has_data() || more.tick || more.values != 0) {
       detail = static_cast<uint32_t>(list_.details.size());
-      list_.details.push_back({sample.data_address, sample.data, sample.latency, sample.data_source});
+      list_.details.push_back(more);
     }
     list_.events.push_back(
         {time, weight, sample.thread, path, sample.cpu, detail, static_cast<uint16_t>(column), sample.state});
@@ -62,6 +68,10 @@ uint64_t EventList::omitted() const {
   uint64_t count = 0;
   for (const Figure& figure : whole) count += figure.samples;
   return count - events.size();
+}
+
+bool EventList::has_ticks() const {
+  return std::ranges::any_of(details, [](const EventDetail& detail) { return detail.tick.has_value(); });
 }
 
 EventList list_events(trace::Reader& reader, const Profile& profile, const Shaping& shaping, size_t limit) {

@@ -22,6 +22,10 @@ struct EventDetail {
   trace::DataId data{};
   uint64_t latency = 0;
   uint64_t data_source = 0;
+  std::optional<uint64_t> tick;
+  uint32_t values = 0;  // in EventList::values; 0 for none
+
+  bool has_data() const { return data_address || latency != 0 || data_source != 0; }
 };
 
 struct EventList {
@@ -30,10 +34,13 @@ struct EventList {
   // A further counter that was read at a sample is an entry of its own.
   std::vector<ListedEvent> events;
   std::vector<EventDetail> details{1};
+  std::vector<trace::Values> values{1};
   std::vector<Figure> whole;  // of all that the filters left, even beyond the limit
 
   // How many entries were beyond the limit.
   uint64_t omitted() const;
+  bool has_ticks() const;
+  bool has_values() const { return values.size() > 1; }
 };
 
 // Reads the trace again, for the earliest `limit` samples in the profile's selection that the filters leave. Throws

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/integer_map.h"
 #include "report/model/selection.h"
+#include "report/model/value_filter.h"
 
 namespace tally::report {
 namespace {
@@ -33,6 +34,7 @@ class RowCollector final : public trace::Visitor {
   explicit RowCollector(Profile& profile)
       : profile_(profile),
         columns_(columns_by_event(profile)),
+        remarks_(columns_.size()),
         by_thread_(needs_threads(profile)),
         by_cpu_(profile.grouping.has(Key::cpu) || profile.grouping.has(Key::socket) || profile.grouping.has(Key::node)),
         by_state_(profile.grouping.has(Key::state)),
@@ -40,16 +42,19 @@ class RowCollector final : public trace::Visitor {
         by_data_(by_address_ || profile.grouping.has(Key::data)),
         by_source_(profile.grouping.has(Key::data_source)) {}
 
+  const trace::QueryRemarks& remarks(size_t event) const { return remarks_[event]; }
+
   void samples(std::span<const trace::Sample> batch) override {
     if (profile_.is_exact()) return;
     first_rows_.resize(profile_.catalog->stacks.size());
     for (size_t i = 0; i < batch.size(); ++i) {
       prefetch(batch.subspan(i));
       const trace::Sample& sample = batch[i];
-      const bool wanted = profile_.is_in_range(sample);
-      add_weight(sample, wanted, sample.event, sample.weight);
+      const std::optional<uint64_t> weight = weight_of(sample);
+      const bool wanted = weight.has_value();
+      add_weight(sample, sample.event, sample.weight, weight);
       for (const trace::CounterValue& counter : sample.counters) {
-        add_weight(sample, wanted, counter.event, counter.value);
+        add_weight(sample, counter.event, counter.value, wanted ? std::optional(counter.value) : std::nullopt);
       }
       if (sample.latency != 0 && wanted && columns_[sample.event] != no_column) {
         extras_of(row_of(sample)) += {.latency = sample.latency, .timed = 1};
@@ -93,13 +98,18 @@ class RowCollector final : public trace::Visitor {
     __builtin_prefetch(&figures.back().squares);
   }
 
-  void add_weight(const trace::Sample& sample, bool wanted, size_t event, uint64_t weight) {
+  std::optional<uint64_t> weight_of(const trace::Sample& sample) {
+    if (!profile_.is_in_range(sample)) return std::nullopt;
+    return profile_.value_filter ? profile_.value_filter->weight_of(sample, remarks_[sample.event]) : sample.weight;
+  }
+
+  void add_weight(const trace::Sample& sample, size_t event, uint64_t recorded, std::optional<uint64_t> selected) {
     const size_t column = columns_[event];
     if (column == no_column) return;
-    profile_.events[column].recorded.add_sample(weight);
-    if (!wanted) return;
+    profile_.events[column].recorded.add_sample(recorded);
+    if (!selected) return;
     const uint32_t index = row_of(sample);
-    profile_.figures[index][column].add_sample(weight);
+    profile_.figures[index][column].add_sample(*selected);
   }
 
   void add_costs(uint32_t index, std::span<const uint64_t> costs, const Extras& extras) {
@@ -153,6 +163,7 @@ class RowCollector final : public trace::Visitor {
 
   Profile& profile_;
   std::vector<size_t> columns_;
+  std::vector<trace::QueryRemarks> remarks_;  // by event
   bool by_thread_;
   bool by_cpu_;
   bool by_state_;
@@ -178,6 +189,19 @@ void refuse_what_needs_samples(const Selection& selection, const Grouping& group
     if (key == Key::process || key == Key::thread) continue;
     throw Error(fmt::format("an exact profile cannot be grouped by {}", to_string(key)), remedy);
   }
+}
+
+// A region is a part of the whole run, which stays what was `recorded`.
+void collect_region(trace::Reader& reader, Profile& profile, RowCollector& collector) {
+  const Selection& selection = profile.selection;
+  if (!profile.is_exact()) throw Error("--region needs an exact profile", "record with --exact");
+  if (!selection.threads.empty() || !selection.processes.empty()) {
+    throw Error("a region's costs are summed over all threads", "leave out --thread and --process");
+  }
+  trace::Visitor ignores_figures;
+  reader.read(ignores_figures);
+  collector.instruction_costs(select_region(reader.catalog(), *selection.region));
+  for (EventInfo& event : profile.events) event.recorded.value = reader.catalog().summary.totals[event.index].total;
 }
 
 // Threads are renamed as they run, so they can be selected only once all is read.
@@ -223,8 +247,8 @@ void describe_outcome(const Profile& profile, EventInfo& event) {
     event.quality = total.quality;
     return;
   }
-  event.sampled = !profile.is_exact() && (event.period != 1 || event.recorded.value != event.recorded.samples ||
-                                          total.quality == Quality::sampled);
+  const bool is_thinned = event.recorded.value != event.recorded.samples && !event.weighted;
+  event.sampled = !profile.is_exact() && (event.period != 1 || is_thinned || total.quality == Quality::sampled);
   event.quality = worse(total.quality, event.sampled ? Quality::sampled : Quality::exact);
   if (event.lost != 0) event.quality = Quality::incomplete;
   if (event.quality == Quality::exact && event.recorded.value != event.total) {
@@ -232,6 +256,16 @@ void describe_outcome(const Profile& profile, EventInfo& event) {
     event.note += fmt::format("{}the trace accounts for {} of the {} that were counted", event.note.empty() ? "" : "; ",
                               event.recorded.value, event.total);
   }
+}
+
+void describe_filtering(Profile& profile, EventInfo& event, const trace::QueryRemarks& remarks) {
+  event.reweighted = profile.value_filter->weighs(event.index);
+  event.weighted |= event.reweighted;
+  for (std::string& note : profile.value_filter->notes(event.index, remarks)) profile.notes.push_back(std::move(note));
+  const std::string gap = remarks.gap();
+  if (gap.empty()) return;
+  event.quality = Quality::incomplete;
+  event.note += (event.note.empty() ? "" : "; ") + gap;
 }
 
 }  // namespace
@@ -251,6 +285,15 @@ bool Profile::is_in_range(const trace::Sample& sample) const {
   return selection.cpus.empty() || std::ranges::binary_search(selection.cpus, sample.cpu);
 }
 
+std::optional<uint64_t> Profile::selected_weight(const trace::Sample& sample) const {
+  // A trace that is still being written may have gained threads since it was collected.
+  const bool is_selected = row(sample.thread) < has_thread.size() && has_thread[row(sample.thread)];
+  if (!is_selected || !is_in_range(sample)) return std::nullopt;
+  if (!value_filter) return sample.weight;
+  trace::QueryRemarks made_already;
+  return value_filter->weight_of(sample, made_already);
+}
+
 Profile collect(trace::Reader& reader, const Selection& selection, const Grouping& grouping, ExactRows exact_rows) {
   const trace::Header& header = reader.catalog().header;
   Profile profile{.catalog = &reader.catalog(), .selection = selection, .grouping = grouping};
@@ -260,19 +303,31 @@ Profile collect(trace::Reader& reader, const Selection& selection, const Groupin
   }
   if (profile.is_exact()) refuse_what_needs_samples(selection, grouping);
   const bool needs_instructions = exact_rows == ExactRows::as_grouped && grouping.code_key() >= Key::file;
-  profile.flat = header.content == trace::Content::exact_flat || (profile.is_exact() && needs_instructions);
-  for (const size_t index : select_events(header, selection.events)) {
+  profile.flat =
+      header.content == trace::Content::exact_flat || (profile.is_exact() && (needs_instructions || selection.region));
+  const std::vector<size_t> events = select_events(header, selection.events);
+  if (selection.where || selection.weight)
+    profile.value_filter = std::make_shared<ValueFilter>(reader, selection, events);
+  for (const size_t index : events) {
     const trace::EventType& event = header.events[index];
-    profile.events.push_back(
-        {.index = index, .name = event.name, .engine = event.engine, .unit = event.unit, .period = event.period});
+    profile.events.push_back({.index = index,
+                              .name = event.name,
+                              .engine = event.engine,
+                              .unit = event.unit,
+                              .period = event.period,
+                              .weighted = event.weighted});
   }
   profile.figures = FigureTable(profile.events.size());
 
   RowCollector collector(profile);
-  reader.read(collector);
+  selection.region ? collect_region(reader, profile, collector) : reader.read(collector);
   keep_selected_threads(profile);
   sum_selection(profile);
-  for (EventInfo& event : profile.events) describe_outcome(profile, event);
+  profile.notes = profile.catalog->summary.notes;
+  for (EventInfo& event : profile.events) {
+    describe_outcome(profile, event);
+    if (profile.value_filter) describe_filtering(profile, event, collector.remarks(event.index));
+  }
   return profile;
 }
 

@@ -1,11 +1,15 @@
 // The selected rows of a trace, summed by where they happened. Its size follows the distinct stacks, not the samples.
 #pragma once
 
+#include <memory>
+
 #include "core/trace/reader.h"
 #include "report/model/figures.h"
 #include "report/model/query.h"
 
 namespace tally::report {
+
+class ValueFilter;
 
 // A selected event: one column of every table.
 struct EventInfo {
@@ -17,6 +21,8 @@ struct EventInfo {
   uint64_t period = 1;
   Quality quality = Quality::exact;  // of the figures in the report
   bool sampled = false;              // they have a sampling error, whatever else their quality says
+  bool weighted = false;             // they are sums of a value, and not counts
+  bool reweighted = false;           // by the selection, so that `selected` is no part of `recorded`
   uint64_t total = 0;                // as the engine counted it
   uint64_t lost = 0;
   Figure recorded;   // all that the trace holds
@@ -52,15 +58,19 @@ struct Profile {
   std::vector<bool> has_thread;  // whether each of the catalog's threads is selected
   std::vector<Context> contexts;
   std::vector<Row> rows;
-  FigureTable figures;                      // for each row
-  std::vector<Extras> extras;               // for each row, or empty if no row has any
-  std::vector<trace::CallEdge> call_edges;  // of an exact profile
+  FigureTable figures;                              // for each row
+  std::vector<Extras> extras;                       // for each row, or empty if no row has any
+  std::vector<trace::CallEdge> call_edges;          // of an exact profile
+  std::shared_ptr<const ValueFilter> value_filter;  // if the selection looks at values
+  std::vector<std::string> notes;                   // the trace's, and then the selection's
 
   bool is_exact() const { return catalog->header.content != trace::Content::samples; }
   // Unknown if the trace is incomplete or was imported.
   std::optional<int> exit_status() const;
   // Whether a sample is within the selected time and CPUs.
   bool is_in_range(const trace::Sample& sample) const;
+  // What a sample counts for; nothing if its thread, time, CPU or values are not selected.
+  std::optional<uint64_t> selected_weight(const trace::Sample& sample) const;
   // Nanoseconds since the start of the recording.
   uint64_t time_of(const trace::Sample& sample) const;
 };

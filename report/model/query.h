@@ -23,6 +23,10 @@ struct Selection {
   // Nanoseconds since the start of the recording: `from` is included, and `to` is not.
   std::optional<uint64_t> from;
   std::optional<uint64_t> to;
+  std::optional<std::string> region;  // of an exact profile
+  // Expressions over each event's values: which to keep, and what to sum.
+  std::optional<std::string> where;
+  std::optional<std::string> weight;
 };
 
 enum class Key : uint8_t {

@@ -100,7 +100,7 @@ std::vector<std::string> warnings_for(const Profile& profile) {
         "the trace is incomplete: it is truncated, or its recorder did not finish; these are the figures so far");
   }
   for (const EventInfo& event : profile.events) {
-    if (profile.catalog->complete && event.quality > Quality::sampled) {
+    if (profile.catalog->complete && is_doubtful(event.quality)) {
       std::string warning = fmt::format("{} is {}", event.name, to_string(event.quality));
       if (event.lost != 0) warning += fmt::format(": {} records were lost", group_digits(event.lost));
       if (!event.note.empty()) warning += (event.lost != 0 ? "; " : ": ") + event.note;
@@ -122,6 +122,9 @@ std::string describe_query(const Selection& selection, const Shaping& shaping) {
   if (!selection.cpus.empty()) words.push_back("--cpu " + format_cpu_list(selection.cpus));
   if (selection.from) words.push_back(fmt::format("--from {}s", static_cast<double>(*selection.from) / 1e9));
   if (selection.to) words.push_back(fmt::format("--to {}s", static_cast<double>(*selection.to) / 1e9));
+  if (selection.region) words.push_back("--region " + quote_shell(*selection.region));
+  if (selection.where) words.push_back("--where " + quote_shell(*selection.where));
+  if (selection.weight) words.push_back("--weight " + quote_shell(*selection.weight));
   for (const Filter& filter : shaping.filters) {
     words.push_back(fmt::format("--{}", to_string(filter.kind)));
     if (takes_pattern(filter.kind)) words.push_back(quote_shell(filter.pattern));

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <set>
 
 #include "core/escape.h"
 #include "core/files.h"
 #include "core/text.h"
+#include "report/model/value_text.h"
 #include "report/text/columns.h"
 #include "report/text/text_report.h"
 
@@ -15,19 +17,21 @@ class EventPrinter {
       : profile_(profile), list_(list), names_(list.labels.size()), threads_(profile.catalog->threads.size()) {
     for (const EventInfo& event : profile.events) {
       events_.push_back(printable(event.name));
-      with_weights_ |= event.sampled;
+      with_weights_ |= event.sampled || event.weighted;
     }
   }
 
   std::vector<std::string> titles() const {
     const auto any = [&](auto predicate) { return std::ranges::any_of(list_.events, predicate); };
     return {"Seconds",
+            list_.has_ticks() ? "Tick" : "",
             "Thread",
             any([](const ListedEvent& event) { return event.cpu >= 0; }) ? "CPU" : "",
             "Event",
             with_weights_ ? "Weight" : "",
             any([](const ListedEvent& event) { return event.state == trace::ThreadState::blocked; }) ? "State" : "",
-            list_.details.size() > 1 ? "Data" : "",
+            std::ranges::any_of(list_.details, &EventDetail::has_data) ? "Data" : "",
+            list_.has_values() ? "Values" : "",
             "Stack, innermost first"};
   }
 
@@ -38,13 +42,16 @@ class EventPrinter {
       const trace::Thread& known = (*profile_.catalog)[event.thread];
       thread = fmt::format("{} ({})", printable(known.name), raw(known.tid));
     }
+    const EventDetail& detail = list_.details[event.detail];
     return {fmt::format("{}.{:06}", event.time / 1'000'000'000, event.time / 1000 % 1'000'000),
+            detail.tick ? std::to_string(*detail.tick) : "",
             thread,
             event.cpu >= 0 ? std::to_string(event.cpu) : "",
             events_[event.column],
             with_weights_ ? format_amount(event.weight, profile_.events[event.column].unit) : "",
             event.state == trace::ThreadState::blocked ? "blocked" : "",
-            describe(list_.details[event.detail])};
+            describe(detail),
+            detail.values != 0 ? printable(describe_values(*profile_.catalog, list_.values[detail.values])) : ""};
   }
 
   void write_stack(Output& out, NodeId node) {
@@ -82,14 +89,29 @@ class EventPrinter {
   std::vector<std::string> threads_;
 };
 
+void write_value_types(Output& out, const trace::Catalog& catalog, const EventList& list, const Palette& palette) {
+  std::set<trace::SignatureId> used;
+  for (const ListedEvent& event : list.events) {
+    if (event.detail != 0) used.insert(list.values[list.details[event.detail].values].signature);
+  }
+  std::set<std::string> lines;
+  for (const trace::SignatureId id : used) {
+    const std::string types = describe_types(catalog[id]);
+    if (!types.empty()) lines.insert(fmt::format("{} has {}", catalog.header.events[catalog[id].event].name, types));
+  }
+  for (const std::string& line : lines) out << palette(Style::dim, printable(line)) << "\n";
+  if (!lines.empty()) out << "\n";
+}
+
 }  // namespace
 
 void write_text(Output& out, const Profile& profile, const EventList& list, const TextStyle& style) {
   // Fitting them all would double the work, and a later cell that is wider only shifts its own line.
   constexpr size_t lines_to_fit = 1000;
+  write_value_types(out, *profile.catalog, list, style.palette);
   EventPrinter printer(profile, list);
   const std::vector<std::string> titles = printer.titles();
-  Columns columns("rlrlrlll");
+  Columns columns("rrlrlrllll");
   columns.fit(titles);
   const size_t stride = list.events.size() / lines_to_fit + 1;
   for (size_t i = 0; i < list.events.size(); i += stride) columns.fit(printer.cells(list.events[i]));

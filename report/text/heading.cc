@@ -30,14 +30,15 @@ void write_event_table(Output& out, const Profile& profile, std::span<const Figu
                   "Lost", only_if(truncated, "Truncated"), only_if(is_filtered, "Shown")}};
   for (size_t i = 0; i < profile.events.size(); ++i) {
     const EventInfo& event = profile.events[i];
-    lines.push_back({printable(event.name), event.engine.empty() ? "unknown" : printable(event.engine),
-                     std::string(to_string(event.quality)), format_amount(event.total, event.unit),
-                     only_if(partial, format_amount(event.recorded.value, event.unit)),
-                     only_if(sampled, group_digits(event.recorded.samples)),
-                     profile.catalog->complete ? group_digits(event.lost) : "unknown",
-                     only_if(truncated, format_percent(event.truncated.value, event.selected.value)),
-                     only_if(is_filtered, fmt::format("{} ({})", format_amount(shown[i].value, event.unit),
-                                                      format_percent(shown[i].value, event.recorded.value)))});
+    const std::string share = fmt::format(" ({})", format_percent(shown[i].value, event.recorded.value));
+    lines.push_back(
+        {printable(event.name), event.engine.empty() ? "unknown" : printable(event.engine),
+         std::string(to_string(event.quality)), format_amount(event.total, event.unit),
+         only_if(partial, format_amount(event.recorded.value, event.unit)),
+         only_if(sampled, group_digits(event.recorded.samples)),
+         profile.catalog->complete ? group_digits(event.lost) : "unknown",
+         only_if(truncated, format_percent(event.truncated.value, event.selected.value)),
+         only_if(is_filtered, format_amount(shown[i].value, event.unit) + only_if(!event.reweighted, share))});
   }
   write_small_table(out, lines, "lllrrrrrr", palette);
 }
@@ -56,10 +57,10 @@ void write_region_table(Output& out, const Profile& profile, const Palette& pale
 }
 
 std::vector<std::string> notes_for(const Profile& profile) {
-  std::vector<std::string> notes = profile.catalog->summary.notes;
+  std::vector<std::string> notes = profile.notes;
   for (const EventInfo& event : profile.events) {
     // The notes of worse qualities are among the warnings.
-    if (!event.note.empty() && event.quality <= Quality::sampled) notes.push_back(event.name + ": " + event.note);
+    if (!event.note.empty() && !is_doubtful(event.quality)) notes.push_back(event.name + ": " + event.note);
   }
   for (const trace::Module& module : profile.catalog->modules) {
     if (!module.symbol_hint.empty()) notes.push_back(fmt::format("{}: {}", base_name(module.path), module.symbol_hint));

@@ -138,7 +138,7 @@ Json describe_run(const report::Profile& profile) {
           {"warnings", printable_list(report::warnings_for(profile))},
           {"host", printable_pairs(catalog.summary.host)},
           {"conditions", printable_pairs(catalog.summary.conditions)},
-          {"notes", printable_list(catalog.summary.notes)},
+          {"notes", printable_list(profile.notes)},
           {"regions", describe_regions(profile)}};
 }
 
@@ -239,6 +239,13 @@ void add_sample_columns(ColumnLayout& columns, const AllSeries& all) {
   columns.add_field<int32_t>("place", all, &SeriesEntry::place);
   columns.add_field<int16_t>("cpu", all, &SeriesEntry::cpu);
   if (all.details.size() > 1) columns.add_field<int32_t>("detail", all, &SeriesEntry::detail);
+  if (all.extras.size() == 1) return;
+  columns.add_field<int32_t>("extra", all, &SeriesEntry::extra);
+  columns.add_field<double>("extraTick", all.extras, [](const SampleExtra& extra) {
+    return extra.tick ? static_cast<double>(*extra.tick) : -1;
+  });
+  columns.add_field<double>("extraValuesEnd", all.extras, &SampleExtra::values_end);
+  columns.add_bytes("valueText", all.value_text);
 }
 
 void add_call_columns(ColumnLayout& columns, const std::vector<trace::CallEdge>& edges) {

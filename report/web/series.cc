@@ -4,9 +4,11 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "core/escape.h"
 #include "core/text.h"
 #include "report/model/labels.h"
 #include "report/model/selection.h"
+#include "report/model/value_text.h"
 
 namespace tally::web {
 namespace {
@@ -19,8 +21,9 @@ class SeriesGatherer final : public trace::Visitor {
   void samples(std::span<const trace::Sample> batch) override {
     if (profile_.is_exact()) return;
     for (const trace::Sample& sample : batch) {
-      if (!is_selected(sample.thread) || !profile_.is_in_range(sample)) continue;
-      add_weight(sample, sample.event, sample.weight);
+      const std::optional<uint64_t> weight = profile_.selected_weight(sample);
+      if (!weight) continue;
+      add_weight(sample, sample.event, *weight);
       for (const trace::CounterValue& counter : sample.counters) add_weight(sample, counter.event, counter.value);
     }
   }
@@ -69,7 +72,15 @@ class SeriesGatherer final : public trace::Visitor {
   void add_weight(const trace::Sample& sample, size_t event, uint64_t weight) {
     if (columns_[event] == report::no_column) return;
     add({static_cast<int>(columns_[event]), sample.thread, sample.state == trace::ThreadState::blocked},
-        {profile_.time_of(sample), weight, row(sample.stack), detail_of(sample), sample.cpu});
+        {profile_.time_of(sample), weight, row(sample.stack), detail_of(sample), sample.cpu, extra_of(sample)});
+  }
+
+  uint32_t extra_of(const trace::Sample& sample) {
+    if (!sample.tick && sample.values == nullptr) return 0;
+    if (sample.values != nullptr)
+      all_.value_text += printable(report::describe_values(*profile_.catalog, *sample.values));
+    all_.extras.push_back({sample.tick, all_.value_text.size()});
+    return static_cast<uint32_t>(all_.extras.size() - 1);
   }
 
   uint32_t detail_of(const trace::Sample& sample) {
@@ -100,7 +111,11 @@ AllSeries gather_series(trace::Reader& reader, const report::Profile& profile, s
   }
   SeriesGatherer gatherer(profile);
   if (profile.is_exact()) gatherer.add_exact_rows();
-  reader.read(gatherer);
+  if (profile.selection.region) {
+    gatherer.instruction_costs(report::select_region(*profile.catalog, *profile.selection.region));
+  } else {
+    reader.read(gatherer);
+  }
   return std::move(gatherer).finish();
 }
 

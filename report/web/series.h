@@ -24,6 +24,13 @@ struct SeriesEntry {
   uint32_t place = 0;   // as in Profile::Row
   uint32_t detail = 0;  // in AllSeries::details
   int cpu = -1;
+  uint32_t extra = 0;  // in AllSeries::extras
+};
+
+// What is particular to one sample. Its values are the part of AllSeries::value_text after those of the one before.
+struct SampleExtra {
+  std::optional<uint64_t> tick;
+  size_t values_end = 0;
 };
 
 // How often a thread ran an instruction, in an exact profile.
@@ -37,6 +44,8 @@ struct InstructionRow {
 struct AllSeries {
   std::map<SeriesKey, std::vector<SeriesEntry>> entries;  // each in time order
   std::vector<std::string> details{1};                    // what memory samples touched
+  std::vector<SampleExtra> extras{1};
+  std::string value_text;
   size_t size = 0;
   std::vector<InstructionRow> instructions;
   std::vector<uint64_t> instruction_costs;  // for each of those, a cost for each of Profile::events

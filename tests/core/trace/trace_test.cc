@@ -35,6 +35,11 @@ struct Rows final : Visitor {
                                                 s.data_address.has_value(), s.data_address.value_or(0), row(s.data),
                                                 s.latency, s.data_source});
       for (const CounterValue& counter : s.counters) line.insert(line.end(), {counter.event, counter.value});
+      line.insert(line.end(), {s.tick.has_value(), s.tick.value_or(0)});
+      if (s.values == nullptr) continue;
+      line.insert(line.end(), {row(s.values->signature), s.values->present, s.values->unreadable});
+      line.insert(line.end(), s.values->numbers.begin(), s.values->numbers.end());
+      for (const StringId text : s.values->texts) line.push_back(row(text));
     }
   }
   void path_costs(std::span<const PathCost> batch) override {
@@ -65,10 +70,12 @@ class RandomTrace {
       if (round < 100) add_costs(writer);
       if (round % rounds_per_flush == 0) writer.flush();
     }
-    writer.finish({.totals = {{"perf"}, {"perf"}}});
+    writer.finish(
+        {.totals = {{"perf"}, {"translate", Quality::modelled}}, .regions = {{.instructions = {{frame_, 3, {0, 5}}}}}});
   }
 
   Rows rows;
+  std::vector<Signature> signatures{1};
   std::vector<Frame> frames{1};
   std::vector<std::string> functions{1};
   std::map<StackId, Stack> stacks;
@@ -87,6 +94,9 @@ class RandomTrace {
     for (char& c : name) c = static_cast<char>(random_());
     thread_ = writer.add_thread({Pid{1}, Tid{2}, name});
     data_ = std::max(data_, writer.intern_data({.symbol = name}));
+    text_ = std::max(text_, writer.intern_string(name));
+    const Signature signature{1, call_slots, true, {{Slot::ret, Form::syscall_address, name, "long"}, {}}};
+    if (row(writer.intern_signature(signature)) == signatures.size()) signatures.push_back(signature);
     frames.push_back({writer.intern_module({.path = name}), number(), number(), {number() == 0, number() == 0, true}});
     functions.push_back(name);
     frame_ = writer.add_frame(frames.back(), std::vector<SourceLocation>{{"inlined", "a.h", 1}, {name, "a.c", 2}});
@@ -96,7 +106,19 @@ class RandomTrace {
     stack_ = std::max(stack_, id);
   }
 
+  Values any_values() {
+    Values values{.signature = static_cast<SignatureId>(random_() % signatures.size()),
+                  .unreadable = static_cast<SlotSet>(number(slot_count))};
+    for (size_t slot = 0; slot < slot_count; ++slot) {
+      if (random_() % 2 == 0) continue;
+      values.set(static_cast<Slot>(slot), number());
+      if (slot < argument_count) values.texts[slot] = any_up_to(text_);
+    }
+    return values;
+  }
+
   void add_sample(Writer& writer) {
+    const Values values = any_values();
     const std::vector<CounterValue> counters(random_() % 3, {1, number(40)});
     const Sample sample{static_cast<uint16_t>(random_() % 2),
                         any_up_to(thread_),
@@ -109,7 +131,9 @@ class RandomTrace {
                         any_up_to(data_),
                         number(),
                         number(),
-                        counters};
+                        counters,
+                        random_() % 2 == 0 ? std::optional(number()) : std::nullopt,
+                        random_() % 2 == 0 ? &values : nullptr};
     writer.add(sample);
     rows.samples({&sample, 1});
   }
@@ -131,6 +155,7 @@ class RandomTrace {
   std::mt19937_64 random_;
   ThreadId thread_{};
   DataId data_{};
+  StringId text_{};
   FrameId frame_{};
   StackId stack_ = StackId::truncated;
 };
@@ -196,6 +221,11 @@ TEST_CASE_FIXTURE(TraceFolder, "random rows and tables read back as they were wr
     CHECK(rows.of_paths == written.rows.of_paths);
     CHECK(rows.of_instructions == written.rows.of_instructions);
     CHECK(rows.of_edges == written.rows.of_edges);
+    CHECK(catalog.signatures == written.signatures);
+    CHECK(catalog.summary.totals[1].quality == Quality::modelled);
+    const Region::Instruction& share = catalog.summary.regions.at(0).instructions.at(0);
+    CHECK(Line{row(share.frame), share.executions, share.costs.at(0), share.costs.at(1)} ==
+          Line{written.frames.size() - 1, 3, 0, 5});
     REQUIRE(catalog.frames.size() == written.frames.size());
     const auto fields = [](const Frame& f) {
       return std::tuple(f.module, f.address, f.function_address, f.marks.kernel, f.marks.jit, f.marks.no_debug_info);

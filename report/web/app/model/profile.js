@@ -153,6 +153,13 @@ export function decodeProfile({ buffer, version }) {
       place,
       cpu: column(Int16Array, 'cpu'),
       detail: integers('detail'),
+      extra: integers('extra'),
+    },
+    // What a sample's `extra` stands for: its tick or -1, and where its values end in `valueText`.
+    extras: {
+      tick: column(Float64Array, 'extraTick'),
+      valuesEnd: column(Float64Array, 'extraValuesEnd'),
+      valueText: column(Uint8Array, 'valueText'),
     },
     // Only an exact profile has the rest.
     // An instruction has a cost for each event; `taken` is -1 if it is no branch.
@@ -216,6 +223,18 @@ export function spellModule({ modules }, path) {
 export function threadName(profile, index) {
   const { name, tid } = profile.threads[index];
   return index === 0 ? '[unknown]' : `${name || '[unknown]'} (${tid})`;
+}
+
+const utf8 = new TextDecoder();
+
+/**
+ * The values of a sample, such as "key=7 ret=28"; empty if it has none.
+ * @param {Profile} profile
+ * @param {number} index
+ */
+export function valuesOf({ samples, extras: { valuesEnd, valueText } }, index) {
+  const extra = samples.extra[index];
+  return extra ? utf8.decode(valueText.subarray(valuesEnd[extra - 1], valuesEnd[extra])) : '';
 }
 
 /**

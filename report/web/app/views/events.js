@@ -7,7 +7,7 @@ import { showCode } from '../functions.js';
 import { eventsInOrder, pageSize, wantedStacks } from '../model/events.js';
 import { shortName } from '../model/names.js';
 import { rootNode } from '../model/paths.js';
-import { framesOf, threadName } from '../model/profile.js';
+import { framesOf, threadName, valuesOf } from '../model/profile.js';
 import { lineMatcher, matcher } from '../model/search.js';
 import { go, rememberRow } from '../state.js';
 import { Table, numberColumn, textColumn, wantedSort } from '../widgets/table.js';
@@ -24,7 +24,10 @@ import { Table, numberColumn, textColumn, wantedSort } from '../widgets/table.js
 function stackPane({ profile, state }, { index, series }) {
   const { rows, truncated } = framesOf(profile, profile.samples.place[index]);
   const [matches, matchesLine] = [matcher(state.search), lineMatcher(state.search)];
+  const values = valuesOf(profile, index);
   return [
+    values !== '' && el('h2', {}, 'Values'),
+    values !== '' && el('p', { class: 'values', 'aria-label': 'Values' }, values),
     el('h2', {}, `Stack at ${formatTime(profile.samples.time[index], 6)} in ${threadName(profile, series.thread)}`),
     el(
       'ol',
@@ -62,7 +65,8 @@ function stackPane({ profile, state }, { index, series }) {
  * @returns {import('../widgets/table.js').Column<Row>[]}
  */
 function eventColumns({ analysis, profile }, events) {
-  const { time, weight, place, cpu, detail } = profile.samples;
+  const { time, weight, place, cpu, detail, extra } = profile.samples;
+  const { tick, valueText } = profile.extras;
   const { label, parent, ofPlace } = analysis.paths;
   const nameOf = (/** @type {number} */ node) => (node === rootNode ? '' : profile.names[label[node]]);
   const threads = profile.threads.map((_, index) => threadName(profile, index));
@@ -74,6 +78,13 @@ function eventColumns({ analysis, profile }, events) {
       ({ index }) => time[index],
       (value) => formatTime(value, 6),
     ),
+    tick.some((each) => each >= 0) &&
+      numberColumn(
+        'Tick',
+        '110px',
+        ({ index }) => tick[extra[index]],
+        (value) => (value < 0 ? '' : String(value)),
+      ),
     events.length > 1 && textColumn('Event', 'minmax(110px, 1fr)', ({ series }) => profile.events[series.event].name),
     textColumn(
       'Thread',
@@ -95,6 +106,7 @@ function eventColumns({ analysis, profile }, events) {
     textColumn('Caller', 'minmax(110px, 2fr)', ({ index }) => nameOf(parent[ofPlace[place[index]]]), 'name'),
     detail.length > 0 &&
       textColumn('Data', 'minmax(100px, 2fr)', ({ index }) => profile.details[detail[index]], 'name'),
+    valueText.length > 0 && textColumn('Values', 'minmax(160px, 4fr)', ({ index }) => valuesOf(profile, index), 'name'),
   ];
   return columns.filter((column) => column !== false);
 }
