@@ -31,6 +31,16 @@ struct SoftwareSettings {
   bool needs_translation() const { return controller != nullptr || exact != Exact::no || !regions.empty(); }
 };
 
+// --values, --where and --weight. They apply to calls, system calls, writes, accesses and allocations.
+struct ValueSettings {
+  bool keep = false;  // in the trace
+  std::optional<std::string> where;
+  std::optional<std::string> weight;
+  bool is_replay = false;  // so /proc knows nothing of the program's descriptors
+
+  bool any() const { return keep || where || weight; }
+};
+
 struct Job {
   Target target;
   std::vector<events::Event> events;
@@ -44,9 +54,20 @@ struct Job {
   SoftwareSettings software;
   // Lets engines judge a recording before there is a file for its recorder.
   bool will_record = false;
+  ValueSettings values;
 
   bool records() const { return will_record || recorder != nullptr; }
 };
+
+// Whether an engine must read registers or memory at each occurrence of job.events[index], and so cannot just count.
+inline bool needs_values(const Job& job, size_t index) {
+  using Kind = events::ProgramEvent::Kind;
+  if (!job.events[index].program) return false;
+  const Kind kind = job.events[index].program->kind;
+  if (kind == Kind::allocation || kind == Kind::allocated_bytes) return true;
+  return job.values.any() &&
+         (kind == Kind::call || kind == Kind::write || kind == Kind::access || kind == Kind::syscall);
+}
 
 // An engine's answer to whether it can supply an event.
 struct Offer {

@@ -21,14 +21,8 @@ struct RegionCounts {
   std::string name;
   uint64_t entries = 0;
   std::map<size_t, uint64_t> values;  // nested regions included
-
-  // The region's share of an instruction in an exact profile.
-  struct Instruction {
-    uint32_t frame = 0;  // in the job's trace
-    uint64_t executions = 0;
-    std::vector<uint64_t> costs;  // one for each of Job::events
-  };
-  std::vector<Instruction> instructions;
+  std::vector<uint32_t> scopes;       // these two are as in trace::Region
+  bool has_lines = true;
 };
 
 struct Count {

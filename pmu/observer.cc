@@ -50,6 +50,10 @@ void Observers::syscall_entered(Thread& thread, long number) {
   for (Observer* observer : observers_) observer->syscall_entered(thread, number);
 }
 
+void Observers::syscall_exited(Thread& thread) {
+  for (Observer* observer : observers_) observer->syscall_exited(thread);
+}
+
 SignalFate Observers::signal_arrived(Thread& thread, const siginfo_t& info) {
   for (Observer* observer : observers_) {
     if (observer->signal_arrived(thread, info) == SignalFate::discard) return SignalFate::discard;

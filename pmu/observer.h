@@ -76,6 +76,9 @@ class Observer {
   // Once for each call that the program makes, even if a seccomp filter then denies it.
   // The pc is that of the system call instruction.
   virtual void syscall_entered(Thread& /*thread*/, long /*number*/) {}
+  // The thread is back from the kernel, with its pc after the instruction. It comes for at least those calls, even if
+  // they are to be restarted, and for the rt_sigreturn of a handler that interrupted one.
+  virtual void syscall_exited(Thread& /*thread*/) {}
   // An observer discards the signals that it caused itself, and later observers do not see those.
   virtual SignalFate signal_arrived(Thread& /*thread*/, const siginfo_t& /*info*/) { return SignalFate::deliver; }
   // Once for each thread, when it exits or we detach. If it was killed, only its ids and name may be left.
@@ -108,6 +111,7 @@ class Observers final : public Observer {
   void probe_hit(Thread& thread, Address address) override;
   void probe_missed(Thread& thread, Address address) override;
   void syscall_entered(Thread& thread, long number) override;
+  void syscall_exited(Thread& thread) override;
   SignalFate signal_arrived(Thread& thread, const siginfo_t& info) override;
   void thread_ending(Thread& thread) override;
   void events_logged(Thread& thread, std::span<const LoggedEvent> events) override;

@@ -132,7 +132,7 @@ class ReportCommand final : public Command {
     });
     options.duration("--from", selection.from, "Only from this long after the start");
     options.duration("--to", selection.to, "Only until this long after the start");
-    options.add("--region", "NAME", "Only this region of an exact profile, with no call paths",
+    options.add("--region", "NAME", "Only this region of an exact profile",
                 [&selection](const std::string& name) { selection.region = name; });
     declare_value_query(options, selection.where, selection.weight);
   }

@@ -20,6 +20,9 @@
 namespace tally::symbols {
 
 class UnwindTable;
+struct DataPart;
+struct Prototype;
+struct TlsSegment;
 
 class Module {
  public:
@@ -82,6 +85,15 @@ class Module {
   // Where control arrives at a line: one address in each function, or inlined copy, that has code for it. `file` is
   // a path or its last components.
   std::vector<LineMatch> find_line(std::string_view file, uint32_t line);
+
+  // These are described in declarations.h. The first is for the entry of a function.
+  std::optional<Prototype> prototype_of(const Symbol& function);
+  // One for each entry of an inlined copy.
+  std::vector<Prototype> inlined_prototypes(std::string_view name);
+  // `path` is like ".rows[3].count", or empty for the whole. Nothing if the variable's type is not known. Throws if
+  // that type has no such part.
+  std::optional<DataPart> find_data_part(const Symbol& variable, std::string_view path);
+  std::optional<TlsSegment> tls_segment() const;
 
   // For suggestions.
   std::vector<std::string> function_names();

@@ -124,7 +124,7 @@ Signature read_signature(schema::Tables::Signature::Reader root, const Catalog& 
   for (const auto field : root.getFields()) {
     const auto form = static_cast<unsigned>(field.getForm());
     signature.fields.push_back({std::min(static_cast<Slot>(field.getSlot()), Slot::none),
-                                form <= static_cast<unsigned>(Form::syscall_address) ? static_cast<Form>(form) : Form{},
+                                form <= static_cast<unsigned>(Form::float64) ? static_cast<Form>(form) : Form{},
                                 text_of(field.getName()), text_of(field.getType())});
   }
   return signature;
@@ -176,21 +176,6 @@ void read_details(schema::Samples::Reader root, const Catalog& catalog, std::vec
     sample.data = checked_id<DataId>(objects[i], catalog.data);
     sample.latency = latencies[i];
     sample.data_source = sources[i];
-  }
-}
-
-void read_region_instructions(schema::Summary::Region::Reader root, const Catalog& catalog, Region& region) {
-  const auto frames = root.getFrameDelta();
-  if (frames.size() == 0) return;
-  const Column executions(root.getExecutions(), frames.size());
-  uint64_t frame = 0;
-  for (unsigned i = 0; i < frames.size(); ++i) {
-    region.instructions.push_back({checked_id<FrameId>(frame += frames[i], catalog.frames), executions[i]});
-  }
-  require(root.getCosts().size() == catalog.header.events.size(), "the costs do not match the events");
-  for (const auto costs : root.getCosts()) {
-    const Column column(costs.getValues(), frames.size());
-    for (unsigned i = 0; i < frames.size(); ++i) region.instructions[i].costs.push_back(column[i]);
   }
 }
 
@@ -319,7 +304,8 @@ void Decoder::summary(Bytes message) {
       for (const auto count : stored.getCounts()) {
         region.counts[checked_id<size_t>(count.getEvent(), catalog_.header.events)] = count.getValue();
       }
-      read_region_instructions(stored, catalog_, region);
+      for (const uint32_t scope : stored.getScopes()) region.scopes.push_back(scope);
+      region.has_lines = !stored.getLacksLines();
     }
     summary.host = read_facts(root.getHost());
     summary.conditions = read_facts(root.getConditions());
@@ -358,11 +344,13 @@ std::span<const PathCost> Decoder::path_costs(Bytes message) {
     const Column threads(root.getThread(), path_costs_.size());
     const Column stacks(root.getStackDelta(), path_costs_.size());
     const Column calls(root.getCalls(), path_costs_.size());
+    const Column scopes(root.getScope(), path_costs_.size());
     uint64_t stack = 0;
     for (unsigned i = 0; i < path_costs_.size(); ++i) {
       stack += stacks[i];
       path_costs_[i] = {checked_id<ThreadId>(threads[i], catalog_.threads), checked_id<StackId>(stack, catalog_.stacks),
                         calls[i]};
+      path_costs_[i].scope = static_cast<uint32_t>(scopes[i]);
     }
     read_costs(root.getCosts(), catalog_.header.events.size(), path_costs_, costs_);
   });
@@ -378,12 +366,14 @@ std::span<const InstructionCost> Decoder::instruction_costs(Bytes message) {
     const Column executions(root.getExecutions(), count);
     const Column branches(root.getIsBranch(), count);
     const Column taken(root.getTaken(), count);
+    const Column scopes(root.getScope(), count);
     uint64_t frame = 0;
     for (unsigned i = 0; i < count; ++i) {
       frame += frames[i];
       instruction_costs_[i] = {checked_id<ThreadId>(threads[i], catalog_.threads),
                                checked_id<FrameId>(frame, catalog_.frames), executions[i],
                                branches[i] != 0 ? std::optional(taken[i]) : std::nullopt};
+      instruction_costs_[i].scope = static_cast<uint32_t>(scopes[i]);
     }
     read_costs(root.getCosts(), catalog_.header.events.size(), instruction_costs_, costs_);
   });

@@ -204,18 +204,15 @@ void fill_regions(capnp::List<schema::Summary::Region>::Builder list, const Summ
       counts[j].setEvent(static_cast<uint16_t>(event));
       counts[j++].setValue(value);
     }
-    if (region.instructions.empty()) continue;
-    ColumnWriter columns(entry, region.instructions);
-    columns.delta(&schema::Summary::Region::Builder::initFrameDelta, &Region::Instruction::frame);
-    columns.plain(&schema::Summary::Region::Builder::initExecutions, &Region::Instruction::executions);
-    fill_costs(entry, std::span(region.instructions));
+    entry.setScopes(kj::arrayPtr(region.scopes.data(), region.scopes.size()));
+    entry.setLacksLines(!region.has_lines);
   }
 }
 
 }  // namespace
 
 // The enumerations are stored by number.
-static_assert(static_cast<int>(Form::syscall_address) == static_cast<int>(schema::Tables::Form::SYSCALL_ADDRESS));
+static_assert(static_cast<int>(Form::float64) == static_cast<int>(schema::Tables::Form::FLOAT64));
 static_assert(static_cast<int>(Content::exact_flat) == static_cast<int>(schema::Header::Content::EXACT_FLAT));
 static_assert(static_cast<int>(Unit::nanoseconds) == static_cast<int>(schema::Header::Unit::NANOSECONDS));
 static_assert(static_cast<int>(Quality::sampled) == static_cast<int>(schema::Summary::Quality::SAMPLED));
@@ -312,6 +309,7 @@ void encode(ContainerWriter& file, std::span<const PathCost> rows) {
   columns.plain(&Builder::initThread, &PathCost::thread);
   columns.delta(&Builder::initStackDelta, &PathCost::stack);
   columns.plain(&Builder::initCalls, &PathCost::calls);
+  columns.plain(&Builder::initScope, &PathCost::scope);
   fill_costs(root, rows);
   emit(file, MessageKind::path_costs, message);
 }
@@ -327,6 +325,7 @@ void encode(ContainerWriter& file, std::span<const InstructionCost> rows) {
   columns.plain(&Builder::initExecutions, &InstructionCost::executions);
   columns.plain(&Builder::initIsBranch, [](const InstructionCost& cost) { return cost.taken.has_value(); });
   columns.plain(&Builder::initTaken, [](const InstructionCost& cost) { return cost.taken.value_or(0); });
+  columns.plain(&Builder::initScope, &InstructionCost::scope);
   fill_costs(root, rows);
   emit(file, MessageKind::instruction_costs, message);
 }

@@ -126,6 +126,8 @@ struct Tables {
     descriptor @7;
     syscallResult @8;
     syscallAddress @9;
+    float32 @10;
+    float64 @11;
   }
 
   struct Frames {
@@ -193,6 +195,7 @@ struct PathCosts {
   stackDelta @2 :List(UInt64);
   calls @3 :List(UInt64);
   costs @4 :List(Costs);
+  scope @5 :List(UInt32);  # stands for the set of regions that were open; 0 for none
 }
 
 # Kind 5.
@@ -204,6 +207,7 @@ struct InstructionCosts {
   isBranch @4 :List(UInt8);
   taken @5 :List(UInt64);
   costs @6 :List(Costs);
+  scope @7 :List(UInt32);
 }
 
 struct Costs {
@@ -251,11 +255,8 @@ struct Summary {
     name @0 :Data;
     entries @1 :UInt64;
     counts @2 :List(Count);
-
-    # In an exact profile, the region's share of each instruction. `frameDelta` has a value for each row.
-    frameDelta @3 :List(UInt64);
-    executions @4 :List(UInt64);
-    costs @5 :List(Costs);
+    scopes @3 :List(UInt32);  # in an exact profile, it owns the rows with these
+    lacksLines @4 :Bool;  # some of its functions have path costs and no instruction costs
   }
 
   struct Count {

@@ -86,17 +86,12 @@ struct EventTotal {
 };
 
 struct Region {
-  // The region's share of an instruction, in an exact profile.
-  struct Instruction {
-    FrameId frame{};
-    uint64_t executions = 0;
-    std::vector<uint64_t> costs;  // one for each event
-  };
-
   std::string name;
   uint64_t entries = 0;
   std::map<size_t, uint64_t> counts;  // by event
-  std::vector<Instruction> instructions;
+  // In an exact profile, it owns the rows with these scopes. A scope stands for one set of open regions; 0 is none.
+  std::vector<uint32_t> scopes;
+  bool has_lines = true;  // if not, some of its functions have PathCost rows and no InstructionCost rows
 };
 
 // What is known only at the end.
@@ -209,6 +204,7 @@ struct PathCost {
   StackId stack{};
   uint64_t calls = 0;
   std::span<const uint64_t> costs;
+  uint32_t scope = 0;  // see Region
 };
 
 struct InstructionCost {
@@ -217,6 +213,7 @@ struct InstructionCost {
   uint64_t executions = 0;
   std::optional<uint64_t> taken;  // for branches
   std::span<const uint64_t> costs;
+  uint32_t scope = 0;
 };
 
 struct CallEdge {

@@ -19,13 +19,6 @@ ValueQuery::ValueQuery(const std::optional<std::string>& where, const std::optio
   if (weight) weight_.emplace("--weight", *weight, offered);
 }
 
-bool ValueQuery::names_parameters() const {
-  const auto names_one = [](const std::optional<Expression>& expression) {
-    return expression && std::ranges::count(expression->names(), Slot::none, &Expression::Name::slot) != 0;
-  };
-  return names_one(where_) || names_one(weight_);
-}
-
 void ValueQuery::check_names(std::span<const Signature> signatures) const {
   if (where_) where_->check_names(signatures);
   if (weight_) weight_->check_names(signatures);
@@ -41,9 +34,17 @@ ValueQuery::Binding ValueQuery::bind(const Signature& signature) const {
   if (where_) binding.where = where_->bind(signature);
   if (weight_) binding.weight = weight_->bind(signature);
   for (const Expression::Binding* sources : {&binding.where, &binding.weight}) {
-    for (const Expression::Source& source : *sources) binding.slots |= set_of(source.slot) & signature.slots;
+    for (const Expression::Source& source : *sources) binding.slots |= set_of(source.slot);
   }
+  binding.slots &= signature.slots;
   return binding;
+}
+
+bool ValueQuery::rejects(Scope scope, const Binding& binding, const Values& values,
+                         std::span<const std::string> strings) const {
+  if (!scope.where) return false;
+  const Outcome condition = where_->evaluate(binding.where, values, strings);
+  return condition.state == Outcome::known && condition.number == 0;
 }
 
 std::optional<uint64_t> ValueQuery::weigh(Scope scope, const Binding& binding, const Values& values,

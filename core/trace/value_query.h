@@ -38,14 +38,14 @@ class ValueQuery {
   ValueQuery(const std::optional<std::string>& where, const std::optional<std::string>& weight, SlotSet offered);
 
   bool empty() const { return !where_ && !weight_; }
-  // Whether a name in it can only be that of a parameter.
-  bool names_parameters() const;
   // Throws unless each name is that of a value that one of these has.
   void check_names(std::span<const Signature> signatures) const;
   // Adds whatever applies to this signature of an event.
   void widen(Scope& scope, const Signature& signature) const;
   Binding bind(const Signature& signature) const;
 
+  // Whether --where is false, whatever the values that are unreadable may be.
+  bool rejects(Scope scope, const Binding& binding, const Values& values, std::span<const std::string> strings) const;
   // Nothing if the occurrence is left out. Otherwise its weight, which is `usual` if --weight does not apply.
   std::optional<uint64_t> weigh(Scope scope, const Binding& binding, const Values& values,
                                 std::span<const std::string> strings, uint64_t usual, QueryRemarks& remarks) const;

@@ -26,6 +26,8 @@ enum class Form : uint8_t {
   descriptor,
   syscall_result,   // a number or an error
   syscall_address,  // an address or an error
+  float32,          // the number is its bits
+  float64,
 };
 
 inline constexpr size_t argument_count = 6;

@@ -62,6 +62,10 @@ process::MapEntry as_in_proc(process::MapEntry mapping) {
   return mapping;
 }
 
+void find_data_mapping(ProcessView& view, Tid tid, Address address) {
+  if (view.data_is_stale || view.space.region_at(address) == nullptr) reread(view, tid);
+}
+
 trace::EventTotal total_of(const Count& count, const EventWeights& weights, bool every_event_is_recorded) {
   trace::EventTotal total{count.engine, count.quality, count.value - std::min(count.value, weights.paused), count.lost,
                           count.note};
@@ -240,12 +244,12 @@ trace::Sample Recorder::describe(Thread& thread, const Occurrence& occurrence) {
   trace::Sample sample{
       .event = static_cast<uint16_t>(occurrence.event), .time = monotonic_now(), .weight = occurrence.weight};
   if (state_->is_left_out(sample.time)) return sample;
-  if (state_->options.replayed != nullptr) sample.tick = state_->options.replayed->tick(thread);
+  sample.tick = tick(thread);
   const process::Task& task = thread.task();
   ProcessView& view = state_->view_of(thread);
   if (const auto address = occurrence.data_address) {
     sample.data_address = address->value;
-    if (view.data_is_stale || view.space.region_at(*address) == nullptr) reread(view, task.tid());
+    find_data_mapping(view, task.tid(), *address);
   }
   sample.thread = state_->thread_id(task.pid(), task.tid(), &thread);
   state_->frames.assign(1, trace::FrameId::none);
@@ -255,6 +259,20 @@ trace::Sample Recorder::describe(Thread& thread, const Occurrence& occurrence) {
   if (state_->frames.front() == trace::FrameId::none) state_->frames.clear();
   state_->complete(sample, view, truncated);
   return sample;
+}
+
+size_t Recorder::depth_limit() const { return state_->options.depth_limit; }
+
+trace::DataId Recorder::data_at(Thread& thread, Address address) {
+  const std::scoped_lock lock(state_->mutex);
+  ProcessView& view = state_->view_of(thread);
+  find_data_mapping(view, thread.task().tid(), address);
+  return state_->namer.data(view, address);
+}
+
+std::optional<uint64_t> Recorder::tick(Thread& thread) const {
+  ReplayedRun* replayed = state_->options.replayed;
+  return replayed != nullptr ? std::optional(replayed->tick(thread)) : std::nullopt;
 }
 
 void Recorder::forget_data_mappings(Pid pid) {
@@ -380,10 +398,7 @@ trace::Summary Recorder::finish(const Measurement& measurement) {
                                         header.events[i].name, group_digits(paused), is_time ? " ns" : ""));
   }
   for (const RegionCounts& region : measurement.regions) {
-    trace::Region& stored = summary.regions.emplace_back(trace::Region{region.name, region.entries, region.values});
-    for (const RegionCounts::Instruction& instruction : region.instructions) {
-      stored.instructions.push_back({trace::FrameId{instruction.frame}, instruction.executions, instruction.costs});
-    }
+    summary.regions.push_back({region.name, region.entries, region.values, region.scopes, region.has_lines});
   }
   for (std::string& note : state_->namer.notes()) summary.notes.push_back(std::move(note));
   // A recording of the whole system meets the files of other users, and the frames of each such file say why they have

@@ -78,6 +78,10 @@ class Recorder final : public Observer {
   // The two halves of that, for an occurrence whose values come later, or whose stack was interned in another way.
   trace::Sample describe(Thread& thread, const Occurrence& occurrence);
   void record(std::span<const trace::Sample> samples);
+  // Parts of a description, for whoever puts one together. These work during a pause too.
+  size_t depth_limit() const;
+  trace::DataId data_at(Thread& thread, Address address);
+  std::optional<uint64_t> tick(Thread& thread) const;
   // Says that mappings of data may have changed, which matters only for naming data addresses.
   void forget_data_mappings(Pid pid);
 

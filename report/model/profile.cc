@@ -65,6 +65,7 @@ class RowCollector final : public trace::Visitor {
   void path_costs(std::span<const trace::PathCost> batch) override {
     if (profile_.flat || !profile_.is_exact()) return;
     for (const trace::PathCost& cost : batch) {
+      if (!take(cost)) continue;
       add_costs(row_of({cost.thread}, row(cost.stack)), cost.costs, {.calls = cost.calls});
     }
   }
@@ -72,6 +73,7 @@ class RowCollector final : public trace::Visitor {
   void instruction_costs(std::span<const trace::InstructionCost> batch) override {
     if (!profile_.flat) return;
     for (const trace::InstructionCost& cost : batch) {
+      if (!take(cost)) continue;
       add_costs(row_of({cost.thread}, row(cost.frame)), cost.costs,
                 {.executions = cost.executions,
                  .branches = cost.taken ? cost.executions : 0,
@@ -80,6 +82,8 @@ class RowCollector final : public trace::Visitor {
   }
 
   void call_edges(std::span<const trace::CallEdge> batch) override {
+    // They are not kept by region.
+    if (profile_.selection.region) return;
     profile_.call_edges.insert(profile_.call_edges.end(), batch.begin(), batch.end());
     if (!profile_.flat) return;
     for (const trace::CallEdge& edge : batch) extras_of(row_of({edge.thread}, row(edge.callee))).calls += edge.count;
@@ -112,11 +116,16 @@ class RowCollector final : public trace::Visitor {
     profile_.figures[index][column].add_sample(*selected);
   }
 
+  // Counts a row as recorded, and says whether it is selected too.
+  template <typename Cost>
+  bool take(const Cost& cost) {
+    for (EventInfo& event : profile_.events) event.recorded.value += cost.costs[event.index];
+    return profile_.has_scope(cost.scope);
+  }
+
   void add_costs(uint32_t index, std::span<const uint64_t> costs, const Extras& extras) {
     for (size_t column = 0; column < profile_.events.size(); ++column) {
-      EventInfo& event = profile_.events[column];
-      event.recorded.value += costs[event.index];
-      profile_.figures[index][column].value += costs[event.index];
+      profile_.figures[index][column].value += costs[profile_.events[column].index];
     }
     extras_of(index) += extras;
   }
@@ -191,17 +200,18 @@ void refuse_what_needs_samples(const Selection& selection, const Grouping& group
   }
 }
 
-// A region is a part of the whole run, which stays what was `recorded`.
-void collect_region(trace::Reader& reader, Profile& profile, RowCollector& collector) {
-  const Selection& selection = profile.selection;
+// The regions come at the end of a trace, and so take a pass of their own.
+void find_region(trace::Reader& reader, Profile& profile) {
   if (!profile.is_exact()) throw Error("--region needs an exact profile", "record with --exact");
-  if (!selection.threads.empty() || !selection.processes.empty()) {
-    throw Error("a region's costs are summed over all threads", "leave out --thread and --process");
-  }
   trace::Visitor ignores_figures;
   reader.read(ignores_figures);
-  collector.instruction_costs(select_region(reader.catalog(), *selection.region));
-  for (EventInfo& event : profile.events) event.recorded.value = reader.catalog().summary.totals[event.index].total;
+  const trace::Region& region = select_region(reader.catalog(), *profile.selection.region);
+  profile.region_scopes = region.scopes;
+  std::ranges::sort(profile.region_scopes);
+  if (profile.flat && !region.has_lines) {
+    profile.notes.push_back(
+        fmt::format("some functions of region {} have no costs by line, and are left out here", region.name));
+  }
 }
 
 // Threads are renamed as they run, so they can be selected only once all is read.
@@ -251,7 +261,7 @@ void describe_outcome(const Profile& profile, EventInfo& event) {
   event.sampled = !profile.is_exact() && (event.period != 1 || is_thinned || total.quality == Quality::sampled);
   event.quality = worse(total.quality, event.sampled ? Quality::sampled : Quality::exact);
   if (event.lost != 0) event.quality = Quality::incomplete;
-  if (event.quality == Quality::exact && event.recorded.value != event.total) {
+  if (!event.sampled && !is_doubtful(event.quality) && event.recorded.value != event.total) {
     event.quality = Quality::incomplete;
     event.note += fmt::format("{}the trace accounts for {} of the {} that were counted", event.note.empty() ? "" : "; ",
                               event.recorded.value, event.total);
@@ -285,6 +295,10 @@ bool Profile::is_in_range(const trace::Sample& sample) const {
   return selection.cpus.empty() || std::ranges::binary_search(selection.cpus, sample.cpu);
 }
 
+bool Profile::has_scope(uint32_t scope) const {
+  return !selection.region || std::ranges::binary_search(region_scopes, scope);
+}
+
 std::optional<uint64_t> Profile::selected_weight(const trace::Sample& sample) const {
   // A trace that is still being written may have gained threads since it was collected.
   const bool is_selected = row(sample.thread) < has_thread.size() && has_thread[row(sample.thread)];
@@ -303,8 +317,8 @@ Profile collect(trace::Reader& reader, const Selection& selection, const Groupin
   }
   if (profile.is_exact()) refuse_what_needs_samples(selection, grouping);
   const bool needs_instructions = exact_rows == ExactRows::as_grouped && grouping.code_key() >= Key::file;
-  profile.flat =
-      header.content == trace::Content::exact_flat || (profile.is_exact() && (needs_instructions || selection.region));
+  profile.flat = header.content == trace::Content::exact_flat || (profile.is_exact() && needs_instructions);
+  if (selection.region) find_region(reader, profile);
   const std::vector<size_t> events = select_events(header, selection.events);
   if (selection.where || selection.weight)
     profile.value_filter = std::make_shared<ValueFilter>(reader, selection, events);
@@ -320,10 +334,11 @@ Profile collect(trace::Reader& reader, const Selection& selection, const Groupin
   profile.figures = FigureTable(profile.events.size());
 
   RowCollector collector(profile);
-  selection.region ? collect_region(reader, profile, collector) : reader.read(collector);
+  reader.read(collector);
   keep_selected_threads(profile);
   sum_selection(profile);
-  profile.notes = profile.catalog->summary.notes;
+  const std::vector<std::string>& notes = profile.catalog->summary.notes;
+  profile.notes.insert(profile.notes.begin(), notes.begin(), notes.end());
   for (EventInfo& event : profile.events) {
     describe_outcome(profile, event);
     if (profile.value_filter) describe_filtering(profile, event, collector.remarks(event.index));

@@ -62,6 +62,7 @@ struct Profile {
   std::vector<Extras> extras;                       // for each row, or empty if no row has any
   std::vector<trace::CallEdge> call_edges;          // of an exact profile
   std::shared_ptr<const ValueFilter> value_filter;  // if the selection looks at values
+  std::vector<uint32_t> region_scopes;              // sorted; those of the selected region
   std::vector<std::string> notes;                   // the trace's, and then the selection's
 
   bool is_exact() const { return catalog->header.content != trace::Content::samples; }
@@ -69,6 +70,8 @@ struct Profile {
   std::optional<int> exit_status() const;
   // Whether a sample is within the selected time and CPUs.
   bool is_in_range(const trace::Sample& sample) const;
+  // Whether a row of an exact profile is within the selected region, if there is one.
+  bool has_scope(uint32_t scope) const;
   // What a sample counts for; nothing if its thread, time, CPU or values are not selected.
   std::optional<uint64_t> selected_weight(const trace::Sample& sample) const;
   // Nanoseconds since the start of the recording.

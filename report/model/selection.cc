@@ -79,7 +79,7 @@ std::vector<bool> select_threads(const trace::Catalog& catalog, const Selection&
   return flags;
 }
 
-std::vector<trace::InstructionCost> select_region(const trace::Catalog& catalog, std::string_view name) {
+const trace::Region& select_region(const trace::Catalog& catalog, std::string_view name) {
   const std::vector<trace::Region>& regions = catalog.summary.regions;
   const auto region = std::ranges::find(regions, name, &trace::Region::name);
   if (region == regions.end()) {
@@ -89,15 +89,10 @@ std::vector<trace::InstructionCost> select_region(const trace::Catalog& catalog,
                 suggest(name, known, known.empty() ? "it has none" : "it has " + join(known, ", ")));
   }
   const auto is_above_zero = [](const auto& count) { return count.second != 0; };
-  if (region->instructions.empty() && std::ranges::any_of(region->counts, is_above_zero)) {
+  if (region->scopes.empty() && std::ranges::any_of(region->counts, is_above_zero)) {
     throw Error(fmt::format("the trace has only the totals of region '{}'", name), "record it again with --exact");
   }
-  std::vector<trace::InstructionCost> rows;
-  rows.reserve(region->instructions.size());
-  for (const trace::Region::Instruction& each : region->instructions) {
-    rows.push_back({.frame = each.frame, .executions = each.executions, .costs = each.costs});
-  }
-  return rows;
+  return *region;
 }
 
 std::vector<size_t> columns_by_event(const Profile& profile) {

@@ -9,8 +9,8 @@ namespace tally::report {
 std::vector<size_t> select_events(const trace::Header& header, std::span<const std::string> names);
 // A flag for each of the catalog's threads.
 std::vector<bool> select_threads(const trace::Catalog& catalog, const Selection& selection);
-// The rows of a region's own table, which have no threads. Throws if the trace has none for it.
-std::vector<trace::InstructionCost> select_region(const trace::Catalog& catalog, std::string_view name);
+// Throws if the trace has no rows for it.
+const trace::Region& select_region(const trace::Catalog& catalog, std::string_view name);
 
 inline constexpr size_t no_column = SIZE_MAX;
 // For each of the header's events, its index in Profile::events, or no_column.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "core/text.h"
 #include "core/trace/expression.h"
@@ -38,6 +39,8 @@ std::string describe_number(Form form, uint64_t number, std::string_view text) {
     case Form::unsigned_integer: return std::to_string(number);
     case Form::octal: return fmt::format("{:#o}", number);
     case Form::boolean: return number != 0 ? "true" : "false";
+    case Form::float32: return fmt::format("{}", std::bit_cast<float>(static_cast<uint32_t>(number)));
+    case Form::float64: return fmt::format("{}", std::bit_cast<double>(number));
     case Form::path: return number == 0 ? "NULL" : fmt::format("\"{}\"", text);
     case Form::descriptor:
       if (signed_number == AT_FDCWD) return "AT_FDCWD";

@@ -30,7 +30,7 @@ class SeriesGatherer final : public trace::Visitor {
 
   void instruction_costs(std::span<const trace::InstructionCost> batch) override {
     for (const trace::InstructionCost& cost : batch) {
-      if (!is_selected(cost.thread)) continue;
+      if (!is_selected(cost.thread) || !profile_.has_scope(cost.scope)) continue;
       all_.instructions.push_back({cost.thread, cost.frame, cost.executions, cost.taken});
       for (const report::EventInfo& event : profile_.events) all_.instruction_costs.push_back(cost.costs[event.index]);
     }
@@ -111,11 +111,7 @@ AllSeries gather_series(trace::Reader& reader, const report::Profile& profile, s
   }
   SeriesGatherer gatherer(profile);
   if (profile.is_exact()) gatherer.add_exact_rows();
-  if (profile.selection.region) {
-    gatherer.instruction_costs(report::select_region(*profile.catalog, *profile.selection.region));
-  } else {
-    reader.read(gatherer);
-  }
+  reader.read(gatherer);
   return std::move(gatherer).finish();
 }
 

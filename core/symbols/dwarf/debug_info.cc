@@ -160,10 +160,16 @@ bool DebugInfo::mentions(std::string_view text, std::initializer_list<std::strin
 }
 
 std::vector<InlinedEntry> DebugInfo::find_inlined(const NamePattern& pattern) {
+  std::vector<InlinedEntry> entries;
+  for (const auto& [address, scope] : find_inlined_scopes(pattern)) entries.push_back({address, scope->function});
+  return entries;
+}
+
+std::vector<InlinedArrival> DebugInfo::find_inlined_scopes(const NamePattern& pattern) {
   if (!mentions(pattern.keyword(), {".debug_str", ".debug_info"}) && !mentions(".dwo", {".debug_str", ".debug_info"})) {
     return {};
   }
-  std::vector<InlinedEntry> entries;
+  std::vector<InlinedArrival> entries;
   std::unordered_map<const char*, bool> verdicts;
   const auto is_wanted = [&](Scope& scope) {
     const auto [verdict, is_new] = verdicts.try_emplace(named(scope).function.data());
@@ -173,10 +179,10 @@ std::vector<InlinedEntry> DebugInfo::find_inlined(const NamePattern& pattern) {
   };
   for (DwarfUnit* found : units_with_code()) {
     for (const auto& [address, scope] : inlined_arrivals(*found, module_, is_wanted)) {
-      if (unit_at(address) == found) entries.push_back({address, scope->function});
+      if (unit_at(address) == found) entries.push_back({address, scope});
     }
   }
-  std::ranges::stable_sort(entries, {}, &InlinedEntry::address);
+  std::ranges::stable_sort(entries, {}, &InlinedArrival::address);
   return entries;
 }
 

@@ -19,8 +19,13 @@ class DebugInfo {
   // Appends those at an address, innermost first, or none if no unit covers it. The last may have no name.
   void add_frames(Vaddr address, std::vector<Frame>& frames);
   std::vector<InlinedEntry> find_inlined(const NamePattern& pattern);
+  std::vector<InlinedArrival> find_inlined_scopes(const NamePattern& pattern);
   // Calls `visit` for each unit and each of its files whose path ends in `file`; for every file, if that is empty.
   void visit_source(const std::string& file, const std::function<void(DwarfUnit&, std::string_view path)>& visit);
+
+  Dwarf* handle() { return dwarf_.get(); }
+  // Call it before reading the location of a parameter.
+  void load_locations() { holder_.load_locations(); }
 
  private:
   struct Closer {

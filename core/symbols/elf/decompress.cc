@@ -55,6 +55,10 @@ Mapping decompress_section(Bytes contents, std::string_view name) {
   return output;
 }
 
+Mapping room_for_section(Bytes contents, std::string_view name) {
+  return output_buffer(Cursor(contents, name).read<Elf64_Chdr>().ch_size, name);
+}
+
 Mapping decompress_gnu_section(Bytes contents, std::string_view name) {
   Cursor cursor(contents, name);
   if (as_text(cursor.take(4)) != "ZLIB") throw undecodable(name);

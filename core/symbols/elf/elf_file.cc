@@ -44,10 +44,12 @@ std::string_view dwarf_topic(std::string_view name) {
   return name.starts_with(".debug_") || name.starts_with(".zdebug_") ? name.substr(name.find('_') + 1) : "";
 }
 
+bool is_location_list(std::string_view topic) { return topic == "loc" || topic == "loclists"; }
+
 bool libdw_needs(std::string_view topic) {
-  constexpr std::string_view needed[] = {"info", "abbrev",      "aranges",  "addr",   "line",
-                                         "str",  "str_offsets", "line_str", "ranges", "rnglists"};
-  return std::find(std::begin(needed), std::end(needed), topic) != std::end(needed);
+  constexpr std::string_view needed[] = {"info",        "abbrev",   "aranges", "addr",     "line", "str",
+                                         "str_offsets", "line_str", "ranges",  "rnglists", "types"};
+  return std::find(std::begin(needed), std::end(needed), topic) != std::end(needed) || is_location_list(topic);
 }
 
 }  // namespace
@@ -255,7 +257,11 @@ Elf* ElfFile::prepare_for_libdw() {
     if (!libdw_needs(topic)) {
       header.sh_type = SHT_NOBITS;
     } else if (Elf_Data* data = elf_getdata(handle, nullptr)) {
-      const Bytes bytes = contents(&section);
+      const bool can_wait = is_location_list(topic) && (header.sh_flags & SHF_COMPRESSED) != 0;
+      if (can_wait) {
+        location_lists_[section.index] = room_for_section(file_range(header.sh_offset, header.sh_size), section.name);
+      }
+      const Bytes bytes = can_wait ? location_lists_[section.index].bytes() : contents(&section);
       data->d_buf = const_cast<uint8_t*>(bytes.data());
       data->d_size = bytes.size();
       data->d_type = ELF_T_BYTE;
@@ -264,6 +270,17 @@ Elf* ElfFile::prepare_for_libdw() {
     gelf_update_shdr(handle, &header);
   }
   return elf_.get();
+}
+
+void ElfFile::load_locations() {
+  if (std::exchange(has_locations_, true)) return;
+  for (const Section& section : sections_) {
+    const auto room = location_lists_.find(section.index);
+    if (room == location_lists_.end()) continue;
+    const Bytes stored = file_range(section.header.sh_offset, section.header.sh_size);
+    const Mapping lists = decompress_section(stored, section.name);
+    std::copy_n(lists.data(), std::min(lists.size(), room->second.size()), room->second.data());
+  }
 }
 
 }  // namespace tally::symbols

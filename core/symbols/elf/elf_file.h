@@ -64,6 +64,8 @@ class ElfFile {
 
   // A handle for libdw, which then sees the sections that we use, decompressed, and no others.
   Elf* prepare_for_libdw();
+  // Compressed location lists read as empty until this is called, since only the values of arguments need them.
+  void load_locations();
   // A file with split DWARF keeps its descriptor until libdw has opened it. Any other holds none.
   bool holds_descriptor() const { return static_cast<bool>(file_); }
   void close_descriptor();
@@ -91,6 +93,8 @@ class ElfFile {
   std::vector<Section> sections_;
   std::string build_id_;
   std::map<size_t, Mapping> decompressed_;
+  std::map<size_t, Mapping> location_lists_;
+  bool has_locations_ = false;
 };
 
 std::string hex_bytes(Bytes bytes);

@@ -43,12 +43,12 @@ struct Rows final : Visitor {
     }
   }
   void path_costs(std::span<const PathCost> batch) override {
-    for (const PathCost& c : batch) add_line(of_paths, {row(c.thread), row(c.stack), c.calls}, c.costs);
+    for (const PathCost& c : batch) add_line(of_paths, {row(c.thread), row(c.stack), c.calls, c.scope}, c.costs);
   }
   void instruction_costs(std::span<const InstructionCost> batch) override {
     for (const InstructionCost& c : batch) {
-      add_line(of_instructions, {row(c.thread), row(c.frame), c.executions, c.taken.has_value(), c.taken.value_or(0)},
-               c.costs);
+      add_line(of_instructions,
+               {row(c.thread), row(c.frame), c.executions, c.taken.has_value(), c.taken.value_or(0), c.scope}, c.costs);
     }
   }
   void call_edges(std::span<const CallEdge> batch) override {
@@ -71,7 +71,7 @@ class RandomTrace {
       if (round % rounds_per_flush == 0) writer.flush();
     }
     writer.finish(
-        {.totals = {{"perf"}, {"translate", Quality::modelled}}, .regions = {{.instructions = {{frame_, 3, {0, 5}}}}}});
+        {.totals = {{"perf"}, {"translate", Quality::modelled}}, .regions = {{.scopes = {3, 5}, .has_lines = false}}});
   }
 
   Rows rows;
@@ -140,9 +140,13 @@ class RandomTrace {
 
   void add_costs(Writer& writer) {
     const Line costs = {number(40), number(40)};
-    const PathCost path{any_up_to(thread_), any_up_to(stack_), number(), costs};
-    const InstructionCost instruction{any_up_to(thread_), any_up_to(frame_), number(),
-                                      random_() % 2 == 0 ? std::optional(number()) : std::nullopt, costs};
+    const PathCost path{any_up_to(thread_), any_up_to(stack_), number(), costs, static_cast<uint32_t>(number(32))};
+    const InstructionCost instruction{any_up_to(thread_),
+                                      any_up_to(frame_),
+                                      number(),
+                                      random_() % 2 == 0 ? std::optional(number()) : std::nullopt,
+                                      costs,
+                                      path.scope / 2};
     const CallEdge edge{any_up_to(thread_), any_up_to(frame_), any_up_to(frame_), number()};
     writer.add(path);
     writer.add(instruction);
@@ -223,9 +227,8 @@ TEST_CASE_FIXTURE(TraceFolder, "random rows and tables read back as they were wr
     CHECK(rows.of_edges == written.rows.of_edges);
     CHECK(catalog.signatures == written.signatures);
     CHECK(catalog.summary.totals[1].quality == Quality::modelled);
-    const Region::Instruction& share = catalog.summary.regions.at(0).instructions.at(0);
-    CHECK(Line{row(share.frame), share.executions, share.costs.at(0), share.costs.at(1)} ==
-          Line{written.frames.size() - 1, 3, 0, 5});
+    CHECK(catalog.summary.regions.at(0).scopes == std::vector<uint32_t>{3, 5});
+    CHECK_FALSE(catalog.summary.regions.at(0).has_lines);
     REQUIRE(catalog.frames.size() == written.frames.size());
     const auto fields = [](const Frame& f) {
       return std::tuple(f.module, f.address, f.function_address, f.marks.kernel, f.marks.jit, f.marks.no_debug_info);
