@@ -1,6 +1,7 @@
 // Running a program so that it does the same work every time. docs/determinism.md has what is pinned, and how.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,9 +20,14 @@ inline constexpr bool is_supported = false;
 #endif
 
 struct Pins {
+  static constexpr uint64_t usual_clock_speed = 100;
+
   bool deterministic = false;
   std::string cpu_profile = "native";
-  std::vector<std::string> environment;  // NAME to pass a variable through, or NAME=VALUE
+  std::vector<std::string> environment;      // NAME to pass a variable through, or NAME=VALUE
+  std::string checkout;                      // a folder that gets the same path wherever it is
+  std::vector<std::string> unlisted;         // files that listings of folders leave out
+  uint64_t clock_speed = usual_clock_speed;  // in percent
 };
 
 // A controller for one run. Where `pins` pin nothing, it only watches. When the run is over, `unpinned_inputs` gets

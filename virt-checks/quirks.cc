@@ -168,9 +168,6 @@ constexpr auto catalogue = std::to_array<Quirk>({
      "allow memfd_create and executable shared memory; look at seccomp, SELinux and systemd's MemoryDenyWriteExecute"},
     {"address-space", permission, administrator, "the translate engine cannot have the addresses that it needs",
      "raise the limit on address space, and keep vm.mmap_min_addr low"},
-    {"random-layout", permission, administrator,
-     "the address layout cannot be pinned, so counts that depend on addresses vary between runs",
-     "allow personality(ADDR_NO_RANDOMIZE); in Docker, add --security-opt seccomp=unconfined"},
 
     {"no-answer", kernel, user, "the check could not finish",
      "run pmucheck again, with a longer --timeout on a busy machine"},

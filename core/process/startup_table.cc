@@ -3,12 +3,24 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace tally::process {
 
 StartupTable::StartupTable(Task& task) : task_(task) {
-  Address at = task.registers().sp() - sizeof(uint64_t);
-  const auto next = [&] { return task.memory().read_value<uint64_t>(at = at + sizeof(uint64_t)).value_or(0); };
+  std::array<uint64_t, 512> words{};
+  Address at = task.registers().sp();
+  size_t used = words.size();
+  const auto next = [&] {
+    if (used == words.size()) {
+      words = {};
+      task.memory().read(std::exchange(at, at + sizeof words),
+                         {reinterpret_cast<uint8_t*>(words.data()), sizeof words});
+      used = 0;
+    }
+    return words[used++];
+  };
   pointers_.push_back(next());
   for (int terminators = 0; terminators < 2;) {
     if (pointers_.emplace_back(next()) == 0) ++terminators;

@@ -5,7 +5,6 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
-#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -138,12 +137,6 @@ int try_reserving_addresses() {
   return 0;
 }
 
-int try_fixing_layout() {
-  constexpr unsigned long query = 0xffffffff;
-  if (::personality(ADDR_NO_RANDOMIZE) < 0) return errno;
-  return (::personality(query) & ADDR_NO_RANDOMIZE) != 0 ? 0 : no_effect;
-}
-
 int try_ability(Ability ability) {
   try {
     switch (ability) {
@@ -157,7 +150,6 @@ int try_ability(Ability ability) {
       case Ability::map_code_cache: return try_code_cache();
       case Ability::map_low_addresses: return try_low_addresses();
       case Ability::reserve_addresses: return try_reserving_addresses();
-      case Ability::fix_layout: return try_fixing_layout();
     }
   } catch (const Error& error) {
     if (error.error_number() != 0) return error.error_number();

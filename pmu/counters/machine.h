@@ -100,7 +100,6 @@ enum class Ability {
   map_code_cache,     // share a file in memory, and run code from it
   map_low_addresses,  // where the translate engine keeps its tables
   reserve_addresses,  // as many as it needs for a small program
-  fix_layout,         // turn address randomisation off
 };
 // An outcome beside 0 and the errnos: the request was accepted, and did nothing.
 inline constexpr int no_effect = 255;

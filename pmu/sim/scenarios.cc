@@ -161,10 +161,9 @@ void add_kernel_faults(ScenarioList& list) {
 }
 
 void add_software_faults(ScenarioList& list) {
-  Model& container =
-      list.add("container", "Docker's default profile forbids counters and a fixed layout", ice_lake() + with_filter);
+  Model& container = list.add("container", "Docker's default profile forbids counters", ice_lake() + with_filter);
   container.open_error = EPERM;
-  container.refusals = {{Ability::signal_ring_writes, EPERM}, {Ability::fix_layout, EPERM}};
+  container.refusals = {{Ability::signal_ring_writes, EPERM}};
   list.add("no-procfs", "/proc is not mounted", ice_lake() + "/proc = <absent>\n");
   list.add("no-code-patching", "a tracer may not write to code").refusals = {{Ability::patch_code, EIO}};
   list.add("no-code-cache", "a security module forbids running code from memory").refusals = {

@@ -56,7 +56,8 @@ timespec timestamp(uint64_t time, bool in_microseconds) {
 
 }  // namespace
 
-std::optional<int64_t> CallPinner::on_entry(process::Task& task, Call& call) {
+std::optional<int64_t> CallPinner::on_entry(GuestThread& thread, Call& call) {
+  process::Task& task = thread.task();
   if (const auto result = clock_.answer(task.memory(), call)) return result;
   if (const auto result = timers_.answer(task, call)) return result;
   const Syscall& row = call.row();
@@ -75,16 +76,18 @@ std::optional<int64_t> CallPinner::on_entry(process::Task& task, Call& call) {
       }
     }
   }
-  return proc_.on_entry(task, call);
+  if (const auto result = host_.on_entry(thread, call)) return result;
+  return proc_.on_entry(thread, call);
 }
 
 void CallPinner::translate_given_id(process::Task& task, Address place) {
   if (const auto id = task.memory().read_value<int>(place)) patches_.patch_value(task, place, ids_.real(*id));
 }
 
-int64_t CallPinner::on_exit(process::Task& task, const Call& call, int64_t result) {
+int64_t CallPinner::on_exit(GuestThread& thread, const Call& call, int64_t result) {
+  process::Task& task = thread.task();
   patches_.restore(task);
-  result = proc_.on_exit(task, call, result);
+  result = proc_.on_exit(task, call, host_.on_exit(thread, call, result));
   const Syscall& row = call.row();
   if (row.traits.returns == Returns::id_or_group && result != -EBADF) return ids_.visible(static_cast<int>(result));
   if (result < 0) return result;
@@ -130,10 +133,10 @@ void CallPinner::pin_content(process::Task& task, Content content, Address place
     case Content::system_info:
       return change_value<struct sysinfo>(memory, place, [&](struct sysinfo& info) {
         info = {.uptime = to_timespec(clock_.now(CLOCK_BOOTTIME)).tv_sec,
-                .totalram = info.totalram,
-                .freeram = info.totalram / 2,
+                .totalram = VirtualMachine::memory_size,
+                .freeram = VirtualMachine::memory_size / 2,
                 .procs = 1,
-                .mem_unit = info.mem_unit};
+                .mem_unit = 1};
       });
     case Content::clock_status:
       // A clock that nothing has ever adjusted.
@@ -210,6 +213,7 @@ void CallPinner::pin_signal(Pid pid, siginfo_t& info) {
 
 void CallPinner::on_spawn(process::Task& parent, process::Task& child, const Call& call) {
   ids_.add(child.tid());
+  host_.on_spawn(parent, child);
   timers_.add_process(child.pid());
   if (child.pid() != parent.pid()) {
     memory_lenders_.erase(child.pid());
@@ -228,6 +232,11 @@ void CallPinner::on_exec(process::Task& task) {
   patches_.after_exec(task, parent ? std::optional(parent.mapped()) : std::nullopt);
   timers_.add_process(task.pid());
   timers_.after_exec(task.pid());
+}
+
+void CallPinner::on_process_end(Pid pid) {
+  timers_.remove_process(pid);
+  host_.on_process_end(pid);
 }
 
 void CallPinner::fill_randomly(const process::Memory& memory, AddressRange range) {

@@ -18,24 +18,6 @@ constexpr uint64_t time_per_branch = 2;
 constexpr uint64_t time_per_call = 2 * one_microsecond;
 constexpr uint64_t timestamp_step = 1000;
 
-std::vector<std::string> pinned_environment(const std::vector<std::string>& requests) {
-  std::map<std::string, std::string> variables = {
-      {"HOME", "/nonexistent"}, {"LANG", "C.UTF-8"}, {"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"TZ", "UTC0"}};
-  for (const std::string& request : requests) {
-    if (const size_t equals = request.find('='); equals != std::string::npos) {
-      variables[request.substr(0, equals)] = request.substr(equals + 1);
-    } else if (const char* value = ::getenv(request.c_str())) {
-      variables[request] = value;
-    } else {
-      variables.erase(request);
-    }
-  }
-  std::vector<std::string> environment;
-  environment.reserve(variables.size());
-  for (const auto& [name, value] : variables) environment.push_back(fmt::format("{}={}", name, value));
-  return environment;
-}
-
 class DeterministicController final : public Controller, private Policy {
  public:
   DeterministicController(const Pins& pins, std::vector<std::string>* unpinned_inputs)
@@ -47,8 +29,7 @@ class DeterministicController final : public Controller, private Policy {
     options.all_syscalls = true;
     options.answer_legacy_syscall = [this](GuestThread& thread) { return answer_legacy_call(thread); };
     clock_ = clocks_.add(options, events::Portable::branches);
-    command.environment = pinned_environment(pins_.environment);
-    fix_layout(command);
+    host_.prepare(options, command);
     reset_signals(command);
   }
 
@@ -56,20 +37,14 @@ class DeterministicController final : public Controller, private Policy {
     Scheduler scheduler(supervisor, *this, clock_);
     scheduler.run();
     if (scheduler.was_woken_from_outside()) inputs_.add("the moment at which input came from outside");
-    if (!layout_is_pinned_) inputs_.add("the address layout");
+    if (!host_.has_pinned_layout()) inputs_.add("the address layout");
     if (unpinned_inputs_ != nullptr) *unpinned_inputs_ = inputs_.list();
     return supervisor.exit_status();
   }
 
   void describe(pmu::Measurement& measurement) override {
     if (!cpu_.is_native()) measurement.conditions["cpu_profile"] = cpu_.name();
-    measurement.conditions["pinned"] =
-        fmt::format("{}environment, auxiliary vector, randomness, clocks, process ids, schedule",
-                    layout_is_pinned_ ? "address layout, " : "");
-    if (!layout_is_pinned_) {
-      measurement.notes.emplace_back(
-          "the address layout was not pinned, since this host forbids personality(ADDR_NO_RANDOMIZE)");
-    }
+    host_.describe(measurement);
     std::vector<std::string> inputs = inputs_.list();
     std::erase(inputs, "the address layout");
     if (!inputs.empty())
@@ -101,7 +76,6 @@ class DeterministicController final : public Controller, private Policy {
     constexpr uint64_t random_size = 16;
     process::Task& task = thread.task();
     calls_.on_exec(task);
-    layout_is_pinned_ &= has_fixed_layout(task.pid());
     StartupTable table(task);
     table.keep(kept);
     pin_processor(table, cpu_);
@@ -128,13 +102,13 @@ class DeterministicController final : public Controller, private Policy {
     time_.work(time_per_call);
     const Input input = call.traits().input;
     if (input == Input::clock || input == Input::resource_usage || input == Input::timer) count_work();
-    return calls_.on_entry(thread.task(), call);
+    return calls_.on_entry(thread, call);
   }
 
   void call_finished(GuestThread& thread, const Call& call) override {
     if (call.traits().replaying == Replaying::sigreturn) return;
     process::Task& task = thread.task();
-    const int64_t result = calls_.on_exit(task, call, static_cast<int64_t>(task.registers().result()));
+    const int64_t result = calls_.on_exit(thread, call, static_cast<int64_t>(task.registers().result()));
     task.change_registers().set_result(result);
     inputs_.call_finished(task, call, result);
   }
@@ -153,9 +127,9 @@ class DeterministicController final : public Controller, private Policy {
     if (!asked) return std::nullopt;
     count_work();
     Call call = *asked;
-    std::optional<int64_t> result = calls_.on_entry(task, call);
+    std::optional<int64_t> result = calls_.on_entry(thread, call);
     if (!result) result = thread.supervisor().call(thread, call.number, {call[0], call[1], call[2]});
-    return calls_.on_exit(task, *asked, *result);
+    return calls_.on_exit(thread, *asked, *result);
   }
 
   void signal_arrived(GuestThread& thread, siginfo_t& info) override { calls_.pin_signal(thread.task().pid(), info); }
@@ -168,7 +142,7 @@ class DeterministicController final : public Controller, private Policy {
       abandon_futex(thread.task().memory(), word, visible_id(thread.task().tid()));
     }
   }
-  void process_gone(Pid pid, int /*status*/) override { calls_.timers().remove_process(pid); }
+  void process_gone(Pid pid, int /*status*/) override { calls_.on_process_end(pid); }
 
   void count_work() {
     if (running_ == nullptr) return;
@@ -183,11 +157,11 @@ class DeterministicController final : public Controller, private Policy {
   Clocks clocks_;
   GuestThread* running_ = nullptr;
   std::map<size_t, uint64_t> counted_;  // by thread: the branches that have been turned into time
-  VirtualClock time_;
+  VirtualClock time_{pins_.clock_speed};
   VirtualIds ids_;
   Inputs inputs_{true};
-  CallPinner calls_{ids_, time_, inputs_};
-  bool layout_is_pinned_ = true;
+  HostPinner host_{pins_, cpu_, ids_};
+  CallPinner calls_{ids_, time_, inputs_, host_};
 };
 
 }  // namespace

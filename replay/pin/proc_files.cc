@@ -13,10 +13,10 @@
 namespace tally::replay {
 namespace {
 
-// Empty unless the descriptor can be of one of the kernel's own files, which have no size.
+// Empty unless the descriptor can be of one of the kernel's own files, which take no space.
 std::string proc_path_of(Tid tid, int descriptor) {
   const std::optional<struct stat> file = process::descriptor_status(tid, descriptor);
-  return file && (is_in_proc(file->st_dev) || (S_ISREG(file->st_mode) && file->st_size == 0))
+  return file && (is_in_proc(file->st_dev) || (S_ISREG(file->st_mode) && file->st_blocks == 0))
              ? link_target(process::descriptor_path(tid, descriptor))
              : "";
 }
@@ -57,7 +57,8 @@ bool is_in_proc(dev_t device) {
   return device == proc;
 }
 
-std::optional<int64_t> ProcFiles::on_entry(process::Task& task, Call& call) {
+std::optional<int64_t> ProcFiles::on_entry(GuestThread& thread, Call& call) {
+  process::Task& task = thread.task();
   bytes_read_.reset();
   const Syscall& row = call.row();
   for (size_t i = 0; i < row.arguments.size(); ++i) {
@@ -68,7 +69,7 @@ std::optional<int64_t> ProcFiles::on_entry(process::Task& task, Call& call) {
       call.arguments[argument.count] = static_cast<uint32_t>(call[argument.count]) / 4 * 3;
     }
   }
-  return row.traits.action == Action::reads && !row.find(Role::message_flags) ? read(task, call) : std::nullopt;
+  return row.traits.action == Action::reads && !row.find(Role::message_flags) ? read(thread, call) : std::nullopt;
 }
 
 // A real id is never longer than a virtual one, so the new path fits in place of the old.
@@ -85,10 +86,12 @@ void ProcFiles::translate_path(process::Task& task, const Call& call, size_t ind
 }
 
 // The pinned text has another length than the kernel's. So Tally copies it out, and the kernel only moves the position.
-std::optional<int64_t> ProcFiles::read(process::Task& task, Call& call) {
+std::optional<int64_t> ProcFiles::read(GuestThread& thread, Call& call) {
+  process::Task& task = thread.task();
   const int descriptor = call.integer(0);
   const std::string path = proc_path_of(task.tid(), descriptor);
-  if (!can_pin_text(path)) return std::nullopt;
+  const bool describes_host = HostPinner::has_text_for(path, task.pid());
+  if (!describes_host && !can_pin_text(path)) return std::nullopt;
   const auto offset = static_cast<int64_t>(call.find(Role::file_offset).value_or(-1));
   auto position = static_cast<uint64_t>(offset);
   if (offset < 0) {
@@ -100,7 +103,7 @@ std::optional<int64_t> ProcFiles::read(process::Task& task, Call& call) {
     const std::optional<std::string> real = read_proc_file(process::descriptor_path(task.tid(), descriptor));
     if (!real) return std::nullopt;
     known_path = path;
-    text = pin_proc_text(path, *real, task.tid(), ids_, clock_);
+    text = describes_host ? host_.text_of(thread, path, *real) : pin_proc_text(path, *real, task.tid(), ids_, clock_);
   }
 
   const std::string_view rest = std::string_view(text).substr(std::min(position, text.size()));

@@ -61,6 +61,8 @@ class ProcTextPinner {
     return change_lines(text, [&](std::string_view line) {
       const std::string_view name = line.substr(0, line.find(':') + 1);
       if (name == "lock:") return lock(line);
+      if (name == "Cpus_allowed:") return std::string(name) + "\t1";
+      if (name == "Cpus_allowed_list:") return std::string(name) + "\t0";
       if (name.ends_with("voluntary_ctxt_switches:")) return std::string(name) + "\t0";
       if (line == "State:\tt (tracing stop)")
         return std::string(is_of_reader_ ? "State:\tR (running)" : "State:\tS (sleeping)");
@@ -115,48 +117,12 @@ class ProcTextPinner {
   // As sysinfo(2) has it.
   std::string loadavg(std::string_view /*text*/) const { return fmt::format("0.00 0.00 0.00 1/1 {}\n", ids_.newest()); }
 
-  // All the work that has been done is the program's, on CPU 0.
-  std::string system_stat(std::string_view text) const {
-    return change_lines(text, [&](std::string_view line) {
-      const std::string_view name = line.substr(0, line.find(' '));
-      if (name == "btime")
-        return fmt::format("btime {}", (clock_.now(CLOCK_REALTIME) - clock_.now(CLOCK_BOOTTIME)) / one_second);
-      return change_words(line, [&](size_t index, std::string_view word) -> std::string {
-        if (index == 1 && (name == "cpu" || name == "cpu0")) return cpu_ticks();
-        return index == 0 ? std::string(word) : "0";
-      });
-    });
-  }
-
-  // The speed is that of the virtual time stamp counter.
-  std::string cpuinfo(std::string_view text) const {
-    return change_lines(text, [](std::string_view line) {
-      return std::string(line.starts_with("cpu MHz") ? "cpu MHz\t\t: 1000.000" : line);
-    });
-  }
-
-  // As sysinfo(2) has it, half the memory is free. Sizes stay, and other figures of use are 0.
-  std::string meminfo(std::string_view text) const {
-    const auto kilobytes = [&](std::string_view name) {
-      const std::string_view field = find_field(text, name).value_or("");
-      return parse_unsigned(field.substr(0, field.find(' ')), 10).value_or(0);
-    };
-    return change_lines(text, [&](std::string_view line) {
-      const std::string name(line.substr(0, line.find(':')));
-      if (!line.ends_with(" kB") || name.ends_with("Total") || name.ends_with("Limit") || name.ends_with("size"))
-        return std::string(line);
-      uint64_t value = name == "SwapFree" ? kilobytes("SwapTotal") : 0;
-      if (name == "MemFree" || name == "MemAvailable") value = kilobytes("MemTotal") / 2;
-      return fmt::format("{:<16}{:>8} kB", name + ':', value);
-    });
-  }
-
-  // Runtimes such as Java's poll these. Limits stay, and figures of use are 0.
-  std::string cgroup_usage(std::string_view text) const {
-    return change_lines(text, [](std::string_view line) {
-      if (line.empty() || line.find("limit") != std::string_view::npos) return std::string(line);
-      return std::string(line.substr(0, line.rfind(' ') + 1)) + '0';
-    });
+  // All the work that has been done is the program's, on the one CPU.
+  std::string system_stat(std::string_view /*text*/) const {
+    return fmt::format(
+        "cpu  {0} 0 0 0 0 0 0 0 0 0\ncpu0 {0} 0 0 0 0 0 0 0 0 0\nintr 0\nctxt 0\nbtime {1}\nprocesses 0\n"
+        "procs_running 0\nprocs_blocked 0\nsoftirq 0 0 0 0 0 0 0 0 0 0 0\n",
+        cpu_ticks(), (clock_.now(CLOCK_REALTIME) - clock_.now(CLOCK_BOOTTIME)) / one_second);
   }
 
  private:
@@ -194,8 +160,6 @@ PinText pinner_for(std::string_view path) {
   static constexpr auto system_files = std::to_array<Entry>({{"uptime", &ProcTextPinner::uptime},
                                                              {"loadavg", &ProcTextPinner::loadavg},
                                                              {"stat", &ProcTextPinner::system_stat},
-                                                             {"cpuinfo", &ProcTextPinner::cpuinfo},
-                                                             {"meminfo", &ProcTextPinner::meminfo},
                                                              {"locks", &ProcTextPinner::locks},
                                                              {"sysvipc", &ProcTextPinner::ipc_table}});
   static constexpr auto process_files = std::to_array<Entry>({{"stat", &ProcTextPinner::process_stat},
@@ -206,10 +170,6 @@ PinText pinner_for(std::string_view path) {
                                                               {"schedstat", &ProcTextPinner::schedstat},
                                                               {"timers", &ProcTextPinner::timers}});
   const std::vector<std::string_view> parts = split(path, '/');
-  static constexpr auto cgroup_files = std::to_array<std::string_view>(
-      {"memory.stat", "memory.current", "memory.swap.current", "memory.usage_in_bytes", "memory.memsw.usage_in_bytes"});
-  if (path.starts_with("/sys/fs/cgroup/") && std::ranges::count(cgroup_files, parts.back()) != 0)
-    return &ProcTextPinner::cgroup_usage;
   if (!path.starts_with("/proc/")) return nullptr;
   const bool is_of_process = parts.size() > 3 && parse_unsigned(parts[2], 10);
   const size_t name = is_of_process ? (parts.size() > 5 && parts[3] == "task" ? 5 : 3) : 2;

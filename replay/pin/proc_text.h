@@ -1,5 +1,5 @@
-// The ids, times and figures of use in the names and the text of the files under /proc, and of those that give a
-// cgroup's use of memory. These functions do no input or output.
+// The ids, times and figures of use in the names and the text of the files under /proc. These functions do no input
+// or output.
 #pragma once
 
 #include <functional>

@@ -14,8 +14,12 @@ class VirtualClock {
   // What CLOCK_BOOTTIME reads when the program starts.
   static constexpr uint64_t first_uptime = 1000 * one_second;
 
+  // At a speed of 200 percent, work takes twice the time.
+  explicit VirtualClock(uint64_t speed) : speed_(speed) {}
+  VirtualClock() = default;
+
   // Work advances every clock; waiting, all but those of CPU time.
-  void work(uint64_t time) { worked_ += time; }
+  void work(uint64_t time) { worked_ = (work_ += time) * speed_ / 100; }
   void wait_until(uint64_t monotonic_time);
   uint64_t now(clockid_t clock) const;
 
@@ -23,6 +27,8 @@ class VirtualClock {
   std::optional<int64_t> answer(const process::Memory& memory, const Call& call) const;
 
  private:
+  uint64_t speed_ = 100;
+  uint64_t work_ = 0;  // the time that it would take at the usual speed
   uint64_t worked_ = 0;
   uint64_t waited_ = 0;
 };

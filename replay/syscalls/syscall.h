@@ -147,11 +147,11 @@ enum class Input : uint8_t {
   ids,
   current_cpu,
   order_of_threads,
+  number_of_cpus,
+  size_of_memory,
   // --deterministic cannot pin those from here on.
   asynchronous_io,
   file_changes,
-  number_of_cpus,
-  size_of_memory,
   peer,
 };
 

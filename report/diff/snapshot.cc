@@ -37,7 +37,7 @@ Snapshot snapshot_of_stat(const JsonField& root) {
   for (const std::string& name : root["counts"].keys()) snapshot.events.push_back(stat_event(root, name));
   if (snapshot.events.empty()) root["counts"].reject("an object with at least one event");
   snapshot.exit_status = static_cast<int>(root["exit_status"].count(255));
-  snapshot.child_crashed = static_cast<bool>(root["statistics"]["crashed_children"]);
+  for (const std::string& key : root["statistics"].keys()) snapshot.statistics[key] = root["statistics"][key].count();
   for (const JsonField& word : root["command"].elements()) snapshot.command.push_back(word.text());
   for (const JsonField& note : root["notes"].elements()) snapshot.notes.push_back(note.text());
   for (const std::string& key : root["conditions"].keys()) snapshot.conditions[key] = root["conditions"][key].text();

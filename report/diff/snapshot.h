@@ -45,7 +45,7 @@ struct EventCounts {
 struct Snapshot {
   std::vector<std::string> command;
   int exit_status = 0;
-  bool child_crashed = false;  // a process that the command's first program started
+  std::map<std::string, uint64_t> statistics;  // the engine's; a baseline keeps none
   std::map<std::string, std::string> conditions;
   std::vector<std::string> notes;
   std::vector<EventCounts> events;

@@ -82,7 +82,7 @@ Snapshot snapshot_of_trace(trace::Reader& reader) {
   reader.read(sums);
   Snapshot snapshot = {.command = catalog.header.command,
                        .exit_status = catalog.summary.exit_status,
-                       .child_crashed = catalog.summary.statistics.contains("crashed_children"),
+                       .statistics = catalog.summary.statistics,
                        .conditions = catalog.summary.conditions,
                        .notes = catalog.summary.notes};
   for (size_t i = 0; i < catalog.header.events.size(); ++i) snapshot.events.push_back(trace_event(reader, sums, i));

@@ -29,7 +29,9 @@ Snapshot with_gate_conditions(Snapshot run) {
 Diff compare_runs(const Benchmark& benchmark, const Snapshot& before, const Snapshot& after) {
   diff::Rules rules = benchmark.limits;
   for (const EventCounts& event : after.events) rules.events.push_back(event.name);
-  return compare(with_gate_conditions(before), with_gate_conditions(after), rules);
+  Snapshot old = before;
+  if (after.statistics.contains("independent_of_pins")) old.conditions["pinned"] = after.conditions.at("pinned");
+  return compare(with_gate_conditions(old), with_gate_conditions(after), rules);
 }
 
 // A baseline that is too high hides the next regression.

@@ -20,7 +20,8 @@ void drop_lines(diff::EventCounts& event) {
 
 diff::Snapshot read_counts(const std::string& path, const Benchmark& benchmark) {
   diff::Snapshot counts = diff::load_snapshot(path);
-  if (counts.child_crashed && is_shell_line(benchmark.command) && benchmark.exit_status <= 128) {
+  if (counts.statistics.contains("crashed_children") && is_shell_line(benchmark.command) &&
+      benchmark.exit_status <= 128) {
     throw Error("one of its shell's commands crashed");
   }
   for (diff::EventCounts& event : counts.events) {

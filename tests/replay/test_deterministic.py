@@ -106,12 +106,11 @@ def forbid_personality():
     assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(code)), 0, 0) == 0
 
 
-def test_it_counts_where_the_layout_cannot_be_pinned_and_says_so():
-    assert "address layout" in stat("--deterministic", "--", "true").json["conditions"]["pinned"]
-    result = stat("--deterministic", "--", program("greeter.S"), preexec_fn=forbid_personality)
-    assert result.counts["instructions"] == 3014
-    assert "address layout" not in result.json["conditions"]["pinned"]
-    assert "the address layout was not pinned" in result.stderr
+def test_the_layout_is_the_same_where_personality_is_forbidden():
+    free, confined = (stat("--deterministic", "--", *COMMANDS["python"](), preexec_fn=setup)
+                      for setup in (None, forbid_personality))
+    assert (free.stdout, free.counts) == (confined.stdout, confined.counts)
+    assert "address layout" in confined.json["conditions"]["pinned"]
 
 
 def test_inputs_that_cannot_be_pinned_are_named():

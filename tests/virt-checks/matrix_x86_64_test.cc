@@ -89,7 +89,7 @@ const std::vector<Diagnosis>& diagnoses() {
       {"no-seccomp-filters", "ppf", "no-seccomp-filters"},
       {"no-timestamp-trap", "ppf", "no-timestamp-trap"},
       {"no-cpuid-faulting", "ppp", "no-cpuid-faulting"},
-      {"container", "uuf", "random-layout seccomp"},
+      {"container", "uuf", "seccomp"},
       {"no-procfs", "ppf", "no-procfs"},
       {"no-code-patching", "ppp", "no-code-patching"},
       {"no-code-cache", "ppp", "no-code-cache"},

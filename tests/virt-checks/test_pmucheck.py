@@ -200,9 +200,7 @@ def test_software_passes_here_and_in_a_default_container():
     assert text.startswith("pmucheck finds that tally's own engines, gate and replay will work on this machine.\n")
     assert "Blocker" not in text
     forbid = harness.build("events/forbid.c")
-    result = examine("--require=software", under=[forbid, "perf_event_open", forbid, "personality"], status=0)
-    pinned = Path("/proc/sys/kernel/randomize_va_space").read_text() == "0\n"
-    assert result["address-layout"]["quirk"] == (None if pinned else "random-layout")
+    examine("--require=software", under=[forbid, "perf_event_open", forbid, "personality"], status=0)
 
 
 @x86_only

@@ -80,7 +80,6 @@ Finding check_cpu_profiles(const Site& site);
 Finding check_code_patching(const Site& site);
 Finding check_code_cache(const Site& site);
 Finding check_address_space(const Site& site);
-Finding check_address_layout(const Site& site);
 
 // advisories.cc: what do the host's facts alone say?
 Finding check_errata(const Site& site);

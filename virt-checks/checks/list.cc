@@ -70,7 +70,6 @@ std::span<const Check> all_checks() {
       {"code-patching", software, host, "procfs ptrace", check_code_patching},
       {"code-cache", software, host, "", check_code_cache},
       {"address-space", software, host, "", check_address_space},
-      {"address-layout", software, host, "", check_address_layout},
   });
   return checks;
 }

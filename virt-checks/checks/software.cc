@@ -43,13 +43,4 @@ Finding check_address_space(const Site& site) {
   return pass("there is room for a code cache, and for tables at a low address");
 }
 
-Finding check_address_layout(const Site& site) {
-  if (site.machine.source().read_number("/proc/sys/kernel/randomize_va_space") == 0) {
-    return pass("kernel.randomize_va_space is 0");
-  }
-  const int outcome = site.machine.attempt(pmu::counters::Ability::fix_layout);
-  if (outcome == 0) return pass("address randomisation can be turned off");
-  return warn("random-layout", "personality(ADDR_NO_RANDOMIZE) " + describe_outcome(outcome));
-}
-
 }  // namespace tally::checks

@@ -250,6 +250,9 @@ void Supervisor::describe(Measurement& measurement) const {
   const UnitStatistics& translated = run.translations.statistics();
   measurement.statistics["stops"] = parts_->stops;
   if (const uint64_t crashes = parts_->child_crashes.count()) measurement.statistics["crashed_children"] = crashes;
+  if (const uint64_t failures = parts_->child_crashes.pipeline_failures()) {
+    measurement.statistics["failed_pipeline_commands"] = failures;
+  }
   measurement.statistics["translated_blocks"] = translated.blocks;
   measurement.statistics["blocks_from_cache"] = translated.blocks_from_hints + translated.blocks_from_image;
   measurement.statistics["blocks_loaded"] = translated.blocks_from_image;
