@@ -31,6 +31,9 @@ std::vector<Request> unpack(std::span<const uint64_t> words) {
   return requests;
 }
 
+// It changes with the arrays that the entry holds.
+uint64_t hints_key(uint64_t key) { return key + 1; }
+
 // The notes of this program, among which the linker has put a hash of all its contents.
 uint64_t own_build() {
   uint64_t hash = 0;
@@ -95,9 +98,13 @@ std::shared_ptr<Unit> Translations::adopt(std::unique_ptr<Unit> unit, Key key, c
 bool Translations::prepare(Unit& unit, uint64_t key, const process::Memory& memory) const {
   std::optional<Entry> image = suits_image(unit) ? cache_.load(image_key(key, unit.codegen())) : std::nullopt;
   if (image && load_image(unit, *image, memory)) return true;
-  std::optional<Entry> hints = cache_.load(key);
-  if (hints) unit.hints().expect(unpack(hints->take<uint64_t>()));
-  return hints.has_value();
+  std::optional<Entry> hints = cache_.load(hints_key(key));
+  unit.jumps().start_measuring();
+  if (!hints) return false;
+  unit.hints().expect(unpack(hints->take<uint64_t>()));
+  const auto rarely_taken = hints->take<uint32_t>();
+  unit.jumps().expect({rarely_taken.begin(), rarely_taken.end()});
+  return true;
 }
 
 void Translations::keep(Unit& unit, uint64_t key, bool seen_before) {
@@ -115,7 +122,8 @@ void Translations::keep(Unit& unit, uint64_t key, bool seen_before) {
   if (words.empty()) return;
   NewEntry hints;
   hints.borrow<uint64_t>(std::span(words).first(std::min(words.size(), most_hints)));
-  cache_.store(key, hints);
+  hints.copy<uint32_t>(unit.jumps().rarely_taken());
+  cache_.store(hints_key(key), hints);
 }
 
 }  // namespace tally::pmu::translate

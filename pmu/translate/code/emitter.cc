@@ -31,6 +31,7 @@ void Emitter::emit(const Batch& batch) {
   for (const Batch::Run& run : batch.runs) emit_run(batch, run);
   writer_.close_fall_through();
   model_.emit_stubs();
+  writer_.emit_taken_counters();
 }
 
 void Emitter::emit_run(const Batch& batch, const Batch::Run& run) {
@@ -268,6 +269,10 @@ void Emitter::emit_marker(NodeId body, const Instruction& marker) {
 }
 
 void Emitter::emit_conditional(NodeId body, const Instruction& jump, int64_t target) {
+  if (const uint32_t end = graph_[body].source_end(); unit_.counts_taken(jump, end)) {
+    writer_.add_taken_counter({emit_conditional_jump(out_, jump, false), target, BranchKind::jump, body});
+    return writer_.fall_through(body, end);
+  }
   emit_instruments(&InlineInstrument::emit_before, jump);
   const uint32_t field = model_.emit_jump(jump, target, writer_.may_be_patched(target, BranchKind::jump));
   writer_.add_link({field, target, BranchKind::jump, body});

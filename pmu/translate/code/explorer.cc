@@ -87,7 +87,7 @@ void Explorer::explore_run(uint32_t source) {
     ++run.count;
     const Op op = instruction.op;
     if (op == Op::jump || is_conditional(op) || op == Op::transaction) {
-      note_jump(source, int64_t{end} + instruction.displacement, op == Op::jump);
+      note_jump(source, instruction);
     } else if (is_branch(op)) {
       exits.push_back({source, nowhere});
     }
@@ -102,13 +102,14 @@ void Explorer::explore_run(uint32_t source) {
   if (!ends_run(batch.instructions.back().op)) batch.leaders.push_back({source, false});
 }
 
-void Explorer::note_jump(uint32_t from, int64_t target, bool is_certain) {
+void Explorer::note_jump(uint32_t from, const Decoded& jump) {
+  const int64_t target = int64_t{from} + jump.length + jump.displacement;
   if (!unit_.holds(target)) return exits.push_back({from, nowhere});
   const auto source = static_cast<uint32_t>(target);
   const bool logged = bounds_.separate(from, target);
-  exits.push_back({from, logged ? nowhere : source});
+  if (!unit_.counts_taken(jump, from + jump.length)) exits.push_back({from, logged ? nowhere : source});
   batch.leaders.push_back({source, logged});
-  if (sparing_ && !is_certain && target > from) return;
+  if (sparing_ && jump.op != Op::jump && target > from) return;
   if (std::abs(target - from) < nearby && !unit_.is_marked(source)) unexplored.push_back(source);
 }
 

@@ -54,7 +54,7 @@ class Explorer {
 
  private:
   void explore_run(uint32_t source);
-  void note_jump(uint32_t from, int64_t target, bool is_certain);
+  void note_jump(uint32_t from, const Decoded& jump);
 
   Unit& unit_;
   FunctionBounds bounds_;

@@ -19,12 +19,11 @@ class FlowSolver {
     if (counter.kind == NodeKind::entry && counter.branch() == BranchKind::call) {
       for (FlowSink* sink : sinks_) sink->called(unit_, counter.source, times);
     }
-    if (counter.kind != NodeKind::fall) return;
-    // The jump passes all its flow to its target, so what fell through is taken off again.
-    const Node& jump = graph_.jump_before(id);
+    if (!counter.counts_an_edge()) return;
+    // The jump passes all its flow along its free edge, so what went by the other is taken off again.
+    const Node& jump = graph_[graph_.jump_of(id)];
     add_flow(jump.successor(), -times);
-    counts_[events::Portable::taken_branches] -= times;
-    for (FlowSink* sink : sinks_) sink->fell_through(unit_, jump, times);
+    fall_through(jump, counter.kind == NodeKind::fall ? times : -times);
   }
 
   void add_correction(NodeId id, unsigned first, uint64_t times) {
@@ -70,6 +69,15 @@ class FlowSolver {
   void execute(const Node& body, unsigned first, uint64_t times) {
     counts_.add(counts_from(body, first), times);
     for (FlowSink* sink : sinks_) sink->executed(unit_, body, first, times);
+    if (!is_conditional(body.op()) || first == body.instructions()) return;
+    unit_.jumps().note_executed(body.source_end(), times);
+    if (body.counts_taken()) fall_through(body, times);
+  }
+
+  void fall_through(const Node& jump, uint64_t times) {
+    counts_[events::Portable::taken_branches] -= times;
+    for (FlowSink* sink : sinks_) sink->fell_through(unit_, jump, times);
+    unit_.jumps().note_fell_through(jump.source_end(), times);
   }
 
   // All zero between solutions.

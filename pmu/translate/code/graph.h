@@ -82,9 +82,10 @@ class Graph {
     return id + 1;
   }
   bool is_after_probe(NodeId in_block) const;
-  const Node& jump_before(NodeId fall) const {
-    assert(nodes_[fall].kind == NodeKind::fall && is_conditional(nodes_[fall - 1].op()));
-    return nodes_[fall - 1];
+  // The body whose conditional jump has this counter on one of its edges.
+  NodeId jump_of(NodeId counter) const {
+    assert(nodes_[counter].counts_an_edge());
+    return nodes_[counter].kind == NodeKind::fall ? counter - 1 : nodes_[counter].chain_;
   }
   // The node whose code ends where this one's begins, whatever it is.
   NodeId neighbour_before(NodeId id) const { return id - 1; }

@@ -1,9 +1,9 @@
 // A node is one piece of the code in an arena: the program's instructions, a counter, or some other code of Tally's.
 //
-// Counting rests on the conservation of flow. A counter follows each conditional jump, and another stands wherever
-// control arrives by a return or an indirect branch, or by an edge that would close a cycle of free ones. Every other
-// edge is free: a node is executed as often as control flows into it, and passes that flow on to its successor, less
-// whatever its fall-through counter took. So the counts of all nodes follow from the counters (see flow.h).
+// Counting rests on the conservation of flow. A counter is on one edge of each conditional jump, and another stands
+// wherever control arrives by a return or an indirect branch, or by an edge that would close a cycle of free ones.
+// Every other edge is free: a node is executed as often as control flows into it, and passes that flow on to its
+// successor, less whatever its jump's counter took. So the counts of all nodes follow from the counters (see flow.h).
 #pragma once
 
 #include <bit>
@@ -27,6 +27,7 @@ enum class NodeKind : uint8_t {
   clock,    // charges the body to a clock
   // These hold a counter.
   fall,         // after the conditional jump that ends the node before
+  taken,        // out of line, on the taken edge of a conditional jump that has no fall counter
   entry,        // for arrivals by one kind of branch; in changeable code it has no counter
   own_counter,  // for a block of changeable code, whose predecessors come and go
   // A thread in one of these has left one node's flow and not yet joined another's.
@@ -65,6 +66,11 @@ class Node {
     node.detail_ = static_cast<uint8_t>(clock);
     return node;
   }
+  static Node taken_counter(uint32_t jump_end, NodeId jump) {
+    Node node(NodeKind::taken, jump_end);
+    node.chain_ = jump;
+    return node;
+  }
   static Node log_full(uint32_t resume_at) { return linked(NodeKind::log_full, resume_at); }
   static Node model_stub(uint32_t site) { return linked(NodeKind::model_stub, site); }
   static Node trap_of(NodeId subject) { return linked(NodeKind::trap_of, subject); }
@@ -80,6 +86,7 @@ class Node {
 
   bool passes_flow() const { return kind <= NodeKind::clock; }
   bool is_counter() const { return kind >= NodeKind::fall && kind <= NodeKind::own_counter; }
+  bool counts_an_edge() const { return kind == NodeKind::fall || kind == NodeKind::taken; }
   bool has_branch() const {
     return kind == NodeKind::landing || kind == NodeKind::entry || kind == NodeKind::target_check ||
            kind == NodeKind::stub;
@@ -87,7 +94,7 @@ class Node {
   bool starts_block() const { return (flags_ & starts_block_flag) != 0; }
   void set_starts_block() { flags_ |= starts_block_flag; }
   // An address in the function that control comes from when it leaves this node.
-  uint32_t origin() const { return kind == NodeKind::fall ? source - 1 : source; }
+  uint32_t origin() const { return counts_an_edge() ? source - 1 : source; }
 
   // Where its flow goes by a free edge, or no_node.
   NodeId successor() const { return checked(passes_flow() || is_counter(), link_); }
@@ -99,6 +106,9 @@ class Node {
   // Of a body: its last instruction's kind, and the number of instructions with that one.
   Op op() const { return of_body(op_); }
   unsigned instructions() const { return of_body(instructions_); }
+  // Whether that is a conditional jump with a taken counter. Its flow then goes on to the next instruction.
+  bool counts_taken() const { return of_body((flags_ & counts_taken_flag) != 0); }
+  void set_counts_taken() { flags_ |= of_body(counts_taken_flag); }
   // The source bytes of its plain instructions, and of the last one if that is not plain.
   uint32_t plain_size() const { return of_body(plain_size_); }
   uint32_t last_size() const { return of_body(detail_); }
@@ -147,7 +157,7 @@ class Node {
  private:
   friend class Graph;
 
-  static constexpr uint8_t starts_block_flag = 1, dead_flag = 2;
+  static constexpr uint8_t starts_block_flag = 1, dead_flag = 2, counts_taken_flag = 4;
 
   static Node linked(NodeKind kind, uint32_t link) {
     Node node(kind, 0);
@@ -167,7 +177,7 @@ class Node {
   uint8_t flags_ = 0;
   uint16_t offset_ = 0;
   uint32_t link_ = 0;
-  NodeId chain_ = no_node;  // the next node in its bucket of Graph's index
+  NodeId chain_ = no_node;  // the next node in its bucket of Graph's index, or a taken counter's jump
   uint8_t detail_ = 0;
   Op op_ = Op::plain;
   uint8_t instructions_ = 0;

@@ -83,6 +83,21 @@ void NodeWriter::emit_fall_counter(uint32_t source) {
   fall_through(id, source);
 }
 
+void NodeWriter::add_taken_counter(const Link& jump) {
+  graph_[jump.from].set_counts_taken();
+  taken_jumps_.push_back(jump);
+}
+
+void NodeWriter::emit_taken_counters() {
+  for (const Link& jump : std::exchange(taken_jumps_, {})) {
+    const NodeId id = add(Node::taken_counter(graph_[jump.from].source_end(), jump.from));
+    out_.patch(jump.field, graph_[id].cache);
+    emit_counter(id, scratch_at(static_cast<uint32_t>(jump.target)));
+    fall_through(id, jump.target);
+    close_fall_through();
+  }
+}
+
 NodeId NodeWriter::emit_landing(uint32_t source) {
   const NodeId id = add({NodeKind::landing, source, BranchKind::call});
   graph_.index(id);

@@ -56,6 +56,9 @@ class NodeWriter {
   void emit_clock(size_t clock, uint32_t source, int8_t weight, Scratch scratch);
   // Makes the node that is being written stop for the supervisor.
   void emit_stop(NodeId node);
+  // Makes a conditional jump go to its target by way of a counter, which is put off until the batch's blocks are done.
+  void add_taken_counter(const Link& jump);
+  void emit_taken_counters();
   // Emits the stops that were put off, so that they are out of the way of the code that runs.
   void emit_cold_stops();
 
@@ -80,6 +83,7 @@ class NodeWriter {
   NodeId falling_ = no_node;
   int64_t falling_to_ = 0;
   std::vector<Link>& links_;
+  std::vector<Link> taken_jumps_;
   std::vector<ColdStop> cold_stops_;
   std::vector<NodeId> claimed_stubs_;
 };

@@ -18,7 +18,10 @@ std::optional<uint32_t> offset_in_last(const Position& position) {
   return position.offset - position->plain_cache_size();
 }
 
-std::optional<uint32_t> completion_of(const Node& body) { return completed_at(body.op(), body.last_size()); }
+// A jump to the next instruction's block may follow a conditional jump that has no fall counter.
+std::optional<uint32_t> completion_of(const Node& body) {
+  return body.counts_taken() ? conditional_jump_size : completed_at(body.op(), body.last_size());
+}
 
 bool is_at_instruction(const Position& position) {
   if (position.offset >= position->plain_cache_size()) return position.offset == position->plain_cache_size();
@@ -51,10 +54,9 @@ Departure depart_from_body(const Position& position, FlowCorrections& correction
 void depart_from_counter(const Position& position, FlowCorrections& corrections) {
   const Node& counter = *position;
   const bool is_written = position.offset >= counter.counted_at();
-  const bool is_fall = counter.kind == NodeKind::fall;
-  // The jump before it has fallen through, and would otherwise pass for taken.
-  if (!is_written && is_fall) ++corrections[{position.node, 0}];
-  if ((is_written || is_fall) && counter.successor() != no_node) --corrections[{counter.successor(), 0}];
+  // Its jump has come this way, and would otherwise pass for having gone the other.
+  if (!is_written && counter.counts_an_edge()) ++corrections[{position.node, 0}];
+  if ((is_written || counter.counts_an_edge()) && counter.successor() != no_node) --corrections[{counter.successor(), 0}];
 }
 
 }  // namespace
@@ -131,6 +133,13 @@ bool roll_back(Position& position, const ThreadArea& area, process::Registers& r
   }
   registers.set_pc(unit.arena().address_of(position->cache + position.offset));
   return true;
+}
+
+std::optional<Address> way_past_unwritable_stack(const Position& position) {
+  if (position.unit == nullptr || position.node != no_node || position.trapping) return std::nullopt;
+  const Arena& arena = position.unit->arena();
+  if (position.offset != arena.routines().return_writes) return std::nullopt;
+  return arena.address_of(arena.routines().unpaired_return);
 }
 
 std::optional<Address> instruction_before(const Position& position) {

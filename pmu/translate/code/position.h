@@ -40,6 +40,9 @@ bool is_before_system_call(const Position& position);
 // registers and `position` back to the start of that instruction. False if it is not in such code.
 bool roll_back(Position& position, const ThreadArea& area, process::Registers& registers);
 
+// For a return that has faulted in writing to the stack, which the program's own would not do: where it can go on.
+std::optional<Address> way_past_unwritable_stack(const Position& position);
+
 // The instruction that was run last, just after one that touched memory.
 std::optional<Address> instruction_before(const Position& position);
 

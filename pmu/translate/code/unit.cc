@@ -48,6 +48,13 @@ bool Unit::has_code_in(AddressRange range) const {
   return false;
 }
 
+// Instruments, and a clock of taken branches, have code of their own for the edge that falls through.
+bool Unit::counts_taken(const Decoded& instruction, uint32_t end) const {
+  return instruction.op == Op::conditional_jump && jumps_.is_rarely_taken(end) &&
+         holds(int64_t{end} + instruction.displacement) && codegen_.instruments.empty() &&
+         std::ranges::count(codegen_.clocks, events::Portable::taken_branches, &ClockOptions::event) == 0;
+}
+
 bool Unit::add_probe(uint32_t source) {
   if (probes_.contains(source)) return true;
   if (!graph_.blocks_overlapping(source, source + 1).empty()) return false;

@@ -11,6 +11,7 @@
 #include "pmu/translate/code/graph.h"
 #include "pmu/translate/code/hints.h"
 #include "pmu/translate/code/model_sites.h"
+#include "pmu/translate/code/jump_profile.h"
 #include "pmu/translate/code/smc_guards.h"
 #include "pmu/translate/code/source.h"
 
@@ -78,6 +79,10 @@ class Unit {
   SmcGuards& guards() { return guards_; }
   Hints& hints() { return hints_; }
   const Hints& hints() const { return hints_; }
+  // Reading a thread's counters adds to it.
+  JumpProfile& jumps() const { return jumps_; }
+  // Whether the instruction that ends at `end` is a conditional jump that gets a taken counter.
+  bool counts_taken(const Decoded& instruction, uint32_t end) const;
   UnitStatistics& statistics() { return statistics_; }
   const UnitStatistics& statistics() const { return statistics_; }
   // The cache offsets of the prefixes that have been made, by body and number of instructions.
@@ -131,6 +136,7 @@ class Unit {
   PendingLinks links_;
   SmcGuards guards_{graph_, arena_.code()};
   Hints hints_;
+  mutable JumpProfile jumps_;
   UnitStatistics statistics_;
   std::set<uint32_t> probes_;
   std::map<std::pair<NodeId, unsigned>, uint32_t> prefixes_;

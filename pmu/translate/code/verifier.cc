@@ -10,30 +10,38 @@ using Fault = const char*;  // null for none
 
 bool is_gate(NodeKind kind) { return kind == NodeKind::probe || kind == NodeKind::clock; }
 
-// Where a node's flow must go, as an offset in the unit. For a branch that takes its bytes, which only a module keeps.
-std::optional<int64_t> expected_target(const Unit& unit, const Node& node) {
-  if (node.kind != NodeKind::body) return node.source;
-  if (!is_branch(node.op()) && node.op() != Op::transaction) return node.source_end();
-  if (unit.changeable() || unit.source().kind_at(node.last_source()) == PageKind::no_code) return std::nullopt;
-  const Decoded branch = decode_by_table(unit.source().seen(node.last_source(), node.last_size()));
-  return int64_t{node.source_end()} + branch.displacement;
+// This takes the branch's bytes, which only a module keeps.
+std::optional<int64_t> branch_target(const Unit& unit, const Node& body) {
+  if (unit.changeable() || unit.source().kind_at(body.last_source()) == PageKind::no_code) return std::nullopt;
+  const Decoded branch = decode_by_table(unit.source().seen(body.last_source(), body.last_size()));
+  return int64_t{body.source_end()} + branch.displacement;
 }
 
-Fault check_edge(const Unit& unit, const Node& node) {
+// Where a node's flow must go, as an offset in the unit.
+std::optional<int64_t> expected_target(const Unit& unit, NodeId id) {
+  const Node& node = unit.graph()[id];
+  if (node.kind == NodeKind::taken) return branch_target(unit, unit.graph()[unit.graph().jump_of(id)]);
+  if (node.kind != NodeKind::body) return node.source;
+  const bool branches = (is_branch(node.op()) || node.op() == Op::transaction) && !node.counts_taken();
+  return branches ? branch_target(unit, node) : node.source_end();
+}
+
+Fault check_edge(const Unit& unit, NodeId id) {
+  const Node& node = unit.graph()[id];
   if ((!node.passes_flow() && !node.is_counter()) || node.successor() == no_node) return nullptr;
   if (node.successor() >= unit.graph().size()) return "its successor does not exist";
   const Node& next = unit.graph()[node.successor()];
   if (!next.passes_flow()) return "its free edge leads to a node that passes no flow";
   const bool is_indirect = node.kind == NodeKind::body && node.op() >= Op::indirect_jump && is_branch(node.op());
   if (is_indirect) return "it is an indirect branch with a free edge";
-  return expected_target(unit, node).value_or(next.source) == next.source ? nullptr : "its free edge leads elsewhere";
+  return expected_target(unit, id).value_or(next.source) == next.source ? nullptr : "its free edge leads elsewhere";
 }
 
 Fault check_body(const Unit& unit, NodeId id) {
   const Graph& graph = unit.graph();
   const Node& body = graph[id];
   const bool has_fall = id + 1 < graph.size() && graph[id + 1].kind == NodeKind::fall;
-  if (has_fall != is_conditional(body.op())) return "a fall counter must follow each conditional jump, and no other";
+  if (has_fall != (is_conditional(body.op()) && !body.counts_taken())) return "it lacks a fall counter, or needs none";
   if (has_fall && graph[id + 1].source != body.source_end()) return "its fall counter is for another address";
 
   const BodyMap map(unit, body);
@@ -70,10 +78,12 @@ Fault check_node(const Unit& unit, NodeId id, size_t counters) {
   const Graph& graph = unit.graph();
   const Node& node = graph[id];
   if (node.cache < graph[id - 1].cache || node.cache > unit.arena().code_end()) return "it is out of cache order";
-  const bool needs_counter = node.is_counter() && (node.kind != NodeKind::entry || !unit.changeable());
+  const bool needs_counter = node.kind == NodeKind::body
+                                 ? node.counts_taken()
+                                 : node.is_counter() && (node.kind != NodeKind::entry || !unit.changeable());
   if (counters != (needs_counter ? 1U : 0U)) return "it has the wrong number of counters";
   if (node.kind == NodeKind::fall && graph[id - 1].kind != NodeKind::body) return "it follows no jump";
-  if (const Fault fault = check_edge(unit, node)) return fault;
+  if (const Fault fault = check_edge(unit, id)) return fault;
   return check_block_member(unit, id);
 }
 
@@ -107,7 +117,10 @@ std::optional<std::string> find_graph_fault(const Unit& unit) {
     return fmt::format("node {} for {}: {}", id, hex(unit.address_of(graph[id].source)), fault);
   };
   std::vector<uint8_t> counters(graph.size());
-  for (const NodeId id : graph.counter_nodes()) ++counters.at(id);
+  for (const NodeId id : graph.counter_nodes()) {
+    ++counters.at(id);
+    if (graph[id].kind == NodeKind::taken) ++counters.at(graph.jump_of(id));
+  }
   for (NodeId id = 1; id < graph.size(); ++id) {
     if (const Fault fault = check_node(unit, id, counters[id])) return describe(id, fault);
   }

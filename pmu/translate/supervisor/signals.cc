@@ -110,6 +110,11 @@ bool Signals::absorb_fault(GuestThread& thread, Position position, const siginfo
     pass_unreadable_guard(thread, position);
     return true;
   }
+  if (const std::optional<Address> next = way_past_unwritable_stack(position)) {
+    task.change_registers().set_pc(*next);
+    is_stepping(thread) ? settle(thread) : dispatcher_.let_run(thread);
+    return true;
+  }
   if (roll_back(position, thread.area(), task.change_registers())) return false;
   throw refuse(task, fmt::format("has unreadable code or an unwritable stack at {}", hex(address)));
 }

@@ -31,6 +31,9 @@ struct MemoryOperand {
 inline MemoryOperand slot(uint32_t offset) {
   return {.displacement = static_cast<int32_t>(offset), .segment = MemoryOperand::gs};
 }
+inline MemoryOperand table_entry(uint32_t table, Reg index, MemoryOperand::Segment segment = MemoryOperand::flat) {
+  return {.index = index, .scale = 3, .displacement = static_cast<int32_t>(table), .segment = segment};
+}
 inline MemoryOperand at(Reg base, int32_t displacement = 0) { return {.base = base, .displacement = displacement}; }
 
 inline bool fits_in_32(int64_t value) { return value == static_cast<int32_t>(value); }
@@ -169,6 +172,11 @@ class Assembler {
   void move_address(Reg to, Address address, Relocation::Kind kind = Relocation::address) {
     move_constant(to, kind == Relocation::complement ? ~address.value : address.value);
     add_relocation(kind, offset() - uint32_t{sizeof address});
+  }
+  void push(const MemoryOperand& from) { with_memory(false, Reg{6}, from, 0xff); }
+  void pop(Reg to) {
+    rex(false, Reg::rax, Reg::rax, to);
+    bytes(0x58 | low_bits(to));
   }
   void push_address(Address address) {
     if (fits_in_32(static_cast<int64_t>(address.value))) {

@@ -9,10 +9,6 @@
 namespace tally::pmu::translate {
 namespace {
 
-MemoryOperand table_entry(uint32_t table, Reg index, MemoryOperand::Segment segment = MemoryOperand::flat) {
-  return {.index = index, .scale = 3, .displacement = static_cast<int32_t>(table), .segment = segment};
-}
-
 // (spill rcx and r11)
 // mov OPERAND, %rcx
 void emit_target_load(Assembler& out, const Instruction& branch) {
@@ -94,44 +90,21 @@ void emit_indirect_jump(Assembler& out, const Instruction& jump) {
   emit_lookup(out, BranchKind::jump);
 }
 
-// Unpaired, it is an indirect jump. Paired, it swaps the return address for its translation:
-//   (spill rcx and r11)
-//   mov    (%rsp), %rcx
-//   movzwl %cx, %r11d
-//   mov    %gs:RETURN_TABLE(,%r11,8), %r11
-//   (unless r11 is the complement of rcx, go to the search in runtime.S)
-//   movzwl (%rsp), %ecx
-//   mov    %gs:RETURN_TABLE+8(,%rcx,8), %rcx
-//   mov    %rcx, (%rsp)
-//   (restore)
-//   ret
+// Paired:  mov %rcx, %gs:SPILL_RCX        Unpaired, it is an indirect jump:  (spill rcx and r11)
+//          pop %rcx                                                          pop %rcx
+//          jmp paired_return                                                 (look it up)
 void emit_return(Assembler& out, const Routines& routines, const Instruction& instruction, bool paired) {
   const bool has_operand = instruction.code[instruction.opcode_at] == 0xc2;
   const int32_t extra_bytes = has_operand ? load<uint16_t>(&instruction.code[instruction.opcode_at + 1]) : 0;
-  out.spill_both();
-  out.load(Reg::rcx, at(Reg::rsp));
-  if (!paired || extra_bytes != 0) {
-    out.add_without_flags(Reg::rsp, 8 + extra_bytes);
-    return emit_lookup(out, BranchKind::jump);
+  out.store(slot(TALLY_SPILL_RCX), Reg::rcx);
+  if (paired && extra_bytes == 0) {
+    out.pop(Reg::rcx);
+    return out.jump(routines.paired_return);
   }
-  out.move_low_16(Reg::r11, Reg::rcx);
-  out.load(Reg::r11, table_entry(TALLY_RETURN_TABLE, Reg::r11, MemoryOperand::gs));
-  const uint32_t on_mismatch = routines.mismatch(BranchKind::function_return);
-  uint32_t differs = 0;
-  if (loop_is_fast()) {
-    emit_difference(out);
-    differs = out.open_short(ShortBranch::loop);
-  } else {
-    emit_unless_equal(out, on_mismatch);
-  }
-  out.load_unsigned(Reg::rcx, at(Reg::rsp), 2);
-  out.load(Reg::rcx, table_entry(TALLY_RETURN_TABLE + 8, Reg::rcx, MemoryOperand::gs));
-  out.store(at(Reg::rsp), Reg::rcx);
-  out.restore_both();
-  out.ret();
-  if (differs == 0) return;
-  out.land(differs);
-  out.jump(on_mismatch);
+  out.store(slot(TALLY_SPILL_R11), Reg::r11);
+  out.pop(Reg::rcx);
+  if (extra_bytes != 0) out.add_without_flags(Reg::rsp, extra_bytes);
+  emit_lookup(out, BranchKind::jump);
 }
 
 void emit_far_exit(Assembler& out, Address target, BranchKind branch) {

@@ -12,6 +12,8 @@ namespace tally::pmu::translate {
 // Where one of these returns a number, that is the field of an open branch (see Assembler).
 
 uint32_t emit_conditional_jump(Assembler& out, const Instruction& jump, bool patchable);
+// Of that, for an Op::conditional_jump that is not patchable.
+inline constexpr uint32_t conditional_jump_size = 6;
 
 // A call is what comes before the transfer of control, and then that transfer. The program's own return address goes on
 // the stack. A `paired` call then makes a real call, so that the CPU predicts the return; any other jumps.

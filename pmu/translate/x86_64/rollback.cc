@@ -38,7 +38,6 @@ void roll_back_last(Op op, uint32_t offset, uint32_t size, const uint8_t* area, 
       if (offset + indirect_call_tail_size >= size) raw.rsp += sizeof(Address);
       [[fallthrough]];
     case Op::indirect_jump:
-    case Op::function_return:
       if (has_spilled) restore_both(area, raw);
       break;
     case Op::system_call:

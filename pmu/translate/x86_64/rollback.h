@@ -11,7 +11,7 @@ namespace tally::pmu::translate {
 void roll_back_rewrite(const Spills& spills, uint32_t offset, const uint8_t* area, process::Registers& registers);
 
 // For an instruction that ends a block, whose template has `size` bytes. It holds until the template transfers control,
-// makes its system call or, for a return, changes the stack. Nothing can fault after that.
+// makes its system call or, for a return, pops its address. Nothing can fault after that.
 void roll_back_last(Op op, uint32_t offset, uint32_t size, const uint8_t* area, process::Registers& registers);
 
 // For an SMC guard that has faulted while it compared.

@@ -36,6 +36,32 @@ void emit_ask(Assembler& out) {
   out.restore_both();
 }
 
+// With rcx spilled and the return address popped into it, returns to its translation. The CPU predicts a return from
+// its own stack of calls, so one copy serves all, and stays in the instruction cache.
+//           mov    %r11, %gs:SPILL_R11
+//           movzwl %cx, %r11d
+//           push   %gs:RETURN_TABLE+8(,%r11,8)
+//           mov    %gs:RETURN_TABLE(,%r11,8), %r11
+//           (unless r11 is the complement of rcx, go to the search in runtime.S)
+//           (restore)
+//           ret
+// unpaired: jmp    *JUMP_TABLE(,%r11,8)
+void emit_paired_return(Assembler& out, Routines& routines) {
+  constexpr uint32_t cache_line = 64;
+  while (out.offset() % cache_line != 0) out.nop();
+  routines.paired_return = out.offset();
+  out.store(slot(TALLY_SPILL_R11), Reg::r11);
+  out.move_low_16(Reg::r11, Reg::rcx);
+  routines.return_writes = out.offset();
+  out.push(table_entry(TALLY_RETURN_TABLE + 8, Reg::r11, MemoryOperand::gs));
+  out.load(Reg::r11, table_entry(TALLY_RETURN_TABLE, Reg::r11, MemoryOperand::gs));
+  emit_unless_equal(out, routines.mismatch(BranchKind::function_return));
+  out.restore_both();
+  out.ret();
+  routines.unpaired_return = out.offset();
+  out.jump_through(table_entry(TALLY_JUMP_TABLE, Reg::r11));
+}
+
 }  // namespace
 
 Routines emit_routines(Assembler& out) {
@@ -58,6 +84,7 @@ Routines emit_routines(Assembler& out) {
     routines.mismatches[branch] = out.offset();
     out.jump_through_literal(runtime_address(searches[branch]).value);
   }
+  emit_paired_return(out, routines);
   routines.end = out.offset();
   return routines;
 }
@@ -75,17 +102,13 @@ bool loop_is_fast() {
   return for_amd;
 }
 
-// a + ~b + 1 is a - b. `loop` subtracts one more before it tests.
-void emit_difference(Assembler& out) {
-  out.load_address(Reg::rcx, {.base = Reg::rcx, .index = Reg::r11, .displacement = loop_is_fast() ? 2 : 1});
-}
-
 // On AMD:  lea 2(%rcx,%r11), %rcx        On Intel:  lea   1(%rcx,%r11), %rcx
 //          loop target                              jrcxz 1f
 //                                                   jmp   target
 //                                                1:
 void emit_unless_equal(Assembler& out, uint32_t target) {
-  emit_difference(out);
+  // a + ~b + 1 is a - b. `loop` subtracts one more before it tests.
+  out.load_address(Reg::rcx, {.base = Reg::rcx, .index = Reg::r11, .displacement = loop_is_fast() ? 2 : 1});
   if (loop_is_fast() && out.short_branch_back(ShortBranch::loop, target)) return;
   const uint32_t differs = loop_is_fast() ? out.open_short(ShortBranch::loop) : 0;
   const uint32_t equal = out.open_short(loop_is_fast() ? ShortBranch::always : ShortBranch::if_rcx_zero);

@@ -15,6 +15,10 @@ struct Routines {
   uint32_t trapped = 0;  // the pc at that stop
   // By BranchKind: for a target check or a return that finds another target than it expected.
   std::array<uint32_t, 3> mismatches{};
+  // The rest of a paired return. It writes to the stack at one place, and if that faults it can go on unpaired.
+  uint32_t paired_return = 0;
+  uint32_t return_writes = 0;
+  uint32_t unpaired_return = 0;
   uint32_t end = 0;
 
   uint32_t mismatch(BranchKind branch) const { return mismatches[static_cast<size_t>(branch)]; }
@@ -34,7 +38,5 @@ bool loop_is_fast();
 // Given a value in rcx and the complement of another in r11, falls through if the two are equal, and otherwise goes to
 // `target`, which has been emitted already. Afterwards rcx is their difference. No flag changes.
 void emit_unless_equal(Assembler& out, uint32_t target);
-// The first half of that: after it, `loop` or jrcxz, by loop_is_fast(), tells whether they were equal.
-void emit_difference(Assembler& out);
 
 }  // namespace tally::pmu::translate

@@ -24,6 +24,9 @@ tally_runtime_\name:
         label   \name\()_mismatch
         not     %r11
         lea     (%rcx, %r11), %rcx
+        .if     \branch == TALLY_BRANCH_RETURN
+        mov     %rcx, (%rsp)                    // in place of the wrong translation
+        .endif
         label   \name\()_empty
         movl    $\branch, %gs:TALLY_MISS_BRANCH
         jmp     search

@@ -75,7 +75,7 @@ const std::vector<Template> templates = {
     {"call *%r11", {0x41, 0xff, 0xd3}, 6},
     {"call *(%rbx)", {0xff, 0x13}, 3},
     {"call .+0x100", {0xe8, 0xfb, 0, 0, 0}, 2},
-    {"ret", {0xc3}, 6},
+    {"ret", {0xc3}, 2},
     {"syscall", {0x0f, 0x05}, 7},
 };
 
@@ -111,7 +111,7 @@ unsigned roll_back_everywhere(const Template& subject, const CodegenOptions& cod
     CHECK(program_state(rolled) == program_state(before));
     CHECK(is_boundary(position));
     if (is_last_chance || !child.step()) return offsets;
-    // A return that is not paired has moved the stack pointer, and so is committed.
+    // A return has moved the stack pointer, and so is committed.
     const bool has_popped = child.registers.sp() > before.sp();
     const bool is_elsewhere = !sample.unit.arena().range().contains(child.registers.pc()) ||
                               locate(&sample.unit, sample.area, child.registers.pc()).node != body;
