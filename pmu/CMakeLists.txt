@@ -1,5 +1,5 @@
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  set(left_out EXCLUDE "/pmu/translate/")
+  set(left_out EXCLUDE "/pmu/(translate|virtual)/")
 endif()
 tally_library(pmu USES core core/process core/symbols core/trace events ${left_out})
 

@@ -76,7 +76,7 @@ bool Task::resume(Resume how, int signal) {
   if (how == Resume::to_syscall) operation = PTRACE_SYSCALL;
   if (how == Resume::step) operation = PTRACE_SINGLESTEP;
   // A task that job control has stopped stays so. It reports Stop::interrupted when it is continued.
-  if (std::exchange(in_group_stop_, false) && !overrides_group_stop_) operation = PTRACE_LISTEN;
+  if (std::exchange(group_stop_, 0) != 0 && !overrides_group_stop_) operation = PTRACE_LISTEN;
   return request(operation, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
 }
 

@@ -43,8 +43,11 @@ class Task {
   // Asks a running task to stop. It reports Stop::interrupted, unless another stop comes first. A stopped task will
   // stop again before its next instruction: after resuming with a signal, that is the first of the handler.
   void interrupt() const;
-  // From now on, resume() runs the task even if job control has stopped it. For one that is about to be let go.
-  void override_group_stop() { overrides_group_stop_ = true; }
+  // From now on, resume() runs the task even if job control has stopped it. For one that is about to be let go, or
+  // whose tracer within the program decides.
+  void override_group_stop(bool overrides = true) { overrides_group_stop_ = overrides; }
+  // The signal with which job control has stopped the process, if this stop has told of that; otherwise 0.
+  int group_stop() const { return group_stop_; }
 
  private:
   friend class Tracer;
@@ -63,8 +66,8 @@ class Task {
   siginfo_t signal_info_{};
   enum class Cached { no, clean, dirty } cached_ = Cached::no;
   std::optional<uint64_t> alarm_;  // see Tracer::interrupt_at()
+  int group_stop_ = 0;
   bool stopped_ = false;
-  bool in_group_stop_ = false;
   bool overrides_group_stop_ = false;
   bool dead_ = false;
   mutable bool killed_ = false;

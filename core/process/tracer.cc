@@ -291,10 +291,10 @@ void Tracer::interpret(Task& task, int status) {
 
 void Tracer::interpret_event(Task& task, int event, int signal) {
   if (event == PTRACE_EVENT_STOP) {
-    task.in_group_stop_ = signal != SIGTRAP;
+    task.group_stop_ = signal != SIGTRAP ? signal : 0;
     const bool wanted = std::exchange(task.interrupt_wanted_, false);
     // A task that is to run on regardless must do so in the way that its owner asks, which may be to one system call.
-    if (task.in_group_stop_ && !wanted && !task.overrides_group_stop_) {
+    if (task.group_stop_ != 0 && !wanted && !task.overrides_group_stop_) {
       task.resume();
     } else {
       ready_.push_back({Stop::interrupted, &task});
@@ -307,7 +307,7 @@ void Tracer::interpret_event(Task& task, int event, int signal) {
   unsigned long message = 0;
   task.request(PTRACE_GETEVENTMSG, 0, &message);
   if (event == PTRACE_EVENT_EXIT) {
-    task.in_group_stop_ = false;
+    task.group_stop_ = 0;
     exiting_.emplace(task.pid(), task.tid());
     task.name();
   }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "pmu/tracing/machine_code.h"
+
 namespace tally::pmu {
 
 Syscall Syscall::of(const process::Registers& registers) {
@@ -21,6 +23,7 @@ bool InterceptorChain::Member::wants(InterceptedThread& thread) const {
 
 // On AArch64 the result takes the place of the first argument, and is kept.
 void InterceptorChain::OpenCall::restore_arguments(process::Task& task) const {
+  if (made.number != asked.number) replace_syscall(task, asked.number);
   if (made.arguments == asked.arguments) return;
   process::Registers& registers = task.change_registers();
   const uint64_t result = registers.result();
@@ -54,6 +57,7 @@ Verdict InterceptorChain::enter(InterceptedThread& thread) {
     const Verdict verdict = member.interceptor->entered(thread, call.made);
     if (verdict.kind != Verdict::pass) return verdict;
     call.passed.emplace_back(member.interceptor.get(), shown);
+    if (call.made.number != shown.number) replace_syscall(task, call.made.number);
     for (size_t i = 0; i < shown.arguments.size(); ++i) {
       if (call.made.arguments[i] != shown.arguments[i])
         task.change_registers().set_syscall_argument(i, call.made.arguments[i]);

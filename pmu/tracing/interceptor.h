@@ -53,7 +53,7 @@ class SyscallInterceptor {
   virtual std::vector<process::SeccompRule> syscalls() const = 0;
   // Whether it is shown every call of this thread that stops for any reason.
   virtual bool wants_all(InterceptedThread& /*thread*/) const { return false; }
-  // It may change the arguments in `call`. The program gets its own back afterwards.
+  // It may change the number and arguments in `call`. The program gets its own back afterwards.
   virtual Verdict entered(InterceptedThread& thread, Syscall& call) = 0;
   // For a call that it has passed, as it was shown. Returns the result for the program.
   virtual int64_t exited(InterceptedThread& /*thread*/, const Syscall& /*call*/, int64_t result) { return result; }

@@ -20,8 +20,9 @@ std::optional<Address> return_address(const process::Registers& registers, const
 bool kernel_is_stepping(const process::Registers& registers);
 // Whether the program has asked for a trap after each of its instructions.
 bool has_trap_flag(const process::Registers& registers);
-// At the entry to a system call: keeps the kernel from making it. The task still stops at its exit.
-void skip_syscall(process::Task& task);
+// At the entry to a system call: has the kernel make another, or none. The task still stops at its exit.
+void replace_syscall(process::Task& task, long number);
+inline void skip_syscall(process::Task& task) { replace_syscall(task, -1); }
 
 // A copy of one instruction that has the same effect from another address, and then jumps back to the program.
 struct Displaced {

@@ -150,11 +150,11 @@ std::optional<Address> return_address(const process::Registers& registers, const
 }
 
 // The kernel has taken the number from x8 already, and keeps it in a register set of its own.
-void skip_syscall(process::Task& task) {
-  int none = -1;
-  const iovec place{&none, sizeof none};
+void replace_syscall(process::Task& task, long number) {
+  auto narrow = static_cast<int>(number);
+  const iovec place{&narrow, sizeof narrow};
   if (::ptrace(PTRACE_SETREGSET, raw(task.tid()), NT_ARM_SYSTEM_CALL, &place) != 0 && errno != ESRCH) {
-    check_os(-1, "skip a system call of thread {}", task.tid());
+    check_os(-1, "change a system call of thread {}", task.tid());
   }
 }
 

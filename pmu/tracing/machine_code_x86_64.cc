@@ -179,7 +179,7 @@ std::optional<Address> return_address(const process::Registers& registers, const
 
 bool kernel_is_stepping(const process::Registers& /*registers*/) { return false; }
 
-void skip_syscall(process::Task& task) { task.change_registers().raw.orig_rax = -1; }
+void replace_syscall(process::Task& task, long number) { task.change_registers().raw.orig_rax = number; }
 
 bool has_trap_flag(const process::Registers& registers) { return (registers.raw.eflags & 0x100) != 0; }
 
