@@ -38,7 +38,8 @@ void FaultyCounter::arm() {
   const int64_t period = period_ == 0 ? longest_countdown : static_cast<int64_t>(period_);
   if (left_ <= -period) left_ = period;
   if (left_ <= 0) left_ += period;
-  armed_ = std::max<uint64_t>(std::clamp<int64_t>(left_, 2, longest_countdown), faults_.minimum_period);
+  armed_ = std::max<uint64_t>(std::clamp<int64_t>(left_, faults_.shortest_countdown, longest_countdown),
+                              faults_.minimum_period);
   skid_ = dice_.between(faults_.least_skid, faults_.most_skid);
   if (faults_.rare_skid_one_in != 0 && dice_.roll() % faults_.rare_skid_one_in == 0) skid_ = faults_.rare_skid;
   losing_ = faults_.lose_interrupt_one_in != 0 && dice_.roll() % faults_.lose_interrupt_one_in == 0;

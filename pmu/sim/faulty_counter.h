@@ -30,6 +30,7 @@ struct CounterFaults {
   // Linux arms a counter, even one that only counts, at no more than half the range that it can write. That is 32 bits
   // on Arm, and on Intel without full-width writes.
   unsigned writable_bits = 48;
+  int64_t shortest_countdown = 2;  // as Linux has it on x86
   uint64_t minimum_period = 1;
   bool late_period_change = false;  // a new period starts only after the next overflow
   uint64_t throttle_after = 0;      // interrupts in one timer tick; 0 for no limit
@@ -62,6 +63,7 @@ class FaultyCounter {
 
   // How far below 0 the register started.
   uint64_t countdown() const { return armed_; }
+  uint64_t remaining() const { return armed_ - seen_; }
   // The fewest true events after which an interrupt can arrive, or `never`.
   uint64_t until_interrupt() const;
   struct Progress {

@@ -64,6 +64,7 @@ std::vector<process::SeccompRule> PtraceEmulator::syscalls() const {
 
 Verdict PtraceEmulator::entered(InterceptedThread& thread, Syscall& call) {
   const auto& arguments = call.arguments;
+  if (stands_aside_ && (call.number == SYS_ptrace || call.number == SYS_wait4)) return {};
   if (call.number == SYS_ptrace) {
     return on_ptrace(
         {thread, static_cast<long>(arguments[0]), static_cast<int>(arguments[1]), arguments[2], arguments[3]});

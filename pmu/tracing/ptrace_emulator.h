@@ -4,6 +4,8 @@
 // It has what a program needs to stop its own threads and look at them, as LeakSanitizer and crash reporters do:
 // attach, seize and interrupt, the wait for those stops, reading registers and memory, and detach. Each request is a
 // row of one table. Any other request is refused by name, since a tracer that missed a stop would go wrong silently.
+//
+// Where the translate engine only counts, pmu/virtual/ptrace/ takes its place, and serves debuggers too.
 #pragma once
 
 #include <map>
@@ -21,6 +23,9 @@ class PtraceEmulator final : public SyscallInterceptor {
   void program_loaded(InterceptedThread& thread) override;
   void thread_held(InterceptedThread& thread) override;
   void thread_ending(InterceptedThread& thread) override;
+
+  // Leaves ptrace and the waits to a later interceptor, which has all of ptrace.
+  void stand_aside() { stands_aside_ = true; }
 
  private:
   struct Tracee {
@@ -50,6 +55,7 @@ class PtraceEmulator final : public SyscallInterceptor {
   void make_traceable(InterceptedThread& thread, Syscall& call);
   InterceptedThread* thread_known_as(int id, InterceptedThread& asker) const;
 
+  bool stands_aside_ = false;
   std::map<InterceptedThread*, Tid> threads_;
   std::map<std::pair<InterceptedThread*, int>, Tracee> tracees_;  // by tracer, and by the id that it uses
   std::map<InterceptedThread*, Syscall> waits_;

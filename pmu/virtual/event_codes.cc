@@ -1,0 +1,125 @@
+#include "pmu/virtual/event_codes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "events/cpu_table.h"
+
+namespace tally::pmu::vpmu {
+namespace {
+
+using events::Portable;
+
+// Linux sets the bits for privilege, interrupts and enabling itself.
+constexpr uint64_t kernel_bits = 0x530000;
+constexpr uint64_t in_transaction = uint64_t{1} << 32;
+constexpr uint64_t checkpointed_transaction = uint64_t{1} << 33;
+
+using CodeTable = std::map<uint64_t, Formula>;
+
+Formula taken_conditional_branches() {
+  return {{Portable::cond_branches, Portable::taken_branches}, {Portable::branches}};
+}
+Formula untaken_branches() { return {{Portable::branches}, {Portable::taken_branches}}; }
+
+// Far transfers are no branches to the translate engine, so the event that rr subtracts for them stays at 0. So does
+// the one for speculation past locks.
+CodeTable amd_codes() {
+  return {{0xc0, {{Portable::instructions}}},
+          {0xc2, {{Portable::branches}}},
+          {0xc4, {{Portable::taken_branches}}},
+          {0xc6, {}},
+          {0xc8, {{Portable::returns}}},
+          {0xd1, {{Portable::cond_branches}}},
+          {0x0825, {}}};
+}
+
+// The unit masks of BR_INST_RETIRED have had four meanings, which the code for ticks tells apart.
+CodeTable intel_codes(uint64_t ticks, const events::Core* core) {
+  CodeTable codes = {{0x00c0, {{Portable::instructions}}}, {0x01c0, {{Portable::instructions}}},
+                     {0x0100, {{Portable::instructions}}}, {0x00c4, {{Portable::branches}}},
+                     {0x81d0, {{Portable::loads}}},        {0x82d0, {{Portable::stores}}}};
+  if (ticks == 0x7ec4) {
+    codes.insert(
+        {{0xfec4, taken_conditional_branches()}, {0xf9c4, {{Portable::calls}}}, {0xf7c4, {{Portable::returns}}}});
+    return codes;
+  }
+  codes.insert({{0x02c4, {{Portable::calls}}},
+                {0x08c4, {{Portable::returns}}},
+                {0x10c4, untaken_branches()},
+                {0x20c4, {{Portable::taken_branches}}}});
+  if (ticks == 0x11c4) codes.emplace(0x01c4, taken_conditional_branches());
+  if (ticks == 0x01c4) codes.emplace(0x04c4, Formula{{Portable::branches}});
+  if (core != nullptr && (core->libpfm_pmu == "nhm" || core->libpfm_pmu == "wsm")) {
+    codes.insert({{0x010b, {{Portable::loads}}}, {0x020b, {{Portable::stores}}}});
+  }
+  return codes;
+}
+
+std::optional<Formula> raw_formula(uint64_t config, const host::CpuId& cpu, const sim::Model& model) {
+  const bool is_intel = cpu.vendor == "intel";
+  const uint64_t modifiers = is_intel ? config & (in_transaction | checkpointed_transaction) : 0;
+  const uint64_t code = config & ~kernel_bits & ~modifiers;
+  const events::Core* const core = events::look_up_cpu(cpu).core();
+  const bool is_known = model.tick_config == 0 && core != nullptr && core->ticks;
+  // A CPU that no table has is taken to count like its vendor's recent ones.
+  const uint64_t usual = model.tick_config != 0 ? model.tick_config : is_intel ? 0x11c4 : 0xd1;
+  const uint64_t ticks = (is_known ? core->ticks->config : usual) & ~kernel_bits;
+
+  CodeTable codes = is_intel ? intel_codes(ticks, core) : amd_codes();
+  codes[ticks] = model.ticks_only_if_taken ? taken_conditional_branches()
+                                           : Formula{{is_known ? core->ticks->counts : Portable::cond_branches}};
+  codes[ticks].is_tick = true;
+  const auto found = codes.find(code);
+  if (found == codes.end()) return std::nullopt;
+  // Translated code aborts each transaction as it begins.
+  if ((modifiers & in_transaction) != 0) return Formula{};
+  found->second.is_checkpointed = modifiers != 0;
+  return found->second;
+}
+
+bool is_offered(const Formula& formula, sim::Model::Offered offered) {
+  if (offered == sim::Model::Offered::all || formula.is_just(Portable::instructions)) return true;
+  return offered == sim::Model::Offered::architectural && formula.is_just(Portable::branches);
+}
+
+}  // namespace
+
+bool is_hardware_event(const perf_event_attr& attr) {
+  return attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE || attr.type == PERF_TYPE_RAW;
+}
+
+bool asks_for_cycles(const perf_event_attr& attr) {
+  return attr.type == PERF_TYPE_HARDWARE && (attr.config & PERF_HW_EVENT_MASK) == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+std::optional<Formula> formula_for(const perf_event_attr& attr, const host::CpuId& cpu, const sim::Model& model) {
+  std::optional<Formula> formula;
+  if (attr.type == PERF_TYPE_RAW) {
+    formula = raw_formula(attr.config, cpu, model);
+  } else if (const uint64_t pmu = attr.config >> PERF_PMU_TYPE_SHIFT;
+             attr.type == PERF_TYPE_HARDWARE && (pmu == 0 || pmu == PERF_TYPE_RAW)) {
+    const uint64_t generic = attr.config & PERF_HW_EVENT_MASK;
+    if (generic == PERF_COUNT_HW_INSTRUCTIONS) formula = {{Portable::instructions}};
+    if (generic == PERF_COUNT_HW_BRANCH_INSTRUCTIONS) formula = {{Portable::branches}};
+  }
+  if (formula && (attr.exclude_user || !is_offered(*formula, model.offered))) return Formula{};
+  return formula;
+}
+
+std::string name_of_event(const perf_event_attr& attr) {
+  constexpr std::array generic = {
+      "cycles",        "instructions", "cache-references",        "cache-misses",           "branches",
+      "branch-misses", "bus-cycles",   "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles"};
+  if (attr.type == PERF_TYPE_HW_CACHE) return "cache events";
+  const uint64_t number = attr.config & PERF_HW_EVENT_MASK;
+  if (attr.type == PERF_TYPE_HARDWARE && number < generic.size()) return generic[number];
+  return fmt::format("the {} event {:#x}", attr.type == PERF_TYPE_RAW ? "raw" : "generic", attr.config);
+}
+
+std::vector<std::pair<std::string, std::string>> named_events(const host::CpuId& cpu) {
+  return {{"instructions", "event=0xc0"}, {"branch-instructions", cpu.vendor == "intel" ? "event=0xc4" : "event=0xc2"}};
+}
+
+}  // namespace tally::pmu::vpmu
