@@ -10,6 +10,9 @@
 
 namespace tally::pmu {
 
+// A file that only a program under `tally run` finds. It names the simulation, if there is one.
+inline constexpr const char* virtual_pmu_marker = "/sys/devices/tally_pmu";
+
 // The words eax, ebx, ecx and edx for a leaf and subleaf of CPUID.
 using CpuidWords = std::array<uint32_t, 4>;
 using CpuidFunction = std::function<CpuidWords(uint32_t leaf, uint32_t subleaf)>;
@@ -17,6 +20,8 @@ using CpuidFunction = std::function<CpuidWords(uint32_t leaf, uint32_t subleaf)>
 struct VirtualPmuSettings {
   CpuidFunction cpu_profile;                // the processor that the program is told of; by default this one
   const sim::Scenario* scenario = nullptr;  // the faults that the PMU is to have
+  std::optional<std::string>
+      model;  // if set, the models answer for cycles and misses, with these caches as for --model
   bool use_cache = true;
 };
 

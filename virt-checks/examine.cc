@@ -15,6 +15,7 @@
 #include "virt-checks/output/json.h"
 #include "virt-checks/quirks.h"
 #include "virt-checks/rr_version.h"
+#include "virt-checks/virtual_pmu.h"
 
 namespace tally::checks {
 namespace {
@@ -81,6 +82,10 @@ class Examination {
  public:
   Examination(pmu::counters::Machine& machine, const Plan& plan) : machine_(machine), plan_(plan) {
     result_.facts = host::read_facts(machine.source());
+    if (const std::optional<std::string> simulation = read_virtual_pmu(machine.source())) {
+      result_.is_virtual = true;
+      result_.simulated = *simulation;
+    }
     result_.required = plan.required;
     result_.rr_version = plan.rr_version;
     result_.rr = release_to_judge(plan.rr_version, result_.facts.cpu);

@@ -63,8 +63,9 @@ struct Accuracy {
 };
 
 struct Result {
-  std::string simulated;  // the scenario's name; empty for a real machine
-  std::string cpu_model;  // the id of a CPU that was asked about; with no scenario, nothing was measured
+  std::string simulated;    // the scenario's name; empty for a real machine
+  std::string cpu_model;    // the id of a CPU that was asked about; with no scenario, nothing was measured
+  bool is_virtual = false;  // the PMU is that of `tally run`
   host::Facts facts;
   std::string rr_version;  // empty if there is no rr
   events::RrRelease rr;    // that the verdict is about

@@ -9,6 +9,7 @@
 #include "core/version.h"
 #include "pmu/counters/perf_machine.h"
 #include "virt-checks/examine.h"
+#include "virt-checks/virtual_pmu.h"
 
 namespace tally::checks {
 namespace {
@@ -18,7 +19,9 @@ namespace {
 class JudgementCache {
  public:
   JudgementCache() : heading_(fmt::format("tally {} boot {}\n", version(), host::read_kernel().boot_id)) {
-    directory_ = heading_.ends_with("boot \n") ? std::nullopt : cache_directory();
+    // What holds for Tally's virtual PMU does not hold for the machine, nor the other way round.
+    const bool is_virtual = read_virtual_pmu(host::this_machine()).has_value();
+    directory_ = is_virtual || heading_.ends_with("boot \n") ? std::nullopt : cache_directory();
     if (directory_) text_ = try_read_file(path()).value_or("");
     if (!text_.starts_with(heading_)) text_ = heading_;
   }

@@ -30,6 +30,8 @@ class RunCommand final : public Command {
                  "Give the PMU the faults of a machine of 'pmucheck --list-simulations'");
     options.choice("--cpu-profile", "NAME", profile_, {"native", "x86-64-v2", "x86-64-v3"},
                    "The processor that the program is told of");
+    options.flag("--modelled-events", modelled_, "Answer cycles, cache events and branch misses from the models");
+    options.text("--model", "CACHES", model_, "Likewise, with these caches, as in l1d=48K/12,ll=2M/16,line=64");
     options.choice("--orphans", "WHAT", orphans_, {"wait", "kill"},
                    "What to do about children that outlive the command (default: wait)");
     options.flag("--no-cache", no_cache_, "Neither read nor write the translation cache");
@@ -38,6 +40,7 @@ class RunCommand final : public Command {
 
   int run() override {
     pmu::VirtualPmuSettings settings{.cpu_profile = replay::cpuid_of_profile(profile_), .use_cache = !no_cache_};
+    if (modelled_ || !model_.empty()) settings.model = model_;
     if (!simulation_.empty()) {
       settings.scenario = &pmu::sim::find_scenario(simulation_);
       if (const std::string why = pmu::why_not_carried(*settings.scenario); !why.empty()) {
@@ -60,6 +63,8 @@ class RunCommand final : public Command {
   std::string simulation_;
   std::string profile_ = "native";
   std::string orphans_ = "wait";
+  std::string model_;
+  bool modelled_ = false;
   bool no_cache_ = false;
 };
 

@@ -29,16 +29,26 @@ Address find_syscall_instruction(Task& task) {
 
 // Resumes `task` up to its next Stop::syscall or Stop::seccomp. False if it died.
 bool run_to(Tracer& tracer, Task& task, Stop::Kind wanted) {
+  // SIGSTOP cannot be blocked, and would be lost on a task that runs on regardless. So it is sent again.
+  std::optional<int> stop_code;
   for (int signal = 0;;) {
     task.resume(wanted == Stop::syscall ? Resume::to_syscall : Resume::run, signal);
     const auto stop = tracer.wait_for(task);
     if (!stop) return false;
-    if (stop->kind == wanted) return true;
+    if (stop->kind == wanted) {
+      if (stop_code)
+        stop_code == SI_USER ? ::kill(raw(task.pid()), SIGSTOP) : ::tgkill(raw(task.pid()), raw(task.tid()), SIGSTOP);
+      return true;
+    }
     if (stop->kind == Stop::exiting) {
       tracer.put_back(*stop);
       return false;
     }
     signal = stop->kind == Stop::signal ? stop->number : 0;
+    if (signal == SIGSTOP && task.overrides_group_stop()) {
+      stop_code = task.signal_info().si_code;
+      signal = 0;
+    }
   }
 }
 

@@ -46,6 +46,7 @@ class Task {
   // From now on, resume() runs the task even if job control has stopped it. For one that is about to be let go, or
   // whose tracer within the program decides.
   void override_group_stop(bool overrides = true) { overrides_group_stop_ = overrides; }
+  bool overrides_group_stop() const { return overrides_group_stop_; }
   // The signal with which job control has stopped the process, if this stop has told of that; otherwise 0.
   int group_stop() const { return group_stop_; }
 

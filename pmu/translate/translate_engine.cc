@@ -5,6 +5,7 @@
 #include "pmu/translate/tools/instruments.h"
 #include "pmu/translate/tools/memory_events.h"
 #include "pmu/translate/tools/path_profile.h"
+#include "pmu/virtual/guest_services.h"
 
 namespace tally::pmu {
 namespace {
@@ -28,6 +29,7 @@ class TranslateMeter final : public Meter, private Driver {
     report_software_counts(job_, indices_, threads, measurement);
     supervisor_->describe(measurement);
     if (options_.codegen.model.caches) measurement.conditions["model"] = to_string(options_.codegen.model.geometry);
+    services_->describe(measurement);
     if (instructions_) instructions_->describe(measurement);
     if (paths_) paths_->describe(measurement);
     regions_.report(job_, indices_, measurement);
@@ -44,10 +46,11 @@ class TranslateMeter final : public Meter, private Driver {
     const std::vector<translate::Instrument*> instruments = make_instruments();
     supervisor_.emplace(options_, observers_);
     for (translate::Instrument* instrument : instruments) supervisor_->add(*instrument);
+    services_ = vpmu::make_guest_services(*supervisor_, job_);
 
     supervisor_->launch(std::move(command));
     if (job_.software.controller != nullptr) return job_.software.controller->control(*supervisor_);
-    while (const auto event = supervisor_->wait()) supervisor_->carry_on(*event);
+    while (const auto event = supervisor_->wait()) services_->carry_on(*event);
     return supervisor_->exit_status();
   }
 
@@ -80,6 +83,7 @@ class TranslateMeter final : public Meter, private Driver {
   std::optional<translate::InstructionProfile> instructions_;
   std::optional<translate::PathProfile> paths_;
   std::optional<translate::Supervisor> supervisor_;
+  std::unique_ptr<vpmu::GuestServices> services_;
 };
 
 class TranslateEngine final : public Engine {

@@ -84,7 +84,50 @@ bool is_offered(const Formula& formula, sim::Model::Offered offered) {
   return offered == sim::Model::Offered::architectural && formula.is_just(Portable::branches);
 }
 
+constexpr uint64_t cache_event(uint64_t cache, uint64_t operation, uint64_t result) {
+  return cache | operation << 8 | result << 16;
+}
+
+// The models do not tell a read's miss from a write's.
+CodeTable modelled_codes(uint32_t type, bool is_intel) {
+  const Formula cycles{{Portable::model_cycles}}, wrong_branches{{Portable::model_branch_misses}};
+  const Formula last_level{{Portable::model_l1i_misses, Portable::model_l1d_misses}},
+      misses{{Portable::model_ll_misses}};
+  if (type == PERF_TYPE_HARDWARE) {
+    return {{PERF_COUNT_HW_CPU_CYCLES, cycles},
+            {PERF_COUNT_HW_CACHE_REFERENCES, last_level},
+            {PERF_COUNT_HW_CACHE_MISSES, misses},
+            {PERF_COUNT_HW_BRANCH_MISSES, wrong_branches}};
+  }
+  if (type == PERF_TYPE_RAW) {
+    return is_intel ? CodeTable{{0x003c, cycles},
+                                {0x0200, cycles},
+                                {0x4f2e, last_level},
+                                {0x412e, misses},
+                                {0x00c5, wrong_branches}}
+                    : CodeTable{{0x76, cycles}, {0xc3, wrong_branches}};
+  }
+  constexpr uint64_t read = PERF_COUNT_HW_CACHE_OP_READ, write = PERF_COUNT_HW_CACHE_OP_WRITE;
+  constexpr uint64_t access = PERF_COUNT_HW_CACHE_RESULT_ACCESS, miss = PERF_COUNT_HW_CACHE_RESULT_MISS;
+  return {{cache_event(PERF_COUNT_HW_CACHE_L1D, read, access), {{Portable::loads}}},
+          {cache_event(PERF_COUNT_HW_CACHE_L1D, write, access), {{Portable::stores}}},
+          {cache_event(PERF_COUNT_HW_CACHE_L1D, read, miss), {{Portable::model_l1d_misses}}},
+          {cache_event(PERF_COUNT_HW_CACHE_L1I, read, miss), {{Portable::model_l1i_misses}}},
+          {cache_event(PERF_COUNT_HW_CACHE_LL, read, access), last_level},
+          {cache_event(PERF_COUNT_HW_CACHE_LL, read, miss), misses},
+          {cache_event(PERF_COUNT_HW_CACHE_BPU, read, access), {{Portable::branches}}},
+          {cache_event(PERF_COUNT_HW_CACHE_BPU, read, miss), wrong_branches}};
+}
+
 }  // namespace
+
+std::optional<Formula> modelled_formula_for(const perf_event_attr& attr, const host::CpuId& cpu) {
+  const CodeTable codes = modelled_codes(attr.type, cpu.vendor == "intel");
+  const auto found =
+      codes.find(attr.type == PERF_TYPE_RAW ? attr.config & ~kernel_bits : attr.config & PERF_HW_EVENT_MASK);
+  if (found == codes.end()) return std::nullopt;
+  return attr.exclude_user ? Formula{} : found->second;
+}
 
 bool is_hardware_event(const perf_event_attr& attr) {
   return attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE || attr.type == PERF_TYPE_RAW;

@@ -80,12 +80,18 @@ int EventOpener::check_event(Request& request) {
   if (const int error = check_attributes(attr); error != 0) return error;
   if (!is_hardware_event(attr)) return 0;
   if (!cpu_) cpu_ = host::read_cpu().groups.front().id;
-  const std::optional<Formula> formula = formula_for(attr, *cpu_, pmu_.model());
+  std::optional<Formula> formula = formula_for(attr, *cpu_, pmu_.model());
+  const std::optional<Formula> modelled = formula ? std::nullopt : modelled_formula_for(attr, *cpu_);
+  if (modelled && pmu_.has_models()) {
+    pmu_.note(fmt::format("the program's counts of {} come from a model, and not from this CPU", name_of_event(attr)));
+    formula = modelled;
+  }
   // rr insists on opening a pinned counter of cycles, but can do without its count. Such an event goes into the error
   // state, as when a PMU has no room for it, and so gives no number.
   request.never_runs = !formula && asks_for_cycles(attr) && attr.pinned && attr.sample_period == 0;
   if (!formula && !request.never_runs) {
-    pmu_.note(fmt::format("the program asked for {}, which the virtual PMU does not have", name_of_event(attr)));
+    pmu_.note(fmt::format("the program asked for {}, which the virtual PMU does not have{}", name_of_event(attr),
+                          modelled ? "; 'tally run --modelled-events' gives a model's count" : ""));
     return attr.type == PERF_TYPE_HARDWARE && (attr.config & PERF_HW_EVENT_MASK) >= PERF_COUNT_HW_MAX ? EINVAL : ENOENT;
   }
   request.formula = formula.value_or(Formula{});

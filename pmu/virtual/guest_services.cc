@@ -19,8 +19,7 @@ bool only_counts(const Job& job) {
 
 class Services final : public GuestServices {
  public:
-  Services(translate::Supervisor& supervisor, const Job& job)
-      : supervisor_(supervisor), pmu_(supervisor, nullptr, false) {
+  Services(translate::Supervisor& supervisor, const Job& job) : supervisor_(supervisor), pmu_(supervisor, {}) {
     supervisor.add(std::make_unique<PerfCalls>(pmu_, std::nullopt));
     supervisor.add(pmu_);
     if (only_counts(job)) ptrace_ = &PtraceService::add_to(supervisor);

@@ -10,6 +10,7 @@
 #include "pmu/translate/supervisor/address_space.h"
 #include "pmu/translate/supervisor/guest_thread.h"
 #include "pmu/virtual/event_codes.h"
+#include "pmu/virtual_pmu.h"
 
 namespace tally::pmu::vpmu {
 namespace {
@@ -51,10 +52,12 @@ void copy_recorded(const host::Source& source, const std::string& path, std::map
 }  // namespace
 
 HostFiles::HostFiles(host::CpuId cpu, const sim::Scenario* scenario)
-    : cpu_(std::move(cpu)), replaced_{std::string(pmu_list), std::string(core_pmu), paranoid_setting} {
+    : cpu_(std::move(cpu)),
+      replaced_{std::string(pmu_list), std::string(core_pmu), paranoid_setting, virtual_pmu_marker} {
   for (const char* variety : {"_core", "_atom", "_lowpower"}) replaced_.push_back(std::string(core_pmu) + variety);
   if (scenario == nullptr) return;
   simulated_.emplace(scenario->host);
+  simulation_ = scenario->name;
   replaced_.insert(replaced_.end(), {"/sys/hypervisor", "/sys/class/dmi", "/proc/sys/kernel/nmi_watchdog",
                                      "/proc/sys/kernel/perf_event_max_sample_rate"});
 }
@@ -70,6 +73,7 @@ std::map<std::string, std::string> HostFiles::contents() const {
   const int64_t level = host::this_machine().read_number(paranoid_setting).value_or(own_threads_only);
   std::map<std::string, std::string> files = {
       {paranoid_setting, fmt::format("{}\n", std::min(level, own_threads_only))}};
+  files[virtual_pmu_marker] = simulation_ + "\n";
   const auto add = [&](std::string_view name, std::string_view text) {
     files[fmt::format("{}/{}", core_pmu, name)] = fmt::format("{}\n", text);
   };
@@ -77,7 +81,7 @@ std::map<std::string, std::string> HostFiles::contents() const {
     add("type", "4");
     add("rdpmc", "1");
     add("caps/max_precise", "3");
-    add("caps/pmu_name", simulated_ ? "tally-simulated" : "tally");
+    add("caps/pmu_name", "tally");
     add("format/event", cpu_.vendor == "intel" ? "config:0-7" : "config:0-7,32-35");
     add("format/umask", "config:8-15");
     add("format/edge", "config:18");

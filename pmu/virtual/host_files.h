@@ -35,6 +35,7 @@ class HostFiles final : public SyscallInterceptor, public translate::Instrument 
   void set_looks(InterceptedThread& thread, unsigned looks) const;
 
   host::CpuId cpu_;
+  std::string simulation_;
   std::optional<host::RecordedSource> simulated_;
   std::vector<std::string> replaced_;  // files, and folders with all that is in them
   std::filesystem::path root_;         // it is made when it is first needed

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "pmu/tracing/remapped.h"
 #include "pmu/translate/supervisor/address_space.h"
+#include "pmu/translate/tools/memory_events.h"
 
 namespace tally::pmu::vpmu {
 namespace {
@@ -26,11 +27,6 @@ constexpr uint64_t instructions_per_timer_interrupt = 250'000;
 
 sim::Model faultless_model() {
   return {.counter = {.most_skid = 0, .shortest_countdown = 1}, .counters = SIZE_MAX / 2};
-}
-
-// A clock can count only what a block's last instruction decides. For the rest, instructions set the pace.
-Portable pace_of(const Formula& formula) {
-  return formula.added.front() <= Portable::returns ? formula.added.front() : Portable::instructions;
 }
 
 uint64_t number_in_proc_file(Tid tid, std::string_view name, size_t field, uint64_t otherwise) {
@@ -113,10 +109,10 @@ class Pmu::Totals {
   std::optional<uint64_t> time_;
 };
 
-Pmu::Pmu(translate::Supervisor& supervisor, const sim::Model* model, bool may_add_clocks)
+Pmu::Pmu(translate::Supervisor& supervisor, const Features& features)
     : supervisor_(supervisor),
-      model_(model != nullptr ? *model : faultless_model()),
-      may_add_clocks_(may_add_clocks),
+      model_(features.faults != nullptr ? *features.faults : faultless_model()),
+      features_(features),
       dice_(model_.seed) {}
 
 PerfEvent& Pmu::add(std::unique_ptr<PerfEvent> event, GuestThread* target) {
@@ -318,8 +314,20 @@ void Pmu::place_group(GuestThread& thread, PerfEvent& leader, size_t& taken, Tot
   }
 }
 
+// Only an address space in which such events are counted pays for them.
+void Pmu::prepare_code(GuestThread& thread) {
+  translate::CodegenOptions& codegen = thread.space().codegen();
+  bool has_changed = false;
+  for (const Counter& counter : states_[thread].counters) {
+    for (const Portable event : counter.event.formula.added)
+      has_changed = prepare_for_event(event, codegen) || has_changed;
+  }
+  if (has_changed) supervisor_.retranslate(thread);
+}
+
 void Pmu::schedule(GuestThread& thread) {
   if (thread.has_ended()) return;
+  if (thread.has_space()) prepare_code(thread);
   State& state = states_[thread];
   std::vector<PerfEvent*> leaders;
   for (const Counter& counter : state.counters) {
@@ -339,15 +347,19 @@ void Pmu::schedule(GuestThread& thread) {
 }
 
 void Pmu::set_deadlines(GuestThread& thread) {
-  if (!may_add_clocks_ || !thread.has_space()) return;
+  if (!can_sample() || !thread.has_space()) return;
   State& state = states_[thread];
   std::map<size_t, uint64_t> distances;
   for (const Counter& counter : state.counters) {
     if (counter.place != Place::counting || counter.event.formula.added.empty()) continue;
     const uint64_t distance = counter.hardware.until_interrupt();
     if (distance == sim::FaultyCounter::never && state.slow_reads < most_slow_reads) continue;
-    const auto [place, is_new] = distances.try_emplace(clock_for(pace_of(counter.event.formula)), distance);
-    place->second = std::min(place->second, distance);
+    const std::span<const Portable> pace = counter.event.formula.pace();
+    const uint64_t share = distance == sim::FaultyCounter::never ? distance : (distance - 1) / pace.size() + 1;
+    for (const Portable event : pace) {
+      const auto [place, is_new] = distances.try_emplace(clock_for(event), share);
+      place->second = std::min(place->second, share);
+    }
   }
   if (!distances.empty()) supervisor_.start_clocks(thread);
   for (const auto& [event, clock] : clocks_) {

@@ -15,12 +15,18 @@ namespace tally::pmu::vpmu {
 
 class Pmu final : public translate::Instrument {
  public:
-  // `model` has its faults. With none it has as many counters as are asked for.
-  Pmu(translate::Supervisor& supervisor, const sim::Model* model, bool may_add_clocks);
+  struct Features {
+    const sim::Model* faults = nullptr;  // with none it has as many counters as are asked for
+    bool may_add_clocks = false;
+    bool has_models = false;  // of caches and branch prediction
+  };
+
+  Pmu(translate::Supervisor& supervisor, const Features& features);
 
   const sim::Model& model() const { return model_; }
   ThreadDirectory& directory() { return directory_; }
-  bool can_sample() const { return may_add_clocks_; }
+  bool can_sample() const { return features_.may_add_clocks; }
+  bool has_models() const { return features_.has_models; }
   // For the end of the run.
   void note(std::string text) { notes_.insert(std::move(text)); }
   const std::set<std::string>& notes() const { return notes_; }
@@ -74,11 +80,12 @@ class Pmu final : public translate::Instrument {
   void overflow(Counter& counter);
   void wake_readers(const PerfEvent& event);
   void place_group(GuestThread& thread, PerfEvent& leader, size_t& taken, Totals& totals);
+  void prepare_code(GuestThread& thread);
   void set_deadlines(GuestThread& thread);
 
   translate::Supervisor& supervisor_;
   sim::Model model_;
-  bool may_add_clocks_;
+  Features features_;
   sim::Dice dice_;
   ThreadDirectory directory_;
   std::vector<std::unique_ptr<PerfEvent>> events_;

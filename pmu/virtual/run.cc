@@ -15,6 +15,8 @@ using translate::ThreadEvent;
 translate::SupervisorOptions options_for(const VirtualPmuSettings& settings) {
   translate::SupervisorOptions options{.lazy_clocks = true, .use_cache = settings.use_cache};
   options.codegen.decode_rare = translate::decode_by_zydis;
+  options.codegen.find_accesses = translate::accesses_by_zydis;
+  options.codegen.model.geometry = parse_cache_geometry(settings.model.value_or(""));
   options.codegen.traps_cpuid = true;
   return options;
 }
@@ -24,7 +26,9 @@ class VirtualMachine {
   explicit VirtualMachine(const VirtualPmuSettings& settings)
       : processor_(settings.cpu_profile, settings.scenario),
         supervisor_(options_for(settings), observer_),
-        pmu_(supervisor_, settings.scenario != nullptr ? &settings.scenario->model : nullptr, true),
+        pmu_(supervisor_, {.faults = settings.scenario != nullptr ? &settings.scenario->model : nullptr,
+                           .may_add_clocks = true,
+                           .has_models = settings.model.has_value()}),
         calls_(add<PerfCalls>(pmu_, processor_.id())),
         cpuid_(add<CpuidEmulator>(processor_, pmu_)),
         ptrace_(PtraceService::add_to(supervisor_)) {
@@ -36,7 +40,8 @@ class VirtualMachine {
   Measurement run(const process::Command& command) {
     supervisor_.launch(command);
     while (std::optional<ThreadEvent> event = supervisor_.wait()) handle(*event);
-    Measurement measurement{.exit_status = supervisor_.exit_status()};
+    Measurement measurement;
+    measurement.exit_status = supervisor_.exit_status();
     supervisor_.describe(measurement);
     measurement.notes.insert(measurement.notes.end(), pmu_.notes().begin(), pmu_.notes().end());
     return measurement;

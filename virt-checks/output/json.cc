@@ -126,6 +126,7 @@ std::string format_json(const Result& result) {
   json["rr_release"] = to_string(result.rr);
   json["rr_cpus"] = format_cpu_list(result.rr_cpus);
   json["pmu"] = result.pmu();
+  json["virtual_pmu"] = result.is_virtual;
   json["event"] = result.event;
   json["required"] = to_string(result.required);
   json["verdicts"] = verdicts_json(result.verdicts);

@@ -41,7 +41,8 @@ Page::Table host_table(const Result& result) {
                  {"Kernel", fmt::format("Linux {} on {}", facts.kernel.release, facts.cpu.architecture)}};
   if (result.is_about_model()) return {{}, {rows.front(), {"rr", rr_line(result)}}};
   if (!facts.container.empty()) rows.push_back({"Container", facts.container});
-  rows.push_back({"PMU", result.pmu()});
+  rows.push_back(
+      {"PMU", result.pmu() + (result.is_virtual ? ": Tally's virtual PMU, and not this machine's own" : "")});
   if (result.required != Level::software) rows.push_back({"rr", rr_line(result)});
   return {{}, rows};
 }
@@ -234,9 +235,10 @@ std::string answer(const Result& result) {
                                          {"rr", "will work", "will not work"},
                                          {"tally's own engines, gate and replay", "will work", "will not work"}}};
   const Claim& claim = claims.at(static_cast<size_t>(result.required));
-  const std::string place = result.is_about_model()    ? "on a machine with the CPU " + result.cpu_model
-                            : result.simulated.empty() ? "on this machine"
-                                                       : "on this SIMULATED machine";
+  const std::string place = result.is_about_model()     ? "on a machine with the CPU " + result.cpu_model
+                            : !result.simulated.empty() ? "on this SIMULATED machine"
+                            : result.is_virtual         ? "on Tally's virtual PMU"
+                                                        : "on this machine";
   const Finding* obstacle = result.obstacle(result.required);
   const std::string why = obstacle != nullptr ? ": " + obstacle->reason() : "";
   const Verdict verdict = result.verdicts[result.required];
@@ -274,6 +276,10 @@ Page result_page(const Result& result) {
       result.required != Level::software) {
     page.blocks.emplace_back(
         Page::Paragraph{"tally still counts exactly here, in software: try 'tally stat -- COMMAND'."});
+    if (!result.is_virtual) {
+      page.blocks.emplace_back(
+          Page::Paragraph{"'tally run -- COMMAND' gives perf, PAPI or rr a virtual PMU in its place."});
+    }
   }
   if (!result.simulated.empty()) page.blocks.emplace_back(mark);
   return page;

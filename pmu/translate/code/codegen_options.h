@@ -34,6 +34,8 @@ struct CodegenOptions {
   bool scrubs_stack = false;
   // Stop at Op::varying instructions, so that a client can supply their results.
   bool traps_varying = false;
+  // Likewise, but only at the one that identifies the processor.
+  bool traps_cpuid = false;
   // Refuse int 0x80, whose calls are not reported as events.
   bool refuses_legacy_calls = false;
   // Give every jump some code, even if its target comes next, for a program that single-steps itself.
@@ -54,7 +56,7 @@ struct CodegenOptions {
   // All of the above that an image of a unit depends on.
   std::vector<uint64_t> choices() const {
     std::vector<uint64_t> words;
-    for (const bool choice : {pairs_calls, scrubs_stack, traps_varying, keeps_every_jump, counts_memory}) {
+    for (const bool choice : {pairs_calls, scrubs_stack, traps_varying, traps_cpuid, keeps_every_jump, counts_memory}) {
       words.push_back(choice ? 1 : 0);
     }
     words.push_back((model.caches ? 1 : 0) + (model.branches ? 2 : 0));

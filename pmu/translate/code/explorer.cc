@@ -81,7 +81,10 @@ void Explorer::explore_run(uint32_t source) {
     // It may only be unreadable for now, so it waits until a thread arrives.
     if (instruction.op == Op::undecodable && !batch.instructions.empty()) break;
     const uint32_t end = source + instruction.length;
-    if (instruction.op == Op::varying && !unit_.codegen().traps_varying) instruction.op = Op::plain;
+    if (instruction.op == Op::varying && !unit_.codegen().traps_varying &&
+        !(unit_.codegen().traps_cpuid && is_cpuid(instruction, unit_.source().at(source)))) {
+      instruction.op = Op::plain;
+    }
     unit_.mark(source);
     batch.instructions.push_back(instruction);
     ++run.count;

@@ -12,7 +12,7 @@ namespace tally::pmu::translate {
 class ThreadArea {
  public:
   // Why a system call must stop. Each reason is set and cleared apart from the others.
-  enum class Watcher : uint8_t { address_space = 1, thread = 2, throttle = 4 };
+  enum class Watcher : uint8_t { address_space = 1, thread = 2, throttle = 4, paths = 8 };
 
   explicit ThreadArea(SharedMemory memory) : memory_(std::move(memory)) {}
 
@@ -33,6 +33,11 @@ class ThreadArea {
 
   // Other calls may stop as well.
   void watch_syscall(long number) const { watched()[number & 0xff] |= static_cast<uint8_t>(Watcher::address_space); }
+  void watch_syscall(long number, Watcher watcher, bool on) const {
+    uint8_t& reasons = watched()[number & 0xff];
+    reasons =
+        static_cast<uint8_t>(on ? reasons | static_cast<uint8_t>(watcher) : reasons & ~static_cast<uint8_t>(watcher));
+  }
   void watch_all_syscalls(Watcher watcher, bool on) const {
     const auto bit = static_cast<uint8_t>(watcher);
     for (uint8_t& reasons : watched()) reasons = static_cast<uint8_t>(on ? reasons | bit : reasons & ~bit);

@@ -39,6 +39,13 @@ void Dispatcher::enter(GuestThread& thread) {
 // The kernel will move the pc back onto the system call instruction, so the thread must go in just after that.
 void Dispatcher::restart_syscall(GuestThread& thread) {
   process::Task& task = thread.task();
+  if (thread.shows_restarts()) {
+    cache_.make_callable(thread);
+    states_[thread].resumed = {.at = task.registers().pc(), .to_restart = true};
+    task.interrupt();
+    task.resume(process::Resume::to_syscall);
+    return;
+  }
   const process::Registers after = task.registers();
   process::Registers before = after;
   before.set_pc(after.pc() - process::syscall_instruction().size());

@@ -51,6 +51,8 @@ class Dispatcher {
     bool natively = false;
     bool stepping_itself = false;
     long restarted_call = -1;
+    bool to_restart = false;  // natively, up to the entry to a call that the kernel restarts
+    bool for_tracer = false;  // by Supervisor::step_natively()
   };
   Resumed& last_resumed(const GuestThread& thread) { return states_[thread].resumed; }
   // The thread that was last sent into a cache, if it lives.

@@ -49,6 +49,11 @@ void GuestThread::show_all_syscalls() {
   if (area_) area_->watch_all_syscalls(ThreadArea::Watcher::thread, true);
 }
 
+void GuestThread::set_traced(bool traced) {
+  is_traced_ = traced;
+  if (traced) show_all_syscalls();
+}
+
 void GuestThread::raise(const siginfo_t& info) { supervisor_.raise(*this, info); }
 
 void GuestThread::leave_space() {

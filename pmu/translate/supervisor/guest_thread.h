@@ -62,6 +62,12 @@ class GuestThread final : public InterceptedThread {
   // Whether each of its system calls stops, and is made from the program's own address.
   bool shows_all_syscalls() const { return shows_all_syscalls_; }
   void show_all_syscalls();
+  // Whether the program itself traces it. Then each of its calls gives events, and no signal or wakeup is hidden.
+  bool is_traced() const { return is_traced_; }
+  void set_traced(bool traced);
+  // Whether a call that the kernel restarts stops again, even if no rule of Tally's filter names it.
+  bool shows_restarts() const { return shows_restarts_ || is_traced_; }
+  void show_restarts() { shows_restarts_ = true; }
   // Makes a signal pending, as the kernel would for something that the thread has done.
   void raise(const siginfo_t& info);
 
@@ -88,6 +94,8 @@ class GuestThread final : public InterceptedThread {
   bool is_inside_ = false;
   bool has_ended_ = false;
   bool shows_all_syscalls_ = false;
+  bool is_traced_ = false;
+  bool shows_restarts_ = false;
   bool is_suspended_ = false;
   bool stands_still_ = false;
   std::optional<Address> previous_instruction_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/process/tracer.h"
 #include "pmu/tracing/region_markers.h"
 #include "pmu/translate/code/flow.h"
 
@@ -20,6 +21,8 @@ class Instrument {
   // Returns whether the clock is this instrument's, in which case it has moved the deadline. The clock of a
   // modelled event may be past it, by the misses of the instruction at the pc.
   virtual bool deadline(GuestThread& /*thread*/, size_t /*clock*/) { return false; }
+  // Each stop of a thread that is_traced(), before the supervisor deals with it. The thread may be in a cache.
+  virtual void stopped(GuestThread& /*thread*/, const process::Stop& /*stop*/) {}
   // The marker has been counted.
   virtual void marker(GuestThread& /*thread*/, RegionMarker /*marker*/) {}
   // It has come out for Supervisor::interrupt().

@@ -29,7 +29,7 @@ struct RunContext {
     events.push_back(std::move(event));
   }
 
-  const SupervisorOptions options;
+  SupervisorOptions options;  // only clocks are added
   Observer& observer;
   const Interest interest;
   std::vector<Instrument*> instruments;

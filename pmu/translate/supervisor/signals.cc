@@ -39,7 +39,8 @@ void Signals::on_signal(GuestThread& thread) {
   restore_alignment_check(thread);
   const Dispatcher::Resumed resumed = dispatcher_.last_resumed(thread);
   dispatcher_.last_resumed(thread).natively = false;
-  if (resumed.natively && ends_step(signal.info)) throw refuse_instruction(task, resumed.at, Op::undecodable);
+  if (resumed.natively && !resumed.for_tracer && ends_step(signal.info))
+    throw refuse_instruction(task, resumed.at, Op::undecodable);
   if (state.in_place && ends_step(signal.info)) return end_step_in_place(thread, resumed.stepping_itself);
   const bool is_own_step = thread.is_inside() && signal.info.si_signo == SIGTRAP && signal.info.si_code == TRAP_TRACE;
   if (is_own_step || (was_stepped && ends_step(signal.info))) return on_step(thread, signal.info);
@@ -50,10 +51,10 @@ void Signals::on_signal(GuestThread& thread) {
   if (is_ours) {
     signal = *sent;
     state.sent.erase(sent);
-  } else {
+  } else if (!thread.is_traced()) {
     throttle_.note_signal(thread, signal.info);
   }
-  dispatcher_.timed_wait(thread).hide_wakeup(task);
+  if (!thread.is_traced()) dispatcher_.timed_wait(thread).hide_wakeup(task);
   if (!thread.is_inside()) {
     if (std::exchange(state.in_place, std::nullopt)) end_steps(thread);
     return offer(thread, signal);
@@ -153,7 +154,8 @@ void Signals::on_interrupt(GuestThread& thread) {
     task.resume(process::Resume::step);
   } else if (!thread.is_inside()) {
     task.resume(process::Resume::to_syscall);
-  } else if (dispatcher_.timed_wait(thread).hide_wakeup(task) || dispatcher_.should_come_out(thread)) {
+  } else if ((!thread.is_traced() && dispatcher_.timed_wait(thread).hide_wakeup(task)) ||
+             dispatcher_.should_come_out(thread)) {
     settle(thread);
   } else {
     dispatcher_.let_run(thread);

@@ -121,6 +121,9 @@ void Supervisor::handle(const Stop& stop) {
   if (thread->has_ended() || !stop.task->fetch_registers()) return;
   thread->set_stop(GuestThread::Stop::plain);
   if (stop.kind == Stop::seccomp) return handle_seccomp(*thread);
+  if (thread->is_traced()) {
+    for (Instrument* instrument : parts.run.instruments) instrument->stopped(*thread, stop);
+  }
 
   const std::optional<uint64_t> own_mask = parts.throttle.end(*thread);
   switch (stop.kind) {
@@ -189,6 +192,21 @@ void Supervisor::interrupt(GuestThread& thread) { thread.supervisor().parts_->di
 
 void Supervisor::skip_syscall(GuestThread& thread, int64_t result) { parts_->syscalls.skip(thread, result); }
 void Supervisor::undo_syscall(GuestThread& thread) { parts_->syscalls.undo(thread); }
+void Supervisor::leave_skipped_call(GuestThread& thread) { parts_->cache.make_callable(thread); }
+void Supervisor::retranslate(GuestThread& thread) { parts_->cache.retire_all(thread.space()); }
+
+void Supervisor::step_natively(GuestThread& thread) {
+  thread.set_stands_still(false);
+  parts_->signals.note_resumed(thread);
+  parts_->dispatcher.try_natively(thread);
+  parts_->dispatcher.last_resumed(thread).for_tracer = true;
+}
+
+void Supervisor::add_counts(GuestThread& thread, const SoftwareCounts& counts, int64_t times) {
+  thread.row().counts.add(counts, times);
+  parts_->clocks.charge(thread, counts, times);
+}
+
 void Supervisor::answer_syscall(GuestThread& thread, int64_t result) { parts_->syscalls.answer(thread, result); }
 
 int64_t Supervisor::call(GuestThread& thread, long number, std::initializer_list<uint64_t> arguments) {
@@ -228,9 +246,17 @@ void Supervisor::set_deadline(GuestThread& thread, size_t clock, std::optional<u
   parts_->clocks.set_deadline(thread, clock, value);
 }
 
+size_t Supervisor::add_clock(events::Portable event) {
+  const size_t clock = parts_->run.options.add_clock(event);
+  for (GuestThread* thread : parts_->threads.all()) {
+    if (thread->has_space() && !thread->space().codegen().clocks.empty()) start_clocks(*thread);
+  }
+  return clock;
+}
+
 void Supervisor::start_clocks(GuestThread& thread) {
   AddressSpace& space = thread.space();
-  if (!space.codegen().clocks.empty()) return;
+  if (space.codegen().clocks.size() == parts_->run.options.codegen.clocks.size()) return;
   space.codegen().clocks = parts_->run.options.codegen.clocks;
   parts_->cache.retire_all(space);
   for (GuestThread* other : space.threads()) {
@@ -239,6 +265,7 @@ void Supervisor::start_clocks(GuestThread& thread) {
 }
 
 std::vector<AddressRange> Supervisor::own_memory(GuestThread& thread) { return thread.space().own_memory(); }
+PtraceEmulator& Supervisor::ptrace_emulator() { return parts_->built_in.ptrace; }
 int Supervisor::exit_status() const { return process::shell_status(parts_->run.tracer.root_status().value_or(0)); }
 const std::deque<SoftwareThread>& Supervisor::rows() const { return parts_->threads.rows(); }
 

@@ -13,6 +13,10 @@
 #include "pmu/translate/supervisor/supervisor_options.h"
 #include "pmu/translate/supervisor/thread_event.h"
 
+namespace tally::pmu {
+class PtraceEmulator;
+}
+
 namespace tally::pmu::translate {
 
 class Supervisor {
@@ -46,6 +50,15 @@ class Supervisor {
   // At syscall_entry or syscall_exit: takes back the count, and puts the thread before the instruction, ready to make
   // the same call. Observers do not see the call again.
   void undo_syscall(GuestThread& thread);
+  // After skip_syscall() or one of Tally's traps, the kernel would make any call that the registers were changed to
+  // name. This takes the thread on to a stop at which it would not.
+  void leave_skipped_call(GuestThread& thread);
+  // Runs one instruction, which is no system call, at its own address and uncounted. A `signal` event follows.
+  void step_natively(GuestThread& thread);
+  // For an instruction that a client has seen to. Profiles do not show it. -1 times takes it back.
+  void add_counts(GuestThread& thread, const SoftwareCounts& counts, int64_t times = 1);
+  // To be called after changing the CodegenOptions of the thread's address space.
+  void retranslate(GuestThread& thread);
   // Makes a system call in the thread, uncounted and unreported; stale translations are dropped, and observers hear of
   // changed code. Not inside a call (syscall_entry, spawned). After it, a `signal` event's signal needs send().
   int64_t call(GuestThread& thread, long number, std::initializer_list<uint64_t> arguments);
@@ -68,6 +81,9 @@ class Supervisor {
   // Stop the thread when the clock reads `value` and the next instruction would advance it. With an instruction clock,
   // clock() + 1 is a single step.
   void set_deadline(GuestThread& thread, size_t clock, std::optional<uint64_t> value);
+  // Adds a clock with deadlines during a run whose clocks are lazy, and returns its number. A thread has it once it is
+  // outside.
+  size_t add_clock(events::Portable event);
   // Ends the laziness of the clocks in the thread's address space.
   void start_clocks(GuestThread& thread);
   // With path_hash_instrument(). It may be set, and is arbitrary in a new thread and after exec.
@@ -75,6 +91,7 @@ class Supervisor {
 
   // The memory of the thread's address space that is Tally's and not the program's, in address order.
   static std::vector<AddressRange> own_memory(GuestThread& thread);
+  PtraceEmulator& ptrace_emulator();
   // For the launched process, as a shell gives it.
   int exit_status() const;
   const std::deque<SoftwareThread>& rows() const;

@@ -53,7 +53,7 @@ void Syscalls::on_entry(GuestThread& thread, const Position& position) {
   process::Task& task = thread.task();
   const bool came_by_template = restore_syscall_number(task, thread.area().data());
   const process::Registers call = task.registers();
-  const bool reported = is_reported(call);
+  const bool reported = thread.is_traced() || is_reported(call);
   // The kernel begins a fork again if a signal is pending, whether or not it would block.
   const bool stays_throttled = process::starts_task(call.syscall_number()) && !reported && throttle_.is_active(thread);
   if (!stays_throttled) throttle_.end(thread);
@@ -117,7 +117,21 @@ void Syscalls::answer(GuestThread& thread, int64_t result) {
                                                  : dispatcher_.enter(thread);
 }
 
+// The call is dropped, at an address that every filter allows, and is made anew from the cache.
+void Syscalls::on_restart(GuestThread& thread) {
+  process::Task& task = thread.task();
+  const process::Registers at_entry = task.registers();
+  task.change_registers().set_pc(runtime_syscall_instruction() + process::syscall_instruction().size());
+  thread.set_stop(GuestThread::Stop::in_call);
+  skip(thread, 0);
+  cache_.make_callable(thread);
+  task.change_registers() = at_entry;
+  undo(thread);
+  dispatcher_.enter(thread);
+}
+
 void Syscalls::on_exit(GuestThread& thread) {
+  if (std::exchange(dispatcher_.last_resumed(thread).to_restart, false)) return on_restart(thread);
   process::Task& task = thread.task();
   const State state = std::exchange(states_[thread], {});
   run_.interceptors.exit(thread);
@@ -134,7 +148,7 @@ void Syscalls::skip(GuestThread& thread, int64_t result) {
   process::Registers& registers = thread.task().change_registers();
   cancel_syscall(registers);
   registers.set_result(result);
-  thread.set_stop(GuestThread::Stop::cancelled_call);
+  if (thread.stop() == GuestThread::Stop::in_call) thread.set_stop(GuestThread::Stop::cancelled_call);
 }
 
 void Syscalls::undo(GuestThread& thread) {

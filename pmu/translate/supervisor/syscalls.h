@@ -53,6 +53,7 @@ class Syscalls {
   };
 
   bool is_reported(const process::Registers& call) const;
+  void on_restart(GuestThread& thread);
   int64_t carry_out(GuestThread& thread, const SparingPlan& plan);
   bool must_see_exit(GuestThread& thread, const process::Registers& call);
 

@@ -95,7 +95,7 @@ void Traps::on_stub(GuestThread& thread, const Position& position) {
 
 void Traps::on_missing_code(GuestThread& thread, Address target, BranchKind branch) {
   process::Registers& registers = thread.task().change_registers();
-  prepare_native_arrival(registers, branch, run_.options.codegen.pairs_calls);
+  prepare_native_arrival(registers, branch, thread.space().codegen().pairs_calls);
   registers.set_pc(target);
   // The CPU faults at the branch and not at its target, but which branch that was is no longer known.
   if (!is_canonical(target)) {

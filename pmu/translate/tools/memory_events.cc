@@ -20,13 +20,15 @@ std::optional<Offer> refusal_to_model(const Job& job, size_t index, const Codege
   return std::nullopt;
 }
 
+bool prepare_for_event(events::Portable event, CodegenOptions& codegen) {
+  if (!counts_memory_use(event) && !is_modelled(event)) return false;
+  const bool had_memory = std::exchange(codegen.counts_memory, true);
+  bool& model = event == events::Portable::model_branch_misses ? codegen.model.branches : codegen.model.caches;
+  return (is_modelled(event) && !std::exchange(model, true)) || !had_memory;
+}
+
 void prepare_for_events(const Job& job, std::span<const size_t> indices, CodegenOptions& codegen) {
-  for (const size_t index : indices) {
-    const events::Portable event = *job.events[index].portable;
-    if (counts_memory_use(event) || is_modelled(event)) codegen.counts_memory = true;
-    if (is_modelled(event))
-      (event == events::Portable::model_branch_misses ? codegen.model.branches : codegen.model.caches) = true;
-  }
+  for (const size_t index : indices) prepare_for_event(*job.events[index].portable, codegen);
   codegen.model.geometry = parse_cache_geometry(job.software.model);
 }
 

@@ -73,6 +73,9 @@ struct Instruction : Decoded {
   bool has_prefix(uint8_t prefix) const { return std::ranges::count(code.first(opcode_at), prefix) != 0; }
 };
 
+// For an Op::varying instruction.
+inline bool is_cpuid(const Decoded& decoded, Bytes code) { return code[decoded.length - 1] == 0xa2; }
+
 using DecodeFunction = Decoded (*)(Bytes code);
 
 // Gives Op::undecodable if the tables do not cover the instruction, or `code` ends inside it.

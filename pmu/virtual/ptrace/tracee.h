@@ -25,18 +25,7 @@ struct Tracee {
   // The request that last resumed it.
   enum class Mode : uint8_t { run, to_call, step, emulate, emulate_step };
   // What comes next. The kernel can have several stops where Tally has one, and each of them has a phase.
-  enum class Phase : uint8_t {
-    running,
-    entry,
-    filter,
-    call,
-    inside_call,
-    vfork_done,
-    exit,
-    after_call,
-    between,
-    ending
-  };
+  enum class Phase : uint8_t { running, entry, filter, call, inside_call, vfork_done, exit, between, ending };
   // An instruction that is being stepped.
   struct Step {
     Address pc;

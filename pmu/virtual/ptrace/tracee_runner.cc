@@ -137,7 +137,7 @@ void TraceeRunner::interrupt(Tracee& tracee) {
 void TraceeRunner::stop(Tracee& tracee, const PtraceStop& stop) {
   GuestThread& thread = *tracee.thread;
   if (thread.has_space()) {
-    supervisor_.leave_skipped_call(thread);
+    if (thread.stop() == GuestThread::Stop::cancelled_call) supervisor_.leave_skipped_call(thread);
     // Paired calls leave addresses of the cache on the stack, and borrow registers that are dead. A tracer sees both.
     if (std::exchange(thread.space().codegen().pairs_calls, false)) supervisor_.retranslate(thread);
   }
@@ -163,7 +163,7 @@ void TraceeRunner::stop_for_event(Tracee& tracee, int event, uint64_t message) {
 }
 
 void TraceeRunner::stop_for_call(Tracee& tracee, PtraceStop::Kind kind) {
-  tracee.message = kind == PtraceStop::call_entry ? PTRACE_EVENTMSG_SYSCALL_ENTRY : PTRACE_EVENTMSG_SYSCALL_EXIT;
+  tracee.message = kind == PtraceStop::call_entry ? PTRACE_SYSCALL_INFO_ENTRY : PTRACE_SYSCALL_INFO_EXIT;
   stop_for_notice(tracee, kind, SIGTRAP | (tracee.has_option(PTRACE_O_TRACESYSGOOD) ? 0x80 : 0));
 }
 
@@ -191,11 +191,8 @@ void TraceeRunner::advance(Tracee& tracee) {
         }
         break;
       case Phase::exit:
-        tracee.phase = Phase::after_call;
-        if (tracee.mode == Mode::to_call) stop_for_call(tracee, PtraceStop::call_exit);
-        break;
-      case Phase::after_call:
         tracee.phase = Phase::between;
+        if (tracee.mode == Mode::to_call) stop_for_call(tracee, PtraceStop::call_exit);
         if (tracee.mode == Mode::step) stop_for_signal(tracee, trap_at_pc(*tracee.thread, TRAP_BRKPT));
         break;
       case Phase::between: run_on(tracee); break;

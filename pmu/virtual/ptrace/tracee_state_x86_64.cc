@@ -65,7 +65,7 @@ int64_t move_user_word(Tracee& tracee, uint64_t offset, const PtraceRequest& req
   if (offset < sizeof(user_regs_struct)) {
     user_regs_struct registers = tracee.thread->task().registers().raw;
     uint8_t* const word = bytes_of(registers).data() + offset;
-    if (!sets) return request.give(load<uint64_t>(word));
+    if (!sets) return request.give(translate::load<uint64_t>(word));
     std::memcpy(word, &request.data, sizeof request.data);
     return set_general_registers(tracee, registers);
   }
@@ -82,14 +82,6 @@ int64_t move_segment_base(Tracee& tracee, const PtraceRequest& request) {
   const bool is_fs = option == ARCH_SET_FS || option == ARCH_GET_FS;
   return move_user_word(tracee, is_fs ? offsetof(user_regs_struct, fs_base) : offsetof(user_regs_struct, gs_base),
                         {request.tracer, request.number, 0, request.address}, option <= ARCH_SET_FS);
-}
-
-Flow flow_of(translate::Op op) {
-  using translate::Op;
-  if (translate::is_conditional(op)) return Flow::conditional_jump;
-  if (op == Op::jump || op == Op::indirect_jump) return Flow::jump;
-  if (op == Op::call || op == Op::indirect_call) return Flow::call;
-  return op == Op::function_return ? Flow::function_return : Flow::plain;
 }
 
 }  // namespace
@@ -136,7 +128,8 @@ std::optional<Tracee::Step> plan_step(GuestThread& thread) {
   const bool is_ours = op == Op::varying && codegen.traps_cpuid && translate::is_cpuid(instruction, code);
   if (is_ours || op == Op::system_call || op == Op::far_transfer) return std::nullopt;
   const bool is_taken = translate::is_conditional(op) && translate::is_jump_taken(code, registers);
-  return Tracee::Step{registers.pc(), counts_of(flow_of(op), is_taken), translate::is_branch(op)};
+  const MemoryUse memory = codegen.counts_memory && op != Op::undecodable ? memory_use(code) : MemoryUse{};
+  return Tracee::Step{registers.pc(), counts_of(translate::flow_of(op), is_taken, memory), translate::is_branch(op)};
 }
 
 void set_syscall_number(process::Registers& registers, long number) { registers.raw.orig_rax = number; }

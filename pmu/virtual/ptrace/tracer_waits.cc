@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/process/proc_file.h"
 #include "core/process/status.h"
 #include "core/process/syscall_result.h"
 #include "core/signals.h"
@@ -29,6 +30,13 @@ siginfo_t child_info(int id, int status) {
     info.si_status = status >> 8;
   }
   return info;
+}
+
+// A signal that the thread ignores would only cost two stops. While it waits for one, that shows as not blocked.
+bool heeds_children(Tid tid) {
+  const process::Status status(tid);
+  if (((status.signals("SigCgt") | status.signals("SigBlk")) & signal_bit(SIGCHLD)) != 0) return true;
+  return process::read_proc_file(tid, "syscall").value_or("").starts_with(std::to_string(SYS_rt_sigtimedwait) + " ");
 }
 
 }  // namespace
@@ -133,10 +141,7 @@ void TracerWaits::notify(const Tracee& tracee) {
   for (auto& [thread, waiter] : waiters_) {
     if (thread->task().pid() == tracer.pid() && std::exchange(waiter.is_blocked, false)) thread->task().interrupt();
   }
-  if (!tracee.news) return;
-  // A signal that the tracer ignores would only cost two stops.
-  const process::Status status(tracer.tid());
-  if (((status.signals("SigCgt") | status.signals("SigBlk")) & signal_bit(SIGCHLD)) == 0) return;
+  if (!tracee.news || !heeds_children(tracer.tid())) return;
   siginfo_t info = child_info(tracee.id, *tracee.news);
   if (info.si_code == CLD_TRAPPED) info.si_status &= 0x7f;
   tracee.tracer->raise(info);

@@ -60,9 +60,10 @@ def test_avx512():
     assert assert_equals_step(program).stdout == f"{expected}\n"
 
 
-@pytest.mark.parametrize("scenario, reason", [("is_traced", "calls ptrace"), ("returns_far", "far or 16-bit branch")])
-def test_refusals_name_the_cause(scenario, reason):
-    result = tally("stat", "--engine", "translate", "-e", "instructions", "--", build("translate/tasks.c"), scenario,
+@pytest.mark.parametrize("scenario, events, reason", [("is_traced", "instructions,call:main", "calls ptrace"),
+                                                      ("returns_far", "instructions", "far or 16-bit branch")])
+def test_refusals_name_the_cause(scenario, events, reason):
+    result = tally("stat", "--engine", "translate", "-e", events, "--", build("translate/tasks.c"), scenario,
                    status=125)
     assert reason in result.stderr and " exact " not in result.stderr
 

@@ -62,7 +62,8 @@ Verdict enforce_strict_mode(const process::Task& task, const Syscall& call) {
 
 }  // namespace
 
-std::vector<sock_filter> exempt_tally(std::span<const sock_filter> filter) {
+std::vector<sock_filter> exempt_tally(std::span<const sock_filter> filter, bool is_traced) {
+  const uint32_t in_place_of_trace = is_traced ? SECCOMP_RET_ALLOW : not_traced;
   const Address after_own_calls = runtime_syscall_instruction() + process::syscall_instruction().size();
   std::vector<sock_filter> result = {
       // The calls that the supervisor makes.
@@ -94,14 +95,14 @@ std::vector<sock_filter> exempt_tally(std::span<const sock_filter> filter) {
       instruction = BPF_STMT(BPF_JMP | BPF_JA, static_cast<uint32_t>(filter.size() - i - 1));
       computes_verdict = true;
     } else if (instruction.code == give(0).code && (instruction.k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_TRACE) {
-      instruction.k = not_traced;
+      instruction.k = in_place_of_trace;
     }
     result.push_back(instruction);
   }
   if (computes_verdict) {
     result.insert(result.end(),
                   {BPF_STMT(BPF_MISC | BPF_TAX, 0), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, SECCOMP_RET_ACTION_FULL),
-                   skip(SECCOMP_RET_TRACE, 0, 1), give(not_traced), BPF_STMT(BPF_MISC | BPF_TXA, 0),
+                   skip(SECCOMP_RET_TRACE, 0, 1), give(in_place_of_trace), BPF_STMT(BPF_MISC | BPF_TXA, 0),
                    BPF_STMT(BPF_RET | BPF_A, 0)});
   }
   return result;
@@ -146,7 +147,7 @@ Verdict OwnFilters::install(InterceptedThread& thread, Syscall& call, uint64_t f
 
   sandbox.new_filter_watches_all =
       (flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) != 0 || std::ranges::any_of(filter, reads_pc);
-  filter = exempt_tally(filter);
+  filter = exempt_tally(filter, GuestThread::of(thread).is_traced());
   if (filter.size() > BPF_MAXINSNS) return Verdict::answer_with(-EINVAL);  // as for any that is too long
   const ThreadArea& area = GuestThread::of(thread).area();
   const sock_fprog ours{static_cast<unsigned short>(filter.size()),

@@ -13,7 +13,8 @@
 namespace tally::pmu::translate {
 
 // `filter`, with Tally's calls allowed, and with SECCOMP_RET_TRACE failing a call as it does when there is no tracer.
-std::vector<sock_filter> exempt_tally(std::span<const sock_filter> filter);
+// With `is_traced` that verdict allows the call instead, since the supervisor has shown it to the tracer beforehand.
+std::vector<sock_filter> exempt_tally(std::span<const sock_filter> filter, bool is_traced = false);
 
 class OwnFilters final : public SyscallInterceptor {
  public:

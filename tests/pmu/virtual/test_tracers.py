@@ -1,0 +1,59 @@
+"""ptrace within a translated run. The oracle is the same tracer under the kernel alone."""
+
+import re
+import shutil
+
+import pytest
+
+from support.harness import TALLY, build, run, stat, tally
+from support.host import x86_only
+
+pytestmark = x86_only
+
+SCENARIOS = ["system_calls", "restarts", "seccomp_stops", "single_steps", "breakpoints", "debug_registers",
+             "task_events", "job_control", "waits"]
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def tracer():
+    return build("virtual/tracer.c", "-static")
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_each_stop_is_the_native_one(scenario):
+    native = run(tracer(), scenario, timeout=60).stdout
+    assert tally("run", "--", tracer(), scenario, timeout=60).stdout == native
+
+
+def test_single_steps_are_counted():
+    tally("run", "--", tracer(), "counted_steps", timeout=60)
+
+
+@needs("strace")
+@pytest.mark.parametrize("options", [[], ["--seccomp-bpf"]])
+def test_strace(options):
+    def calls(*under):
+        run(*under, "strace", *options, "-fqq", "-o", "calls", "-e", "trace=execve,write,chdir,exit_group", "-e",
+            "signal=none", "sh", "-c", "cd /; /bin/echo one; cd /nowhere; exit 3", status=3, timeout=60)
+        with open("calls") as lines:
+            return [re.sub(r"^\d+ +|0x\w+| +", "", line) for line in lines]
+    assert calls(TALLY, "run", "--") == calls()
+
+
+@needs("strace")
+def test_a_traced_program_counts_as_it_does_alone():
+    result = stat("--engine", "translate", "-e", "instructions", "--", "strace", "-o", "/dev/null",
+                  build("virtual/call.S"), timeout=60)
+    assert result.counts["instructions"] > 4_000_004
+
+
+@needs("gdb")
+def test_gdb():
+    commands = ["break reach", "run", "print number", "watch stage", "continue", "delete 2", "continue", "finish",
+                "call reach(9)", "bt 1", "delete", "continue", "print stage", "continue"]
+    output = tally("run", "--", "gdb", "-nx", "-batch", *(f"-ex={each}" for each in commands),
+                   build("virtual/threads.c", "-static"), timeout=300, status=None).stdout
+    assert "$1 = 1" in output and "New value = 1" in output and "reach (number=9)" in output
