@@ -14,6 +14,7 @@
 #include "core/error.h"
 #include "core/integer_map.h"
 #include "core/trace/encode.h"
+#include "core/tree_index.h"
 #include "core/version.h"
 
 namespace tally::trace {
@@ -127,9 +128,9 @@ class Writer::State {
 
   StackId intern(StackId parent, FrameId frame) {
     assert(row(parent) < stack_count && row(frame) < frame_count);
-    uint32_t& id = stack_ids_[IntegerMap::pair(row(parent), row(frame))];
-    if (id != 0) return StackId{id};
-    id = stack_count++;
+    const uint32_t id = stack_ids_.child(row(parent), row(frame));
+    if (id != stack_count) return StackId{id};
+    ++stack_count;
     is_truncated.push_back(is_truncated[row(parent)]);
     update.stacks.push_back({frame, parent});
     tables_grew(sizeof(Stack));
@@ -231,7 +232,7 @@ class Writer::State {
 
   std::deque<std::string> strings_;
   std::unordered_map<std::string_view, StringId> string_ids_;
-  IntegerMap stack_ids_;
+  TreeIndex stack_ids_{stack_count};
   size_t update_bytes_ = 0;
 
   std::exception_ptr failure_;

@@ -65,8 +65,8 @@ Emitter::Block Emitter::cut_block(uint32_t source, std::span<const Decoded> rest
     const Decoded& instruction = rest[count++];
     if (instruction.op != Op::plain) break;
     end += instruction.length;
-    // A store may rewrite the very next instruction, which only a new block's guard would notice.
     if (count == most_instrumented && !codegen_.instruments.empty()) break;
+    // A store may rewrite the very next instruction, which only a new block's guard would notice.
     if (end >= limit || (writable && instruction.may_store) || unit_.has_probe(end)) break;
   }
   // A jump into the middle of a block makes a second copy of its end, and a second copy of a call cannot have a free

@@ -48,10 +48,11 @@ bool Unit::has_code_in(AddressRange range) const {
   return false;
 }
 
-// Instruments, and a clock of taken branches, have code of their own for the edge that falls through.
+// Instruments, models and a clock of taken branches have code of their own around the jump.
 bool Unit::counts_taken(const Decoded& instruction, uint32_t end) const {
   return instruction.op == Op::conditional_jump && jumps_.is_rarely_taken(end) &&
-         holds(int64_t{end} + instruction.displacement) && codegen_.instruments.empty() &&
+         holds(int64_t{end} + instruction.displacement) && codegen_.instruments.empty() && !codegen_.model.caches &&
+         !codegen_.model.branches &&
          std::ranges::count(codegen_.clocks, events::Portable::taken_branches, &ClockOptions::event) == 0;
 }
 

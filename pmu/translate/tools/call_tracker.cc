@@ -107,7 +107,7 @@ void CallTracker::read_records(const ArrivalLog& log) {
   const uint8_t* const end = log.records.data() + log.records.size();
   for (const uint8_t* record = log.records.data(); record < end;) {
     __builtin_prefetch(record + prefetch_distance);
-    uint64_t* const costs = tree_.costs(CallTree::root).data() + top->path * charged_clocks;
+    uint64_t* const costs = tree_.costs(CallTree::root).data() + top->path * CallTree::figures_per_path(charged_clocks);
     for (size_t i = 0; i < charged_clocks; ++i) {
       const uint64_t spent =
           (slots[i] - load<uint64_t>(record + ArrivalLog::clock_at(number(i)))) & ArrivalLog::cut_mask;

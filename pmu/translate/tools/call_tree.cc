@@ -6,13 +6,9 @@ namespace tally::pmu::translate {
 
 CallTree::Path CallTree::path_below(Path parent, uint32_t function) {
   if (regions_only_ && functions_[function].regions.empty()) return parent;
-  Path& found = children_[IntegerMap::pair(parent, function)];
-  if (found == root) {
-    found = size();
-    nodes_.push_back({parent, function});
-    costs_.resize(costs_.size() + clocks_);
-  }
-  return found;
+  const Path path = paths_.child(parent, function);
+  figures_.resize(size() * figures_per_path(clocks_));
+  return path;
 }
 
 uint32_t CallTree::edge_number(uint64_t return_address, uint32_t callee) {
@@ -29,7 +25,6 @@ uint32_t CallTree::edge_number(uint64_t return_address, uint32_t callee) {
 
 void CallTree::flush(RecentCall& call) {
   if (call.count == 0) return;
-  if (call.path != call.parent) nodes_[call.path].calls += call.count;
   if (!regions_only_) edges_[call.edge].count += call.count;
   call.count = 0;
 }
@@ -39,8 +34,8 @@ void CallTree::flush_calls() {
 }
 
 void CallTree::fit_recent_calls() {
-  constexpr size_t most_recent_calls = 1 << 16;
-  if (recent_.size() >= std::min<size_t>(nodes_.size() * 4, most_recent_calls)) return;
+  constexpr size_t most_recent_calls = 1 << 14;
+  if (recent_.size() >= std::min<size_t>(size_t{size()} * 4, most_recent_calls)) return;
   flush_calls();
   recent_.assign(recent_.size() * 4, {});
 }

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/integer_map.h"
+#include "core/tree_index.h"
 #include "pmu/translate/tools/function_facts.h"
 
 namespace tally::pmu::translate {
@@ -32,20 +32,27 @@ class CallTree {
     uint32_t function = UINT32_MAX;
     Path path = root;
     uint32_t edge = 0;
-    uint32_t count = 0;  // not yet added to the path and the edge
+    uint32_t count = 0;  // not yet added to the edge
     bool is_stub = false;
     StackRole role = StackRole::none;
   };
 
   // With `regions_only` there are no edges, and paths hold no other functions than regions'.
   CallTree(const Functions& functions, size_t clocks, bool regions_only)
-      : functions_(functions), clocks_(clocks), regions_only_(regions_only), costs_(first_path * clocks) {}
+      : functions_(functions),
+        clocks_(clocks),
+        regions_only_(regions_only),
+        figures_(first_path * figures_per_path(clocks)) {}
 
   // Children come after their parents.
-  Path size() const { return static_cast<Path>(nodes_.size()); }
-  const Node& operator[](Path path) const { return nodes_[path]; }
+  Path size() const { return paths_.size(); }
+  Node operator[](Path path) const {
+    return {paths_.parent(path), paths_.label(path), figures_[path * figures_per_path(clocks_) + clocks_]};
+  }
   // Its own, without its children's; one for each clock.
-  std::span<uint64_t> costs(Path path) { return {costs_.data() + path * clocks_, clocks_}; }
+  std::span<uint64_t> costs(Path path) { return {figures_.data() + path * figures_per_path(clocks_), clocks_}; }
+  // The distance from one path's costs to the next's. Its number of calls lies in between, in the same cache line.
+  static constexpr size_t figures_per_path(size_t clocks) { return clocks + 1; }
   std::vector<Edge>& edges() { return edges_; }
 
   Path path_below(Path parent, uint32_t function);
@@ -57,11 +64,12 @@ class CallTree {
       replace(call, parent, function, return_address);
     }
     ++call.count;
+    if (call.path != parent) ++figures_[call.path * figures_per_path(clocks_) + clocks_];
     return call;
   }
   // Lets the table of recent calls grow with the tree.
   void fit_recent_calls();
-  // Brings the numbers of calls in the nodes and the edges up to date.
+  // Brings the numbers of calls in the edges up to date.
   void flush_calls();
 
  private:
@@ -74,9 +82,8 @@ class CallTree {
   const Functions& functions_;
   size_t clocks_;
   bool regions_only_;
-  std::vector<Node> nodes_{first_path};
-  std::vector<uint64_t> costs_;
-  IntegerMap children_;
+  TreeIndex paths_{first_path};
+  std::vector<uint64_t> figures_;
   std::vector<Edge> edges_;
   IntegerMap edge_numbers_;
   std::vector<RecentCall> recent_ = std::vector<RecentCall>(256);  // a power of two

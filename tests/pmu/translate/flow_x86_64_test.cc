@@ -67,6 +67,47 @@ TEST_CASE("a thread that is taken out of a block is counted up to there") {
   }
 }
 
+//  0: jz 4
+//  2: nop
+//  3: ret
+//  4: ret
+const std::vector<uint8_t> rare_exit = {0x74, 0x02, 0x90, 0xc3, 0xc3};
+
+TEST_CASE("a jump that is rarely taken has its counter on that edge") {
+  SampleUnit sample(rare_exit);
+  sample.unit.jumps().expect({2});
+  FlowCorrections corrections = {{{sample.translate(0), 0}, 10}};
+  REQUIRE(find_graph_fault(sample.unit) == std::nullopt);
+  REQUIRE(sample.graph().counter_nodes().size() == 1);
+  const NodeId counter = sample.graph().counter_nodes().front();
+  REQUIRE(sample.graph()[counter].kind == NodeKind::taken);
+  uint64_t last_returns = 3;
+  SUBCASE("and the thread has left") { sample.counter_of(counter) = 3; }
+  SUBCASE("and the thread is killed before it adds to the counter") {
+    sample.counter_of(counter) = 2;
+    depart({&sample.unit, counter, 0}, corrections);
+    last_returns = 2;
+  }
+  Executions sink;
+  const SoftwareCounts counts = drain_flow(sample.unit, sample.area, corrections, std::array<FlowSink*, 1>{&sink});
+  CHECK(sink.by_source == std::map<uint32_t, uint64_t>{{0, 10}, {2, 7}, {4, last_returns}});
+  CHECK(sink.falls == 7);
+  CHECK(counts[Portable::instructions] == 10 + 7 * 2 + last_returns);
+  CHECK(counts[Portable::taken_branches] == 3 + 7 + last_returns);
+}
+
+TEST_CASE("a run tells the next which jumps it rarely took") {
+  for (const auto& [falls, expected] : {std::pair{990U, std::vector<uint32_t>{2, 77}}, {500U, {77}}}) {
+    SampleUnit sample(rare_exit);
+    sample.unit.jumps().expect({77});
+    sample.unit.jumps().start_measuring();
+    const NodeId jump = sample.translate(0);
+    sample.counter_of(jump + 1) = falls;
+    drain_flow(sample.unit, sample.area, {{{jump, 0}, 1000}}, {});
+    CHECK(sample.unit.jumps().rarely_taken() == expected);
+  }
+}
+
 TEST_CASE("a cycle of jumps gets a counter, and a jump forwards gets none") {
   SampleUnit forwards({0xeb, 0x01, 0xcc, 0xc3});
   forwards.translate(0);

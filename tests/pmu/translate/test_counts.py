@@ -34,6 +34,7 @@ def test_known_counts(source, size, counts):
     *((f"counting/{name}.S", ["-DN=1000"], [], 0) for name in ("skip", "leaf", "fill")),
     *((f"step/{name}.S", ["-DN=50"], [], 0) for name in ("calls", "family", "restart", "oddities")),
     ("step/fault.S", [], [], 3),
+    ("translate/read_only_stack.S", [], [], 0),
     ("step/rseq.S", [], [], -errno.ENOSYS % 256),
     *(("step/handler.S", [f"-DSIGNAL={int(number)}", f"-D{mode}"], [], status)
       for number in (signal.SIGUSR1, signal.SIGTRAP)
@@ -66,13 +67,16 @@ def test_signals_at_any_instruction_change_only_what_the_handler_adds(seed, monk
     writable = seed % 3 == 2
     quiet, noisy = (random_program(seed, 2000 if writable else 20_000, timer, writable) for timer in (False, True))
     native = output_of(noisy)
-    translated = output_of(TALLY, "stat", "--engine", "translate", "-e", ",".join(PORTABLE), "--json", "s.json",
-                           "--", noisy)
-    assert translated[:-8] == native[:-8]
-    signals = int.from_bytes(translated[-8:], "little")
-    assert signals > 0
-    expected = {name: value + signals * SIGNAL_COST.get(name, 0) for name, value in count(quiet).counts.items()}
-    assert {name: each["value"] for name, each in json.loads(Path("s.json").read_text())["counts"].items()} == expected
+    undisturbed = count(quiet).counts
+    # The second run has other counters, since the first tells it which jumps are rarely taken.
+    for _ in range(2):
+        translated = output_of(TALLY, "stat", "--engine", "translate", "-e", ",".join(PORTABLE), "--json", "s.json",
+                               "--", noisy)
+        assert translated[:-8] == native[:-8]
+        signals = int.from_bytes(translated[-8:], "little")
+        assert signals > 0
+        counts = {name: each["value"] for name, each in json.loads(Path("s.json").read_text())["counts"].items()}
+        assert counts == {name: value + signals * SIGNAL_COST.get(name, 0) for name, value in undisturbed.items()}
 
 
 @pytest.mark.parametrize("seed, event", enumerate(PORTABLE * 2, 200))
