@@ -68,7 +68,7 @@ static void be_init(void) {
   pthread_mutex_init(&mutex, &kind);
   pthread_t thread;
   CHECK(pthread_create(&thread, NULL, compare_ids, &mutex) == 0 && pthread_join(thread, NULL) == 0);
-  CHECK(pthread_mutex_lock(&mutex) == EOWNERDEAD && mutex.__data.__owner == 1);
+  CHECK(pthread_mutex_lock(&mutex) == EOWNERDEAD && (mutex.__data.__lock & 0xffffff) == 1);
   start_child((void (*)(void))pause);  // the end of this process kills it
 }
 
