@@ -10,6 +10,21 @@
 #include "pmu/sampler/recorder.h"
 
 namespace tally::replay {
+namespace {
+
+// The translator's refusals point to other engines, none of which can record.
+Error without_other_engines(const Error& error) {
+  const std::string& remedy = error.remedy();
+  if (remedy.find("--engine") == std::string::npos) return error;
+  const size_t alternative = std::min(remedy.find(", or use --engine"), remedy.find("; --engine"));
+  if (alternative != std::string::npos) return Error(error.what(), remedy.substr(0, alternative), error.error_number());
+  const bool is_debugger = std::string_view(error.what()).find("ptrace") != std::string_view::npos;
+  return Error(fmt::format("cannot record: {}", error.what()),
+               is_debugger ? "record the program that it traces by itself, and debug the replay with --debug"
+                           : "record a command that does not run that part");
+}
+
+}  // namespace
 
 RecordedRun::RecordedRun(const std::string& path, const trace::Header& header, const RecordingOptions& options)
     : writer_(path, header) {
@@ -36,7 +51,9 @@ std::optional<std::string> RecordedRun::keep(const pmu::Measurement& measurement
 Error RecordedRun::salvage(const Error& error) {
   constexpr std::array no_room = {ENOSPC, EDQUOT, EFBIG};
   controller_.reset();
-  if (std::ranges::count(no_room, error.error_number()) == 0 || !can_be_replayed(writer_.path())) return error;
+  if (std::ranges::count(no_room, error.error_number()) == 0 || !can_be_replayed(writer_.path())) {
+    return without_other_engines(error);
+  }
   kept_ = true;
   return Error(fmt::format("{}. The program was ended, and the recording is incomplete", error.what()),
                fmt::format("'tally replay {}' replays it as far as it got; make room to record the rest",

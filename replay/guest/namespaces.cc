@@ -20,6 +20,8 @@ std::vector<int> nested_ids(Tid tid) {
 
 int own_id(Tid tid) { return nested_ids(tid).back(); }
 
+bool has_own_ids(Tid tid) { return nested_ids(tid).size() > 1; }
+
 std::optional<Tid> thread_known_as(int id, Tid asker, const std::set<Pid>& processes) {
   const size_t depth = nested_ids(asker).size();
   if (depth == 1) return process::is_our_tracee(Tid{id}) ? std::optional(Tid{id}) : std::nullopt;

@@ -11,6 +11,7 @@ namespace tally::replay {
 
 // What gettid() gives the thread.
 int own_id(Tid tid);
+bool has_own_ids(Tid tid);
 // The thread of one of `processes` that `asker` knows by this id.
 std::optional<Tid> thread_known_as(int id, Tid asker, const std::set<Pid>& processes);
 

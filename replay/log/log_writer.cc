@@ -181,6 +181,10 @@ void LogWriter::add(RecordedEvent event) {
   if (batch_bytes_ >= batch_size) enqueue_batch();
 }
 
+void LogWriter::add_progress(const RecordedEvent& killed) {
+  post(wire::progress_kind, encode_events({&killed, 1}, set_inline));
+}
+
 void LogWriter::finish(const RecordingEnd& end) {
   post(wire::end_kind, serialise<schema::End>([&](schema::End::Builder out) {
          out.setExitStatus(end.exit_status);
@@ -195,7 +199,7 @@ void LogWriter::finish(const RecordingEnd& end) {
 void LogWriter::post(trace::MessageKind kind, std::string bytes) {
   const auto guard = lock_queue();
   // A file can come before the events that precede it, since none of them needs it.
-  if (kind == wire::events_kind || kind == wire::end_kind) enqueue_batch();
+  if (kind != wire::file_kind && kind != wire::chunk_kind) enqueue_batch();
   const uint64_t size = bytes.size();
   enqueue({kind, std::move(bytes), {}, size});
 }

@@ -24,6 +24,8 @@ class LogWriter {
   FileId add_file(const StoredFile& file);
   void add_chunk(FileId file, uint64_t offset, std::string_view bytes);
   void add(RecordedEvent event);
+  // For a thread that has run long with no event. A recording that breaks off before the next one ends with this.
+  void add_progress(const RecordedEvent& killed);
   uint64_t events() const { return events_; }
   // Returns once everything is in the trace.
   void finish(const RecordingEnd& end);

@@ -87,7 +87,8 @@ struct Event {
   denied @17 :Bool;
 }
 
-# Kind 259.
+# Kind 259. Kind 261 has one event of kind `killed`, which says how far a thread has run since the last event. It counts
+# only if the recording breaks off before the next.
 struct Events {
   events @0 :List(Event);
 }

@@ -129,6 +129,7 @@ Recording::Recording(const std::string& path) : file_(path) {
 
 // The program dies with its recorder, so this is also what became of it.
 void Recording::end_early() {
+  if (progress_) index_events(message_at(*progress_), *progress_);
   end_.events = indexed_events_;
   Survivors survivors;
   for (uint64_t number = 0; number < indexed_events_; ++number) survivors.follow(event(number));
@@ -170,16 +171,23 @@ void Recording::index(const trace::Message& message, uint64_t position) {
       files_[in.getFile() - 1].chunk_positions.push_back(position);
     });
   } else if (message.kind == wire::events_kind) {
-    parse<schema::Events>(*this, message.bytes, [&](schema::Events::Reader in) {
-      batches_.push_back({indexed_events_, position});
-      indexed_events_ += in.getEvents().size();
-    });
+    index_events(message.bytes, position);
+    progress_.reset();
+  } else if (message.kind == wire::progress_kind) {
+    progress_ = position;
   } else if (message.kind == wire::end_kind) {
     parse<schema::End>(*this, message.bytes, [&](schema::End::Reader in) {
       end_ = {in.getExitStatus(), in.getEvents(), in.getTicks(), in.getInstructions()};
     });
     has_end_ = true;
   }
+}
+
+void Recording::index_events(Bytes message, uint64_t position) {
+  parse<schema::Events>(*this, message, [&](schema::Events::Reader in) {
+    batches_.push_back({indexed_events_, position});
+    indexed_events_ += in.getEvents().size();
+  });
 }
 
 void Recording::check_processor() const {

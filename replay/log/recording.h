@@ -47,6 +47,7 @@ class Recording {
   };
 
   void index(const trace::Message& message, uint64_t position);
+  void index_events(Bytes message, uint64_t position);
   void end_early();
   Bytes message_at(uint64_t position);
   void load(const Batch& batch);
@@ -58,6 +59,7 @@ class Recording {
   bool has_start_ = false;
   bool has_end_ = false;
   uint64_t indexed_events_ = 0;
+  std::optional<uint64_t> progress_;         // where such a message is, unless events follow it
   std::vector<RecordedEvent> added_deaths_;  // they follow the indexed events
   std::vector<Batch> batches_;
   std::vector<IndexedFile> files_;

@@ -12,6 +12,7 @@ inline constexpr trace::MessageKind file_kind{257};
 inline constexpr trace::MessageKind chunk_kind{258};
 inline constexpr trace::MessageKind events_kind{259};
 inline constexpr trace::MessageKind end_kind{260};
+inline constexpr trace::MessageKind progress_kind{261};
 
 inline constexpr uint64_t chunk_size = 2 << 20;
 inline constexpr uint64_t file_size_limit = INT64_MAX;

@@ -90,7 +90,7 @@ void CallRecorder::note(GuestThread& thread, const Call& call, RecordedEvent& ev
   if (replaying == Replaying::if_it_fails) {
     throw Error(
         fmt::format("cannot record: {} controls another thread by {}, as debuggers do", task.name(), name_of(call)),
-        "record the program that it debugs, and debug the replay");
+        "record the program that it traces by itself, and debug the replay with --debug");
   }
 }
 

@@ -137,6 +137,18 @@ class RecordingController final : public Controller, private Policy {
     if (preempted) add(here(thread, EventKind::preempted));
   }
 
+  // A program that is killed for hanging may have been in a loop that has no events.
+  bool wants_progress() override {
+    constexpr unsigned quiet_wakeups = 5;
+    if (std::exchange(events_at_wakeup_, log_->events()) != log_->events()) wakeups_ = 0;
+    return ++wakeups_ % quiet_wakeups == 0;
+  }
+
+  void progress_shown(GuestThread& thread) override {
+    RecordedEvent event = killed_here(thread, SIGKILL);
+    if (event.instructions > logged(thread).instructions) log_->add_progress(event);
+  }
+
   void signal_due(GuestThread& thread, const siginfo_t& info) override {
     signal_takers_[{thread.task().pid(), info.si_signo}] = static_cast<uint32_t>(thread.number());
     logged(thread).signal_info.assign(reinterpret_cast<const char*>(&info), sizeof info);
@@ -160,9 +172,7 @@ class RecordingController final : public Controller, private Policy {
   void thread_exiting(GuestThread& thread, int status) override {
     if (!WIFSIGNALED(status)) return;
     signal_takers_.try_emplace({thread.task().pid(), WTERMSIG(status)}, static_cast<uint32_t>(thread.number()));
-    RecordedEvent event = here(thread, EventKind::killed);
-    event.before.reset();
-    event.result = WTERMSIG(status);
+    RecordedEvent event = killed_here(thread, WTERMSIG(status));
     abandon_mutexes(thread.task().tid(), thread.task().memory(), event);
     if (event.instructions != logged(thread).instructions || !event.writes.empty()) add(std::move(event));
   }
@@ -194,6 +204,13 @@ class RecordingController final : public Controller, private Policy {
             counts[events::Portable::instructions], thread.task().registers()};
   }
 
+  RecordedEvent killed_here(GuestThread& thread, int signal) {
+    RecordedEvent event = here(thread, EventKind::killed);
+    event.before.reset();
+    event.result = signal;
+    return event;
+  }
+
   RecordedEvent at_entry(const GuestThread& thread, EventKind kind) {
     RecordedEvent event = logged(thread).entry;
     event.kind = kind;
@@ -218,6 +235,8 @@ class RecordingController final : public Controller, private Policy {
   std::optional<CallRecorder> calls_;
   std::vector<Logged> threads_;
   std::map<std::pair<Pid, int>, uint32_t> signal_takers_;  // the last thread to be given each signal
+  uint64_t events_at_wakeup_ = 0;
+  unsigned wakeups_ = 0;  // since the last event
   RecordingEnd end_;
 };
 

@@ -134,7 +134,7 @@ void EventApplier::repeat_call(ReplayThread& replayed, const Call& call, const R
 
 void EventApplier::apply_exec(ReplayThread& replayed, const RecordedEvent& event) {
   const uint64_t path = Supervisor::path_hash(*replayed.thread);
-  return_to_calls(replayed.pid);
+  prepare_end(replayed.pid);
   control_.exec_stub(replayed);
   begin_program(replayed, event);
   Supervisor::path_hash(*replayed.thread) = path;
@@ -182,9 +182,8 @@ void EventApplier::apply_exit(ReplayThread& replayed, const RecordedEvent& event
   const Call call = Call::of(replayed.task().registers());
   if (!call.does(Action::exits)) recording_.fail_invalid("a thread exits by another call");
   write_memory(replayed, event);
-  if (replayed.clear_tid) replayed.task().memory().write_value(replayed.clear_tid, Tid{});
   const bool whole_process = call.number == SYS_exit_group;
-  if (whole_process) return_to_calls(replayed.pid);
+  whole_process ? prepare_end(replayed.pid) : clear_tid(replayed);
   control_.exit(replayed, whole_process);
   state_.forget([pid = replayed.pid, number = replayed.number, whole_process](const ReplayThread& other) {
     return whole_process ? other.pid == pid : other.number == number;
@@ -205,16 +204,27 @@ void EventApplier::apply_handler(ReplayThread& replayed, const RecordedEvent& ev
 
 void EventApplier::apply_death(ReplayThread& replayed, const RecordedEvent& event) {
   if (event.result != SIGKILL) show_signal(replayed, event);
-  return_to_calls(replayed.pid);
+  prepare_end(replayed.pid);
   control_.kill(*replayed.thread);
   state_.forget([pid = replayed.pid](const ReplayThread& other) { return other.pid == pid; });
 }
 
 // For a process whose threads are about to end. A call in which one of them died has counted, and has no next event.
-void EventApplier::return_to_calls(Pid pid) {
+void EventApplier::prepare_end(Pid pid) {
   for (auto& [number, replayed] : state_.threads) {
-    if (replayed.pid == pid && !replayed.in_call && replayed.instructions + 1 == replayed.logged)
-      control_.enter_call(replayed);
+    if (replayed.pid != pid) continue;
+    if (!replayed.in_call && replayed.instructions + 1 == replayed.logged) control_.enter_call(replayed);
+    clear_tid(replayed);
+  }
+}
+
+// The kernel spares itself this for the last user of an address space.
+void EventApplier::clear_tid(const ReplayThread& replayed) {
+  const auto is_other_user = [&](const auto& entry) {
+    return entry.second.space == replayed.space && entry.first != replayed.number;
+  };
+  if (replayed.clear_tid && std::ranges::any_of(state_.threads, is_other_user)) {
+    replayed.task().memory().write_value(replayed.clear_tid, Tid{});
   }
 }
 

@@ -26,7 +26,8 @@ class EventApplier {
   void apply_death(ReplayThread& replayed, const RecordedEvent& event);
   void apply_updates(const RecordedEvent& event);
   void write_foreign_memory(const RecordedEvent& event);
-  void return_to_calls(Pid pid);
+  void prepare_end(Pid pid);
+  void clear_tid(const ReplayThread& replayed);
 
   Recording& recording_;
   ReplayState& state_;

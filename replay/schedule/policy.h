@@ -38,6 +38,10 @@ class Policy {
   // The thread still lives. It stands at a call or, if `preempted`, anywhere.
   virtual void turn_ended(GuestThread& /*thread*/, bool /*preempted*/) {}
 
+  // Asked now and then while a thread runs. If so, the thread is stopped wherever it is, shown, and then goes on.
+  virtual bool wants_progress() { return false; }
+  virtual void progress_shown(GuestThread& /*thread*/) {}
+
   // A signal has reached a thread, though another may get it.
   virtual void signal_arrived(GuestThread& /*thread*/, siginfo_t& /*info*/) {}
   // The thread will get this signal before its next instruction.

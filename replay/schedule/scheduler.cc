@@ -98,7 +98,8 @@ void Scheduler::run_turn(ScheduledThread& thread) {
 
     std::optional<ThreadEvent> event = events_.next(thread.number);
     for (; event && event->kind == ThreadEvent::wakeup; event = events_.next(thread.number)) {
-      if (!turn.end && signals_.notice_outside_signals()) Supervisor::interrupt(*thread.guest);
+      const bool has_news = !turn.end && signals_.notice_outside_signals();
+      if (has_news || policy_.wants_progress()) Supervisor::interrupt(*thread.guest);
     }
     thread.unmute_timers(event);
     goes_on = event && handle(turn, *event) && thread.guest != nullptr && !ends_for_stop(turn, *event);
@@ -131,6 +132,7 @@ bool Scheduler::handle(Turn& turn, const ThreadEvent& event) {
       if (!turn.end || thread.read_clock() < *turn.end) return true;
       policy_.turn_ended(*thread.guest, true);
       return false;
+    case ThreadEvent::interrupted: policy_.progress_shown(*thread.guest); return true;
     case ThreadEvent::signal: signals_.on_signal(thread, event.info); return true;
     case ThreadEvent::delivered:
       if (const auto frame = handler_frame(thread.task())) policy_.handler_entered(*thread.guest, *frame);

@@ -5,6 +5,7 @@
 #include "core/process/status.h"
 #include "core/signals.h"
 #include "core/text.h"
+#include "replay/guest/namespaces.h"
 #include "replay/guest/signals.h"
 #include "replay/x86_64/instructions.h"
 
@@ -91,8 +92,10 @@ void SignalRouter::deliver_held(ScheduledThread& thread) {
   }
 }
 
-// All of them, unless the call names one of the program's processes.
-ThreadTable::Threads SignalRouter::targets_of(const Call& call) const {
+// All of them, unless the call names one of the program's processes by the id that Tally knows.
+ThreadTable::Threads SignalRouter::targets_of(const ScheduledThread& caller) const {
+  const Call& call = caller.call.made;
+  if (has_own_ids(caller.task().tid())) return threads_.all();
   const Pid pid{static_cast<int>(call.find(Role::id).value_or(0))};
   const ThreadTable::Threads& process = threads_.of_process(pid);
   if (process.empty()) return threads_.all();
@@ -103,7 +106,7 @@ ThreadTable::Threads SignalRouter::targets_of(const Call& call) const {
 
 void SignalRouter::after_signalling_call(ScheduledThread& caller) {
   const Call& call = caller.call.made;
-  const ThreadTable::Threads targets = targets_of(call);
+  const ThreadTable::Threads targets = targets_of(caller);
   alert(targets);
   const auto signal = static_cast<int>(call.find(Role::signal).value());
   if (signal == SIGCONT && jobs_.notice_continued()) alert_all();

@@ -30,7 +30,7 @@ class SignalRouter {
 
  private:
   ScheduledThread& recipient(ScheduledThread& thread, const siginfo_t& info);
-  ThreadTable::Threads targets_of(const Call& call) const;
+  ThreadTable::Threads targets_of(const ScheduledThread& caller) const;
   void alert(const ThreadTable::Threads& likely);
 
   Policy& policy_;
