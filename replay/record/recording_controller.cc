@@ -7,7 +7,6 @@
 #include "pmu/measurement.h"
 #include "replay/guest/clocks.h"
 #include "replay/guest/namespaces.h"
-#include "replay/guest/signals.h"
 #include "replay/pin/controllers.h"
 #include "replay/record/call_recorder.h"
 #include "replay/replaying.h"
@@ -149,10 +148,10 @@ class RecordingController final : public Controller, private Policy {
     if (event.instructions > logged(thread).instructions) log_->add_progress(event);
   }
 
-  void signal_due(GuestThread& thread, const siginfo_t& info) override {
+  void signal_due(GuestThread& thread, const siginfo_t& info, bool faulted) override {
     signal_takers_[{thread.task().pid(), info.si_signo}] = static_cast<uint32_t>(thread.number());
     logged(thread).signal_info.assign(reinterpret_cast<const char*>(&info), sizeof info);
-    if (!is_fault(info)) return;
+    if (!faulted) return;
     RecordedEvent event = here(thread, EventKind::fault);
     event.result = info.si_signo;
     event.detail = logged(thread).signal_info;

@@ -283,6 +283,7 @@ bool CallRunner::on_call_exit(ScheduledThread& thread) {
     return thread.guest == nullptr;
   }
   if (call.transferred != 0) result = static_cast<int64_t>(call.transferred);
+  if (thread.state == State::waiting) result = result_after_wait(call.made, result);
   finish(thread, result == process::restart_with_saved_state ? restart_unless_handled : result);
   if (result == 0 && call.made.does(Action::signals)) signals_.after_signalling_call(thread);
   return true;

@@ -44,8 +44,8 @@ class Policy {
 
   // A signal has reached a thread, though another may get it.
   virtual void signal_arrived(GuestThread& /*thread*/, siginfo_t& /*info*/) {}
-  // The thread will get this signal before its next instruction.
-  virtual void signal_due(GuestThread& /*thread*/, const siginfo_t& /*info*/) {}
+  // The thread will get this signal before its next instruction. With `faulted`, that instruction has raised it.
+  virtual void signal_due(GuestThread& /*thread*/, const siginfo_t& /*info*/, bool /*faulted*/) {}
   virtual void handler_entered(GuestThread& /*thread*/, AddressRange /*frame*/) {}
 
   virtual void thread_exiting(GuestThread& /*thread*/, int /*status*/) {}

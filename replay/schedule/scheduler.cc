@@ -124,6 +124,7 @@ bool Scheduler::ends_for_stop(Turn& turn, const ThreadEvent& event) {
 // Returns whether the turn goes on.
 bool Scheduler::handle(Turn& turn, const ThreadEvent& event) {
   ScheduledThread& thread = turn.thread;
+  if (event.kind != ThreadEvent::signal) thread.lacks_frame = false;
   switch (event.kind) {
     case ThreadEvent::syscall_entry: return on_call(turn);
     case ThreadEvent::varying: policy_.varying(*thread.guest, event.instruction); return true;
@@ -134,9 +135,12 @@ bool Scheduler::handle(Turn& turn, const ThreadEvent& event) {
       return false;
     case ThreadEvent::interrupted: policy_.progress_shown(*thread.guest); return true;
     case ThreadEvent::signal: signals_.on_signal(thread, event.info); return true;
-    case ThreadEvent::delivered:
-      if (const auto frame = handler_frame(thread.task())) policy_.handler_entered(*thread.guest, *frame);
+    case ThreadEvent::delivered: {
+      const std::optional<AddressRange> frame = handler_frame(thread.task());
+      thread.lacks_frame = !frame;
+      if (frame) policy_.handler_entered(*thread.guest, *frame);
       return true;
+    }
     default: return true;
   }
 }

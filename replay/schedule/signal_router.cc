@@ -39,9 +39,11 @@ bool forges_fault(const Call& call, const process::Memory& memory) {
 void SignalRouter::on_signal(ScheduledThread& thread, siginfo_t info) {
   const bool is_forged = (thread.forged & signal_bit(info.si_signo)) != 0;
   thread.forged &= ~signal_bit(info.si_signo);
+  // The kernel answers with SIGSEGV when it cannot write a handler's frame.
+  const bool is_for_frame = std::exchange(thread.lacks_frame, false) && info.si_signo == SIGSEGV;
   if (is_fault(info) && !is_forged) {
     thread.fault = info.si_signo;
-    return policy_.signal_due(*thread.guest, info);
+    return policy_.signal_due(*thread.guest, info, !is_for_frame);
   }
   const SignalState state = SignalState::of(thread.task().tid());
   if (is_from_timer(info)) thread.fast_timers |= signal_bit(info.si_signo);
@@ -85,8 +87,7 @@ ScheduledThread& SignalRouter::recipient(ScheduledThread& thread, const siginfo_
 void SignalRouter::deliver_held(ScheduledThread& thread) {
   for (const siginfo_t& info : std::exchange(thread.held, {})) {
     thread.fast_timers &= ~signal_bit(info.si_signo);
-    // No instruction raised it, whatever it says.
-    if (!is_fault(info)) policy_.signal_due(*thread.guest, info);
+    policy_.signal_due(*thread.guest, info, false);
     thread.guest->supervisor().send(*thread.guest, info);
     if (is_from_timer(info)) thread.quiet_until = thread.read_clock() + run_between_timer_signals;
   }

@@ -39,8 +39,9 @@ struct ScheduledThread {
   uint64_t muted = 0;            // those that mute_timers() has blocked
   bool in_string_instruction = false;
   bool has_clock_deadline = false;
-  bool owes_stop = false;  // its process is stopping, and the kernel has yet to see this thread do so
-  uint64_t forged = 0;     // the signals that the program has queued for it with the code of a fault
+  bool lacks_frame = false;  // its last event was the delivery of a signal, and no handler began
+  bool owes_stop = false;    // its process is stopping, and the kernel has yet to see this thread do so
+  uint64_t forged = 0;       // the signals that the program has queued for it with the code of a fault
   Sandbox sandbox;
 
   process::Task& task() const { return guest->task(); }

@@ -87,6 +87,11 @@ void report_time_left(const Call& call, const process::Memory& memory, uint64_t 
   if (place) memory.write_value(place, left);
 }
 
+int64_t result_after_wait(const Call& call, int64_t result) {
+  constexpr std::array<long, 4> on_ipc_object = {SYS_msgsnd, SYS_msgrcv, SYS_semop, SYS_semtimedop};
+  return result == -EINVAL && std::ranges::count(on_ipc_object, call.number) != 0 ? -EIDRM : result;
+}
+
 std::optional<Call> rest_of_transfer(const Call& call, const process::Memory& memory, uint64_t done) {
   const std::optional<uint64_t> flags = call.find(Role::message_flags);
   const bool fills = call.does(Action::reads) && call.row().arguments[1].extent == Extent::by_result &&

@@ -29,6 +29,10 @@ int64_t time_out(const Call& call, const process::Memory& memory);
 // For the calls that tell the program how much of their time was left.
 void report_time_left(const Call& call, const process::Memory& memory, uint64_t nanoseconds, int64_t result);
 
+// For a call that has waited, and has just been made anew: the result that it would have had if it had slept
+// throughout.
+int64_t result_after_wait(const Call& call, int64_t result);
+
 // A blocking write moves all its bytes, and so does a read with MSG_WAITALL. This is the call for those after `done`.
 std::optional<Call> rest_of_transfer(const Call& call, const process::Memory& memory, uint64_t done);
 

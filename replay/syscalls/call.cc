@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 #include "core/process/names.h"
 #include "replay/x86_64/registers.h"
 
@@ -35,6 +37,8 @@ std::string name_of(const Call& call) {
   const std::optional<uint64_t> operation = call.find(Role::operation);
   if (!operation) return name;
   if (const char* known = call.row().key.operation_name) return fmt::format("{} {}", name, known);
+  // Where two arguments choose it, one would say little.
+  if (std::ranges::count(call.row().arguments, Role::operation, &Argument::role) > 1) return name;
   const auto code = static_cast<uint32_t>(*operation);
   return code > largest_plain_code ? fmt::format("{} {:#x}", name, code) : fmt::format("{} {}", name, code);
 }

@@ -45,7 +45,7 @@ Ranges written_in_messages(const Call& call, const process::Memory& memory, uint
 
 // An ioctl's code may give the size of its structure. Any of that structure's first words may point to a buffer.
 Ranges guess_outputs(const Call& call, Address place, const process::Memory& memory) {
-  constexpr uint64_t fewest_words = 12;
+  constexpr uint64_t fewest_words = 16;
   constexpr uint64_t most_words = 64;
   const uint64_t encoded = call.number == SYS_ioctl && _IOC_DIR(call[1]) != _IOC_NONE ? _IOC_SIZE(call[1]) : 0;
   std::vector<Address> words(encoded == 0 ? fewest_words : std::min(encoded / sizeof(Address), most_words));

@@ -1,6 +1,7 @@
 // Sockets, message queues, semaphores and System V shared memory.
 #include <linux/filter.h>
 #include <mqueue.h>
+#include <netinet/in.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
@@ -46,6 +47,11 @@ constexpr Syscall ipc_control_row(long number, Operation code, Argument argument
   return {{number, code}, {value, operation(), argument}};
 }
 
+// A firewall's new table points to where the kernel is to put the counters of the old one.
+constexpr Syscall table_replacement_row(uint64_t level, uint32_t option, const char* name) {
+  return {{SYS_setsockopt, {level << 32 | option, name}}, {fd, operation(), operation(), guessed}, guessing};
+}
+
 constexpr Traits meeting_peer{.blocking = Blocking::kernel, .input = Input::peer};
 constexpr Traits until_date{.blocking = Blocking::kernel, .error = ETIMEDOUT};
 
@@ -67,7 +73,11 @@ constexpr Syscall communication_rows[] = {
      {fd, operation(), operation(), out(sized(Extent::by_length, 4), returned_id), socket_length}},
     {{SYS_getsockopt, {uint64_t{SOL_SOCKET} << 32 | SO_GET_FILTER, "SO_GET_FILTER"}},
      {fd, operation(), operation(), out(sized(Extent::by_length, 4, sizeof(sock_filter))), socket_length}},
-    {SYS_setsockopt, {fd, value, value, in(by_argument(4))}},
+    {SYS_setsockopt, {fd, operation(), operation(), in(by_argument(4))}},
+    table_replacement_row(SOL_IP, 64, "IPT_SO_SET_REPLACE"),
+    table_replacement_row(SOL_IPV6, 64, "IP6T_SO_SET_REPLACE"),
+    table_replacement_row(SOL_IP, 96, "ARPT_SO_SET_REPLACE"),
+    table_replacement_row(SOL_IP, 128, "EBT_SO_SET_ENTRIES"),
     {SYS_sendto, {changed_fd, in(by_result(2)), value, message_flags, in(by_argument(5))}, writing},
     {SYS_sendmsg, {changed_fd, in(one_message), message_flags}, writing},
     {SYS_sendmmsg, {fd, many_messages, value, message_flags}, {.action = Action::sends_many, .blocking = Blocking::kernel}},

@@ -20,7 +20,7 @@ pytestmark = x86_only
 
 FEATURES = ["segments", "semaphores", "namespaces", "process_namespace", "keys", "landlock", "other_memory", "own_code",
             "sparse_file", "shared_and_private", "changed_under_private", "requests", "failing_calls", "killed_owner",
-            "forged_fault"]
+            "forged_fault", "crashing_init", "lost_frame", "cleared_id", "removed_semaphore"]
 SANDBOXES = [("own_sandbox", name) for name in ("errors", "traps", "arguments", "kills", "strict")]
 JOBS = [("jobs", name) for name in ("threads", "notices", "orphan_is_not_stopped", "orphan_is_continued")]
 
@@ -142,6 +142,19 @@ def test_a_recording_survives_kill_9():
         recorder.kill()
     assert assert_replays_in_part().stdout == "one\ntwo\n"
     assert tally("replay", "run.tally", "--list").stdout.count("the recording breaks off") >= 1
+
+
+def test_a_killed_recording_ends_inside_a_loop_that_has_no_events():
+    with started(TALLY, "record", "--replayable", "-o", "run.tally", "sh", "-c",
+                 "echo spins; while :; do :; done") as recorder:
+        assert recorder.stdout.readline() == "spins\n"
+        deadline = time.monotonic() + 60
+        while "death by SIGKILL" not in tally("replay", "run.tally", "--list", status=None).stdout:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        recorder.kill()
+    # The shell starts in under a million.
+    assert assert_replays_in_part().counts["instructions"] > 2_000_000
 
 
 def test_a_recording_survives_a_full_disk():

@@ -4,6 +4,7 @@
 
 #include "core/process/syscall_result.h"
 #include "core/signals.h"
+#include "pmu/tracing/namespace_init.h"
 #include "pmu/tracing/trap_action.h"
 #include "pmu/translate/supervisor/model_stops.h"
 #include "pmu/translate/supervisor/refusal.h"
@@ -281,6 +282,8 @@ void Signals::deliver(GuestThread& thread, int signal) {
 void Signals::after_delivery(GuestThread& thread, const process::Registers& before) {
   process::Task& task = thread.task();
   if (task.registers().sp() == before.sp()) {
+    if (has_survived_own_fault(task, task.signal_info()))
+      return end_by_fault(run_.tracer, task, runtime_syscall_instruction());
     if (states_[thread].sent.empty()) throttle_.note_signal_done(thread);
     return run_.report({ThreadEvent::delivered, &thread});
   }

@@ -235,6 +235,52 @@ static void forged_fault(void) {
   CHECK(syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGSEGV, &info) == 0 && first_word == SEGV_ACCERR);
 }
 
+static void fault(void) { *(volatile int*)NULL = 0; }
+
+static void crashing_init(void) {
+  NEED(unshare(CLONE_NEWUSER | CLONE_NEWPID) == 0);
+  CHECK(WTERMSIG(status_of(start_child(fault), 0)) == SIGSEGV);
+}
+
+static void skip_instruction(int signal, siginfo_t* info, void* context) {
+  first_word = signal;
+  ((ucontext_t*)context)->uc_mcontext.gregs[REG_RIP] += 2;
+}
+
+// SIGILL's handler has no stack, so the kernel sends SIGSEGV in its place.
+static void lost_frame(void) {
+  static char stack[1 << 16];
+  sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+  sigaction(SIGILL, &(struct sigaction){.sa_sigaction = skip_instruction, .sa_flags = SA_SIGINFO}, NULL);
+  sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = skip_instruction, .sa_flags = SA_SIGINFO | SA_ONSTACK}, NULL);
+  __asm__ volatile("mov %%rsp, %%rbx; mov $0x8000, %%esp; ud2; mov %%rbx, %%rsp" : : : "rbx", "memory");
+  CHECK(first_word == SIGSEGV);
+}
+
+static int kill_self(void* unused) { return (int)syscall(SYS_kill, syscall(SYS_getpid), SIGKILL); }
+
+static void cleared_id(void) {
+  static char stack[1 << 16];
+  first_word = 1;
+  const pid_t child =
+      clone(kill_self, stack + sizeof stack, CLONE_VM | CLONE_CHILD_CLEARTID | SIGCHLD, NULL, NULL, NULL, &first_word);
+  CHECK(status_of(child, 0) == SIGKILL && first_word == 0);
+}
+
+static void await_semaphore(void) {
+  const int result = semop(segment, &(struct sembuf){0, -1, 0}, 1);
+  CHECK(result < 0 && errno == EIDRM);
+}
+
+// Natively the count of waiters says when the child waits. Under a scheduler that stays 0, and any sleep will do.
+static void removed_semaphore(void) {
+  segment = semget(IPC_PRIVATE, 1, 0600);
+  const pid_t child = start_child(await_semaphore);
+  for (int round = 0; round < 50 && semctl(segment, 0, GETNCNT) == 0; ++round) usleep(10000);
+  CHECK(semctl(segment, 0, IPC_RMID) == 0);
+  join_child(child);
+}
+
 int main(int argc, char** argv) {
   static const struct scenario scenarios[] = {SCENARIO(segments),
                                               SCENARIO(semaphores),
@@ -251,6 +297,10 @@ int main(int argc, char** argv) {
                                               SCENARIO(failing_calls),
                                               SCENARIO(killed_owner),
                                               SCENARIO(forged_fault),
+                                              SCENARIO(crashing_init),
+                                              SCENARIO(lost_frame),
+                                              SCENARIO(cleared_id),
+                                              SCENARIO(removed_semaphore),
                                               {0}};
   return run_scenario(scenarios, argv[1]);
 }
