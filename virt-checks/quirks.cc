@@ -122,6 +122,7 @@ constexpr auto catalogue = std::to_array<Quirk>({
 
     // What rr needs besides.
     {"rr-too-old", rr, user, "rr is too old for this CPU", "install a newer rr"},
+    {"rr-new-kernel", rr, user, "rr is too old for this kernel, and aborts at each exec", "install rr 5.9 or later"},
     {"rr-too-new", rr, user, "this rr no longer knows this CPU", "install an older rr"},
     {"rr-small-cores", rr, user, "this rr may choose a small core of the hybrid CPU, where its event does not count",
      "run rr on the large cores, with taskset"},

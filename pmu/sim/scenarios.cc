@@ -153,6 +153,7 @@ void add_kernel_faults(ScenarioList& list) {
            kvm_guest() + without_pmu + "version = #1 SMP Sun Jan 10 15:06:54 PST 2016\n")
       .open_error = ENODEV;
   list.add("old-kernel", "the kernel is Linux 4.4", ice_lake() + "release = 4.4.0\n");
+  list.add("rr-new-kernel", "the kernel is Linux 6.13, with rr 5.8", ice_lake() + "release = 6.13.0\n", "5.8.0");
   list.add("no-seccomp-filters", "the kernel was built without seccomp filters").refusals = {
       {Ability::filter_system_calls, EINVAL}};
   list.add("no-timestamp-trap", "RDTSC cannot be trapped").refusals = {{Ability::trap_timestamps, EINVAL}};

@@ -28,8 +28,9 @@ std::string why_not_carried(const sim::Scenario& scenario) {
     return "it miscounts at moments that the virtual PMU does not see";
   if (model.counter.throttle_after != 0 || model.stamps_samples_late) return "its fault depends on real time";
   const auto is_of_kernel = [](const auto& refusal) { return refusal.first != counters::Ability::trap_cpuid; };
-  const bool is_old = !host::read_facts(source).kernel.at_least(4, 7);
-  if (std::ranges::any_of(model.refusals, is_of_kernel) || is_old || !source.read("/proc/self/status")) {
+  const host::Kernel kernel = host::read_facts(source).kernel;
+  const bool blames_release = !kernel.at_least(4, 7) || kernel.at_least(6, 13);
+  if (std::ranges::any_of(model.refusals, is_of_kernel) || blames_release || !source.read("/proc/self/status")) {
     return "its fault is in the kernel or a sandbox, and not in the PMU";
   }
   const bool lacks_features = cpu.x86_level < 3 || !cpu.features.contains("xsavec");

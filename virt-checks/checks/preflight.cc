@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "virt-checks/checks/checks.h"
 #include "virt-checks/gauge.h"
+#include "virt-checks/virtual_pmu.h"
 
 namespace tally::checks {
 namespace {
@@ -90,6 +91,12 @@ Finding check_kernel(const Site& site) {
   const bool rr_allows_older = site.rr < events::RrRelease{5, 7};
   const bool recent = rr_allows_older ? kernel.at_least(3, 11) : kernel.at_least(4, 7);
   const std::string evidence = "Linux " + kernel.release;
+  // `tally run` shows rr the memory map of an older kernel.
+  if (is_x86(site) && kernel.at_least(6, 13) && site.rr < events::RrRelease{5, 9} &&
+      !read_virtual_pmu(site.machine.source())) {
+    return fail("rr-new-kernel", fmt::format("{} maps [vvar_vclock], which {} tries to read", evidence, site.rr_name()))
+        .figures("before 6.13", kernel.release);
+  }
   return (recent ? pass(evidence) : fail("old-kernel", evidence))
       .figures(rr_allows_older ? "3.11 or later" : "4.7 or later", kernel.release);
 }

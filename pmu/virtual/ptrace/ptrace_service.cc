@@ -1,14 +1,11 @@
 #include "pmu/virtual/ptrace/ptrace_service.h"
 
-#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 
-#include "core/files.h"
 #include "core/process/descriptors.h"
-#include "core/process/proc_file.h"
 #include "core/process/status.h"
 #include "core/process/syscall_result.h"
 #include "core/signals.h"
@@ -16,6 +13,7 @@
 #include "pmu/tracing/ptrace_emulator.h"
 #include "pmu/translate/architecture.h"
 #include "pmu/translate/supervisor/address_space.h"
+#include "pmu/virtual/ptrace/program_maps.h"
 
 namespace tally::pmu::vpmu {
 namespace {
@@ -27,19 +25,6 @@ bool is_wait(long number) { return number == SYS_wait4 || number == SYS_waitid; 
 int64_t check_options(uint64_t options) {
   if ((options & ~uint64_t{PTRACE_O_MASK}) != 0) return -EINVAL;
   return (options & PTRACE_O_SUSPEND_SECCOMP) != 0 ? -EPERM : 0;
-}
-
-// The text of /proc/PID/maps without Tally's memory, which rr would otherwise record, and unmap.
-Fd program_maps(GuestThread& thread) {
-  const std::string real = process::read_proc_file(thread.task().tid(), "maps").value_or("");
-  std::string shown;
-  for (const std::string_view line : split(real, '\n')) {
-    const std::optional<uint64_t> start = parse_unsigned(line.substr(0, line.find('-')), 16);
-    if (start && !thread.space().overlaps_own_memory({{*start}, {*start + 1}})) shown.append(line) += '\n';
-  }
-  Fd file(check_os(::memfd_create("maps", MFD_CLOEXEC), "make a file for a tracee's memory map"));
-  write_all(file.get(), shown, "a tracee's memory map");
-  return file;
 }
 
 int64_t give_call_info(const Tracee& tracee, const PtraceRequest& request) {
@@ -203,7 +188,7 @@ int64_t PtraceService::attach(GuestThread& target, const PtraceRequest& request)
   runner_.attach(target, request.tracer, seizes, seizes ? request.data : 0);
   // If job control has stopped it, the tracer is told so.
   if (process::Status(task.tid()).field("State").value_or("").starts_with('t')) fetch_thread(target);
-  if (!seizes) ::tgkill(raw(task.pid()), raw(task.tid()), SIGSTOP);
+  if (!seizes) target.raise({.si_signo = SIGSTOP, .si_code = SI_KERNEL});
   return 0;
 }
 

@@ -44,6 +44,11 @@ def test_what_is_refused_gets_a_note():
         assert subject in notes
 
 
+def test_models_answer_only_on_request():
+    assert "--modelled-events" in virtual(counting(), "errors").stderr
+    assert "come from a model" in " ".join(virtual(counting(), "models", options=["--modelled-events"]).stderr.split())
+
+
 def test_errors_are_the_kernels():
     kernel = run(counting(), "software_errors").stdout
     if "attr.size = 0: 0" not in kernel:

@@ -11,7 +11,7 @@ from support.host import x86_only
 pytestmark = x86_only
 
 SCENARIOS = ["system_calls", "restarts", "seccomp_stops", "single_steps", "breakpoints", "debug_registers",
-             "task_events", "job_control", "waits"]
+             "task_events", "job_control", "waits", "random_filters"]
 
 
 def needs(program):
@@ -45,9 +45,10 @@ def test_strace(options):
 
 @needs("strace")
 def test_a_traced_program_counts_as_it_does_alone():
-    result = stat("--engine", "translate", "-e", "instructions", "--", "strace", "-o", "/dev/null",
-                  build("virtual/call.S"), timeout=60)
-    assert result.counts["instructions"] > 4_000_004
+    result = stat("--engine", "translate", "-e", "branches", "--", "strace", "-o", "calls", build("virtual/call.S"),
+                  timeout=60)
+    # Before its exec, the child runs a little of strace.
+    assert [row["counts"]["branches"] // 100_000 for row in result.json["threads"] if row["name"] == "call"] == [30]
 
 
 @needs("gdb")

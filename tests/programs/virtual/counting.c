@@ -195,6 +195,19 @@ static void direct_read(void) {
   EXPECT((value_of(fd) - after) / 100, 0);
 }
 
+char lines[10000][64];
+
+// Each round reads a line that was never read before, and so misses both levels.
+static void models(void) {
+  const int misses = open_own(event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES));
+  COUNTED(misses, 10000, "lea lines(%%rip), %%r9; 1: mov (%%r9), %%al; add $64, %%r9; dec %%r8; jnz 1b");
+  EXPECT((value_of(misses) + 5) / 10, 1000);
+  // With nothing missed, a cycle is one fetch.
+  const int cycles = open_own(event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES));
+  count_loop(cycles, 1000000);
+  EXPECT(value_of(cycles) / 1000, 2000);
+}
+
 static void errors(void) {
   EXPECT(open_own(event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)), -ENOENT);
   EXPECT(open_own(event(PERF_TYPE_HW_CACHE, 0)), -ENOENT);
@@ -241,4 +254,5 @@ static void software_errors(void) { print_errors(event(PERF_TYPE_SOFTWARE, PERF_
 
 SCENARIOS(SCENARIO(own_loop), SCENARIO(controls), SCENARIO(intel_codes), SCENARIO(amd_codes), SCENARIO(groups),
           SCENARIO(inheritance), SCENARIO(running_task), SCENARIO(descriptors), SCENARIO(after_exec),
-          SCENARIO(direct_read), SCENARIO(errors), SCENARIO(hardware_errors), SCENARIO(software_errors))
+          SCENARIO(direct_read), SCENARIO(models), SCENARIO(errors), SCENARIO(hardware_errors),
+          SCENARIO(software_errors))

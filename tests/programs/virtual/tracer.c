@@ -124,6 +124,41 @@ static void seccomp_stops(void) {
   go(PTRACE_DETACH, 0);
 }
 
+// Its verdict carries the result of arithmetic and jumps that are chosen at random, on the call's arguments.
+static void randomly_filtered(void) {
+  static const int operations[] = {BPF_ADD, BPF_SUB, BPF_MUL, BPF_AND, BPF_OR, BPF_XOR, BPF_LSH, BPF_RSH, BPF_DIV};
+  static const int tests[] = {BPF_JEQ, BPF_JGT, BPF_JGE, BPF_JSET};
+  struct sock_filter code[64] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+                                 BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getppid, 1, 0),
+                                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW), BPF_STMT(BPF_ST, 3),
+                                 BPF_STMT(BPF_LDX | BPF_W | BPF_LEN, 0)};
+  int n = 5;
+  while (n < 50) {
+    const int operation = operations[rand() % 9], source = operation != BPF_DIV && rand() % 2 ? BPF_X : BPF_K;
+    code[n++] =
+        (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + rand() % 4 * 4);
+    code[n++] = (struct sock_filter)BPF_JUMP(BPF_JMP | tests[rand() % 4] | source, rand(), rand() % 2, rand() % 2);
+    code[n++] = (struct sock_filter)BPF_STMT(BPF_ALU | operation | source, source == BPF_K ? 1 + rand() % 31 : 0);
+    code[n++] = (struct sock_filter)BPF_STMT(BPF_LDX | BPF_MEM, 3);
+    code[n++] = (struct sock_filter)BPF_STMT(BPF_ALU | BPF_ADD | BPF_X, 0);
+    code[n++] = (struct sock_filter)BPF_STMT(BPF_ST, 3);
+  }
+  code[n++] = (struct sock_filter)BPF_STMT(BPF_ALU | BPF_AND | BPF_K, 0xffff);
+  code[n++] = (struct sock_filter)BPF_STMT(BPF_ALU | BPF_OR | BPF_K, SECCOMP_RET_TRACE);
+  code[n++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_A, 0);
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){n, code}), 0);
+  for (int i = 0; i < 5; ++i) syscall(SYS_getppid, random() * random(), random() * random());
+}
+
+static void random_filters(void) {
+  for (int seed = 1; seed <= 10; ++seed) {
+    srand(seed);
+    start(randomly_filtered, PTRACE_O_TRACESECCOMP);
+    while (WIFSTOPPED(go(PTRACE_CONT, 0))) printf("message %ld\n", message());
+  }
+}
+
 void stepped(void);
 __asm__(
     "stepped: int3; mov $2, %ecx; 1: loop 1b; call 2f; lea -64(%rsp), %rdi; mov $3, %ecx; rep stosb; mov $102, %eax;"
@@ -263,4 +298,4 @@ static void waits(void) {
 
 SCENARIOS(SCENARIO(system_calls), SCENARIO(restarts), SCENARIO(seccomp_stops), SCENARIO(single_steps),
           SCENARIO(counted_steps), SCENARIO(breakpoints), SCENARIO(debug_registers), SCENARIO(task_events),
-          SCENARIO(job_control), SCENARIO(waits))
+          SCENARIO(job_control), SCENARIO(waits), SCENARIO(random_filters))
