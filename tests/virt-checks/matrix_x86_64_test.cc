@@ -86,6 +86,7 @@ const std::vector<Diagnosis>& diagnoses() {
       {"rr-paranoid", "ppf", "rr-paranoid"},
       {"gvisor", "fff", "no-perf-events"},
       {"old-kernel", "ppf", "old-kernel"},
+      {"rr-new-kernel", "ppf", "rr-new-kernel"},
       {"no-seccomp-filters", "ppf", "no-seccomp-filters"},
       {"no-timestamp-trap", "ppf", "no-timestamp-trap"},
       {"no-cpuid-faulting", "ppp", "no-cpuid-faulting"},

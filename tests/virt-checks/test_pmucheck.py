@@ -29,7 +29,7 @@ def test_a_missing_pmu_is_named_first_and_no_sysctl_is_blamed():
     text = words_of(pmucheck(status=1).stdout)
     if "hypervisor" in Path("/proc/cpuinfo").read_text().split():
         assert "Blocker 1: The hypervisor exposes no PMU" in text
-    assert "tally still counts exactly here, in software" in text
+    assert "tally still counts exactly here, in software" in text and "tally run -- COMMAND" in text
     assert "sysctl" not in text and "paranoid" not in text
     assert text.startswith("pmucheck finds that rr will not work on this machine: ")
 

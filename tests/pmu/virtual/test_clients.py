@@ -48,7 +48,7 @@ def test_rr_objects_to_xen():
 @pytest.mark.parametrize("options", [["-n"], []], ids=["unbuffered", "buffered"])
 def test_rr_replays_threads_and_signals(options):
     recorded = rr("record", *options, "-o", "trace", build("virtual/threads.c")).stdout
-    assert int(recorded.split()[2]) >= 4
+    assert int(recorded.split()[2]) == 4
     assert rr("replay", "-a", "trace").stdout == recorded
 
 
@@ -56,6 +56,6 @@ def test_rr_replays_threads_and_signals(options):
 def test_rr_goes_backwards_in_gdb():
     rr("record", "-n", "-o", "trace", build("virtual/threads.c", "-static"))
     commands = ["break reach if number == 3", "continue", "print stage", "delete", "watch stage", "reverse-continue",
-                "print number", "print stage", "print alarms >= 4"]
+                "print number", "print stage", "print signals"]
     output = rr("replay", "trace", "--", "-nx", "-batch", *(word for each in commands for word in ("-ex", each))).stdout
-    assert [line for line in output.splitlines() if line.startswith("$")] == ["$1 = 2", "$2 = 2", "$3 = 1", "$4 = 1"]
+    assert [line for line in output.splitlines() if line.startswith("$")] == ["$1 = 2", "$2 = 2", "$3 = 1", "$4 = 4"]

@@ -1,30 +1,38 @@
-// Threads that race, while a timer interrupts them. What it prints differs from run to run.
+// Two threads race, while one signals the other. What it prints differs from run to run.
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/time.h>
 #include <unistd.h>
 
-volatile long total, alarms, stage;
+#define SIGNALS 4
 
-static void on_alarm(int signal) { alarms = alarms + 1; }
+volatile long total, signals, stage;
+
+static void on_signal(int signal) { signals = signals + 1; }
 __attribute__((noipa)) void reach(long number) { stage = number; }
 
-static void* work(void* step) {
-  while (alarms < 4) total = total * 3 + (long)step;
-  return NULL;
+// It makes no system call, so that only an overflow takes rr from one thread to the other. The jumps make
+// its rounds long: near an overflow, a replay stops once in each round.
+static void race_until(long wanted, long step) {
+  while (signals < wanted) {
+    total = total * 3 + step;
+    __asm__ volatile(".rept 500; jc 1f; 1: .endr");
+  }
 }
+static void* work(void* unused) { return race_until(SIGNALS, 1), NULL; }
 
 int main(void) {
-  signal(SIGALRM, on_alarm);
+  signal(SIGUSR1, on_signal);
   reach(1);
-  pthread_t threads[2];
-  for (long i = 0; i < 2; ++i) pthread_create(&threads[i], NULL, work, (void*)(i + 1));
-  setitimer(ITIMER_REAL, &(struct itimerval){{0, 30000}, {0, 30000}}, NULL);
-  for (int i = 0; i < 2; ++i) pthread_join(threads[i], NULL);
-  setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
+  pthread_t thread;
+  pthread_create(&thread, NULL, work, NULL);
+  for (long sent = 1; sent <= SIGNALS; ++sent) {
+    pthread_kill(thread, SIGUSR1);
+    race_until(sent, 2);
+  }
+  pthread_join(thread, NULL);
   reach(2);
-  printf("%d %ld %ld\n", getpid(), total, alarms);
+  printf("%d %ld %ld\n", getpid(), total, signals);
   reach(3);
   return 0;
 }
