@@ -16,7 +16,7 @@ __attribute__((noipa)) void reach(long number) { stage = number; }
 static void race_until(long wanted, long step) {
   while (signals < wanted) {
     total = total * 3 + step;
-    __asm__ volatile(".rept 500; jc 1f; 1: .endr");
+    __asm__ volatile(".rept 500\n jc 1f\n 1:\n .endr");
   }
 }
 static void* work(void* unused) { return race_until(SIGNALS, 1), NULL; }
