@@ -20,12 +20,14 @@ class Controller;
 
 // What only the translate engine can do.
 struct SoftwareSettings {
-  enum class Exact { no, flat, paths };
+  // `lines` is a flat profile that also knows which line of the project's own source led to each cost.
+  enum class Exact { no, flat, lines, paths };
 
   translate::Controller* controller = nullptr;  // steers the run, as for determinism and replay
   Exact exact = Exact::no;                      // records every execution in place of samples
   std::vector<std::string> regions;             // functions, each counted with all that it calls
   std::string model;                            // the caches of the model-* events, as for --model; empty by default
+  std::string project_root;                     // for Exact::lines
   bool use_cache = true;
 
   bool needs_translation() const { return controller != nullptr || exact != Exact::no || !regions.empty(); }

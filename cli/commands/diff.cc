@@ -2,6 +2,7 @@
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/json.h"
+#include "core/scratch.h"
 #include "core/text.h"
 #include "report/diff/diff_text.h"
 #include "report/diff/snapshot_file.h"
@@ -34,8 +35,9 @@ class DiffCommand final : public Command {
 
   int run() override {
     using report::diff::Verdict;
-    const report::diff::Snapshot before = report::diff::load_snapshot(old_path_);
-    const report::diff::Snapshot after = report::diff::load_snapshot(new_path_);
+    const ProjectSources project(absolute_path("."));
+    const report::diff::Snapshot before = report::diff::load_snapshot(old_path_, project);
+    const report::diff::Snapshot after = report::diff::load_snapshot(new_path_, project);
     if (!comparison_.rules.force) check_endings(before.exit_status, after.exit_status);
     choose_events(before, after);
     const report::diff::Diff diff = compare(before, after, comparison_.rules);

@@ -1,6 +1,7 @@
 #include "cli/options/pin_options.h"
 
 #include "core/error.h"
+#include "core/scratch.h"
 #include "core/text.h"
 
 namespace tally::cli {
@@ -52,6 +53,7 @@ const replay::Pins& PinOptions::pins() const {
 }
 
 void PinOptions::apply(pmu::Job& job) {
+  if (!pins_.checkout.empty()) job.software.project_root = absolute_path(pins_.checkout);
   if (!given()) return;
   controller_ = replay::make_pinning_controller(pins());
   job.software.controller = controller_.get();

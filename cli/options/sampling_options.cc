@@ -2,6 +2,7 @@
 
 #include "cli/options/target_options.h"
 #include "core/error.h"
+#include "core/scratch.h"
 
 namespace tally::cli {
 namespace {
@@ -31,8 +32,9 @@ void SamplingOptions::declare(Options& options) {
 }
 
 void SamplingOptions::declare_exact(Options& options) {
-  options.choice("--exact", "", exact_, {"paths", "flat"},
-                 "Count every instruction and call, by call path; --exact=flat leaves out the paths and is faster");
+  options.choice("--exact", "", exact_, {"paths", "flat", "lines"},
+                 "Count every instruction and call, by call path; --exact=flat leaves out the paths and is faster, "
+                 "and --exact=lines keeps only your own calling line, for 'tally diff'");
 }
 
 void SamplingOptions::apply_exact(pmu::Job& job) const {
@@ -48,7 +50,9 @@ void SamplingOptions::apply_exact(pmu::Job& job) const {
                 "other events in a run of their own");
   }
   job.periods.assign(job.events.size(), 1);
-  job.software.exact = exact_ == "flat" ? pmu::SoftwareSettings::Exact::flat : pmu::SoftwareSettings::Exact::paths;
+  using Exact = pmu::SoftwareSettings::Exact;
+  job.software.exact = exact_ == "flat" ? Exact::flat : exact_ == "lines" ? Exact::lines : Exact::paths;
+  if (exact_ == "lines") job.software.project_root = absolute_path(".");
 }
 
 void SamplingOptions::apply(pmu::Job& job) {

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "core/files.h"
+#include "core/symbols/jit_dump.h"
 #include "core/symbols/names.h"
 #include "core/text.h"
 
@@ -43,23 +44,63 @@ JitMap::JitMap(Pid pid) {
   if (::stat(folder.c_str(), &process) == 0) owner_ = process.st_uid;
 }
 
+const RuntimeLine* RuntimeSymbol::line_at(Address address) const {
+  if (lines.empty()) return nullptr;
+  const auto after = std::ranges::upper_bound(lines, address - range.begin, {}, &RuntimeLine::offset);
+  return &*(after == lines.begin() ? after : std::prev(after));
+}
+
+void JitMap::follow_dump(const std::string& path) {
+  if (path == dump_path_) return;
+  dump_path_ = path;
+  dump_consumed_ = 0;
+}
+
+// The bytes from `consumed` on. Nothing if the file is not there, or not to be trusted.
+std::optional<std::string> JitMap::read_more(const std::string& path, uint64_t& consumed) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  if (status.st_uid != 0 && status.st_uid != owner_ && status.st_uid != ::geteuid()) return std::nullopt;
+  const uint64_t size = std::min<uint64_t>(status.st_size, jit_map_limit);
+  if (size == consumed) return "";
+  if (size < consumed) {
+    symbols_.clear();
+    consumed = 0;
+  }
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  std::string text(size - consumed, '\0');
+  text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), static_cast<off_t>(consumed)), 0));
+  return text;
+}
+
+bool JitMap::refresh_from_dump() {
+  const std::optional<std::string> bytes = dump_path_.empty() ? std::nullopt : read_more(dump_path_, dump_consumed_);
+  if (!bytes || bytes->empty()) return dump_has_functions_;
+  if (dump_consumed_ == 0) dump_ = std::make_shared<JitDumpParser>();
+  const auto loaded = [&](RuntimeSymbol symbol) {
+    dump_has_functions_ = true;
+    add(std::move(symbol));
+  };
+  const auto moved = [&](Address from, Address to) {
+    const auto old = symbols_.find(from);
+    if (old == symbols_.end() || to + old->second.range.size() <= to) return;
+    // The old place keeps its name until other code comes there, since its costs may be named later.
+    RuntimeSymbol symbol = old->second;
+    symbol.range = {to, to + symbol.range.size()};
+    add(std::move(symbol));
+  };
+  dump_consumed_ += dump_->parse(as_bytes(*bytes), {loaded, moved});
+  return dump_has_functions_;
+}
+
 void JitMap::refresh() {
+  if (refresh_from_dump()) return;
   for (const std::string& path : paths_) {
-    struct stat status{};
-    if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    if (status.st_uid != 0 && status.st_uid != owner_ && status.st_uid != ::geteuid()) continue;
-    const uint64_t size = std::min<uint64_t>(status.st_size, jit_map_limit);
-    if (size == consumed_) return;
-    if (size < consumed_) {
-      symbols_.clear();
-      consumed_ = 0;
-    }
-    const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    std::string text(size - consumed_, '\0');
-    text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), static_cast<off_t>(consumed_)), 0));
-    text.resize(text.rfind('\n') + 1);  // the last line may be half written
-    consumed_ += text.size();
-    for (std::string_view line : split(text, '\n')) {
+    std::optional<std::string> text = read_more(path, consumed_);
+    if (!text) continue;
+    text->resize(text->rfind('\n') + 1);  // the last line may be half written
+    consumed_ += text->size();
+    for (std::string_view line : split(*text, '\n')) {
       const auto start = take_hex(line);
       const auto length = take_hex(line);
       if (!start || !length || *start + *length <= *start || line.empty()) continue;
@@ -72,7 +113,9 @@ void JitMap::refresh() {
 void JitMap::add(RuntimeSymbol symbol) {
   auto old = symbols_.lower_bound(symbol.range.begin);
   if (old != symbols_.begin() && std::prev(old)->second.range.overlaps(symbol.range)) --old;
-  while (old != symbols_.end() && old->first < symbol.range.end) old = symbols_.erase(old);
+  for (; old != symbols_.end() && old->first < symbol.range.end; old = symbols_.erase(old)) {
+    symbol.replaces_another |= old->second.replaces_another || old->second.name != symbol.name;
+  }
   const Address start = symbol.range.begin;
   symbols_.emplace(start, std::move(symbol));
 }

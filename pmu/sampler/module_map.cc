@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/symbols/jit_dump.h"
 #include "pmu/observer.h"
 #include "pmu/tracing/machine_code.h"
 #include "pmu/tracing/remapped.h"
@@ -86,6 +87,10 @@ bool ModuleMap::advance_to(uint64_t time) {
 
 void ModuleMap::insert(const process::MapEntry& mapping, const MappingOrigin& origin) {
   if (!mapping.executable) return insert({mapping});
+  if (symbols::is_jit_dump(mapping.path)) {
+    jit_dump_ = mapping.path;
+    return insert({mapping});
+  }
   // A change of protection can split a mapping whose file can no longer be opened.
   const Region* before = region_at(mapping.range.begin);
   if (mapping.deleted && before != nullptr && before->loaded.module != nullptr &&

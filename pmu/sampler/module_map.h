@@ -44,6 +44,8 @@ class ModuleMap {
   symbols::LoadedModule module_around(Address address) const;
   // Each once, in address order.
   std::vector<symbols::LoadedModule> loaded_modules() const;
+  // The path of the jitdump that the process has announced, or empty.
+  const std::string& jit_dump() const { return jit_dump_; }
 
  private:
   using Key = std::pair<symbols::Module*, uint64_t>;  // a module and its bias
@@ -68,6 +70,7 @@ class ModuleMap {
   std::map<Key, int> region_counts_;
   std::map<Address, Text> texts_;           // by end address: where each module's code is or last was
   std::multimap<uint64_t, Region> unsure_;  // by the time from which the module is right
+  std::string jit_dump_;
   // Since the last take_changes().
   bool code_changed_ = false;
   std::map<Key, bool> was_loaded_;

@@ -3,8 +3,15 @@
 #include <algorithm>
 
 #include "core/symbols/names.h"
+#include "pmu/sampler/runtime_hints.h"
 
 namespace tally::pmu {
+
+const symbols::RuntimeSymbol* ProcessView::compiled_at(Address address) const {
+  if (!jit) return nullptr;
+  if (!space.jit_dump().empty()) jit->follow_dump(space.jit_dump());
+  return jit->find(address);
+}
 
 trace::FrameId Namer::frame(ProcessView& process, Address address) {
   if (const auto known = process.frames.find(address); known != process.frames.end()) return known->second;
@@ -18,10 +25,21 @@ trace::FrameId Namer::frame(ProcessView& process, Address address) {
 trace::FrameId Namer::frame_once(ProcessView& process, Address address) {
   const Region* region = process.space.region_at(address);
   if (region != nullptr && region->loaded.module != nullptr) return elf_frame(*region, address);
-  if (const symbols::RuntimeSymbol* symbol = process.jit ? process.jit->find(address) : nullptr) {
-    return runtime_frame(*symbol, address, {.jit = true, .no_debug_info = true});
+  if (const symbols::RuntimeSymbol* symbol = process.compiled_at(address)) {
+    return runtime_frame(*symbol, address, {.jit = true, .no_debug_info = symbol->lines.empty()});
   }
-  return unnamed_frame(region, address);
+  const trace::FrameId frame = unnamed_frame(region, address);
+  if (region != nullptr && !region->mapping.path.starts_with('/')) unnamed_code_[frame] = address;
+  return frame;
+}
+
+// Java writes its map when it exits, and Node buffers its jitdump.
+trace::FrameId Namer::named_since(const ProcessView& process, trace::FrameId frame) {
+  const auto unnamed = unnamed_code_.find(frame);
+  const symbols::RuntimeSymbol* symbol =
+      unnamed == unnamed_code_.end() ? nullptr : process.compiled_at(unnamed->second);
+  if (symbol == nullptr || symbol->replaces_another) return frame;
+  return runtime_frame(*symbol, unnamed->second, {.jit = true, .no_debug_info = symbol->lines.empty()});
 }
 
 trace::ModuleId Namer::module_id(const Region& region) {
@@ -82,7 +100,9 @@ trace::FrameId Namer::unnamed_frame(const Region* region, Address address) {
 trace::FrameId Namer::runtime_frame(const symbols::RuntimeSymbol& symbol, Address address, trace::FrameMarks marks) {
   trace::FrameId& id = runtime_frames_[{address, symbol.name}];
   if (id != trace::FrameId::none) return id;
-  const trace::SourceLocation location{.function = symbol.name};
+  has_jit_names_ |= marks.jit;
+  trace::SourceLocation location{.function = symbol.name};
+  if (const symbols::RuntimeLine* line = symbol.line_at(address)) location = {symbol.name, *line->file, line->line};
   return id = writer_.add_frame({.module = writer_.intern_module({.path = symbol.module}),
                                  .address = address.value,
                                  .function_address = symbol.range.begin.value,
@@ -129,6 +149,10 @@ std::vector<std::string> Namer::notes() const {
   std::vector<std::string> all;
   for (const auto& [module, id] : modules_) all.insert(all.end(), module->notes().begin(), module->notes().end());
   std::ranges::sort(all);
+  if (has_jit_names_ || writer_.header().content == trace::Content::samples) return all;
+  std::set<std::string> paths;
+  for (const auto& [module, id] : modules_) paths.insert(module->path());
+  for (const std::string& hint : hints_for_runtimes(paths)) all.push_back(hint);
   return all;
 }
 

@@ -14,6 +14,9 @@ namespace tally::pmu {
 struct ProcessView {
   explicit ProcessView(ModuleCache& modules) : space(modules) {}
 
+  // The function that a JIT has compiled at an address, or null. It is valid until the next call.
+  const symbols::RuntimeSymbol* compiled_at(Address address) const;
+
   ModuleMap space;
   std::unordered_map<Address, trace::FrameId> frames;  // to be cleared when the code changes
   std::shared_ptr<symbols::JitMap> jit;                // null if the process is not of this machine
@@ -33,6 +36,8 @@ class Namer {
   bool is_entrance(trace::FrameId frame) const {
     return trace::row(frame) < entrances_.size() && entrances_[trace::row(frame)];
   }
+  // For generated code that had no name, the frame with the one that its JIT has given since. Otherwise `frame`.
+  trace::FrameId named_since(const ProcessView& process, trace::FrameId frame);
   trace::FrameId kernel_frame(Address address);
   trace::DataId data(const ProcessView& process, Address address);
   // What went wrong in reading the symbols of the modules that were used.
@@ -49,6 +54,8 @@ class Namer {
   std::unordered_map<symbols::Module*, trace::ModuleId> modules_;
   std::set<trace::ModuleId> module_ids_;
   std::map<std::pair<Address, std::string>, trace::FrameId> runtime_frames_;
+  std::unordered_map<trace::FrameId, Address> unnamed_code_;
+  bool has_jit_names_ = false;
   std::unordered_map<Address, trace::FrameId> kernel_frames_;
   std::vector<bool> entrances_;  // by frame
   std::optional<symbols::KernelSymbols> kernel_;

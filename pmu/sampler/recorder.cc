@@ -1,5 +1,6 @@
 #include "pmu/sampler/recorder.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "core/clock.h"
@@ -301,11 +302,38 @@ std::optional<Address> Recorder::function_start(Pid pid, Address address) {
   const ProcessView& view = state_->view_of(state_->stopped, pid, main_thread(pid));
   const auto [module, bias] = view.space.code_at(address).value_or(symbols::LoadedModule{});
   if (module == nullptr) {
-    const symbols::RuntimeSymbol* compiled = view.jit ? view.jit->find(address) : nullptr;
+    const symbols::RuntimeSymbol* compiled = view.compiled_at(address);
     return compiled != nullptr ? std::optional(compiled->range.begin) : std::nullopt;
   }
   const symbols::Symbol* function = module->function_at(address.value - bias);
   return function != nullptr ? std::optional(Address{function->address + bias}) : std::nullopt;
+}
+
+std::optional<AddressRange> Recorder::compiled_function(Pid pid, Address address) {
+  const std::scoped_lock lock(state_->mutex);
+  const symbols::RuntimeSymbol* symbol = state_->view_of(state_->stopped, pid, main_thread(pid)).compiled_at(address);
+  return symbol != nullptr ? std::optional(symbol->range) : std::nullopt;
+}
+
+trace::FrameId Recorder::named_since(Pid pid, trace::FrameId frame) {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->namer.named_since(state_->view_of(state_->stopped, pid, main_thread(pid)), frame);
+}
+
+bool Recorder::is_own_code(Pid pid, Address address, const ProjectSources& project) {
+  const std::scoped_lock lock(state_->mutex);
+  const ProcessView& view = state_->view_of(state_->stopped, pid, main_thread(pid));
+  const symbols::LoadedModule loaded = view.space.code_at(address).value_or(symbols::LoadedModule{});
+  if (loaded.module == nullptr) {
+    const symbols::RuntimeSymbol* symbol = view.compiled_at(address);
+    const symbols::RuntimeLine* line = symbol != nullptr ? symbol->line_at(address) : nullptr;
+    return symbol != nullptr && project.owns(symbol->module, symbol->name, line != nullptr ? *line->file : "");
+  }
+  const std::string& path = loaded.module->path();
+  return project.may_own(path) &&
+         std::ranges::any_of(loaded.module->frames_at(address.value - loaded.bias), [&](const symbols::Frame& frame) {
+           return project.owns(path, frame.function, frame.file);
+         });
 }
 
 trace::StackId Recorder::stack_of(Thread& thread) {

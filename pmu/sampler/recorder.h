@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "core/process/maps.h"
+#include "core/project_sources.h"
 #include "core/symbols/unwind.h"
 #include "core/trace/writer.h"
 #include "pmu/measurement.h"
@@ -94,6 +95,12 @@ class Recorder final : public Observer {
   bool is_entrance(trace::FrameId frame) const;
   // The start of the function around an address, under the same mappings.
   std::optional<Address> function_start(Pid pid, Address address);
+  // The function that a JIT has compiled around an address, if it has said so.
+  std::optional<AddressRange> compiled_function(Pid pid, Address address);
+  // For generated code that had no name, the frame with the one that its JIT has given since. Otherwise `frame`.
+  trace::FrameId named_since(Pid pid, trace::FrameId frame);
+  // Whether the code at an address, or any function into which it was inlined, is the project's.
+  bool is_own_code(Pid pid, Address address, const ProjectSources& project);
   // The whole stack of a stopped thread.
   trace::StackId stack_of(Thread& thread);
 

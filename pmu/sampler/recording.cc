@@ -93,7 +93,7 @@ trace::Header make_trace_header(const Job& job, std::span<const std::string> eng
   trace::Header header{.command = job.target.pid ? command_of_process(*job.target.pid) : job.target.command.arguments,
                        .host = host::to_key_values(host::read_facts()),
                        .cpus = perf::read_topology()};
-  if (job.software.exact == SoftwareSettings::Exact::flat) header.content = trace::Content::exact_flat;
+  if (job.software.exact != SoftwareSettings::Exact::no) header.content = trace::Content::exact_flat;
   if (job.software.exact == SoftwareSettings::Exact::paths) header.content = trace::Content::exact_paths;
   for (size_t i = 0; i < job.events.size(); ++i) {
     const events::Event& event = job.events[i];

@@ -66,7 +66,7 @@ class TranslateMeter final : public Meter, private Driver {
     if (exact == Exact::no && job_.recorder != nullptr && !indices_.empty()) {
       instruments.push_back(&sampler_.emplace(job_, indices_, options_));
     }
-    if (exact == Exact::paths || !job_.software.regions.empty()) {
+    if (exact >= Exact::lines || !job_.software.regions.empty()) {
       instruments.push_back(&paths_.emplace(job_, indices_, options_, regions_));
       observers_.add(*paths_);
     }

@@ -116,9 +116,10 @@ void HostPinner::describe(pmu::Measurement& measurement) const {
         "personality(ADDR_NO_RANDOMIZE) is forbidden");
   }
   if (layout_.has_slipped()) measurement.notes.emplace_back("the kernel chose the address of one of the mappings");
-  if (checkout_.is_active()) {
-    std::error_code ignored;
-    measurement.conditions["directory"] = checkout_.visible(std::filesystem::current_path(ignored));
+  std::error_code ignored;
+  const std::string directory = std::filesystem::current_path(ignored);
+  if (!pins_.checkout.empty() && checkout_.visible(directory) == directory) {
+    measurement.conditions["directory"] = directory;
   }
   if (stack_limit_ != layout::usual_stack_limit) {
     measurement.conditions["stack_limit"] =

@@ -14,6 +14,7 @@
 #include "core/text.h"
 #include "pmu/translate/code/thread_area.h"
 #include "replay/pin/pinned_memory.h"
+#include "replay/pin/proc_text.h"
 #include "replay/pin/virtual_machine.h"
 
 namespace tally::replay {
@@ -68,9 +69,8 @@ std::optional<int64_t> PinnedPaths::on_entry(GuestThread& thread, Call& call) co
     paths.append(real_path).push_back('\0');
   }
   if (!paths.empty()) thread.area().stash(as_bytes(paths));
-  if (!checkout_.is_active()) return std::nullopt;
-
-  if (call.number == SYS_bind || call.number == SYS_connect) translate_socket_address(thread, call);
+  if (checkout_.is_active() && (call.number == SYS_bind || call.number == SYS_connect))
+    translate_socket_address(thread, call);
   if (const std::optional<size_t> index = link_argument(call)) {
     call.arguments[call.row().arguments[*index].count] = PATH_MAX;
     call.arguments[*index] = link_buffer(thread).value;
@@ -93,8 +93,8 @@ void PinnedPaths::translate_socket_address(GuestThread& thread, Call& call) cons
 }
 
 int64_t PinnedPaths::on_exit(GuestThread& thread, const Call& call, int64_t result) const {
-  if (result <= 0 || !checkout_.is_active()) return result;
-  if (call.number == SYS_getdents64) return sort_listing(thread.task(), call, result);
+  if (result <= 0) return result;
+  if (call.number == SYS_getdents64 && checkout_.is_active()) return sort_listing(thread.task(), call, result);
   const std::optional<size_t> index = link_argument(call);
   return index ? deliver_link(thread, call, *index, result) : result;
 }
@@ -103,6 +103,12 @@ int64_t PinnedPaths::deliver_link(GuestThread& thread, const Call& call, size_t 
   const process::Memory& memory = thread.task().memory();
   const bool is_cwd = call.number == SYS_getcwd;
   std::string link = checkout_.visible(memory.read_string(link_buffer(thread), size));
+  // The relative links that hold ids are /proc/self and /proc/thread-self.
+  const std::optional<uint64_t> path = call.find(Role::path);
+  if (link.starts_with('/') ? link.starts_with("/proc/")
+                            : path && memory.read_string({*path}, PATH_MAX).ends_with("self")) {
+    link = map_ids_in_path(link, "/proc", [&](int id) { return ids_.visible(id); });
+  }
   if (is_cwd) link.push_back('\0');
   const size_t capacity = call.integer(call.row().arguments[index].count);
   if (is_cwd && link.size() > capacity) return -ERANGE;

@@ -125,7 +125,6 @@ int64_t ProcFiles::on_exit(process::Task& task, const Call& call, int64_t result
   if (bytes_read) return *bytes_read;
   const Syscall& row = call.row();
   for (size_t i = 0; i < row.arguments.size(); ++i) {
-    if (row.arguments[i].content == Content::link) return pin_link(task, call, i, result);
     if (!is_directory(row.arguments[i].content) || !lists_ids(task.tid(), call.integer(0))) continue;
     const Address place = call.pointer(i);
     const std::string records =
@@ -134,27 +133,6 @@ int64_t ProcFiles::on_exit(process::Task& task, const Call& call, int64_t result
     return std::ssize(records);
   }
   return result;
-}
-
-int64_t ProcFiles::pin_link(process::Task& task, const Call& call, size_t index, int64_t size) const {
-  const Address place = call.pointer(index);
-  const std::string target = read_range(task.memory(), {place, place + size});
-  // The relative links that hold ids are /proc/self and /proc/thread-self.
-  const std::optional<uint64_t> link = call.find(Role::path);
-  const bool is_relative = !target.starts_with('/');
-  if (is_relative ? !link || !task.memory().read_string({*link}, PATH_MAX).ends_with("self")
-                  : !target.starts_with("/proc/")) {
-    return size;
-  }
-  // That of getcwd ends in a NUL.
-  const size_t length = std::min(target.find('\0'), target.size());
-  std::string pinned = map_ids_in_path(target.substr(0, length), "/proc", [&](int id) { return ids_.visible(id); });
-  pinned += target.substr(length);
-  const uint64_t capacity = call[call.row().arguments[index].count];
-  if (!link && pinned.size() > capacity) return -ERANGE;
-  pinned.resize(std::min(pinned.size(), capacity));
-  overwrite(task.memory(), place, as_bytes(pinned));
-  return std::ssize(pinned);
 }
 
 }  // namespace tally::replay

@@ -8,7 +8,7 @@
 
 namespace tally::replay {
 
-// Makes /proc agree with the virtual ids, clock and machine: its paths, links, directories and text.
+// Makes /proc agree with the virtual ids, clock and machine: its paths, directories and text.
 class ProcFiles {
  public:
   ProcFiles(const VirtualIds& ids, const VirtualClock& clock, ArgumentPatches& patches, const HostPinner& host)
@@ -22,7 +22,6 @@ class ProcFiles {
  private:
   void translate_path(process::Task& task, const Call& call, size_t index);
   std::optional<int64_t> read(GuestThread& thread, Call& call);
-  int64_t pin_link(process::Task& task, const Call& call, size_t index, int64_t size) const;
 
   const VirtualIds& ids_;
   const VirtualClock& clock_;

@@ -38,6 +38,8 @@ class TraceCosts::Collector final : public trace::Visitor {
 
   void path_costs(std::span<const trace::PathCost> batch) override {
     make_room();
+    // The paths of a flat profile are cut down to the project's calling lines.
+    if (catalog_.header.content == trace::Content::exact_flat) return;
     for (const trace::PathCost& path : batch) add_costs(costs_.stack_costs_[row(path.stack)], path.costs);
   }
 

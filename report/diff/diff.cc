@@ -19,12 +19,6 @@ auto side_by_side(const std::map<std::string, Value>& before, const std::map<std
   return both;
 }
 
-template <typename Row>
-void sort_largest_first(std::vector<Row>& rows) {
-  std::ranges::stable_sort(rows, std::greater{},
-                           [](const Row& row) { return std::pair(row.change.magnitude(), row.change.delta()); });
-}
-
 std::vector<std::string> event_names_of(const Snapshot& snapshot) {
   std::vector<std::string> names(snapshot.events.size());
   std::ranges::transform(snapshot.events, names.begin(), &EventCounts::name);
@@ -53,9 +47,7 @@ std::vector<std::string> events_to_compare(const Snapshot& before, const Rules& 
 
 void find_condition_obstacles(const Snapshot& before, const Snapshot& after, Diff& diff) {
   for (const auto& [key, values] : side_by_side(before.conditions, after.conditions)) {
-    if (values.first == values.second) continue;
-    diff.obstacles.push_back(fmt::format("{} was {}, and is now {}", key, values.first.value_or("not set"),
-                                         values.second.value_or("not set")));
+    if (values.first != values.second) diff.obstacles.push_back(describe_difference(key, values.first, values.second));
   }
 }
 
@@ -68,7 +60,7 @@ void find_figure_obstacles(const EventDiff& event, Diff& diff) {
   if (quality == Quality::incomplete) {
     diff.obstacles.push_back(
         fmt::format("the {} count of {} is incomplete", event.after.quality == quality ? "new" : "old", event.name));
-  } else if (quality != Quality::exact) {
+  } else if (quality != Quality::exact && quality != Quality::modelled) {
     diff.notes.push_back(fmt::format("{} is {}, so its difference is not exact", event.name, to_string(quality)));
   }
 }
@@ -80,30 +72,43 @@ std::optional<Limit> limit_for(const std::string& event, const Rules& rules) {
   return rules.limit;
 }
 
+void compare_whole_profiles(const EventCounts& before, const EventCounts& after, EventDiff& event, Diff& diff) {
+  if (!before.profile || !after.profile) {
+    if (!before.profile && !after.profile) return;
+    diff.notes.push_back(fmt::format("only the {} run has {} by function", before.profile ? "old" : "new", event.name));
+    return;
+  }
+  event.within = compare_profiles(*before.profile, *after.profile);
+  if (before.profile->is_sampled || after.profile->is_sampled) {
+    diff.notes.push_back(fmt::format("{} by function and line is sampled, and not exact", event.name));
+  }
+  if (event.within.is_charged && !event.within.lines.empty() &&
+      (before.profile->has_estimates || after.profile->has_estimates)) {
+    diff.notes.push_back(fmt::format(
+        "{} by line is partly estimated: a library function that has the project's code inlined in it is shared out "
+        "among the lines that call it",
+        event.name));
+  }
+}
+
 void judge_event(const EventCounts& before, const EventCounts& after, EventDiff& event, Diff& diff) {
   const auto exceeds = [&](Change change) {
     return event.limit && event.limit->is_exceeded(change.before, change.after);
   };
-  event.exceeds_limit = exceeds(event.total());
+  event.exceeds_limit = event.is_total_judged && exceeds(event.total());
   for (const auto& [name, values] : side_by_side(before.regions, after.regions)) {
     const Change change = {values.first.value_or(0), values.second.value_or(0)};
     const bool in_both = values.first && values.second;
-    event.regions.push_back({name, change, in_both && exceeds(change)});
+    event.regions.push_back({name, change, in_both, in_both && exceeds(change)});
+    if (before.region_profiles.contains(name) && after.region_profiles.contains(name)) {
+      event.regions.back().within = compare_profiles(before.region_profiles.at(name), after.region_profiles.at(name));
+    }
     if (in_both) continue;
     diff.notes.push_back(fmt::format("only the {} run has {} for the region {}, so that is not judged",
                                      values.first ? "old" : "new", event.name, name));
   }
-  if (before.places && after.places) {
-    add_place_changes(*before.places, *after.places, event);
-    if (before.places_are_sampled || after.places_are_sampled) {
-      diff.notes.push_back(fmt::format("{} by function and line is sampled, and not exact", event.name));
-    }
-  } else if (before.places || after.places) {
-    diff.notes.push_back(fmt::format("only the {} run has {} by function", before.places ? "old" : "new", event.name));
-  }
   sort_largest_first(event.regions);
-  sort_largest_first(event.functions);
-  sort_largest_first(event.lines);
+  compare_whole_profiles(before, after, event, diff);
 }
 
 void note_uncompared_events(const Snapshot& before, const Snapshot& after, Diff& diff) {
@@ -149,6 +154,7 @@ Diff compare(const Snapshot& before, const Snapshot& after, const Rules& rules) 
       continue;
     }
     diff.events.push_back({new_counts->name, old_counts->total, new_counts->total, limit_for(name, rules)});
+    diff.events.back().is_total_judged = !rules.judges_only_regions;
     find_figure_obstacles(diff.events.back(), diff);
   }
 
@@ -160,6 +166,11 @@ Diff compare(const Snapshot& before, const Snapshot& after, const Rules& rules) 
   note_sources_of_noise(before, after, diff);
   if (std::ranges::any_of(diff.events, &EventDiff::has_regressed)) diff.verdict = Verdict::regressed;
   return diff;
+}
+
+std::string describe_difference(std::string_view condition, const std::optional<std::string>& before,
+                                const std::optional<std::string>& after) {
+  return fmt::format("{} was {}, and is now {}", condition, before.value_or("not set"), after.value_or("not set"));
 }
 
 std::string_view to_string(Verdict verdict) {

@@ -16,21 +16,19 @@ Json with_change(Json row, Change change) {
   return row;
 }
 
-Json row_json(const RegionChange& region) {
-  return with_change({{"name", region.name}, {"exceeds_limit", region.exceeds_limit}}, region.change);
-}
-
 Json row_json(const FunctionChange& function) {
   return with_change({{"function", function.function}, {"module", function.module}}, function.change);
 }
 
 Json row_json(const LineChange& line) {
-  return with_change({{"function", line.place.function},
-                      {"module", line.place.module},
-                      {"file", line.place.file},
-                      {"line", line.place.line},
-                      {"moved_from", line.moved_from ? Json(*line.moved_from) : Json()}},
-                     line.change);
+  Json row = with_change({{"function", line.place.function},
+                          {"module", line.place.module},
+                          {"file", line.place.file},
+                          {"line", line.place.line},
+                          {"moved_from", line.moved_from ? Json(*line.moved_from) : Json()}},
+                         line.change);
+  for (const FunctionChange& part : line.parts) row["parts"].push_back(row_json(part));
+  return row;
 }
 
 template <typename Row>
@@ -40,18 +38,29 @@ Json rows_json(const std::vector<Row>& rows, size_t top) {
   return list;
 }
 
+Json with_profile(Json row, const ProfileChanges& changes, size_t top) {
+  row.update({{"changed_functions", changes.functions.size()},
+              {"functions", rows_json(changes.functions, top)},
+              {"changed_lines", changes.lines.size()},
+              {"lines", rows_json(changes.lines, top)},
+              {"self_lines", rows_json(changes.self_lines, top)}});
+  return row;
+}
+
 Json event_json(const EventDiff& event, size_t top) {
-  return {{"name", event.name},
-          {"old", figure_json(event.before)},
-          {"new", figure_json(event.after)},
-          {"delta", event.total().delta()},
-          {"limit", event.limit ? Json(event.limit->to_string()) : Json()},
-          {"exceeds_limit", event.exceeds_limit},
-          {"regions", rows_json(event.regions, SIZE_MAX)},
-          {"changed_functions", event.functions.size()},
-          {"functions", rows_json(event.functions, top)},
-          {"changed_lines", event.lines.size()},
-          {"lines", rows_json(event.lines, top)}};
+  Json regions = Json::array();
+  for (const RegionChange& region : event.regions) {
+    const Json row = with_change({{"name", region.name}, {"exceeds_limit", region.exceeds_limit}}, region.change);
+    regions.push_back(with_profile(row, region.within, top));
+  }
+  return with_profile({{"name", event.name},
+                       {"old", figure_json(event.before)},
+                       {"new", figure_json(event.after)},
+                       {"delta", event.total().delta()},
+                       {"limit", event.limit ? Json(event.limit->to_string()) : Json()},
+                       {"exceeds_limit", event.exceeds_limit},
+                       {"regions", std::move(regions)}},
+                      event.within, top);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "core/escape.h"
 #include "core/text.h"
@@ -11,13 +12,17 @@
 namespace tally::report::diff {
 namespace {
 
+constexpr size_t parts_shown = 3;
+constexpr size_t regions_shown = 3;
+
 struct ChangeRow {
   Change change;
   std::string label;
+  bool is_part = false;  // of the row above
 };
 
 struct ChangeTable {
-  std::string_view heading;
+  std::string heading;
   std::vector<ChangeRow> rows;
   std::string remainder;  // what was cut
 };
@@ -36,18 +41,31 @@ std::string label_of(const FunctionChange& function) {
 
 std::string label_of(const LineChange& line) {
   const Place& place = line.place;
+  if (place.function == outside_the_project) return place.function;
   if (place.line == 0) return "no line in " + place.function;
   return fmt::format("{}:{} in {}{}", place.file, place.line, place.function,
                      line.moved_from ? fmt::format(" (was line {})", *line.moved_from) : "");
 }
 
+void add_parts(const LineChange& line, ChangeTable& table) {
+  if (line.parts.size() == 1 && line.parts[0].function == line.place.function) return;
+  for (const FunctionChange& part : std::span(line.parts).first(std::min(parts_shown, line.parts.size()))) {
+    table.rows.push_back(
+        {part.change, part.function == line.place.function ? "the line itself" : label_of(part), true});
+  }
+}
+
 template <typename Row>
-ChangeTable change_table(std::string_view heading, const std::vector<Row>& rows, size_t top) {
-  ChangeTable table = {.heading = heading};
+ChangeTable change_table(std::string heading, const std::vector<Row>& rows, size_t top) {
+  ChangeTable table = {.heading = std::move(heading)};
   Change rest;
-  for (const Row& row : rows) {
-    if (table.rows.size() < top) {
+  for (size_t shown = 0; const Row& row : rows) {
+    if (shown++ < top) {
       table.rows.push_back({row.change, label_of(row)});
+      if constexpr (std::is_same_v<Row, LineChange>) {
+        // A small change is not worth more rows.
+        if (row.change.magnitude() >= rows.front().change.magnitude() / 10) add_parts(row, table);
+      }
     } else {
       rest = {rest.before + row.change.before, rest.after + row.change.after};
     }
@@ -57,12 +75,30 @@ ChangeTable change_table(std::string_view heading, const std::vector<Row>& rows,
   return table;
 }
 
-std::vector<ChangeTable> tables_of(const EventDiff& event, size_t top) {
-  std::vector tables = {change_table("Region", event.regions, SIZE_MAX),
-                        change_table("Function", event.functions, top)};
-  if (std::ranges::any_of(event.lines, [](const LineChange& line) { return line.place.line != 0; })) {
-    tables.push_back(change_table("Line", event.lines, top));
+void add_profile_tables(const ProfileChanges& changes, const std::string& scope, size_t top,
+                        std::vector<ChangeTable>& tables) {
+  if (changes.is_charged) tables.push_back(change_table("Line" + scope, changes.lines, top));
+  tables.push_back(change_table("Function" + scope, changes.functions, top));
+  const auto largest =
+      std::ranges::max_element(changes.lines, {}, [](const auto& row) { return row.change.magnitude(); });
+  if (changes.is_charged && (changes.lines.empty() || largest->place.function != outside_the_project)) return;
+  if (std::ranges::any_of(changes.self_lines, [](const LineChange& line) { return line.place.line != 0; })) {
+    tables.push_back(change_table((changes.is_charged ? "Innermost line" : "Line") + scope, changes.self_lines, top));
   }
+}
+
+// The regions that failed say most, so their tables come before the whole run's.
+std::vector<ChangeTable> tables_of(const EventDiff& event, size_t top) {
+  std::vector tables = {change_table("Region", event.regions, SIZE_MAX)};
+  const bool has_excess = std::ranges::any_of(event.regions, &RegionChange::exceeds_limit);
+  size_t shown = 0;
+  bool has_tables = false;
+  for (const RegionChange& region : event.regions) {
+    has_tables = has_tables || !region.within.self_lines.empty();
+    if (region.within.self_lines.empty() || (has_excess ? !region.exceeds_limit : shown++ >= regions_shown)) continue;
+    add_profile_tables(region.within, ", in the region " + region.name, top, tables);
+  }
+  if (event.is_total_judged || (has_excess && !has_tables)) add_profile_tables(event.within, "", top, tables);
   std::erase_if(tables, [](const ChangeTable& table) { return table.rows.empty(); });
   return tables;
 }
@@ -75,7 +111,8 @@ std::string describe_totals(const EventDiff& event, Verdict verdict) {
   const std::string after = provenance(event.after);
   std::string text = fmt::format("{} to {}", group_digits(event.before.value), group_digits(event.after.value));
   if (verdict != Verdict::not_comparable) text += ", " + describe_change(event.total());
-  return text + fmt::format(" [{}]", before == after ? after : before + " to " + after);
+  return text + fmt::format(" [{}]", before == after ? after : before + " to " + after) +
+         (event.is_total_judged ? "" : ", not judged");
 }
 
 std::string table_as_text(const ChangeTable& table, const Palette& paint) {
@@ -85,21 +122,23 @@ std::string table_as_text(const ChangeTable& table, const Palette& paint) {
   }
   const auto cell = [&](std::string_view text) { return fmt::format("  {:>{}}", text, width); };
   std::string text =
-      "\n" + paint(Style::dim, fmt::format("{}{}{}  {}", cell("Delta"), cell("Old"), cell("New"), table.heading)) +
+      "\n" +
+      paint(Style::dim, fmt::format("{}{}{}  {}", cell("Delta"), cell("Old"), cell("New"), printable(table.heading))) +
       "\n";
-  for (const auto& [change, label] : table.rows) {
+  for (const auto& [change, label, is_part] : table.rows) {
     text +=
         fmt::format("{}{}{}  {}\n", paint(change.delta() > 0 ? Style::red : Style::green, cell(signed_digits(change))),
-                    cell(group_digits(change.before)), cell(group_digits(change.after)), printable(label));
+                    cell(group_digits(change.before)), cell(group_digits(change.after)),
+                    is_part ? paint(Style::dim, "  of which " + printable(label)) : printable(label));
   }
   return table.remainder.empty() ? text : text + "  " + table.remainder + "\n";
 }
 
 std::string table_as_markdown(const ChangeTable& table) {
-  std::string text = fmt::format("| Delta | Old | New | {} |\n|--:|--:|--:|:--|\n", table.heading);
-  for (const auto& [change, label] : table.rows) {
+  std::string text = fmt::format("| Delta | Old | New | {} |\n|--:|--:|--:|:--|\n", escape_markdown(table.heading));
+  for (const auto& [change, label, is_part] : table.rows) {
     text += fmt::format("| {} | {} | {} | {} |\n", signed_digits(change), group_digits(change.before),
-                        group_digits(change.after), escape_markdown(label));
+                        group_digits(change.after), (is_part ? "&emsp;of which " : "") + escape_markdown(label));
   }
   return text + (table.remainder.empty() ? "\n" : "| | | | " + table.remainder + " |\n\n");
 }

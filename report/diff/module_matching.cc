@@ -17,21 +17,20 @@ using ModuleOutlines = std::map<std::string, ModuleOutline>;
 
 bool is_named_by_address(const Place& place) { return place.function.starts_with(place.module + "+0x"); }
 
-ModuleOutlines outline_modules(const Places& places) {
+// The printable form is all that a baseline keeps of a name.
+Place printable_place(const Place& place) {
+  return {printable(place.module), printable(place.function), place.file, place.line};
+}
+
+ModuleOutlines outline_modules(const Places& places, const auto& rename) {
   ModuleOutlines modules;
-  for (const auto& [place, cost] : places) {
+  for (const auto& entry : places) {
+    const Place place = rename(entry.first);
     ModuleOutline& module = modules[place.module];
     module.has_lines |= place.line != 0;
     if (is_named_by_address(place)) module.unnamed_functions.insert(place.function);
   }
   return modules;
-}
-
-template <typename Rename>
-void rename_places(Places& places, const Rename& rename) {
-  Places renamed;
-  for (const auto& [place, cost] : places) renamed[rename(place)] += cost;
-  places = std::move(renamed);
 }
 
 // "libz.so" for any version of that library, and "" for any program.
@@ -64,38 +63,31 @@ bool may_have_moved(const ModuleOutline& before, const ModuleOutline& after) {
 
 }  // namespace
 
-void match_modules(Places& before, Places& after) {
-  // The printable form is all that a baseline keeps of a name.
-  for (Places* places : {&before, &after}) {
-    rename_places(*places, [](const Place& place) {
-      return Place{printable(place.module), printable(place.function), place.file, place.line};
-    });
-  }
-
-  const ModuleOutlines new_modules = outline_modules(after);
-  const std::map<std::string, std::string> new_names = find_renamed_modules(outline_modules(before), new_modules);
-  rename_places(before, [&](Place place) {
-    const auto found = new_names.find(place.module);
-    if (found == new_names.end()) return place;
-    if (is_named_by_address(place)) place.function.replace(0, place.module.size(), found->second);
-    place.module = found->second;
-    return place;
-  });
-
-  std::set<std::string> uneven;
-  std::set<std::string> moved;
-  for (const auto& [name, outline] : outline_modules(before)) {
+ModuleMatch::ModuleMatch(const Places& before, const Places& after) {
+  const ModuleOutlines new_modules = outline_modules(after, printable_place);
+  new_names_ = find_renamed_modules(outline_modules(before, printable_place), new_modules);
+  for (const auto& [name, outline] : outline_modules(before, [&](const Place& place) { return renamed(place); })) {
     if (!new_modules.contains(name)) continue;
-    if (outline.has_lines != new_modules.at(name).has_lines) uneven.insert(name);
-    if (may_have_moved(outline, new_modules.at(name))) moved.insert(name);
+    if (outline.has_lines != new_modules.at(name).has_lines) uneven_.insert(name);
+    if (may_have_moved(outline, new_modules.at(name))) moved_.insert(name);
   }
-  for (Places* places : {&before, &after}) {
-    rename_places(*places, [&](const Place& place) {
-      if (uneven.contains(place.module)) return Place{place.module, "[all of " + place.module + "]"};
-      if (!moved.contains(place.module) || !is_named_by_address(place)) return place;
-      return Place{place.module, "[unnamed code of " + place.module + "]"};
-    });
-  }
+}
+
+Place ModuleMatch::of_new(const Place& place) const { return merged(printable_place(place)); }
+
+Place ModuleMatch::renamed(const Place& place) const {
+  Place result = printable_place(place);
+  const auto found = new_names_.find(result.module);
+  if (found == new_names_.end()) return result;
+  if (is_named_by_address(result)) result.function.replace(0, result.module.size(), found->second);
+  result.module = found->second;
+  return result;
+}
+
+Place ModuleMatch::merged(Place place) const {
+  if (uneven_.contains(place.module)) return {place.module, "[all of " + place.module + "]"};
+  if (!moved_.contains(place.module) || !is_named_by_address(place)) return place;
+  return {place.module, "[unnamed code of " + place.module + "]"};
 }
 
 }  // namespace tally::report::diff

@@ -4,11 +4,10 @@
 
 namespace tally::report::diff {
 
-// Fills in the functions and lines of `event`, in no particular order. The changes of either list add up to the
-// change of the sum of the places.
+// The changes of each list add up to the change of the profile's sum.
 //
 // The two runs may be of programs with different names, built in different folders. So a function is known by its
 // name alone, unless one run has that name in several modules; and a source file by the last part of its path.
-void add_place_changes(Places before, Places after, EventDiff& event);
+ProfileChanges compare_profiles(const Profile& before, const Profile& after);
 
 }  // namespace tally::report::diff

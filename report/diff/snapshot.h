@@ -27,6 +27,25 @@ struct Place {
 
 using Places = std::map<Place, uint64_t>;
 
+// The cost of one line of the project's own source, with that of the library code that it calls or has inlined.
+struct Charge {
+  Places parts;       // by function
+  uint32_t text = 0;  // a hash of the line's text, if that is known
+};
+
+// What a profile knows of the calls that led to a cost.
+enum class Callers { unknown, by_function, by_line };
+
+// The costs of a run or of a region.
+struct Profile {
+  Places places;  // self costs
+  // The same costs by the project's lines, with the rest under an empty Place. Empty if no such line ran.
+  std::map<Place, Charge> charges;
+  Callers callers = Callers::unknown;
+  bool has_estimates = false;  // some function's cost was shared out among its callers in proportion
+  bool is_sampled = false;
+};
+
 struct Figure {
   uint64_t value = 0;
   Quality quality = Quality::exact;
@@ -37,8 +56,8 @@ struct EventCounts {
   std::string name;
   Figure total;
   std::map<std::string, uint64_t> regions;
-  std::optional<Places> places;  // self costs, if the run was profiled
-  bool places_are_sampled = false;
+  std::optional<Profile> profile;
+  std::map<std::string, Profile> region_profiles;
 };
 
 // What can be compared of one run, whether it came from stat's JSON, a trace or a baseline.

@@ -16,11 +16,11 @@ bool starts_like_trace(const Fd& file) {
 
 }  // namespace
 
-Snapshot load_snapshot(const std::string& path) {
+Snapshot load_snapshot(const std::string& path, const ProjectSources& project) {
   const Fd file = open_file(path, O_RDONLY);
   if (starts_like_trace(file)) {
     trace::Reader reader(path);
-    return snapshot_of_trace(reader);
+    return snapshot_of_trace(reader, project);
   }
   const JsonField root =
       JsonField::parse(read_file(path), path, "give a trace, or a file written by 'tally stat --json FILE'");

@@ -18,7 +18,7 @@ Spread spread_of(std::span<const uint64_t> values) {
 void FunctionSpreads::add(const Snapshot& run) {
   std::map<Key, uint64_t> costs;
   for (size_t event = 0; event < run.events.size(); ++event) {
-    for (const auto& [place, cost] : run.events[event].places.value()) {
+    for (const auto& [place, cost] : run.events[event].profile.value().places) {
       costs[{event, place.module, place.function}] += cost;
     }
   }

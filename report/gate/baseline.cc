@@ -1,23 +1,22 @@
 #include "report/gate/baseline.h"
 
-#include <fmt/core.h>
+#include <unistd.h>
 
-#include "core/escape.h"
+#include "core/error.h"
 #include "core/files.h"
 #include "core/json.h"
-#include "core/text.h"
+#include "core/log.h"
+#include "core/output_file.h"
+#include "report/gate/detail.h"
 
 namespace tally::report::gate {
 namespace {
 
 using diff::EventCounts;
-using diff::Place;
-using diff::Places;
 using diff::Snapshot;
 
-constexpr uint64_t baseline_schema = 1;
-// What lies this deep, such as one count or one function, is written on one line.
-constexpr int one_line_depth = 4;
+// The first format had the profiles within it.
+constexpr uint64_t baseline_schema = 2;
 
 // A part of what `tally stat --json` writes, so that one reader serves both.
 Json totals_json(const Snapshot& run) {
@@ -37,44 +36,16 @@ Json totals_json(const Snapshot& run) {
           {"regions", std::move(rows)}};
 }
 
-// Rows of [module, function, file, {line: cost}].
-Json profile_json(const Places& places) {
-  std::map<Place, std::map<uint32_t, uint64_t>> functions;
-  for (const auto& [place, cost] : places) {
-    functions[{printable(place.module), printable(place.function), printable(base_name(place.file))}][place.line] +=
-        cost;
-  }
-  Json rows = Json::array();
-  for (const auto& [place, costs] : functions) {
-    Json lines = Json::object();
-    for (const auto& [line, cost] : costs) lines[std::to_string(line)] = cost;
-    rows.push_back(Json::array({place.module, place.function, place.file, std::move(lines)}));
-  }
-  return rows;
-}
-
-Places parse_profile(const JsonField& rows) {
-  Places places;
-  uint64_t room = diff::largest_count;
-  for (const JsonField& row : rows.elements()) {
-    const std::vector<JsonField> fields = row.elements();
-    if (fields.size() != 4) row.reject("a module, a function, a file and its lines");
-    Place place = {fields[0].text(), fields[1].text(), fields[2].text()};
-    for (const std::string& key : fields[3].keys()) {
-      const std::optional<uint64_t> line = parse_unsigned(key, 10);
-      if (!line || *line > UINT32_MAX) fields[3].reject("keyed by line numbers");
-      place.line = static_cast<uint32_t>(*line);
-      const uint64_t cost = fields[3][key].count(room);
-      room -= cost;
-      places[place] += cost;
-    }
-  }
-  return places;
+// A command, a total, and a region with one event each take one line.
+bool fits_one_line(const Json& value, int depth) {
+  constexpr int figure_depth = 4;
+  if (!value.is_structured() || value.empty()) return true;
+  if (value.is_array()) return value[0].is_string();
+  return depth == figure_depth && (!value.contains("counts") || value["counts"].size() == 1);
 }
 
 void lay_out(const Json& value, int depth, std::string& text) {
-  if (depth == one_line_depth || !value.is_structured() || value.empty() ||
-      (value.is_array() && value[0].is_string())) {
+  if (fits_one_line(value, depth)) {
     text += dump_json(value, -1);
     return;
   }
@@ -90,31 +61,42 @@ void lay_out(const Json& value, int depth, std::string& text) {
 
 }  // namespace
 
-Baseline parse_baseline(std::string_view text, const std::string& path) {
-  const JsonField root = JsonField::parse(text, path, "restore the file, or delete it and run 'tally gate --update'");
+std::string totals_text(const Snapshot& run) { return dump_json(totals_json(run), -1); }
+
+Baseline load_baseline(const std::string& path) {
+  const JsonField root =
+      JsonField::parse(read_file(path), path, "restore the file, or delete it and run 'tally gate --update'");
   root.check_schema(baseline_schema);
   if (!root["benchmarks"]) root["benchmarks"].reject("an object");
   Baseline baseline;
   for (const std::string& name : root["benchmarks"].keys()) {
     Snapshot& run = baseline[name] = diff::snapshot_of_stat(root["benchmarks"][name]);
     for (EventCounts& event : run.events) {
-      if (const JsonField rows = root["profiles"][name][event.name]) event.places = parse_profile(rows);
+      if (const JsonField rows = root["profiles"][name][event.name]) event.profile = {.places = parse_places(rows)};
+    }
+  }
+  if (const std::string detail = detail_path(path); path_exists(detail)) {
+    try {
+      add_detail(read_file(detail), detail, baseline);
+    } catch (const Error& error) {
+      log_line(fmt::format("going on without the baseline's detail: {}", error.what()));
     }
   }
   return baseline;
 }
 
-std::string format_baseline(const Baseline& baseline) {
-  Json document = {{"schema", baseline_schema}, {"benchmarks", Json::object()}, {"profiles", Json::object()}};
-  for (const auto& [name, run] : baseline) {
-    document["benchmarks"][name] = totals_json(run);
-    for (const EventCounts& event : run.events) {
-      if (event.places) document["profiles"][name][event.name] = profile_json(*event.places);
-    }
-  }
+void save_baseline(const Baseline& baseline, const std::string& path) {
+  Json document = {{"schema", baseline_schema}, {"benchmarks", Json::object()}};
+  for (const auto& [name, run] : baseline) document["benchmarks"][name] = totals_json(run);
   std::string text;
   lay_out(document, 0, text);
-  return text + '\n';
+  write_file(path, text + '\n');
+  if (!replaceable_file(path)) return;
+  if (const std::string detail = format_detail(baseline); !detail.empty()) {
+    write_file(detail_path(path), detail);
+  } else {
+    ::unlink(detail_path(path).c_str());
+  }
 }
 
 }  // namespace tally::report::gate

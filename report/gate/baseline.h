@@ -1,5 +1,5 @@
-// The baseline file: JSON, laid out for review. It has no dates, timings or folders, so the same counts give the same
-// bytes. The totals come first, and each function has one line.
+// The baseline file: JSON, laid out for review, with a line for each figure. It has no dates or timings, so the same
+// counts give the same bytes.
 #pragma once
 
 #include "report/diff/snapshot.h"
@@ -8,7 +8,12 @@ namespace tally::report::gate {
 
 using Baseline = std::map<std::string, diff::Snapshot>;
 
-Baseline parse_baseline(std::string_view text, const std::string& path);
-std::string format_baseline(const Baseline& baseline);
+// With the profiles of the detail file, where that is there and belongs to it.
+Baseline load_baseline(const std::string& path);
+// Writes the detail file too.
+void save_baseline(const Baseline& baseline, const std::string& path);
+
+// All that a baseline keeps of a run, on one line.
+std::string totals_text(const diff::Snapshot& run);
 
 }  // namespace tally::report::gate

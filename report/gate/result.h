@@ -14,8 +14,10 @@ struct Result {
   Status status = Status::error;
   std::string message;
   std::string log;
-  report::diff::Diff diff;  // has no events if there was nothing to compare
+  report::diff::Diff diff;                                   // has no events if there was nothing to compare
+  std::vector<std::pair<std::string, diff::Figure>> counts;  // of this run, by event
   uint64_t wall_time = 0;
+  bool has_gained = false;  // a figure fell by more than its limit
 };
 
 // `before` is null if the baseline lacks the benchmark.

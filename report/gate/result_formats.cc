@@ -50,18 +50,38 @@ std::string each_line(std::string_view text, std::string_view prefix, std::strin
   return result;
 }
 
+std::string markdown_count(const diff::Figure& figure) {
+  return fmt::format("{} ({})", group_digits(figure.value), to_string(figure.quality));
+}
+
 std::string as_it_is(std::string_view text) { return std::string(text); }
+
+std::span<const std::pair<std::string, diff::Figure>> uncompared_counts(const Result& result) {
+  return std::span(result.counts).first(result.diff.events.empty() ? result.counts.size() : 0);
+}
+
+std::string counts_text(const Result& result, size_t top, const Palette& paint = {}) {
+  std::string text;
+  for (const auto& [event, figure] : uncompared_counts(result)) {
+    text += fmt::format("{}: {} [{}, {}]\n", paint(Style::bold, printable(event)), group_digits(figure.value),
+                        to_string(figure.quality), printable(figure.engine));
+  }
+  return text + to_text(result.diff, top, paint);
+}
 
 std::string summary_rows(const Result& result) {
   const std::string label =
       has_failed(result) ? "**" + status_label(result.status) + "**" : status_label(result.status);
   const std::string start = fmt::format("| {} | {} |", escape_markdown(result.name), label);
-  std::string rows = result.diff.events.empty() ? start + " | | | |\n" : "";
+  std::string rows = result.counts.empty() ? start + " | | | |\n" : "";
+  for (const auto& [event, figure] : uncompared_counts(result)) {
+    rows += fmt::format("{} {} | {} | | |\n", start, escape_markdown(event), markdown_count(figure));
+  }
   for (const EventDiff& event : result.diff.events) {
     const bool is_comparable = result.diff.verdict != diff::Verdict::not_comparable;
-    rows +=
-        fmt::format("{} {} | {} | {} | {} |\n", start, escape_markdown(event.name), group_digits(event.after.value),
-                    is_comparable ? describe_change(event.total()) : "", event.limit ? event.limit->to_string() : "");
+    rows += fmt::format("{} {} | {} | {} | {} |\n", start, escape_markdown(event.name), markdown_count(event.after),
+                        is_comparable ? describe_change(event.total()) : "",
+                        event.limit && event.is_total_judged ? event.limit->to_string() : "");
   }
   return rows;
 }
@@ -76,7 +96,7 @@ std::string junit_seconds(uint64_t nanoseconds) {
 }
 
 std::string junit_case(const Result& result, size_t top) {
-  const std::string body = each_line(to_text(result.diff, top) + result.log, "", escape_markup);
+  const std::string body = each_line(counts_text(result, top) + result.log, "", escape_markup);
   const std::string child = has_failed(result) ? fmt::format(R"(<{0} message="{1}">{2}</{0}>)",
                                                              result.status == Status::regressed ? "failure" : "error",
                                                              escape_markup(result.message), body)
@@ -93,14 +113,14 @@ std::string to_text(std::span<const Result> results, size_t top, const Palette& 
     text += fmt::format("{}: {}\n", paint(Style::bold, printable(result.name)),
                         paint(has_failed(result) ? Style::red : Style::green, printable(headline(result))));
     text +=
-        each_line(to_text(result.diff, top, paint), "  ", as_it_is) + each_line(result.log, "  | ", printable) + "\n";
+        each_line(counts_text(result, top, paint), "  ", as_it_is) + each_line(result.log, "  | ", printable) + "\n";
   }
   return text + count_statuses(results) + "\n";
 }
 
 std::string to_markdown(std::span<const Result> results, size_t top) {
   std::string text = fmt::format("## Tally gate: {}\n\n", count_statuses(results));
-  text += "| Benchmark | Status | Event | Exact count | Change | Limit |\n|:--|:--|:--|--:|--:|--:|\n";
+  text += "| Benchmark | Status | Event | Count | Change | Limit |\n|:--|:--|:--|--:|--:|--:|\n";
   for (const Result& result : results) text += summary_rows(result);
   text += '\n';
   for (const Result& result : results) {

@@ -1,6 +1,7 @@
 #include "report/gate/suite.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/command_line.h"
 #include "core/error.h"
@@ -18,6 +19,7 @@ using diff::Limit;
 constexpr std::string_view default_limit = "0.1%";
 // From here on, a status is one of Tally's own, or a signal.
 constexpr uint64_t lowest_reserved_status = 125;
+constexpr uint64_t most_warm_up_runs = 100;
 
 std::string checked_text(const TomlValue& field) {
   if (field.as_string().find('\0') != std::string::npos) field.reject("must not hold a NUL character");
@@ -54,7 +56,8 @@ Limit read_limit(const TomlValue& field) {
 
 void read_limits(const TomlValue& field, diff::Rules& limits) {
   if (field.kind != TomlValue::table) {
-    limits = {.limit = read_limit(field)};
+    limits.limit = read_limit(field);
+    limits.limit_by_event.clear();
     return;
   }
   for (const TomlValue& item : field.items)
@@ -90,6 +93,22 @@ void read_variables(const TomlValue& field, Benchmark& benchmark) {
   }
 }
 
+uint64_t read_number(const TomlValue& field, uint64_t most) {
+  const std::optional<uint64_t> number = parse_unsigned(trim(field.text), 10);
+  if (!number || *number > most) field.reject(fmt::format("must be a whole number from 0 to {}", most));
+  return *number;
+}
+
+void read_setup(const TomlValue& field, Benchmark& benchmark) {
+  const bool is_none = field.kind == TomlValue::array ? field.items.empty() : trim(field.as_string()).empty();
+  benchmark.setup = is_none ? std::vector<std::string>() : read_command(field);
+}
+
+void read_detail(const TomlValue& field, Benchmark& benchmark) {
+  const std::string detail = read_choice(field, {"lines", "functions", "totals"});
+  benchmark.detail = detail == "lines" ? Detail::lines : detail == "functions" ? Detail::functions : Detail::totals;
+}
+
 // For the keys that may also stand at the top of the file, as defaults. `other_keys` are those of only this place.
 void read_setting(const TomlValue& field, const std::string& folder, Benchmark& benchmark,
                   std::vector<std::string> other_keys) {
@@ -101,8 +120,16 @@ void read_setting(const TomlValue& field, const std::string& folder, Benchmark& 
     read_limits(field, benchmark.limits);
   } else if (key == "regions") {
     benchmark.regions = read_names(field);
+  } else if (key == "judge") {
+    benchmark.limits.judges_only_regions = read_choice(field, {"all", "regions"}) == "regions";
+  } else if (key == "setup") {
+    read_setup(field, benchmark);
+  } else if (key == "warm_up") {
+    benchmark.warm_up = read_number(field, most_warm_up_runs);
   } else if (key == "directory") {
     benchmark.directory = absolute_path(checked_text(field), folder);
+  } else if (key == "checkout") {
+    benchmark.checkout = absolute_path(checked_text(field), folder);
   } else if (key == "input") {
     benchmark.input = absolute_path(checked_text(field), folder);
   } else if (key == "env") {
@@ -111,21 +138,41 @@ void read_setting(const TomlValue& field, const std::string& folder, Benchmark& 
     benchmark.cpu_profile = read_choice(field, {"x86-64-v2", "x86-64-v3", "native"});
   } else if (key == "engine") {
     benchmark.engine = read_choice(field, {"auto", "perf", "translate", "step"});
+  } else if (key == "model") {
+    benchmark.model = checked_text(field);
   } else if (key == "detail") {
-    const std::string detail = read_choice(field, {"lines", "functions", "totals"});
-    benchmark.detail = detail == "lines" ? Detail::lines : detail == "functions" ? Detail::functions : Detail::totals;
+    read_detail(field, benchmark);
   } else if (key == "exit_status") {
-    const uint64_t status = parse_unsigned(trim(field.text), 10).value_or(lowest_reserved_status);
-    if (status >= lowest_reserved_status) field.reject("must be a whole number from 0 to 124");
-    benchmark.exit_status = static_cast<int>(status);
+    benchmark.exit_status = static_cast<int>(read_number(field, lowest_reserved_status - 1));
   } else if (key == "timeout") {
     benchmark.time_limit = parse_duration(trim(field.text)).value_or(0);
     if (benchmark.time_limit == 0) field.reject("must be a time", R"(write "90s" or "10m")");
   } else {
-    other_keys.insert(other_keys.end(), {"events", "limit", "regions", "directory", "input", "env", "cpu_profile",
-                                         "engine", "detail", "exit_status", "timeout"});
+    other_keys.insert(other_keys.end(),
+                      {"events", "limit", "regions", "judge", "setup", "warm_up", "directory", "checkout", "input",
+                       "env", "cpu_profile", "engine", "model", "detail", "exit_status", "timeout"});
     field.reject_key(other_keys);
   }
+}
+
+// The highest that the benchmark's relative paths climb to from the suite's. That follows from the suite alone, so it
+// is the same in every copy of the project, with or without its version control.
+std::string highest_folder(const Benchmark& benchmark, const std::string& folder) {
+  if (!(benchmark.directory + '/').starts_with(folder + '/')) return folder;
+  const std::filesystem::path directory = '.' + benchmark.directory.substr(folder.size());
+  std::vector<std::filesystem::path> paths = {directory};
+  for (const std::string& argument : benchmark.command) {
+    for (const std::string_view word : split_words(argument)) {
+      if (word.starts_with("../")) paths.push_back(directory / word);
+    }
+  }
+  std::string highest = folder;
+  for (const std::filesystem::path& path : paths) {
+    std::string reached = folder;
+    for (const std::filesystem::path& part : path.lexically_normal()) reached += part == ".." ? "/.." : "";
+    if (reached.size() > highest.size()) highest = reached;
+  }
+  return highest;
 }
 
 Benchmark read_benchmark(const TomlValue& table, const std::string& folder, Benchmark benchmark) {
@@ -141,6 +188,10 @@ Benchmark read_benchmark(const TomlValue& table, const std::string& folder, Benc
   }
   if (benchmark.name.empty()) table.reject("has no name", R"(add a line such as name = "parse")");
   if (benchmark.command.empty()) table.reject("has no command", R"(add a line such as command = "./parse big.json")");
+  if (benchmark.checkout.empty()) benchmark.checkout = highest_folder(benchmark, folder);
+  std::error_code error;
+  benchmark.checkout = std::filesystem::canonical(benchmark.checkout + "/.", error);
+  if (error) table.reject("has a checkout that is not a folder", "set 'checkout' to the project's top folder");
   return benchmark;
 }
 
@@ -167,8 +218,11 @@ bool counts_event(const Benchmark& benchmark, const std::string& event) {
 // A limit that is meant for all applies to those that count its event. One that applies to none is a mistake.
 void settle_limits(std::vector<Benchmark>& benchmarks, const diff::Rules& overrides, const std::string& path) {
   for (Benchmark& benchmark : benchmarks) {
-    if (overrides.limit) benchmark.limits = {.limit = overrides.limit};
     auto& limits = benchmark.limits.limit_by_event;
+    if (overrides.limit) {
+      benchmark.limits.limit = overrides.limit;
+      limits.clear();
+    }
     for (const auto& [event, limit] : overrides.limit_by_event) limits.insert_or_assign(to_lower(event), limit);
     for (const auto& entry : limits) {
       if (std::ranges::any_of(benchmarks, [&](const Benchmark& any) { return counts_event(any, entry.first); }))

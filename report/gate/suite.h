@@ -15,7 +15,10 @@ enum class Detail { totals, functions, lines };
 struct Benchmark {
   std::string name;
   std::vector<std::string> command;
-  std::string directory;  // this and `input` are absolute
+  std::vector<std::string> setup;  // a command, or empty
+  uint64_t warm_up = 0;
+  std::string directory;  // this, `checkout` and `input` are absolute
+  std::string checkout;
   std::string input = "/dev/null";
   std::vector<std::string> events = {"instructions"};  // each may be a comma list
   std::vector<std::string> regions;
@@ -23,9 +26,11 @@ struct Benchmark {
   std::map<std::string, std::optional<std::string>> variables;  // with no value, the caller's is passed on
   std::string cpu_profile = "x86-64-v2";
   std::string engine = "auto";
+  std::string model;
   Detail detail = Detail::lines;
   int exit_status = 0;
   uint64_t time_limit = 600'000'000'000;
+  std::optional<uint64_t> clock_speed;  // in percent, for the gate's own trials
 };
 
 struct Suite {

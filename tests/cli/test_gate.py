@@ -6,28 +6,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.gate import BASELINE, DETAIL, baseline, gate, suite
 from support.harness import TESTS, run, tally
-from support.project import loops, validated
+from support.project import loops
 
-BASELINE = Path("tally-gate.baseline.json")
 LOOPS = '[benchmark.loops]\ncommand = "./loops"\n'
-
-
-def suite(text):
-    Path("tally-gate.toml").write_bytes(text.encode())
-
-
-def gate(*arguments, status=0, **options):
-    """Maps each benchmark to its result."""
-    document = json.loads(tally("gate", "--format=json", *arguments, status=status, **options).stdout)
-    for row in validated(document, "gate")["benchmarks"]:
-        if row["diff"]:
-            validated(row["diff"], "diff")
-    return {row["name"]: row for row in document["benchmarks"]}
-
-
-def baseline():
-    return validated(json.loads(BASELINE.read_text()), "gate-baseline")
 
 
 @pytest.fixture
@@ -44,7 +27,7 @@ def test_one_iteration_in_a_million_is_reported_with_its_line():
     counts = baseline()["benchmarks"]["loops"]["counts"]
     assert {name: count["value"] for name, count in counts.items()} == {
         "instructions": 2_002_009, "cond-branches": 1_001_000}
-    assert '["loops","varied","loops.S",{"10":1,"11":2000000,"12":1}]' in written
+    assert '\n        "instructions": {"value":2002009,"quality":"exact","engine":"translate"},\n' in written
     assert gate()["loops"]["status"] == "pass"
 
     loops(1_000_001)
@@ -105,12 +88,29 @@ def test_failed_commands_are_errors_and_write_no_baseline():
 
 @pytest.mark.parametrize("text, reason", [
     ('cpu_profile = "native"\n' + LOOPS, "cpu_profile was x86-64-v2"),
-    ('[benchmark.loops]\ncommand = "./loops 1"', "the command was ./loops"),
-    ('regions = ["varied"]\n' + LOOPS, "the region varied")])
+    ('[benchmark.loops]\ncommand = "./loops 1"', "the command was ./loops")])
 def test_a_changed_setup_is_not_comparable(stored_baseline, text, reason):
     suite(text)
     loops(49_995)
     assert reason in gate(status=3)["loops"]["message"]
+
+
+def test_a_region_that_comes_or_goes_leaves_the_others_judged(stored_baseline):
+    suite('regions = ["varied"]\n' + LOOPS)
+    loops(49_995)
+    assert "the region varied, so that is not judged" in gate()["loops"]["diff"]["notes"][0]
+    gate("--update")
+    suite(LOOPS)
+    assert "the region varied is gone" in gate(status=3)["loops"]["message"]
+    loops(60_000)
+    gate(status=1)
+
+
+def test_updating_a_part_of_a_stored_baseline_keeps_the_lines_of_the_rest(stored_baseline):
+    suite(LOOPS + '[benchmark.added]\ncommand = "./loops"\n')
+    loops(60_000)
+    gate("--update", "--only=added")
+    assert gate(status=1)["loops"]["diff"]["events"][0]["lines"][0]["line"] == 11
 
 
 @pytest.mark.parametrize("detail", ["functions", "totals"])
@@ -118,7 +118,7 @@ def test_regions_and_less_detail(detail):
     suite(f'regions = ["varied"]\nlimit = "1%"\ndetail = "{detail}"\n' + LOOPS)
     loops(100)
     gate("--update")
-    assert "loops.S" not in BASELINE.read_text()
+    assert DETAIL.exists() == (detail == "functions")
     loops(102)
     [event] = gate(status=1)["loops"]["diff"]["events"]
     assert [(row["name"], row["old"], row["delta"]) for row in event["regions"]] == [("varied", 202, 4)]
@@ -181,7 +181,9 @@ def test_a_real_program_repeats_in_another_folder_and_environment(monkeypatch):
     ('[benchmark]\ncommand = "x"', "[benchmark.NAME]"), ('[benchmark.a]\ncommand = "\'x"', "not closed"),
     ('[[benchmark]]\nname = "a"\ncommand = "x"\n' * 2, "repeats the name"),
     ("limit.instrctions = 1\n" + LOOPS, "did you mean 'instructions'"), ("exit_status = 139\n" + LOOPS, "0 to 124"),
-    ('cpu_profile = "v9"\n' + LOOPS, "choose one of"), ("timeout = 0\n" + LOOPS, "must be a time")], ids=range(12))
+    ('cpu_profile = "v9"\n' + LOOPS, "choose one of"), ("timeout = 0\n" + LOOPS, "must be a time"),
+    ('judge = "some"\n' + LOOPS, "choose one of all, regions"), ("warm_up = -1\n" + LOOPS, "0 to 100"),
+    ("setup = 1\n" + LOOPS, "'setup'"), ('checkout = "absent"\n' + LOOPS, "set 'checkout'")], ids=range(16))
 def test_bad_suites(text, message):
     suite(text)
     assert message in tally("gate", "--update", status=2).stderr

@@ -13,11 +13,13 @@ namespace {
 Snapshot profiled_run(const Places& places) {
   uint64_t total = 0;
   for (const auto& [place, cost] : places) total += cost;
-  return {.events = {{.name = "instructions", .total = {total, Quality::exact, "step"}, .places = places}}};
+  return {
+      .events = {
+          {.name = "instructions", .total = {total, Quality::exact, "step"}, .profile = Profile{.places = places}}}};
 }
 
-EventDiff changes_between(const Places& before, const Places& after) {
-  return compare(profiled_run(before), profiled_run(after)).events.at(0);
+ProfileChanges changes_between(const Places& before, const Places& after) {
+  return compare(profiled_run(before), profiled_run(after)).events.at(0).within;
 }
 
 TEST_CASE("limits are read as people type them") {
@@ -61,18 +63,19 @@ TEST_CASE("the changes by function and by line each add up to the change of the 
     return places;
   };
   for (int round = 0; round < 200; ++round) {
-    const EventDiff event = changes_between(some_places(), some_places());
+    const EventDiff whole = compare(profiled_run(some_places()), profiled_run(some_places())).events.at(0);
+    const ProfileChanges& event = whole.within;
     int64_t by_function = 0;
     int64_t by_line = 0;
     for (const FunctionChange& row : event.functions) by_function += row.change.delta();
     for (const LineChange& row : event.lines) by_line += row.change.delta();
-    CHECK(by_function == event.total().delta());
-    CHECK(by_line == event.total().delta());
+    CHECK(by_function == whole.total().delta());
+    CHECK(by_line == whole.total().delta());
   }
 }
 
 TEST_CASE("another program name or folder is no change") {
-  const EventDiff event = changes_between({{{"old", "f", "/a/f.c", 3}, 10}}, {{{"new", "f", "/b/f.c", 3}, 10}});
+  const ProfileChanges event = changes_between({{{"old", "f", "/a/f.c", 3}, 10}}, {{{"new", "f", "/b/f.c", 3}, 10}});
   CHECK(event.functions.empty());
   CHECK(event.lines.empty());
 }
@@ -85,7 +88,7 @@ TEST_CASE("a renamed program and a newer library keep their functions apart from
                   {{program, "init"}, 5},
                   {{library, "init"}, cost}};
   };
-  const EventDiff event = changes_between(places("old", "libz.so.1.2", 7), places("new", "libz.so.1.3", 9));
+  const ProfileChanges event = changes_between(places("old", "libz.so.1.2", 7), places("new", "libz.so.1.3", 9));
   REQUIRE(event.functions.size() == 1);
   CHECK(event.functions[0].module == "libz.so.1.3");
   CHECK(event.functions[0].change.delta() == 2);
@@ -93,7 +96,8 @@ TEST_CASE("a renamed program and a newer library keep their functions apart from
 
 TEST_CASE("stripped code is compared by address, unless it has moved") {
   const Places before = {{{"p", "p+0x10"}, 100}, {{"p", "p+0x20"}, 900}};
-  EventDiff event = changes_between(before, {{{"p", "p+0x10"}, 100}, {{"p", "p+0x20"}, 900}, {{"p", "p+0x30"}, 3}});
+  ProfileChanges event =
+      changes_between(before, {{{"p", "p+0x10"}, 100}, {{"p", "p+0x20"}, 900}, {{"p", "p+0x30"}, 3}});
   REQUIRE(event.functions.size() == 1);
   CHECK(event.functions[0].function == "p+0x30");
 
@@ -104,7 +108,7 @@ TEST_CASE("stripped code is compared by address, unless it has moved") {
 }
 
 TEST_CASE("debug information on one side only does not bury the change") {
-  const EventDiff event =
+  const ProfileChanges event =
       changes_between({{{"libc", "[unknown]"}, 500}, {{"p", "f", "f.c", 3}, 10}},
                       {{{"libc", "a", "a.c", 1}, 200}, {{"libc", "b", "b.c", 1}, 300}, {{"p", "f", "f.c", 3}, 11}});
   REQUIRE(event.functions.size() == 1);

@@ -1,4 +1,4 @@
-// Measures benchmarks, each in a `tally record` or `tally stat` process of its own.
+// Measures benchmarks, each in a `tally record` or `tally stat` process of its own, after its set-up and warm-up runs.
 #pragma once
 
 #include <span>
@@ -7,7 +7,14 @@
 
 namespace tally::cli {
 
+struct RunnerOptions {
+  size_t jobs = 1;
+  // The gate's own files, which come and go. Programs do not see them when they list a folder.
+  std::vector<std::string> unlisted;
+};
+
 // One Run for each benchmark. Throws only if it is interrupted, or has nowhere to work.
-std::vector<report::gate::Run> run_benchmarks(std::span<const report::gate::Benchmark> benchmarks, size_t jobs);
+std::vector<report::gate::Run> run_benchmarks(std::span<const report::gate::Benchmark> benchmarks,
+                                              const RunnerOptions& options);
 
 }  // namespace tally::cli

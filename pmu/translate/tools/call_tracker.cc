@@ -52,7 +52,7 @@ void CallTracker::push(CallFrame frame, bool is_call) {
   CallTree::Path parent = stack_.size() == 0 ? CallTree::root : stack_.back().path;
   if (frame.callers_unknown) parent = CallTree::lost;
   frame.path = is_call ? tree_.count_call(parent, frame.function, frame.return_address).path
-                       : tree_.path_below(parent, frame.function);
+                       : tree_.path_below(parent, frame.function, frame.return_address);
   frame.role = context_.functions[frame.function].role;
   stack_.push_back(frame);
 }
@@ -270,7 +270,8 @@ void CallTracker::resume(CallStack stack) {
   // The paths are those of another thread's tree.
   CallTree::Path path = CallTree::root;
   for (CallFrame& frame : stack_.frames()) {
-    path = frame.path = tree_.path_below(frame.callers_unknown ? CallTree::lost : path, frame.function);
+    path = frame.path =
+        tree_.path_below(frame.callers_unknown ? CallTree::lost : path, frame.function, frame.return_address);
   }
 }
 

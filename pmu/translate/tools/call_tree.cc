@@ -4,9 +4,31 @@
 
 namespace tally::pmu::translate {
 
-CallTree::Path CallTree::path_below(Path parent, uint32_t function) {
+// A tail call has no site, so an own function that makes one stands for itself.
+trace::FrameId CallTree::own_site(Path caller, uint64_t return_address) const {
+  trace::FrameId site{};
+  if (return_address != 0) {
+    site = find_own_site_(return_address);
+  } else if (caller >= first_path && functions_[(*this)[caller].function].is_own) {
+    site = functions_[(*this)[caller].function].frame;
+  }
+  return site != trace::FrameId::none ? site : (*this)[caller].site;
+}
+
+CallTree::Path CallTree::path_below(Path parent, uint32_t function, uint64_t return_address) {
   if (regions_only_ && functions_[function].regions.empty()) return parent;
-  const Path path = paths_.child(parent, function);
+  uint32_t label = function;
+  if (find_own_site_) {
+    const trace::FrameId site = own_site(parent, return_address);
+    if (parent >= first_path && functions_[(*this)[parent].function].regions.empty()) parent = paths_.parent(parent);
+    uint32_t& number = call_numbers_[IntegerMap::pair(function, trace::row(site))];
+    if (number == 0) {
+      number = static_cast<uint32_t>(calls_.size());
+      calls_.emplace_back(function, site);
+    }
+    label = number;
+  }
+  const Path path = paths_.child(parent, label);
   figures_.resize(size() * figures_per_path(clocks_));
   return path;
 }
@@ -45,7 +67,7 @@ void CallTree::fit_recent_calls() {
   call = {.return_address = return_address,
           .parent = parent,
           .function = function,
-          .path = path_below(parent, function),
+          .path = path_below(parent, function, return_address),
           .edge = regions_only_ ? 0 : edge_number(return_address, function),
           .is_stub = functions_[function].is_stub,
           .role = functions_[function].role};

@@ -1,6 +1,7 @@
 // One thread's costs and calls, by call path and by call site.
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "core/tree_index.h"
@@ -17,6 +18,7 @@ class CallTree {
     Path parent = root;
     uint32_t function = 0;
     uint64_t calls = 0;
+    trace::FrameId site{};  // see keep_only_own_sites()
   };
   // The calls from one place to one function. The address is 0 where no call instruction led to the function.
   struct Edge {
@@ -44,10 +46,16 @@ class CallTree {
         regions_only_(regions_only),
         figures_(first_path * figures_per_path(clocks)) {}
 
+  // From now on a path holds only the regions' functions, the last call from the project's own source, and the
+  // function that runs. That bounds the tree. `find` gives the frame of an own call from its return address, or none.
+  void keep_only_own_sites(std::function<trace::FrameId(uint64_t)> find) { find_own_site_ = std::move(find); }
+
   // Children come after their parents.
   Path size() const { return paths_.size(); }
   Node operator[](Path path) const {
-    return {paths_.parent(path), paths_.label(path), figures_[path * figures_per_path(clocks_) + clocks_]};
+    const uint32_t label = path < first_path ? 0 : paths_.label(path);
+    const auto [function, site] = find_own_site_ ? calls_[label] : std::pair(label, trace::FrameId::none);
+    return {paths_.parent(path), function, figures_[path * figures_per_path(clocks_) + clocks_], site};
   }
   // Its own, without its children's; one for each clock.
   std::span<uint64_t> costs(Path path) { return {figures_.data() + path * figures_per_path(clocks_), clocks_}; }
@@ -55,7 +63,7 @@ class CallTree {
   static constexpr size_t figures_per_path(size_t clocks) { return clocks + 1; }
   std::vector<Edge>& edges() { return edges_; }
 
-  Path path_below(Path parent, uint32_t function);
+  Path path_below(Path parent, uint32_t function, uint64_t return_address);
   [[gnu::always_inline]] const RecentCall& count_call(Path parent, uint32_t function, uint64_t return_address) {
     const uint64_t mixed = (return_address ^ uint64_t{function} << 20) * spread >> 40;
     RecentCall& call = recent_[(mixed + parent) & (recent_.size() - 1)];
@@ -76,6 +84,7 @@ class CallTree {
   static constexpr uint64_t spread = 0x9e3779b97f4a7c15;
 
   void replace(RecentCall& call, Path parent, uint32_t function, uint64_t return_address);
+  trace::FrameId own_site(Path caller, uint64_t return_address) const;
   void flush(RecentCall& call);
   uint32_t edge_number(uint64_t return_address, uint32_t callee);
 
@@ -84,6 +93,10 @@ class CallTree {
   bool regions_only_;
   TreeIndex paths_{first_path};
   std::vector<uint64_t> figures_;
+  // With this, a path's label is not its function but an index of `calls_`.
+  std::function<trace::FrameId(uint64_t)> find_own_site_;
+  std::vector<std::pair<uint32_t, trace::FrameId>> calls_{1};  // function and site
+  IntegerMap call_numbers_;
   std::vector<Edge> edges_;
   IntegerMap edge_numbers_;
   std::vector<RecentCall> recent_ = std::vector<RecentCall>(256);  // a power of two

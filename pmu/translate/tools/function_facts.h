@@ -20,7 +20,8 @@ enum class StackRole : uint8_t {
 struct FunctionFacts {
   trace::FrameId frame{};     // if there is a recorder
   bool is_stub = false;       // of a procedure linkage table
-  bool is_generated = false;  // it stands for a whole mapping of code that has no symbols
+  bool is_generated = false;  // a JIT's function, or a whole mapping of code that has no names
+  bool is_own = false;        // it is in the project's own source, if that is asked
   StackRole role = StackRole::none;
   std::vector<uint32_t> regions;  // the numbers of those that name it
 };

@@ -22,7 +22,10 @@ FunctionMap::Function FunctionTable::function_at(Pid pid, Address address) {
   const ModuleMap& mappings = space(pid);
   const symbols::LoadedModule loaded = mappings.code_at(address).value_or(symbols::LoadedModule{});
   if (loaded.module == nullptr) {
-    // Nothing says where the functions of generated code begin, so each mapping of it counts as one function.
+    if (const auto range = recorder_ != nullptr ? recorder_->compiled_function(pid, address) : std::nullopt) {
+      return {number_of(pid, range->begin, loaded, nullptr), *range, true};
+    }
+    // Unless its JIT says where its functions begin, each mapping of generated code counts as one function.
     const Region* region = mappings.region_at(address);
     const AddressRange range = region != nullptr ? region->mapping.range : AddressRange{address, address + 1};
     return {number_of(pid, range.begin, loaded, nullptr), range};
@@ -36,11 +39,14 @@ FunctionMap::Function FunctionTable::function_at(Pid pid, Address address) {
 uint32_t FunctionTable::number_of(Pid pid, Address address, const symbols::LoadedModule& loaded,
                                   const symbols::Symbol* symbol) {
   // All of a module's code that is in no function shares one number.
-  const uint64_t place = loaded.module == nullptr ? address.value : (symbol != nullptr ? symbol->address : 0);
+  uint64_t place = loaded.module == nullptr ? address.value : (symbol != nullptr ? symbol->address : 0);
+  // A JIT puts new functions at old addresses, and each has a frame of its own.
+  if (loaded.module == nullptr && recorder_ != nullptr) place = trace::row(recorder_->frame_at(pid, address));
   const auto [found, added] = numbers_.try_emplace({loaded.module, place}, facts_.size());
   if (!added) return found->second;
   FunctionFacts& entry = facts_.emplace_back();
   if (recorder_ != nullptr) entry.frame = recorder_->frame_at(pid, address);
+  entry.is_own = own_sites_ != nullptr && own_sites_->frame_at(pid, address) != trace::FrameId::none;
   entry.is_generated = loaded.module == nullptr;
   if (symbol == nullptr) return found->second;
   entry.is_stub = symbol->kind == symbols::SymbolKind::plt_stub;

@@ -7,6 +7,7 @@
 #include "pmu/sampler/recorder.h"
 #include "pmu/translate/code/codegen_options.h"
 #include "pmu/translate/tools/function_facts.h"
+#include "pmu/translate/tools/own_sites.h"
 
 namespace tally::pmu::translate {
 
@@ -14,6 +15,9 @@ namespace tally::pmu::translate {
 class FunctionTable final : public FunctionMap {
  public:
   FunctionTable(Recorder* recorder, std::span<const std::string> region_names);
+
+  // Fills in FunctionFacts::is_own from now on.
+  void find_own_functions(OwnSites& sites) { own_sites_ = &sites; }
 
   Function function_at(Pid pid, Address address) override;
   const Functions& facts() const { return facts_; }
@@ -33,6 +37,7 @@ class FunctionTable final : public FunctionMap {
   std::span<const symbols::Vaddr> region_functions(symbols::Module& module, uint32_t region);
 
   Recorder* recorder_;
+  OwnSites* own_sites_ = nullptr;
   std::vector<std::string> region_names_;
   std::map<std::pair<const symbols::Module*, uint32_t>, std::vector<symbols::Vaddr>> region_functions_;
   ModuleCache modules_;

@@ -99,7 +99,8 @@ void InstructionProfile::ends(GuestThread& thread) {
     for (size_t i = 0; i < costs.size(); ++i) costs[i] = row.counts[*job_.events[i].portable];
     const auto taken =
         row.counts[Portable::branches] != 0 ? std::optional(row.counts[Portable::taken_branches]) : std::nullopt;
-    writer.add(trace::InstructionCost{thread_id, row.frame, row.counts[Portable::instructions], taken, costs});
+    writer.add(trace::InstructionCost{thread_id, recorder_.named_since(thread.task().pid(), row.frame),
+                                      row.counts[Portable::instructions], taken, costs});
   }
   for (const auto& [ends, count] : entry.mapped().edges) {
     // A thread that was killed between a call and its callee leaves -1.

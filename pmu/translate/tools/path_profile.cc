@@ -8,10 +8,13 @@ PathProfile::PathProfile(const Job& job, std::span<const size_t> indices, Superv
                          RegionTotals& regions)
     : job_(job),
       indices_(indices.begin(), indices.end()),
-      recorder_(job.software.exact == SoftwareSettings::Exact::paths ? job.recorder : nullptr),
+      recorder_(job.software.exact >= SoftwareSettings::Exact::lines ? job.recorder : nullptr),
       regions_(regions),
       functions_(recorder_, job.software.regions),
       context_{.functions = functions_.facts(), .regions_only = recorder_ == nullptr} {
+  if (recorder_ != nullptr && job.software.exact == SoftwareSettings::Exact::lines) {
+    functions_.find_own_functions(own_sites_.emplace(*recorder_, job.software.project_root));
+  }
   options.codegen.functions = &functions_;
   options.lazy_clocks = false;
   for (const size_t index : indices) context_.clocks.push_back(options.add_clock(*job.events[index].portable, false));
@@ -96,6 +99,11 @@ void PathProfile::describe(Measurement& measurement) {
 void PathProfile::begins(GuestThread& thread, GuestThread* parent) {
   CallTracker& tracker =
       trackers_.try_emplace(&thread, context_, processes_[thread.task().pid()].suspended).first->second;
+  if (own_sites_) {
+    tracker.tree().keep_only_own_sites([this, pid = thread.task().pid()](uint64_t return_address) {
+      return own_sites_->frame_at(pid, Address{return_address} - 1);
+    });
+  }
   if (parent != nullptr && parent->registers().sp() == thread.registers().sp()) {
     return tracker.continue_from(trackers_.at(parent), read_clocks(thread));
   }
@@ -153,7 +161,9 @@ void PathProfile::write_paths(GuestThread& thread, CallTree& tree) const {
   std::vector<trace::StackId> stacks = {trace::StackId::root, trace::StackId::truncated};
   std::vector<uint64_t> costs(job_.events.size());
   for (CallTree::Path path = CallTree::first_path; path < tree.size(); ++path) {
-    stacks.push_back(writer.intern_stack(stacks[tree[path].parent], functions_.facts()[tree[path].function].frame));
+    trace::StackId caller = stacks[tree[path].parent];
+    if (tree[path].site != trace::FrameId::none) caller = writer.intern_stack(caller, tree[path].site);
+    stacks.push_back(writer.intern_stack(caller, functions_.facts()[tree[path].function].frame));
     for (size_t i = 0; i < indices_.size(); ++i) costs[indices_[i]] = tree.costs(path)[i];
     writer.add(trace::PathCost{thread_id, stacks.back(), tree[path].calls, costs});
   }

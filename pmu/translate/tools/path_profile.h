@@ -47,6 +47,7 @@ class PathProfile final : public Instrument, public Observer {
   std::vector<size_t> indices_;
   Recorder* recorder_;  // null if only regions are wanted
   RegionTotals& regions_;
+  std::optional<OwnSites> own_sites_;
   FunctionTable functions_;
   CallTracker::Context context_;
   StackFunctions stack_functions_;

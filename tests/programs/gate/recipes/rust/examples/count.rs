@@ -1,0 +1,3 @@
+fn main() {
+    println!("{}", words::count(&"one two three ".repeat(2000)));
+}

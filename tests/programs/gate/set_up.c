@@ -1,0 +1,10 @@
+#include <tally/region.h>
+
+static volatile long sink;
+
+int main(void) {
+  for (long i = 0; i < SETUP; ++i) sink = i;
+  tally_region_begin("work");
+  for (long i = 0; i < WORK; ++i) sink = i;
+  tally_region_end();
+}
