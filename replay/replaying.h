@@ -9,8 +9,11 @@
 
 #include "core/error.h"
 #include "core/trace/writer.h"
-#include "pmu/observer.h"
 #include "replay/pinning.h"
+
+namespace tally::pmu {
+class ReplayedRun;
+}
 
 namespace tally::replay {
 
@@ -49,15 +52,13 @@ class Divergence : public Error {
 struct ReplayRequest {
   std::string simulation;     // the scenario whose hardware counter supplies the ticks, if any
   bool marks_output = false;  // puts the event's number before each line that the program writes
-  bool gives_ticks = false;   // Replay::tick will be asked
+  bool gives_ticks = false;   // Replay::run will be asked for them
 };
 
 struct Replay {
   std::vector<std::string> command;  // as it was recorded
   std::shared_ptr<pmu::translate::Controller> controller;
-  // For a thread that is stopped: its recorded ids, and the ticks that all threads have run.
-  std::function<std::pair<Pid, Tid>(pmu::Thread&)> ids;
-  std::function<uint64_t(pmu::Thread&)> tick;
+  pmu::ReplayedRun* run = nullptr;  // it lives as long as the controller
 };
 
 // A whole replay, for pmu::measure().
@@ -89,6 +90,7 @@ struct GdbService {
   std::optional<uint16_t> port;
   std::function<void(uint16_t)> on_listening;  // gets the port, which for 0 is a free one
   bool marks_output = false;
+  std::function<void(const std::string&)> on_warning;
 };
 
 // Replays up to there, and serves one gdb or lldb.

@@ -158,7 +158,8 @@ class ReplayCommand final : public Command {
       print_beside_program(fmt::format("Connect with: gdb -ex 'target remote 127.0.0.1:{}'\n", bound));
     };
     const auto port = port_ ? std::optional(static_cast<uint16_t>(*port_)) : std::nullopt;
-    replay::serve_gdb(path_, destination_, {port, announce, marks_output_});
+    const auto warn = [](const std::string& warning) { print_beside_program("Note: " + printable(warning) + "\n"); };
+    replay::serve_gdb(path_, destination_, {port, announce, marks_output_, warn});
   }
 
   void check_counter() const {
@@ -189,7 +190,9 @@ class ReplayCommand final : public Command {
     if (sampling_.given()) {
       sampling_.apply(job);
       check_events(job);
-      trace.emplace(trace_path_, pmu::make_trace_header(job, engines_.check(job)), job, sampling_.recorder_options());
+      pmu::RecorderOptions options = sampling_.recorder_options();
+      options.replayed = replay.run;
+      trace.emplace(trace_path_, pmu::make_trace_header(job, engines_.check(job)), job, options);
     }
     const pmu::Measurement measurement = engines_.measure(job);
     const StatView view{.palette = Palette::for_descriptor(STDERR_FILENO)};

@@ -149,6 +149,7 @@ void list_events(const std::string& path, std::optional<Pid> process,
                  const std::function<void(std::string_view)>& print) {
   Recording recording(path);
   EventLister(recording, process, print).list();
+  print(format_warning(recording));
 }
 
 }  // namespace tally::replay

@@ -5,7 +5,6 @@
 
 #include "core/escape.h"
 #include "core/files.h"
-#include "core/process/maps.h"
 
 namespace tally::replay {
 namespace {
@@ -58,6 +57,11 @@ std::string FileNames::library_list(std::span<const LoadedObject> objects) {
                        hex(object.link_map), hex({object.bias}), hex(object.dynamic_section), hex(object.name_space));
   }
   return xml + "</library-list-svr4>";
+}
+
+std::string FileNames::name_of(const process::MapEntry& mapping) {
+  const std::optional<FileId> file = file_of_copy(mapping.path);
+  return file ? name_of(*file, debugger_.recording().file(*file).path) : "";
 }
 
 const std::string& FileNames::name_of(FileId file, const std::string& usual_name) {

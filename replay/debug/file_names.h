@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/process/maps.h"
 #include "replay/debug/debugger.h"
 #include "replay/debug/loader_state.h"
 
@@ -21,6 +22,8 @@ class FileNames {
   std::string program_name();
   // The XML of qXfer:libraries-svr4. Empty until the loader has begun its list.
   std::string library_list(std::span<const LoadedObject> objects);
+  // For a mapping of the replayed process. Empty if it is not of a recorded file.
+  std::string name_of(const process::MapEntry& mapping);
   // The file that the debugger means by a name, which it may also have from elsewhere.
   std::optional<FileId> find(const std::string& name) const;
 

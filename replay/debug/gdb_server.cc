@@ -8,6 +8,7 @@
 #include "replay/debug/monitor.h"
 #include "replay/debug/served_files.h"
 #include "replay/debug/thread_locals.h"
+#include "replay/guest/mappings.h"
 #include "replay/x86_64/gdb_target.h"
 
 namespace tally::replay {
@@ -99,6 +100,9 @@ class GdbServer {
     if (packet == "fThreadInfo") return thread_ids();
     if (packet == "sThreadInfo") return "l";
     if (packet == "HostInfo" || packet == "ProcessInfo") return greet_lldb(packet == "ProcessInfo");
+    if (packet == "ShlibInfoAddr")
+      return loader().debug_slot() ? fmt::format("{:x}", loader().debug_slot()->value) : refused;
+    if (consume(packet, "MemoryRegionInfo:")) return describe_region({parse_unsigned(packet, 16).value_or(0)});
     if (consume(packet, "ThreadStopInfo")) return thread_stop_reply(packet);
     if (consume(packet, "Symbol:")) return thread_locals_.exchange_symbols(packet);
     if (consume(packet, "GetTLSAddr:"))
@@ -134,6 +138,19 @@ class GdbServer {
     debugger_.calls_can_map_memory = false;
     return fmt::format("{}triple:{};ostype:linux;endian:little;ptrsize:8;",
                        about_process ? fmt::format("pid:{:x};", raw(pid_)) : "", to_hex_digits(target_triple));
+  }
+
+  // The mapping at an address, or else the gap from there to the next. lldb finds the dynamic loader in this way.
+  std::string describe_region(Address address) {
+    const std::vector<process::MapEntry> maps = program_mappings(*debugger_.current_thread().thread);
+    const auto next = std::ranges::find_if(maps, [&](const auto& entry) { return address < entry.range.end; });
+    if (next == maps.end() || address < next->range.begin) {
+      const uint64_t end = next == maps.end() ? UINT64_MAX : next->range.begin.value;
+      return fmt::format("start:{:x};size:{:x};", address.value, end - address.value);
+    }
+    return fmt::format("start:{:x};size:{:x};permissions:{}{}{};name:{};", next->range.begin.value, next->range.size(),
+                       next->readable ? "r" : "", next->writable ? "w" : "", next->executable ? "x" : "",
+                       to_hex_digits(names_.name_of(*next)));
   }
 
   std::string run_monitor_command(const std::string& line) {
@@ -370,6 +387,7 @@ void serve_gdb(const std::string& path, const Destination& destination, const Gd
   const std::optional<uint16_t> port = service.port;
   std::unique_ptr<pmu::Alarm> keeper = port ? nullptr : keep_gdb_waiting();
   Recording recording(path);
+  if (const std::optional<std::string> warning = recording.warning()) service.on_warning(*warning);
   Debugger debugger(
       recording, destination,
       {.output = {port ? STDOUT_FILENO : STDERR_FILENO, STDERR_FILENO}, .marks_output = service.marks_output});

@@ -28,14 +28,14 @@ std::optional<Elf64_Phdr> LoaderState::segment(uint32_t type) const {
   return std::nullopt;
 }
 
-Address LoaderState::first_name_space() const {
+std::optional<Address> LoaderState::debug_slot() const {
   const std::optional<Elf64_Phdr> headers = segment(PT_PHDR);
   const std::optional<Elf64_Phdr> dynamic = segment(PT_DYNAMIC);
   if (!headers || !dynamic) return {};
   const Address start{auxiliary(AT_PHDR) - headers->p_vaddr + dynamic->p_vaddr};
   for (uint64_t offset = 0; offset < dynamic->p_memsz; offset += sizeof(Elf64_Dyn)) {
     const Elf64_Dyn entry = memory_.read_value<Elf64_Dyn>(start + offset).value_or(Elf64_Dyn{});
-    if (entry.d_tag == DT_DEBUG) return {entry.d_un.d_ptr};
+    if (entry.d_tag == DT_DEBUG) return start + offset + offsetof(Elf64_Dyn, d_un);
     if (entry.d_tag == DT_NULL) break;
   }
   return {};
@@ -45,7 +45,8 @@ std::vector<LoadedObject> LoaderState::objects() const {
   std::vector<LoadedObject> objects;
   // A program that is being debugged may have tied these lists into loops.
   std::set<Address> seen = {{}};
-  for (Address space = first_name_space(); seen.insert(space).second;) {
+  const Address first = memory_.read_value<Address>(debug_slot().value_or(Address{})).value_or(Address{});
+  for (Address space = first; seen.insert(space).second;) {
     const r_debug list = memory_.read_value<r_debug>(space).value_or(r_debug{});
     for (Address at = address_of(list.r_map); seen.insert(at).second;) {
       const std::optional<link_map> map = memory_.read_value<link_map>(at);

@@ -28,12 +28,13 @@ class LoaderState {
   std::optional<Elf64_Phdr> segment(uint32_t type) const;
   // 0 for a static program.
   Address loader_base() const { return {auxiliary(AT_BASE)}; }
+  // The word of the program's dynamic section in which the loader puts the address of its struct r_debug.
+  std::optional<Address> debug_slot() const;
   // The program comes first. There are none until the loader has begun its list.
   std::vector<LoadedObject> objects() const;
 
  private:
   uint64_t auxiliary(uint64_t type) const;
-  Address first_name_space() const;
 
   const process::Memory& memory_;
   std::string_view auxiliary_vector_;

@@ -98,6 +98,11 @@ std::string format_command(std::vector<std::string> arguments) {
   return join(arguments, " ");
 }
 
+std::string format_warning(const Recording& recording) {
+  const std::optional<std::string> warning = recording.warning();
+  return warning ? "Note: " + printable(*warning) + "\n" : "";
+}
+
 std::string format_processes(std::span<const RecordedProcess> processes) {
   std::string text;
   const auto add_line = [&](const auto&... cells) { text += fmt::format("{:>8} {:>8} {:>9}  {}\n", cells...); };
@@ -111,7 +116,7 @@ std::string format_processes(std::span<const RecordedProcess> processes) {
 
 std::string list_processes(const std::string& path) {
   Recording recording(path);
-  return format_processes(find_processes(recording, Timeline(recording)));
+  return format_processes(find_processes(recording, Timeline(recording))) + format_warning(recording);
 }
 
 }  // namespace tally::replay

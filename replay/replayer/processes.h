@@ -37,6 +37,8 @@ std::vector<std::string> arguments_of(const RecordedEvent& exec);
 
 // As it would be typed, and safe to print.
 std::string format_command(std::vector<std::string> arguments);
+// A line to end a listing with if the recording was cut short, and otherwise nothing.
+std::string format_warning(const Recording& recording);
 // The table of `tally replay --processes`.
 std::string format_processes(std::span<const RecordedProcess> processes);
 

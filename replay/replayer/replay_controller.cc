@@ -1,4 +1,5 @@
 #include "pmu/measurement.h"
+#include "pmu/sampler/recorder.h"
 #include "replay/replayer/recorded_labels.h"
 #include "replay/replayer/replayer.h"
 #include "replay/replaying.h"
@@ -6,7 +7,7 @@
 namespace tally::replay {
 namespace {
 
-class ReplayController final : public pmu::translate::Controller {
+class ReplayController final : public pmu::translate::Controller, public pmu::ReplayedRun {
  public:
   ReplayController(const std::string& path, const ReplayRequest& request)
       : simulation_(request.simulation),
@@ -20,8 +21,12 @@ class ReplayController final : public pmu::translate::Controller {
     labels_.note(recording_.event(0));
   }
 
-  std::pair<Pid, Tid> ids(const GuestThread& thread) const { return labels_.ids(thread.number()); }
-  uint64_t tick(GuestThread& thread) const { return labels_.tick(thread.number(), replayer_.ticks_of(thread)); }
+  std::pair<Pid, Tid> recorded_ids(pmu::Thread& thread) override { return labels_.ids(guest_of(thread).number()); }
+
+  uint64_t tick(pmu::Thread& thread) override {
+    GuestThread& guest = guest_of(thread);
+    return labels_.tick(guest.number(), replayer_.ticks_of(guest));
+  }
 
   const std::vector<std::string>& command() const { return recording_.start().command; }
 
@@ -53,6 +58,15 @@ class ReplayController final : public pmu::translate::Controller {
   }
 
  private:
+  // An observer may pass a view of a thread, with its registers of an earlier moment.
+  GuestThread& guest_of(pmu::Thread& thread) const {
+    if (auto* const guest = dynamic_cast<GuestThread*>(&thread)) return *guest;
+    for (const auto& [number, replayed] : replayer_.state().threads) {
+      if (&replayed.task() == &thread.task()) return *replayed.thread;
+    }
+    throw Error("an event belongs to no thread of the replay", "report it with 'tally bug-report'");
+  }
+
   std::string simulation_;
   Recording recording_;
   RecordedLabels labels_;
@@ -64,9 +78,7 @@ class ReplayController final : public pmu::translate::Controller {
 
 Replay open_replay(const std::string& path, const ReplayRequest& request) {
   const auto controller = std::make_shared<ReplayController>(path, request);
-  return {controller->command(), controller,
-          [controller](pmu::Thread& thread) { return controller->ids(dynamic_cast<GuestThread&>(thread)); },
-          [controller](pmu::Thread& thread) { return controller->tick(dynamic_cast<GuestThread&>(thread)); }};
+  return {controller->command(), controller, controller.get()};
 }
 
 }  // namespace tally::replay

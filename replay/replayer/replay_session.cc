@@ -10,6 +10,7 @@
 #include "core/text.h"
 #include "pmu/sampler/module_map.h"
 #include "pmu/sampler/recorder.h"
+#include "replay/replayer/processes.h"
 
 namespace tally::replay {
 namespace {
@@ -103,10 +104,11 @@ std::string describe_destination(const std::string& path, const Destination& des
   const Place place = find_place(recording, timeline, destination);
   ReplaySession session(recording, timeline, {.stops_at_ticks = true});
   ReplayThread& replayed = session.go_to(place);
-  return fmt::format("{}\nThe thread has run {} ticks and {} instructions.\n\n{}\nRegisters:\n{}\nStack:\n{}",
+  return fmt::format("{}\nThe thread has run {} ticks and {} instructions.\n\n{}\nRegisters:\n{}\nStack:\n{}{}",
                      describe_moment(session.replayer(), recording, timeline, replayed), group_digits(replayed.ticks),
                      group_digits(replayed.instructions), describe_source(*replayed.thread),
-                     describe_registers(replayed.thread->registers()), pmu::describe_stack(*replayed.thread));
+                     describe_registers(replayed.thread->registers()), pmu::describe_stack(*replayed.thread),
+                     format_warning(recording));
 }
 
 }  // namespace tally::replay

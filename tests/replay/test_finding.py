@@ -1,6 +1,7 @@
 """Finding the moment to look at."""
 
 import json
+import os
 import re
 import shlex
 import signal
@@ -99,6 +100,37 @@ def test_a_replay_counts_under_the_recorded_ids():
     ask("--json", "counts.json")
     with open("counts.json") as file:
         assert [str(row["pid"]) for row in json.load(file)["threads"]] == [row[0] for row in processes()]
+
+
+def traced(*options):
+    """The rows of the events view of a trace of the replay."""
+    ask(*options, "-o", "trace.tally")
+    return json.loads(tally("report", "trace.tally", "--view", "events", "--format", "json").stdout)["rows"]
+
+
+def test_events_of_a_trace_have_the_ticks_and_ids_of_the_list():
+    record_a_script()
+    listed = re.findall(r"^ *\d+ +(\d+) +(\d+)  system call exit_group", ask("--list"), re.M)
+    assert len(listed) == len(processes()) - 2
+    assert [(str(row["tick"]), str(row["tid"])) for row in traced("-e", "syscall:exit_group")] == listed
+
+
+@needs_gdb
+@pytest.mark.parametrize("event", ["write:balance", "call:deposit"])
+def test_the_tick_of_an_event_leads_gdb_to_it(event):
+    record("sh", "-c", f"/bin/true; {debuggee('account.c')} 50; true")
+    row = traced("-e", event)[30]
+    answers = debug("break deposit", "continue", "print amount", "when", options=["--to-tick", str(row["tick"])])
+    assert value(answers[2]) == 30 and answers[3].startswith(f"Tick {row['tick']},")
+    assert f"in thread {row['tid']} " in answers[3]
+
+
+def test_each_view_says_that_a_recording_was_cut_short():
+    record("sh", "-c", "sleep 0.3; head -c 4000000 /dev/urandom > /dev/null")
+    os.truncate("run.tally", os.path.getsize("run.tally") - 2_000_000)
+    for options in (["--list"], ["--processes"], ["--to-crash"]):
+        assert "run.tally is incomplete" in ask(*options)
+    assert "run.tally is incomplete" in tally("replay", "run.tally", "--gdb", input="").stderr
 
 
 def closing_commands(result):

@@ -118,7 +118,7 @@ def test_every_malformed_packet_gets_an_answer():
     dice = random.Random(1)
     starts = ["m", "Z", "z", "Z2,", "Hg", "Hc", "T", "qXfer:", "qXfer:auxv:read::", "vFile:", "vFile:open:",
               "qRcmd,", "X", "M", "P", "G", "p", "Z0,1,1;X", "qGetTLSAddr:", "qSymbol:", "QCatchSyscalls:",
-              "QPassSignals:", "qThreadStopInfo", ""]
+              "QPassSignals:", "qThreadStopInfo", "qMemoryRegionInfo:", ""]
     pieces = ["0", "1", "ffffffffffffffff", "-1", ",", ":", ";", "p", ".", "=", "zz"]
     requests = [dice.choice(starts) + "".join(dice.choices(pieces, k=dice.randrange(6))) for _ in range(500)]
     answers = packets(*requests, "?")

@@ -182,8 +182,9 @@ def test_lldb_goes_forwards():
     account("10")
     commands = ["breakpoint set -n deposit -c 'amount == 4'", "continue", "bt", "next", "p balance",
                 "breakpoint delete 1", "watchpoint set expression -s 8 -- &slots[16]", "continue",
-                "watchpoint delete 1", "continue"]
+                "watchpoint delete 1", "breakpoint set -n fflush", "continue", "breakpoint delete 2", "continue"]
     output = tally("replay", "run.tally", "--debug", "--debugger", "lldb", "--", "--no-lldbinit", "--batch",
                    *(word for command in commands for word in ("-o", command))).stdout
     assert "deposit(amount=4)" in output and "account`main" in output and re.search(r"\(long\) (\$0 = )?10\n", output)
-    assert re.search("new value: 0x0+10\n", output) and "exited with status = 0" in output
+    assert re.search("new value: 0x0+10\n", output) and re.search("libc.so.6`.*fflush", output)
+    assert "exited with status = 0" in output
