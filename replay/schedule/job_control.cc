@@ -16,6 +16,21 @@ bool has_pending(const ScheduledThread& thread, int signal) {
 
 }  // namespace
 
+void JobControl::launched(Pid pid) {
+  launched_ = pid;
+  suspension_.emplace();
+}
+
+void JobControl::forget(Pid pid) {
+  stopped_.erase(pid);
+  if (pid == launched_) suspension_.reset();
+}
+
+void JobControl::follow_launched(bool is_idle) {
+  const auto found = stopped_.find(launched_);
+  if (suspension_) suspension_->follow(found == stopped_.end() ? 0 : found->second, is_idle);
+}
+
 void JobControl::deliver_stop(ScheduledThread& thread, int signal) {
   thread.guest->supervisor().resume(*thread.guest, signal);
   std::optional<ThreadEvent> event = events_.next(thread.number);
@@ -23,16 +38,16 @@ void JobControl::deliver_stop(ScheduledThread& thread, int signal) {
   // The trap that follows names SIGTRAP if nothing has stopped: in an orphaned group, or if SIGCONT has come since.
   siginfo_t trap{};
   if (!event || ::ptrace(PTRACE_GETSIGINFO, raw(thread.task().tid()), nullptr, &trap) != 0) return;
-  if (trap.si_signo != SIGTRAP) stop(thread.pid, &thread);
+  if (trap.si_signo != SIGTRAP) stop(thread.pid, signal, &thread);
 }
 
 void JobControl::before_joining(ScheduledThread& thread) {
   // Then the stop begins only now, and the threads that came by earlier must do so again.
-  if (has_pending(thread, SIGSTOP)) stop(thread.pid, &thread);
+  if (has_pending(thread, SIGSTOP)) stop(thread.pid, SIGSTOP, &thread);
 }
 
-void JobControl::stop(Pid pid, const ScheduledThread* first) {
-  stopped_.insert(pid);
+void JobControl::stop(Pid pid, int signal, const ScheduledThread* first) {
+  stopped_[pid] = signal;
   for (const auto& [number, thread] : threads_.of_process(pid)) {
     // The kernel drops one that is pending. Sending it on later would end the stop.
     std::erase_if(thread->held, [](const siginfo_t& info) { return info.si_signo == SIGCONT; });
@@ -43,6 +58,7 @@ void JobControl::stop(Pid pid, const ScheduledThread* first) {
 
 void JobControl::resume(Pid pid) {
   if (stopped_.erase(pid) == 0) return;
+  follow_launched(false);
   for (const auto& [number, thread] : threads_.of_process(pid)) {
     thread->owes_stop = false;
     thread->may_have_signal = true;
@@ -54,7 +70,7 @@ void JobControl::resume(Pid pid) {
 bool JobControl::notice_continued() {
   const auto is_continued = [](const auto& entry) { return has_pending(*entry.second, SIGCONT); };
   bool found = false;
-  for (const Pid pid : std::vector(stopped_.begin(), stopped_.end())) {
+  for (const auto& [pid, signal] : std::map(stopped_)) {
     if (std::ranges::none_of(threads_.of_process(pid), is_continued)) continue;
     resume(pid);
     found = true;

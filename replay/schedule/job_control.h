@@ -3,6 +3,7 @@
 #pragma once
 
 #include "replay/schedule/run_queue.h"
+#include "replay/schedule/suspension.h"
 #include "replay/schedule/thread_table.h"
 
 namespace tally::replay {
@@ -12,13 +13,14 @@ class JobControl {
   JobControl(ThreadEvents& events, ThreadTable& threads, RunQueue& queue)
       : events_(events), threads_(threads), queue_(queue) {}
 
+  void launched(Pid pid);
   bool is_stopped(Pid pid) const { return stopped_.contains(pid); }
 
   // At a `signal` event whose action is to stop the process: delivers it. The thread can die meanwhile.
   void deliver_stop(ScheduledThread& thread, int signal);
   // The process has SIGSTOP pending. Nothing can keep that from a thread, not even during a call of Tally's own, so the
   // stop begins at once.
-  void expect_stop(Pid pid) { stop(pid, nullptr); }
+  void expect_stop(Pid pid) { stop(pid, SIGSTOP, nullptr); }
   // A thread of a stopped process is about to pass through the kernel.
   void before_joining(ScheduledThread& thread);
 
@@ -26,16 +28,20 @@ class JobControl {
   void resume(Pid pid);
   // Resumes the processes that have it pending, and returns whether there were any.
   bool notice_continued();
-  void forget(Pid pid) { stopped_.erase(pid); }
+  void forget(Pid pid);
+  // To be called now and then. It stops Tally too, if the shell should see the job stop.
+  void follow_launched(bool is_idle);
 
  private:
-  void stop(Pid pid, const ScheduledThread* first);
+  void stop(Pid pid, int signal, const ScheduledThread* first);
   void wake(const ScheduledThread& thread);
 
   ThreadEvents& events_;
   ThreadTable& threads_;
   RunQueue& queue_;
-  std::set<Pid> stopped_;
+  std::map<Pid, int> stopped_;  // with the signal
+  Pid launched_{};
+  std::optional<Suspension> suspension_;  // while that lives
 };
 
 }  // namespace tally::replay

@@ -2,18 +2,11 @@
 // never see them as the program made them. This follows each thread's own filters, and judges its calls beforehand.
 #pragma once
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-
-#include <memory>
-
 #include "core/process/task.h"
+#include "pmu/virtual/ptrace/seccomp_filters.h"
 #include "replay/syscalls/call.h"
 
 namespace tally::replay {
-
-// The verdict of a filter that the kernel has accepted.
-uint32_t run_filter(std::span<const sock_filter> filter, const seccomp_data& data);
 
 // Whether it would install a filter that hands calls to another thread. That one could never answer, since it does not
 // run while the caller sleeps in the kernel.
@@ -30,7 +23,7 @@ class Sandbox {
   // For a thread at the entry to that call.
   Verdict judge(const Call& call, process::Task& task) const;
   // Whether a changed call must be kept from the filters.
-  bool judges_by_filter() const { return filters_ != nullptr && !dispatch_; }
+  bool judges_by_filter() const { return !filters_.empty() && !dispatch_; }
 
   // After any call that was allowed. Returns whether the process's other threads now have these filters too.
   bool after_call(const Call& call, int64_t result, const process::Memory& memory);
@@ -39,19 +32,13 @@ class Sandbox {
   void after_exec() { dispatch_.reset(); }
 
  private:
-  struct Filter {
-    std::vector<sock_filter> program;
-    std::shared_ptr<const Filter> older;
-  };
   // PR_SET_SYSCALL_USER_DISPATCH.
   struct Dispatch {
     AddressRange exempt;
     Address selector;
   };
 
-  void add_filter(Address description, const process::Memory& memory);
-
-  std::shared_ptr<const Filter> filters_;
+  pmu::vpmu::SeccompFilters filters_;
   bool is_strict_ = false;
   std::optional<Dispatch> dispatch_;
 };

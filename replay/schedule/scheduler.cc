@@ -63,6 +63,7 @@ bool Scheduler::start() {
   if (!first) return false;
   events_.add(*first->thread);
   queue_.set_running(threads_.add(*first->thread).number);
+  signals_.jobs().launched(first->thread->task().pid());
   policy_.program_loaded(*first->thread);
   wakeups_.arm(watch_period, watch_period);
   return true;
@@ -98,6 +99,7 @@ void Scheduler::run_turn(ScheduledThread& thread) {
 
     std::optional<ThreadEvent> event = events_.next(thread.number);
     for (; event && event->kind == ThreadEvent::wakeup; event = events_.next(thread.number)) {
+      signals_.jobs().follow_launched(false);
       const bool has_news = !turn.end && signals_.notice_outside_signals();
       if (has_news || policy_.wants_progress()) Supervisor::interrupt(*thread.guest);
     }
@@ -232,6 +234,7 @@ bool Scheduler::sleep_until(std::optional<uint64_t> time, std::span<ScheduledThr
   while (!has_deaths_ && std::ranges::none_of(in_kernel, has_event)) {
     const uint64_t real_now = monotonic_now();
     if (real_now >= end) return true;
+    signals_.jobs().follow_launched(true);
     wakeups_.arm(std::min(end - real_now, watch_period), one_millisecond);
     if (!events_.collect() && (signals_.notice_outside_signals() || calls_.futexes().notice_outside_changes())) break;
   }

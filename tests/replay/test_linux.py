@@ -113,6 +113,18 @@ def test_ctrl_z_and_fg_in_an_interactive_shell(mode):
         assert re.fullmatch("(?s)42\n.*got word\n", again.stdout) and "Stopped" in again.stderr
 
 
+def test_ctrl_z_lets_the_program_tidy_up_before_tally_stops():
+    Path("editor").write_text("trap 'echo tidied; trap - TSTP; kill -TSTP $$; echo resumed' TSTP\n"
+                              "echo started; until read line; do :; done; echo got $line")
+    with Terminal("env", "PS1=ready>", "TERM=dumb", "HISTFILE=", "bash", "--norc", "-i") as shell:
+        shell.answer("ready>", f"{TALLY} record --replayable -o run.tally sh editor\n")
+        shell.answer("started", "\x1a")
+        shell.answer(r"(?s)tidied.*Stopped.*ready>", "fg\n")
+        shell.answer("resumed", "word\n")
+        shell.answer(r"(?s)got word.*ready>")
+    assert replay().stdout == "started\ntidied\nresumed\ngot word\n"
+
+
 def test_an_outsider_stops_and_continues_the_program():
     with started(TALLY, "record", "--replayable", "-o", "run.tally", "sh", "-c", "echo $$; read line; echo $line") as run:
         pid = int(run.stdout.readline())
