@@ -62,6 +62,12 @@ std::vector<process::SeccompRule> PtraceEmulator::syscalls() const {
   return {{SYS_ptrace}, {SYS_wait4, 2, __WALL}, {SYS_clone, 0, CLONE_UNTRACED}, {SYS_clone3}};
 }
 
+// Where other waits stop too, those of a tracer can tell of its tracees' stops.
+bool PtraceEmulator::wants_all(InterceptedThread& thread) const {
+  const auto first = tracees_.lower_bound({&thread, 0});
+  return first != tracees_.end() && first->first.first == &thread;
+}
+
 Verdict PtraceEmulator::entered(InterceptedThread& thread, Syscall& call) {
   const auto& arguments = call.arguments;
   if (stands_aside_ && (call.number == SYS_ptrace || call.number == SYS_wait4)) return {};
@@ -70,7 +76,8 @@ Verdict PtraceEmulator::entered(InterceptedThread& thread, Syscall& call) {
         {thread, static_cast<long>(arguments[0]), static_cast<int>(arguments[1]), arguments[2], arguments[3]});
   }
   if (call.number == SYS_wait4) return on_wait(thread, call);
-  make_traceable(thread, call);
+  if (call.number == SYS_waitid) throw unsupported(thread, "and then waitid");
+  if (call.number == SYS_clone || call.number == SYS_clone3) make_traceable(thread, call);
   return {};
 }
 
@@ -210,6 +217,8 @@ Verdict PtraceEmulator::on_wait(InterceptedThread& tracer, const Syscall& call) 
     const int id = entry->first.second;
     Tracee& tracee = entry->second;
     if (wanted != id && wanted != -1) continue;
+    // Such a wait is for a child, whose end the kernel reports with the true status.
+    if ((call.arguments[2] & __WALL) == 0 && (!tracee.news || tracee.thread == nullptr)) continue;
     has_news_coming = has_news_coming || tracee.news || wanted == id;
     if (!tracee.news || (tracee.thread != nullptr && !tracee.thread->is_held())) continue;
     const Address status{call.arguments[1]};

@@ -17,6 +17,7 @@ namespace tally::pmu {
 class PtraceEmulator final : public SyscallInterceptor {
  public:
   std::vector<process::SeccompRule> syscalls() const override;
+  bool wants_all(InterceptedThread& thread) const override;
   Verdict entered(InterceptedThread& thread, Syscall& call) override;
   int64_t exited(InterceptedThread& thread, const Syscall& call, int64_t result) override;
   void thread_started(InterceptedThread& thread, InterceptedThread* parent) override;

@@ -95,6 +95,7 @@ void CallRunner::set_timeout(ScheduledThread& thread) {
   } else if (timeout) {
     const uint64_t start = timeout->clock ? std::min(policy_.now(*timeout->clock), timeout->nanoseconds) : 0;
     call.deadline = policy_.now(CLOCK_MONOTONIC) + (timeout->nanoseconds - start);
+    call.is_overdue = timeout->nanoseconds == start;
   }
 }
 
@@ -154,7 +155,8 @@ bool CallRunner::try_futex(ScheduledThread& thread, bool first) {
     if (outcome.kind == Futexes::Outcome::finished) return answer(thread, outcome.result);
     if (outcome.kind == Futexes::Outcome::for_kernel) return try_in_kernel(thread);
   }
-  const bool expired = has_expired(thread);
+  // A short timeout passes while Tally looks at the call, and the other threads must still get their chance to wake it.
+  const bool expired = first ? thread.call.is_overdue : has_expired(thread);
   if (!expired && (thread.held.empty() || Futexes::takes_lock(call))) return false;
   futexes_.cancel(thread.number);
   if (thread.call.deadline) return answer(thread, expired ? -ETIMEDOUT : -EINTR);

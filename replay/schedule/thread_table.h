@@ -12,6 +12,7 @@ struct CallProgress {
   Call made;  // as the policy changed it
   Waiting waiting;
   std::optional<uint64_t> deadline;
+  bool is_overdue = false;  // its deadline had passed before it began
   uint64_t transferred = 0;
   bool signalled = false;     // a signal is pending for real, so the kernel's answer is final
   bool woke_another = false;  // through a futex

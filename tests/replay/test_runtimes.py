@@ -26,6 +26,14 @@ def test_a_threaded_java_program_gives_one_count():
 
 
 @with_java
+def test_a_threaded_java_program_replays():
+    run("javac", "-d", ".", PROGRAMS / "translate/Workers.java")
+    recorded = record(*JAVA, "-cp", ".", "Workers", timeout=100)
+    assert recorded.stdout == f"{3 * sum(len(str(number)) for number in range(100_000))}\n"
+    assert_replays(recorded)
+
+
+@with_java
 def test_java_passes_a_gate_that_allows_no_growth():
     run("javac", "-d", ".", PROGRAMS / "translate/Workers.java")
     Path("tally-gate.toml").write_text(f'[benchmark.version]\ncommand = {[*JAVA, "-version"]}\n'

@@ -41,6 +41,13 @@ def test_differences_are_faults(run, faults):
         f"suite/job/{fault} under stat, and pass natively" for fault in faults]
 
 
+def test_only_the_replay_counts_in_its_mode():
+    start = MODES["replay"].start
+    assert read("replay", f"{BOTH}{start}\n--- PASS: a", status=125) == {
+        "suite/job/a": "pass", "suite/job/(end)": "status 125"}
+    assert read("replay", BOTH, status=None) == {"suite/job/(end)": "timeout"}
+
+
 def test_an_entry_covers_only_its_tests_modes_and_outcomes_and_must_still_be_needed():
     def entry(**changes):
         fields = dict(tests=["*/b"], modes=["stat"], outcomes=["fail"], reason="why")

@@ -11,6 +11,7 @@ class Mode:
     run: str
     figures: str = ""
     start: str = ""
+    runs: int = 1  # of the command, at most. The limits on time grow with it
 
 
 NATIVE = "native"
@@ -23,5 +24,5 @@ MODES = {
     "deterministic": Mode('tally stat --deterministic $PASSED --json /tmp/counts.json -- "$@"', "cat /tmp/counts.json"),
     # A replay checks itself against the recording, and ends with the recorded status only if it has not diverged.
     "replay": Mode(f'tally record --replayable -o /tmp/run.tally -- "$@"\necho "{REPLAY_STARTS}"\n'
-                   "tally replay /tmp/run.tally --json /tmp/counts.json", "cat /tmp/counts.json", REPLAY_STARTS),
+                   "tally replay /tmp/run.tally --json /tmp/counts.json", "cat /tmp/counts.json", REPLAY_STARTS, 3),
 }

@@ -56,7 +56,7 @@ def shell_words(job: Job, mode: Mode) -> list[str]:
     variables = VARIABLES | job.variables
     script = (f"PASSED={shlex.quote(' '.join(f'--env={name}' for name in variables))}\n"
               f"{mode.run}\nstatus=$?\n{mode.figures or ':'} >/tmp/figures.json\nexit $status")
-    return ["prlimit", f"--cpu={CPU_LIMIT}", "--core=0",
+    return ["prlimit", f"--cpu={CPU_LIMIT * mode.runs}", "--core=0",
             "env", "--ignore-environment", "--default-signal", "--chdir", job.expand(job.directory),
             "XDG_CACHE_HOME=/mnt/cache", "TALLY_LOG=off", *(f"{name}={value}" for name, value in variables.items()),
             "sh", "-fc", f"set -- {job.expand(job.command).strip()}\n{script}"]
@@ -72,7 +72,7 @@ def run_job(job: Job, mode: Mode, stage: Path, log: Path, time_limit: float) -> 
                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output, umask=0o022)
         # Popen.wait() would not tell the CPU time. The death of unshare ends all in the namespace.
         with open(os.pidfd_open(process.pid), "rb", buffering=0) as ending:
-            ready = select.select([ending, STOPPED], [], [], time_limit)[0]
+            ready = select.select([ending, STOPPED], [], [], time_limit * mode.runs)[0]
         in_time = ending in ready
         if not in_time:
             os.kill(process.pid, signal.SIGKILL)
