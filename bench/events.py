@@ -1,18 +1,25 @@
 #!/usr/bin/python3
-"""How fast rare events are recorded with their stacks, how much room each takes, and what a command costs at least."""
+"""How fast events are recorded with their stacks, how much room each takes, and what a command costs at least."""
 
+import contextlib
 import json
+import os
 import re
 import shutil
-from collections.abc import Callable
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import five
 import harness
-from harness import Command, Timing, print_table, ratio, seconds
+from harness import Command, Timing, print_table, seconds, slowdown
 
 EVENTS = 50_000
+FREQUENT = 10_000_000
 RUNS = 3
+PTRACE = ["--engine", "ptrace"]
+RATE_COLUMNS = ["Event", "Made", "Recorded", "Events a second", "CPU time", "Bytes an event"]
 MODES = {"call:rare": "calls", "write:g": "calls", "page-faults": "faults", "syscall:getppid": "syscalls",
          "signal:USR1": "signals"}
 
@@ -27,8 +34,8 @@ class Peer:
     recorded: Callable[[Timing], int]
 
 
-def record(event: str, *command: str | Path) -> Command:
-    return [harness.tally(), "record", "-e", event, "-o", f"{event}.tally", "--", *command]
+def record(event: str, *command: str | Path, options: Sequence[str] = ()) -> Command:
+    return [harness.tally(), "record", "-e", event, *options, "-o", f"{event}.tally", "--", *command]
 
 
 def recorded(event: str) -> int:
@@ -60,8 +67,9 @@ def rate_row(tool: str, event: str, made: int, kept: int, timing: Timing, file: 
             Path(file).stat().st_size / kept]
 
 
-def throughput(program: Path) -> None:
-    results = harness.compare({event: record(event, program, mode, str(EVENTS)) for event, mode in MODES.items()}, RUNS)
+def stopping_events(program: Path) -> None:
+    results = harness.compare({event: record(event, program, mode, str(EVENTS), options=PTRACE)
+                               for event, mode in MODES.items()}, RUNS)
     others = {peer.event: peer for peer in peers(program) if shutil.which(peer.name)}
     rows = []
     for event, timing in results.items():
@@ -69,19 +77,74 @@ def throughput(program: Path) -> None:
         if peer := others.get(event):
             theirs = harness.run([*peer.prefix, program, MODES[event], str(peer.events)])
             rows.append(rate_row(peer.name, event, peer.events, peer.recorded(theirs), theirs, "peer.out"))
-    print("Whole commands; the targets are 30,000 events a second and 20 bytes an event. Starting the program takes\n"
-          "some page faults too.\n")
-    print_table(["Event", "Made", "Recorded", "Events a second", "CPU time", "Bytes an event"], rows)
+    print("With a stop at each event, as whole commands. Starting the program takes some page faults too.\n")
+    print_table(RATE_COLUMNS, rows)
+
+
+@contextlib.contextmanager
+def busy_cpus() -> Iterator[None]:
+    spinners = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in os.sched_getaffinity(0)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+def uftrace_row(program: Path) -> list[object]:
+    """It patches every function, and its log of entries and exits implies each call's stack."""
+    events = FREQUENT // 10
+    timing = harness.run(["uftrace", "record", "--no-libcall", "-P", ".", "-d", "peer.data", program, "calls",
+                          str(events)])
+    report = harness.run(["uftrace", "report", "-d", "peer.data", "--output-fields=call"]).stdout
+    kept = int(re.findall(r"(\d+) +rare$", report, re.M)[0])
+    size = sum(file.stat().st_size for file in Path("peer.data").iterdir())
+    return ["call:rare, uftrace", events, kept, round(kept / timing.wall), seconds(timing.cpu), size / kept]
+
+
+def frequent_events(program: Path) -> None:
+    cases = {"call:rare": ("call:rare", []), "call:rare --values": ("call:rare", ["--values"]),
+             "write:g": ("write:g", []), "write:g --values": ("write:g", ["--values"])}
+    rows = []
+    for load, context in {"": contextlib.nullcontext, ", every CPU busy": busy_cpus}.items():
+        for name, (event, options) in cases.items():
+            with context():
+                timing = harness.compare({name: record(event, program, "calls", str(FREQUENT), options=options)}, RUNS)
+            rows.append(rate_row(f"tally{load}", name, FREQUENT, recorded(event), timing[name], f"{event}.tally"))
+    if shutil.which("uftrace"):
+        rows.append(uftrace_row(program))
+    print("Frequent events with their stacks, as whole commands, with --engine auto.\n")
+    print_table(RATE_COLUMNS, rows)
+
+
+def on_sqlite() -> None:
+    command = five.workloads()["sqlite"]
+    ways: dict[str, Command] = {"stat": [harness.tally(), "stat", "--", *command]}
+    for event in ("call:malloc", "call:malloc --engine translate", "write:optind --engine translate",
+                  "access:optind --engine translate"):
+        ways[f"stat -e {event}"] = [harness.tally(), "stat", "-e", *event.split(), "--", *command]
+    ways["record -e call:malloc"] = record("call:malloc", *command)
+    for way in ways.values():
+        harness.fill_cache(way)
+    results = harness.compare({"the program alone": command, **ways}, runs=9)
+    print(f"sqlite3, which calls malloc {recorded('call:malloc'):,} times.\n")
+    print_table(["Command", "Time", "Over native", "Over stat"],
+                [[name, seconds(r.wall), slowdown(r, results["the program alone"]), slowdown(r, results["stat"])]
+                 for name, r in results.items()])
 
 
 def between_events() -> None:
     command: Command = ["lua5.4", harness.WORKLOADS / "sort.lua"]
     events = "call:fopen,write:optind,syscall:openat"
-    results = harness.compare({"the program alone": command, f"record -e {events}": record(events, *command)}, RUNS)
-    native = results["the program alone"].wall
-    print("A program that computes, and has few events.\n")
-    print_table(["Command", "Time", "Ratio"],
-                [[name, seconds(r.wall), ratio(r.wall, native)] for name, r in results.items()])
+    results = harness.compare({"the program alone": command,
+                               f"stat -e {events}": [harness.tally(), "stat", "-e", events, "--", *command],
+                               f"record -e {events}": record(events, *command),
+                               "record --engine ptrace, which samples on a timer":
+                               record("cpu-clock", *command, options=PTRACE)}, runs=9)
+    print("A program that computes, and has about ten events.\n")
+    print_table(["Command", "Time", "Over native"],
+                [[name, seconds(r.wall), slowdown(r, results["the program alone"])] for name, r in results.items()])
 
 
 def fixed_cost(program: Path) -> None:
@@ -93,7 +156,7 @@ def fixed_cost(program: Path) -> None:
         "record -e call:malloc, sqlite3": record("call:malloc", "sqlite3", ":memory:", "select 1"),
         "report of that trace": [harness.tally(), "report", "call:malloc.tally"],
     }, runs=9)
-    print("A program that ends at once; the target is 100 ms.\n")
+    print("A program that ends at once.\n")
     print_table(["Command", "Time", "CPU time"],
                 [[name, seconds(r.wall), seconds(r.cpu)] for name, r in results.items()])
 
@@ -102,7 +165,9 @@ def main() -> None:
     with harness.scratch_directory():
         # perf can watch only a fixed address.
         program = harness.compile_program(harness.WORKLOADS / "events.c", "-no-pie")
-        throughput(program)
+        frequent_events(program)
+        stopping_events(program)
+        on_sqlite()
         between_events()
         fixed_cost(program)
 

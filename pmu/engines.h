@@ -15,6 +15,8 @@ using HardwareJudge = std::function<Offer(const events::Event&)>;
 std::unique_ptr<Engine> make_perf_engine(HardwareJudge judge);
 // Program-level events, from probes, watchpoints and system call stops. It observes under any driver.
 std::unique_ptr<Engine> make_ptrace_engine();
+// Samples time under ptrace, for where perf_event_open is forbidden. Its name is ptrace too.
+std::unique_ptr<Engine> make_timer_engine();
 // Runs a program natively under ptrace, with probes as breakpoints.
 std::unique_ptr<Driver> make_ptrace_driver();
 // Binary translation. With no arguments it needs no Zydis, and lacks a few old AMD instructions and the addresses of

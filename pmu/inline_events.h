@@ -12,6 +12,12 @@ struct UnwindRule;
 
 namespace tally::pmu {
 
+#if defined(__x86_64__)
+inline constexpr bool host_has_inline_events = true;
+#else
+inline constexpr bool host_has_inline_events = false;
+#endif
+
 // What an observer needs of each execution of a probe, or each access to a watched range: a set of these bits.
 // With none, a probe's executions are only counted.
 using InlineNeeds = uint8_t;

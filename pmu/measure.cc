@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "pmu/conditions.h"
+#include "pmu/inline_events.h"
 #include "pmu/marked_programs.h"
 #include "pmu/modelled_alternative.h"
 #include "pmu/perf/settings.h"
@@ -62,11 +63,27 @@ const Engine* choose_engine(const Job& job, size_t index, const Toolkit& toolkit
               remedy.empty() ? "see 'tally events' for what each engine has on this host" : remedy);
 }
 
+const Engine* translating_engine(const Toolkit& toolkit) {
+  const auto found = std::ranges::find_if(toolkit.engines, &Engine::serves_software_settings);
+  return found == toolkit.engines.end() ? nullptr : found->get();
+}
+
+// Whether the job is to find calls, lines or accesses in a program that it launches, and nothing that translating the
+// program would change.
+bool suits_inline_events(const Job& job) {
+  const auto is_found_inline = [](const events::Event& event) {
+    using Kind = events::ProgramEvent::Kind;
+    return event.program->kind != Kind::syscall && event.program->kind != Kind::signal;
+  };
+  return host_has_inline_events && !job.target.pid && !job.target.whole_system &&
+         std::ranges::all_of(job.events, survives_instrumentation) && std::ranges::any_of(job.events, is_found_inline);
+}
+
 // The one that runs the program, if any. It may have no event to supply.
 const Engine* software_engine(const Job& job, const std::vector<const Engine*>& engines, const Toolkit& toolkit) {
-  for (const auto& engine : toolkit.engines) {
-    if (job.software.needs_translation() && engine->serves_software_settings()) return engine.get();
-  }
+  const Engine* const translator = translating_engine(toolkit);
+  const bool is_named = translator != nullptr && job.engine == translator->name() && suits_inline_events(job);
+  if (translator != nullptr && (job.software.needs_translation() || is_named)) return translator;
   const auto found = std::ranges::find_if(engines, &Engine::is_software);
   return found == engines.end() ? nullptr : *found;
 }
@@ -167,14 +184,23 @@ Measurement measure(const Job& job, const Toolkit& toolkit) {
   UntracedDriver untraced;
   if (driver == nullptr) driver = interest.needs_tracer() ? toolkit.tracing_driver.get() : &untraced;
 
+  // Events that turn out to be frequent are cheaper in the translator, which stands by.
+  Successor* successor = nullptr;
+  const Engine* const translator = translating_engine(toolkit);
+  if (software == nullptr && translator != nullptr && job.engine == "auto" && suits_inline_events(job)) {
+    successor = meters.emplace_back(translator->meter(job, {}))->successor(observers);
+  }
+
   if (software != nullptr && toolkit.before_software_run) toolkit.before_software_run(job, *software);
   const uint64_t start = monotonic_now();
-  result.exit_status = driver->run(job.target, observers);
+  result.exit_status =
+      successor != nullptr ? driver->run_before(*successor, job.target, observers) : driver->run(job.target, observers);
   result.wall_time = monotonic_now() - start;
   observers.finished();
   // The slowest engine comes last, and has the best claim on the order and names of the threads.
   for (const auto& meter : std::views::reverse(meters)) meter->read(result);
-  mark_disturbed(job, engines, software, interest.code, result);
+  mark_disturbed(job, engines, software, interest.code && std::ranges::any_of(engines, &Engine::probes_program),
+                 result);
   add_default_conditions(job.target, result);
   return result;
 }

@@ -28,6 +28,7 @@ pmu::Toolkit default_toolkit() {
   pmu::Toolkit toolkit;
   toolkit.engines.push_back(pmu::make_perf_engine(checks::judge_hardware));
   toolkit.engines.push_back(pmu::make_ptrace_engine());
+  toolkit.engines.push_back(pmu::make_timer_engine());
   toolkit.engines.push_back(
       pmu::make_translate_engine(pmu::translate::decode_by_zydis, pmu::translate::accesses_by_zydis));
   toolkit.engines.push_back(pmu::make_step_engine());
@@ -39,7 +40,8 @@ pmu::Toolkit default_toolkit() {
 }
 
 void EngineOptions::declare(Options& options) {
-  options.choice("--engine", "ENGINE", engine_, {"auto", "perf", "translate", "step"}, "What does the counting");
+  options.choice("--engine", "ENGINE", engine_, {"auto", "perf", "ptrace", "translate", "step"},
+                 "What does the counting");
   options.list("--region", "FUNC", regions_, "Also count this function apart, with all that it calls");
   options.text("--model", "CACHES", model_, "The caches of the model-* events, as in l1d=48K/12,ll=2M/16,line=64");
   options.flag("--no-cache", no_cache_, "Neither read nor write the translation cache");

@@ -195,6 +195,7 @@ std::optional<uint64_t> Tracer::meet_deadlines() {
     });
     next = orphans_->deadline();
   }
+  if (wakeup_) next = std::min(next.value_or(UINT64_MAX), *wakeup_);
   return alarms_.empty() ? next : std::min(next.value_or(UINT64_MAX), alarms_.begin()->first);
 }
 
@@ -261,6 +262,7 @@ bool Tracer::pump(int options) {
     const std::optional<uint64_t> deadline = meet_deadlines();
     report = options == WNOHANG ? waiter_.poll(tasks_.size()) : waiter_.wait(tasks_.size(), deadline);
     if (!report && (options == WNOHANG || !deadline || monotonic_now() < *deadline)) return false;
+    if (!report && wakeup_ && *wakeup_ <= monotonic_now()) return false;
   }
   const auto [tid, status] = *report;
   if (const auto known = tasks_.find(tid); known != tasks_.end()) {

@@ -66,6 +66,8 @@ class Tracer {
   void put_back(const Stop& stop) { ready_.push_front(stop); }
   // Interrupts a task at a time of monotonic_now(), unless it stops before then. Of several times, the earliest holds.
   void interrupt_at(Task& task, uint64_t time);
+  // From that time on, wait() gives Stop::wakeup sooner than block.
+  void set_wakeup(std::optional<uint64_t> time) { wakeup_ = time; }
 
   std::vector<Task*> tasks() const;
   // The wait status of the launched or attached process, once it has gone.
@@ -95,6 +97,7 @@ class Tracer {
   std::vector<std::unique_ptr<Task>> dead_;
   std::set<std::pair<Pid, Tid>> exiting_;  // those that have reached their last stop
   std::set<std::pair<uint64_t, Task*>> alarms_;
+  std::optional<uint64_t> wakeup_;
   Waiter waiter_;
   Orphans orphan_policy_{};
   std::optional<OrphanWatch> orphans_;  // once the launched process has gone

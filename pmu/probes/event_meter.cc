@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/log.h"
 #include "core/text.h"
 #include "pmu/probes/blame.h"
 #include "pmu/sampler/recorder.h"
@@ -36,8 +37,12 @@ uint64_t period_of(const Job& job, size_t index) {
   return job.records() && index < job.periods.size() ? job.periods[index] : 1;
 }
 
-EventMeter::EventMeter(const Job& job, std::vector<Subject> subjects)
-    : job_(job), search_(std::move(subjects)), seen_(job.events.size()), uncertain_(job.events.size()) {
+EventMeter::EventMeter(const Job& job, std::vector<Subject> subjects, std::optional<Offer> no_debug_registers)
+    : job_(job),
+      search_(std::move(subjects)),
+      seen_(job.events.size()),
+      uncertain_(job.events.size()),
+      no_debug_registers_(std::move(no_debug_registers)) {
   for (const Subject& subject : search_.subjects()) {
     if (subject.kind == Subject::Kind::page_fault) page_faults_ = &subject;
   }
@@ -45,6 +50,7 @@ EventMeter::EventMeter(const Job& job, std::vector<Subject> subjects)
 
 Interest EventMeter::interest() const {
   Interest interest{.threads = true, .code = job_.recorder != nullptr};
+  if (job_.recorder != nullptr) interest.stack_depth = job_.recorder->depth_limit();
   for (const Subject& subject : search_.subjects()) {
     interest.code |= subject.needs_search() || subject.is_watch();
     if (subject.kind == Subject::Kind::syscall) interest.syscalls.push_back(subject.number);
@@ -68,7 +74,8 @@ void EventMeter::thread_started(Thread& thread, Thread* parent) {
   }
   followed.loaded = parent != nullptr;
   Followed& added = threads_[&task] = std::move(followed);
-  if (parent != nullptr) arm(task.tid(), added);
+  note_driver(thread, added);
+  if (parent != nullptr) arm(thread, added);
 }
 
 void EventMeter::program_loaded(Thread& thread) {
@@ -80,6 +87,7 @@ void EventMeter::program_loaded(Thread& thread) {
   const auto adopt = [&](Followed& followed) {
     followed.program = program;
     followed.excursions = {};
+    followed.stacks.reset();
     followed.loaded = true;
   };
   adopt(caller);
@@ -90,7 +98,7 @@ void EventMeter::program_loaded(Thread& thread) {
     }
   }
   if (interest().code) program->load(thread, attaching);
-  attaching ? arm_all(*program) : arm(task.tid(), caller);
+  attaching ? arm_all(thread, *program) : arm(thread, caller);
   first_start_.reset();
   if (programs_++ != 0 || search_.first_missing() == nullptr) return;
   if (attaching) require_subjects(*program, true);
@@ -111,16 +119,116 @@ void EventMeter::require_subjects(const Program& program, bool attaching) const 
 
 void EventMeter::code_changed(Thread& thread) {
   Program& program = *threads_.at(&thread.task()).program;
-  const std::vector<Watchpoint> before = program.watchpoints();
-  program.update(thread);
-  if (program.watchpoints() != before) arm_all(program);
+  const std::vector<Program::Watch> before = program.watches();
+  const ModuleMap::Changes changes = program.update(thread);
+  if (program.watches() != before) arm_all(thread, program);
+  if (thread.inline_events() == nullptr || (changes.added.empty() && changes.removed.empty())) return;
+  // Generated code, or another module, may have been where a new module is.
+  thread.inline_events()->forget_frames(thread);
+  for (auto& [task, followed] : threads_) {
+    if (followed.program.get() == &program) followed.stacks.reset();
+  }
 }
 
 void EventMeter::probe_hit(Thread& thread, Address address) {
   Followed& followed = threads_.at(&thread.task());
   if (address == first_start_) require_subjects(*followed.program, false);
-  for (const Subject* subject : followed.program->hit(thread, address, followed.excursions)) {
+  std::vector<const Subject*> happened;
+  followed.program->pass(address, thread.registers().sp(), followed.excursions, happened);
+  followed.program->follow_resolvers(thread, address, followed.excursions);
+  for (const Subject* subject : happened) {
     occur(thread, followed, {.event = subject->event});
+    note_stop(thread, *subject);
+  }
+}
+
+void EventMeter::note_stop(Thread& thread, const Subject& subject) {
+  if (is_in_line_ || !stop_rate_.note_stop(thread.task().pid(), subject.is_watch())) return;
+  const bool is_free_to_choose = host_has_inline_events && job_.engine == "auto" && !job_.target.pid;
+  if (!is_free_to_choose || thread.ask_for_inline_events(false) || std::exchange(has_hinted_, true)) return;
+  log_line(
+      fmt::format("{} is frequent, and the program stops at each; in a run of its own with --engine translate, it "
+                  "would not",
+                  subject.label));
+}
+
+void EventMeter::note_driver(Thread& thread, Followed& followed) {
+  followed.in_line = thread.inline_events();
+  if (followed.in_line == nullptr) return;
+  followed.thread = &thread;
+  is_in_line_ = true;
+}
+
+void EventMeter::driver_changed(Thread& thread) {
+  Followed& followed = threads_.at(&thread.task());
+  disarm(followed);
+  note_driver(thread, followed);
+  followed.program->plant_probes(thread);
+  if (first_start_) thread.add_probe(*first_start_);
+  arm(thread, followed);
+}
+
+void EventMeter::probe_counted(Thread& thread, Address address, uint64_t times) {
+  Followed& followed = threads_.at(&thread.task());
+  for (const Subject* subject : followed.program->counted_at(address)) followed.row->values[subject->event] += times;
+}
+
+void EventMeter::events_logged(Thread& thread, std::span<const LoggedEvent> events) {
+  Followed& followed = threads_.at(&thread.task());
+  const Program& program = *followed.program;
+  shared_columns_.reset();
+  for (const LoggedEvent& logged : events) {
+    happened_.clear();
+    if (logged.kind == LoggedEvent::probe) program.pass(logged.instruction, logged.sp, followed.excursions, happened_);
+    if (logged.kind == LoggedEvent::access) {
+      const Program::Watch* const watch = program.watch_at(logged.watch, logged.address);
+      if (watch != nullptr && !program.is_set_up_by_loader(*watch, logged.instruction)) {
+        happened_.push_back(watch->subject);
+      }
+    }
+    for (const Subject* subject : happened_) occur_in_line(thread, followed, logged, *subject);
+  }
+  if (!samples_.empty()) job_.recorder->record(samples_);
+  samples_.clear();
+}
+
+void EventMeter::occur_in_line(Thread& thread, Followed& followed, const LoggedEvent& logged, const Subject& subject) {
+  ++followed.row->values[subject.event];
+  if (job_.recorder == nullptr) return;
+  const uint64_t period = period_of(job_, subject.event);
+  if (period == 1 || ++seen_[subject.event] % period == 0) {
+    samples_.emplace_back(describe(thread, followed, logged, subject)).weight = period;
+  } else if (logged.unwind_from != nullptr) {
+    describe(thread, followed, logged, subject);  // so that the thread need not stop for this stack again
+  }
+}
+
+trace::Sample EventMeter::describe(Thread& thread, Followed& followed, const LoggedEvent& logged,
+                                   const Subject& subject) {
+  Recorder& recorder = *job_.recorder;
+  if (!shared_columns_) shared_columns_ = {.thread = recorder.thread_id(thread), .tick = recorder.tick(thread)};
+  for (auto other = threads_.begin(); !followed.stacks && other != threads_.end(); ++other) {
+    if (other->second.program == followed.program) followed.stacks = other->second.stacks;
+  }
+  if (!followed.stacks) followed.stacks = std::make_shared<LoggedStacks>(recorder, followed.program->space());
+
+  trace::Sample sample = *shared_columns_;
+  sample.event = static_cast<uint16_t>(subject.event);
+  sample.time = logged.time;
+  sample.stack = followed.stacks->stack_of(thread, logged);
+  if (sample.tick) *sample.tick -= logged.ticks_ago;
+  if (logged.kind != LoggedEvent::access) return sample;
+  sample.data_address = logged.address.value;
+  // All of a named variable is one object.
+  const Program::Watch& watch = *followed.program->watch_at(subject.event, logged.address);
+  sample.data = followed.stacks->data_at(thread, watch.owner.first != nullptr ? watch.range.begin : logged.address);
+  return sample;
+}
+
+void EventMeter::accesses_missed(Thread& thread) {
+  for (const Program::Watch& watch : threads_.at(&thread.task()).program->watches()) {
+    search_.note_gap(*watch.subject,
+                     "the program ran a gather, a scatter or a masked store that the translate engine cannot follow");
   }
 }
 
@@ -173,8 +281,53 @@ void EventMeter::record(Thread& thread, Occurrence occurrence) {
   job_.recorder->record(thread, occurrence);
 }
 
-void EventMeter::arm(Tid tid, Followed& followed) {
-  const std::vector<Watchpoint> wanted = followed.program->watchpoints();
+std::optional<Error> EventMeter::needs_inline_watches(const Program& program) const {
+  if (program.watches().empty()) return std::nullopt;
+  const Program::Watch& last = program.watches().back();
+  const std::string remedy = host_has_inline_events && !job_.target.pid ? "give --engine translate, or " : "";
+  if (no_debug_registers_) {
+    return Error(fmt::format("cannot follow {}: {}", last.subject->label, no_debug_registers_->reason),
+                 remedy + no_debug_registers_->remedy);
+  }
+  if (program.watchpoints().size() <= debug_registers) return std::nullopt;
+  return Error(
+      fmt::format("cannot watch the {} bytes of {}: the CPU has {} hardware watchpoints, each for 8 aligned bytes",
+                  group_digits(last.range.size()), last.subject->label, debug_registers),
+      remedy + "watch fewer variables in one run, or a part of one, as VAR+OFFSET/LENGTH");
+}
+
+bool EventMeter::awaits_translator(Thread& thread, const Program& program) const {
+  if (thread.inline_events() != nullptr) return false;
+  std::optional<Error> shortfall = needs_inline_watches(program);
+  if (shortfall && !thread.ask_for_inline_events(true)) throw std::move(*shortfall);
+  return shortfall.has_value();
+}
+
+void EventMeter::arm(Thread& thread, Followed& followed) {
+  if (!awaits_translator(thread, *followed.program)) set_watches(thread.task().tid(), followed);
+}
+
+void EventMeter::arm_all(Thread& thread, const Program& program) {
+  if (awaits_translator(thread, program)) return;
+  for (auto& [task, followed] : threads_) {
+    if (followed.program.get() == &program) set_watches(task->tid(), followed);
+  }
+}
+
+void EventMeter::set_watches(Tid tid, Followed& followed) {
+  if (followed.in_line != nullptr) {
+    std::vector<WatchedRange> ranges;
+    for (const Program::Watch& watch : followed.program->watches()) {
+      ranges.push_back({.range = watch.range,
+                        .id = static_cast<uint32_t>(watch.subject->event),
+                        .reads_too = watch.subject->kind == Subject::Kind::access,
+                        .may_be_stack = watch.may_be_stack,
+                        .needs = watch.subject->needs});
+    }
+    followed.in_line->watch(*followed.thread, ranges);
+  }
+  const std::vector<Watchpoint> wanted =
+      followed.in_line != nullptr ? std::vector<Watchpoint>() : followed.program->watchpoints();
   if (!followed.triggers) {
     if (wanted.empty() && page_faults_ == nullptr) return;
     followed.triggers.emplace(tid, (wanted.empty() ? *page_faults_ : subject_of(wanted.front().event)).label);
@@ -184,12 +337,6 @@ void EventMeter::arm(Tid tid, Followed& followed) {
     if (std::ranges::count(wanted, old) == 0) followed.row->values[old.event] += followed.triggers->unwatch(old);
   }
   for (const Watchpoint& watchpoint : wanted) followed.triggers->watch(watchpoint, subject_of(watchpoint.event).label);
-}
-
-void EventMeter::arm_all(const Program& program) {
-  for (auto& [task, followed] : threads_) {
-    if (followed.program.get() == &program) arm(task->tid(), followed);
-  }
 }
 
 // The totals of these events are the kernel's, and the Recorder compares them with what reached the trace.
@@ -211,7 +358,9 @@ void EventMeter::take_hits(Thread& thread, Followed& followed) {
     const Blame blame = assign_blame(thread, *hit, followed.program->space());
     const bool repeats = followed.put_off.take_repeat(*hit) ||
                          std::any_of(hits.begin(), hit, [&](const auto& other) { return is_same_access(*hit, other); });
-    if (repeats || (hit->watchpoint && followed.program->is_set_up_by_loader(*hit->watchpoint, blame.instruction))) {
+    const Program::Watch* const watch =
+        hit->watchpoint ? followed.program->watch_at(event, hit->watchpoint->address) : nullptr;
+    if (repeats || (watch != nullptr && followed.program->is_set_up_by_loader(*watch, blame.instruction))) {
       --followed.row->values[event];
       continue;
     }
@@ -221,6 +370,7 @@ void EventMeter::take_hits(Thread& thread, Followed& followed) {
                   .instruction = blame.instruction,
                   .data_address = hit->address,
                   .instruction_only = !blame.registers});
+    if (watch != nullptr) note_stop(thread, *watch->subject);
   }
 }
 
@@ -235,6 +385,9 @@ void EventMeter::read(Measurement& measurement) {
     }
   }
   for (const Subject& subject : search_.subjects()) {
+    if (is_in_line_ && (subject.needs_search() || subject.is_watch())) {
+      measurement.counts[subject.event].engine = "translate";
+    }
     if (period_of(job_, subject.event) > 1) measurement.counts[subject.event].quality = Quality::sampled;
     if (std::optional<std::string> gap = search_.gap_in(subject)) {
       measurement.counts[subject.event].quality = Quality::incomplete;

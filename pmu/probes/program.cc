@@ -20,8 +20,14 @@ void Program::load(Thread& thread, bool running) {
   start_ = {auxiliary(AT_ENTRY).value_or(0)};
   program_ = owner_of(start_);
   if (const Address base{auxiliary(AT_BASE).value_or(0)}) loader_ = owner_of(base);
+  if (loader_ && loader_->first != nullptr) {
+    const auto& segments = loader_->first->segments();
+    loader_range_ = {{segments.front().address + loader_->second},
+                     {segments.back().address + segments.back().memory_size + loader_->second}};
+  }
   for (const Subject& subject : search_->subjects()) {
-    if (subject.is_watch() && !subject.needs_search()) add_watch(subject, {}, {subject.offset}, *subject.length);
+    if (!subject.is_watch() || subject.needs_search()) continue;
+    watches_.push_back({&subject, {{subject.offset}, Address{subject.offset} + *subject.length}});
   }
   add_modules(thread, space_.loaded_modules());
   if (!running) return;
@@ -32,14 +38,15 @@ void Program::load(Thread& thread, bool running) {
   }
 }
 
-void Program::update(Thread& thread) {
-  const ModuleMap::Changes changes = space_.update(thread);
+ModuleMap::Changes Program::update(Thread& thread) {
+  ModuleMap::Changes changes = space_.update(thread);
   for (const auto& [module, bias] : changes.removed) forget({module, bias});
   for (const AddressRange& range : thread.remapped().value_or(std::vector<AddressRange>{{{0}, {UINT64_MAX}}})) {
     suspend_probes(thread, range);
     revive_probes(thread, range);
   }
   add_modules(thread, changes.added);
+  return changes;
 }
 
 void Program::add_modules(Thread& thread, std::span<const symbols::LoadedModule> modules) {
@@ -111,7 +118,7 @@ Role Program::role_of(const Owner& owner) const {
 void Program::forget(const Owner& owner) {
   loaded_.erase(owner);
   std::erase_if(matches_, [&](const Match& match) { return match.owner == owner; });
-  std::erase_if(watchpoints_, [&](const auto& watchpoint) { return watchpoint.second == owner; });
+  std::erase_if(watches_, [&](const Watch& watch) { return watch.owner == owner; });
 }
 
 void Program::search(Thread& thread, const Owner& owner, const Subject& subject) {
@@ -123,13 +130,13 @@ void Program::search(Thread& thread, const Owner& owner, const Subject& subject)
   const Findings& found = search_->find(subject, *module, role_of(owner), has_match);
   if (!found.empty()) matches_.push_back({&subject, owner, found.is_private});
   for (const auto& [place, times] : found.places) {
-    add_probe(thread, {place + bias}, {Probe::place, &subject, owner, times});
+    add_probe(thread, {place + bias}, {Probe::place, &subject, owner, times, subject.needs});
   }
   for (const symbols::Symbol& symbol : found.symbols) {
     if (subject.is_watch()) {
       add_variable(subject, owner, symbol);
     } else if (symbol.kind == symbols::SymbolKind::ifunc) {
-      add_probe(thread, {symbol.address + bias}, {Probe::resolver, &subject, owner});
+      add_probe(thread, {symbol.address + bias}, {Probe::resolver, &subject, owner, 1, needs::stop});
     } else {
       add_function(thread, {symbol.address + bias}, subject);
     }
@@ -144,19 +151,29 @@ void Program::add_probe(Thread& thread, Address address, const Probe& probe) {
     return;
   }
   probes_[address].insert(probe);
-  thread.add_probe(address);
+  plant(thread, address, probe);
+}
+
+void Program::plant(Thread& thread, Address address, const Probe& probe) {
+  InlineEvents* const in_line = thread.inline_events();
+  in_line != nullptr ? in_line->add_probe(thread, address, probe.needs) : thread.add_probe(address);
 }
 
 // A loop can begin at a function's first instruction. Its jumps get probes too, so that a round is no call.
 void Program::add_function(Thread& thread, Address address, const Subject& subject) {
   const Owner owner = owner_of(address);
-  add_probe(thread, address, {Probe::entry, &subject, owner});
   const auto& [module, bias] = owner;
   const symbols::Symbol* function = module != nullptr ? module->function_at(address.value - bias) : nullptr;
-  if (function == nullptr || function->address + bias != address.value) return;
-  for (const LoopBack& jump : jumps_to_start(module->bytes_at(function->address, function->size))) {
-    add_probe(thread, address + jump.offset, {Probe::loop_back, &subject, owner});
-    if (jump.fall_through) add_probe(thread, address + *jump.fall_through, {Probe::loop_exit, &subject, owner});
+  const bool is_whole = function != nullptr && function->address + bias == address.value;
+  const std::vector<LoopBack> jumps =
+      is_whole ? jumps_to_start(module->bytes_at(function->address, function->size)) : std::vector<LoopBack>();
+  // Only the order in which they are passed tells a round from a call, so these cannot just be counted.
+  const auto entry_needs = static_cast<InlineNeeds>(subject.needs | (jumps.empty() ? 0 : needs::log));
+  add_probe(thread, address, {Probe::entry, &subject, owner, 1, entry_needs});
+  for (const LoopBack& jump : jumps) {
+    add_probe(thread, address + jump.offset, {Probe::loop_back, &subject, owner, 1, needs::log});
+    if (!jump.fall_through) continue;
+    add_probe(thread, address + *jump.fall_through, {Probe::loop_exit, &subject, owner, 1, needs::log});
   }
 }
 
@@ -202,65 +219,81 @@ void Program::add_variable(const Subject& subject, const Owner& owner, const sym
   if (variable.size != 0 && (subject.offset >= size || length > size - subject.offset)) {
     throw Error(fmt::format("{}: '{}' has only {} bytes", subject.label, subject.name, size), "name a range within it");
   }
-  add_watch(subject, owner, {variable.address + owner.second + subject.offset}, length);
+  constexpr uint64_t smallest_stack = 1024;
+  const Address begin{variable.address + owner.second + subject.offset};
+  watches_.push_back({&subject, {begin, begin + length}, owner, variable.size == 0 || size >= smallest_stack});
 }
 
-void Program::add_watch(const Subject& subject, const Owner& owner, Address address, uint64_t length) {
-  const bool reads_too = subject.kind == Subject::Kind::access;
-  const auto pieces = cover(subject.event, {address, address + length}, reads_too, debug_registers + 1);
-  for (const Watchpoint& piece : pieces) watchpoints_[piece] = owner;
-  if (watchpoints_.size() <= debug_registers) return;
-  throw Error(
-      fmt::format("cannot watch the {} bytes of {}: the CPU has {} hardware watchpoints, each for 8 aligned bytes",
-                  group_digits(length), subject.label, debug_registers),
-      "watch fewer variables in one run, or a part of one, as VAR+OFFSET/LENGTH");
+void Program::plant_probes(Thread& thread) const {
+  for (const auto& [address, probes] : probes_) {
+    for (const Probe& probe : probes) plant(thread, address, probe);
+  }
 }
 
-std::vector<const Subject*> Program::hit(Thread& thread, Address address, Excursions& excursions) {
-  std::vector<const Subject*> happened;
+void Program::pass(Address address, Address sp, Excursions& excursions, std::vector<const Subject*>& happened) const {
   const auto found = probes_.find(address);
-  if (found == probes_.end()) return happened;
-  const process::Registers registers = thread.registers();
+  if (found == probes_.end()) return;
   const bool is_entry = found->second.begin()->kind == Probe::entry;
-  const bool looped = is_entry && excursions.loops.erase(registers.sp()) != 0;
+  const bool looped = is_entry && !excursions.loops.empty() && excursions.loops.erase(sp) != 0;
+  for (const Probe& probe : found->second) {
+    if (probe.kind == Probe::place || (probe.kind == Probe::entry && !looped)) {
+      happened.insert(happened.end(), probe.times, probe.subject);
+    }
+    if (probe.kind == Probe::loop_exit) excursions.loops.erase(sp);
+    if (probe.kind == Probe::loop_back) excursions.loops.insert(sp);
+  }
+}
+
+std::vector<const Subject*> Program::counted_at(Address address) const {
+  std::vector<const Subject*> subjects;
+  const auto live = probes_.find(address);
+  const auto dormant = dormant_.find(address);
+  if (live == probes_.end() && dormant == dormant_.end()) return subjects;
+  for (const Probe& probe : live != probes_.end() ? live->second : dormant->second.probes) {
+    if (probe.kind <= Probe::place) subjects.insert(subjects.end(), probe.times, probe.subject);
+  }
+  return subjects;
+}
+
+void Program::follow_resolvers(Thread& thread, Address address, Excursions& excursions) {
+  const auto found = probes_.find(address);
+  if (found == probes_.end()) return;
+  const process::Registers registers = thread.registers();
   for (const Probe& probe : std::vector(found->second.begin(), found->second.end())) {
-    switch (probe.kind) {
-      case Probe::entry:
-      case Probe::place:
-        if (probe.kind == Probe::place || !looped) happened.insert(happened.end(), probe.times, probe.subject);
-        break;
-      case Probe::loop_exit: excursions.loops.erase(registers.sp()); break;
-      case Probe::loop_back: excursions.loops.insert(registers.sp()); break;
-      case Probe::resolver:
-        if (const auto caller = return_address(registers, thread.task().memory())) {
-          excursions.resolutions.push_back({probe.subject, *caller});
-          add_probe(thread, *caller, {Probe::resolver_return, probe.subject, owner_of(*caller)});
-        } else {
-          search_->note_gap(*probe.subject, "the result of its resolver could not be seen");
-        }
-        break;
-      case Probe::resolver_return:
-        for (auto& waiting = excursions.resolutions; !waiting.empty() && waiting.back().returns_to == address;) {
-          add_implementation(thread, {registers.result()}, *waiting.back().subject);
-          waiting.pop_back();
-        }
-        break;
+    if (probe.kind == Probe::resolver) {
+      if (const auto caller = return_address(registers, thread.task().memory())) {
+        excursions.resolutions.push_back({probe.subject, *caller});
+        add_probe(thread, *caller, {Probe::resolver_return, probe.subject, owner_of(*caller), 1, needs::stop});
+      } else {
+        search_->note_gap(*probe.subject, "the result of its resolver could not be seen");
+      }
+    }
+    if (probe.kind != Probe::resolver_return) continue;
+    for (auto& waiting = excursions.resolutions; !waiting.empty() && waiting.back().returns_to == address;) {
+      add_implementation(thread, {registers.result()}, *waiting.back().subject);
+      waiting.pop_back();
     }
   }
-  return happened;
+}
+
+const Program::Watch* Program::watch_at(size_t event, Address address) const {
+  const auto found = std::ranges::find_if(
+      watches_, [&](const Watch& watch) { return watch.subject->event == event && watch.range.contains(address); });
+  return found != watches_.end() ? &*found : nullptr;
 }
 
 std::vector<Watchpoint> Program::watchpoints() const {
-  std::vector<Watchpoint> all;
-  all.reserve(watchpoints_.size());
-  for (const auto& [watchpoint, owner] : watchpoints_) all.push_back(watchpoint);
-  return all;
+  std::set<Watchpoint> all;
+  for (const Watch& watch : watches_) {
+    const bool reads_too = watch.subject->kind == Subject::Kind::access;
+    const auto pieces = cover(watch.subject->event, watch.range, reads_too, debug_registers + 1);
+    all.insert(pieces.begin(), pieces.end());
+  }
+  return {all.begin(), all.end()};
 }
 
-bool Program::is_set_up_by_loader(const Watchpoint& watchpoint, Address instruction) const {
-  const auto found = watchpoints_.find(watchpoint);
-  const bool is_named = found != watchpoints_.end() && found->second.first != nullptr;
-  return is_named && loader_ && found->second != *loader_ && owner_of(instruction) == *loader_;
+bool Program::is_set_up_by_loader(const Watch& watch, Address instruction) const {
+  return loader_range_.contains(instruction) && watch.owner.first != nullptr && watch.owner != loader_;
 }
 
 }  // namespace tally::pmu::probes

@@ -22,27 +22,46 @@ struct Excursions {
 
 class Program {
  public:
+  using Owner = std::pair<symbols::Module*, uint64_t>;  // a module and its bias
+
+  struct Watch {
+    const Subject* subject = nullptr;
+    AddressRange range;
+    Owner owner;  // with no module for a raw address
+    bool may_be_stack = true;
+
+    bool operator==(const Watch&) const = default;
+  };
+
   explicit Program(Search& search) : search_(&search), space_(search.modules()) {}
 
   // At exec, or on attaching to a program that is `running` already.
   void load(Thread& thread, bool running);
-  void update(Thread& thread);
+  ModuleMap::Changes update(Thread& thread);
   // The driver cannot vouch for the probe at this address.
   void note_missed(Address address) const;
-  // The subjects that happen at a probe.
-  std::vector<const Subject*> hit(Thread& thread, Address address, Excursions& excursions);
+  // For a driver that has just taken over.
+  void plant_probes(Thread& thread) const;
+  // Appends the subjects that happen when a thread passes a probe with that stack pointer.
+  void pass(Address address, Address sp, Excursions& excursions, std::vector<const Subject*>& happened) const;
+  // Those that happen each time at a probe that was only counted, even if its code has gone since.
+  std::vector<const Subject*> counted_at(Address address) const;
+  // For a thread that is stopped at a probe: finds out what the resolvers of IFUNCs choose.
+  void follow_resolvers(Thread& thread, Address address, Excursions& excursions);
 
   const ModuleMap& space() const { return space_; }
+  const std::vector<Watch>& watches() const { return watches_; }
+  // The watch of that event which holds an address; null if it has gone.
+  const Watch* watch_at(size_t event, Address address) const;
+  // What the debug registers need for all the watches, or one more than there are registers.
   std::vector<Watchpoint> watchpoints() const;
   // Whether this is the dynamic loader zeroing or relocating a named variable of another module.
-  bool is_set_up_by_loader(const Watchpoint& watchpoint, Address instruction) const;
+  bool is_set_up_by_loader(const Watch& watch, Address instruction) const;
 
   // Where the program itself starts, once its libraries are loaded; nothing if it has no dynamic loader.
   std::optional<Address> start_after_loading() const { return loader_ ? std::optional(start_) : std::nullopt; }
 
  private:
-  using Owner = std::pair<symbols::Module*, uint64_t>;  // a module and its bias
-
   struct Probe {
     // Those at one address are handled in this order.
     enum Kind { entry, place, loop_exit, loop_back, resolver, resolver_return };
@@ -51,6 +70,7 @@ class Program {
     const Subject* subject = nullptr;
     Owner owner;
     size_t times = 1;
+    InlineNeeds needs = 0;
 
     auto operator<=>(const Probe&) const = default;
   };
@@ -76,22 +96,23 @@ class Program {
   void note_missed(const std::set<Probe>& probes, std::string_view why) const;
   void search(Thread& thread, const Owner& owner, const Subject& subject);
   void add_probe(Thread& thread, Address address, const Probe& probe);
+  static void plant(Thread& thread, Address address, const Probe& probe);
   void add_function(Thread& thread, Address address, const Subject& subject);
   void add_implementation(Thread& thread, Address address, const Subject& subject);
   void add_bound_implementations(Thread& thread, const Subject& subject, Address resolver);
   void add_variable(const Subject& subject, const Owner& owner, const symbols::Symbol& variable);
-  void add_watch(const Subject& subject, const Owner& owner, Address address, uint64_t length);
 
   Search* search_;
   ModuleMap space_;
   Address start_;
   Owner program_;
   std::optional<Owner> loader_;
+  AddressRange loader_range_;
   std::set<Owner> loaded_;
   std::vector<Match> matches_;
   std::map<Address, std::set<Probe>> probes_;
   std::map<Address, Dormant> dormant_;
-  std::map<Watchpoint, Owner> watchpoints_;
+  std::vector<Watch> watches_;
 };
 
 }  // namespace tally::pmu::probes

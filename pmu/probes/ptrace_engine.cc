@@ -21,13 +21,21 @@ std::optional<Offer> refusal_of_kernel(const perf_event_attr& attr) {
   return Offer::none(failure.cause, failure.remedy);
 }
 
+std::optional<Offer> refusal_of_debug_registers() {
+  return refusal_of_kernel(perf::make_breakpoint_attr(Address{0x10000}, 1, perf::Watch::write));
+}
+
+// The translator needs no debug registers. Whether it is to run the program is known only later.
 std::optional<Offer> refusal_of_watch(const Job& job, size_t index) {
+  if (host_has_inline_events && !job.target.pid && (job.engine == "auto" || job.engine == "translate")) {
+    return std::nullopt;
+  }
   const auto earlier = std::ranges::count_if(std::span(job.events).first(index), takes_watchpoint);
   if (static_cast<size_t>(earlier) >= probes::debug_registers) {
     return Offer::none(fmt::format("the CPU has {} hardware watchpoints, and all are taken", probes::debug_registers),
                        "watch the other variables in another run");
   }
-  return refusal_of_kernel(perf::make_breakpoint_attr(Address{0x10000}, 1, perf::Watch::write));
+  return refusal_of_debug_registers();
 }
 
 class PtraceEngine final : public Engine {
@@ -60,8 +68,13 @@ class PtraceEngine final : public Engine {
   std::unique_ptr<Meter> meter(const Job& job, std::vector<size_t> indices) const override {
     std::vector<probes::Subject> subjects;
     subjects.reserve(indices.size());
-    for (const size_t index : indices) subjects.push_back(probes::parse_subject(job.events[index], index));
-    return std::make_unique<probes::EventMeter>(job, std::move(subjects));
+    for (const size_t index : indices) {
+      probes::Subject& subject = subjects.emplace_back(probes::parse_subject(job.events[index], index));
+      if (job.records()) subject.needs |= needs::log | needs::stack;
+    }
+    const bool watches = std::ranges::any_of(subjects, &probes::Subject::is_watch);
+    return std::make_unique<probes::EventMeter>(job, std::move(subjects),
+                                                watches ? refusal_of_debug_registers() : std::nullopt);
   }
 };
 

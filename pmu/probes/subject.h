@@ -3,6 +3,7 @@
 
 #include "core/types.h"
 #include "events/event.h"
+#include "pmu/inline_events.h"
 
 namespace tally::pmu::probes {
 
@@ -19,6 +20,7 @@ struct Subject {
   long number = 0;      // of a line, system call or signal
   uint64_t offset = 0;  // within the variable or, with no name, from address 0
   std::optional<uint64_t> length;
+  InlineNeeds needs = 0;  // of each occurrence, from a driver that finds it with no stop
 
   bool is_watch() const { return kind == Kind::write || kind == Kind::access; }
   // Whether it is found by looking in the program's modules.

@@ -57,25 +57,34 @@ class TimingCommand {
 
 class PtraceDriver final : public Driver {
  public:
+  explicit PtraceDriver(ptrace::Ticker* ticker) : ticker_(ticker) {}
+
+  int run_before(Successor& successor, const Target& target, Observer& observer) override {
+    return ptrace::Session(observer, ticker_, &successor).launch(target.command);
+  }
+
   int run(const Target& target, Observer& observer) override {
     if (target.whole_system) throw Error("the whole system cannot be traced", "name a command, or a process with -p");
-    if (!target.pid) return ptrace::Session(observer).launch(target.command);
+    if (!target.pid) return ptrace::Session(observer, ticker_).launch(target.command);
     // A session that attaches needs a thread that ends with it.
-    return std::async(std::launch::async, attach, std::cref(target), std::ref(observer)).get();
+    return std::async(std::launch::async, [&] { return attach(target, observer); }).get();
   }
 
  private:
-  static int attach(const Target& target, Observer& observer) {
+  int attach(const Target& target, Observer& observer) const {
     const process::StopSignals signals(std::nullopt);
     std::optional<TimingCommand> timer;
     if (!target.command.arguments.empty()) timer.emplace(target.command);
-    ptrace::Session(observer).attach(*target.pid);
+    ptrace::Session(observer, ticker_).attach(*target.pid);
     return timer ? timer->finish() : 0;
   }
+
+  ptrace::Ticker* ticker_;
 };
 
 }  // namespace
 
-std::unique_ptr<Driver> make_ptrace_driver() { return std::make_unique<PtraceDriver>(); }
+std::unique_ptr<Driver> make_ptrace_driver() { return std::make_unique<PtraceDriver>(nullptr); }
+std::unique_ptr<Driver> ptrace::make_ticking_driver(Ticker& ticker) { return std::make_unique<PtraceDriver>(&ticker); }
 
 }  // namespace tally::pmu

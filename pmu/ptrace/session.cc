@@ -8,11 +8,11 @@
 #include <algorithm>
 #include <set>
 
+#include "core/clock.h"
 #include "core/log.h"
 #include "core/process/remote_syscalls.h"
 #include "core/process/stop_request.h"
 #include "core/process/syscall_result.h"
-#include "core/signals.h"
 #include "pmu/probes/triggers.h"
 #include "pmu/tracing/dumpable.h"
 #include "pmu/tracing/ptrace_emulator.h"
@@ -73,7 +73,12 @@ bool can_be_left_asleep(TracedThread& thread) {
 
 }  // namespace
 
-Session::Session(Observer& observer) : observer_(observer), interest_(observer.interest()) {
+Session::Session(Observer& observer, Ticker* ticker, Successor* successor)
+    : observer_(observer),
+      interest_(observer.interest()),
+      ticker_(ticker),
+      successor_(successor),
+      tracer_(successor != nullptr ? successor->tracer() : own_tracer_.emplace()) {
   interceptors_.add(std::make_unique<PtraceEmulator>());
 }
 
@@ -110,7 +115,11 @@ int Session::launch(process::Command command) {
   // Not when attaching: the process would stay dumpable after we had gone.
   interceptors_.add(std::make_unique<DumpableFlag>());
   filtered_ = filters_allowed();
-  if (filtered_) {
+  if (filtered_ && successor_ != nullptr) {
+    handover_.emplace(*successor_, threads_);
+    interceptors_.add(successor_->interceptor());
+    command.before_exec.push_back(successor_->stop_at_syscalls(syscall_rules()));
+  } else if (filtered_) {
     command.before_exec.push_back(process::stop_at_syscalls(syscall_rules()));
   } else {
     explain("seccomp filters are forbidden here, so the program may stop at more system calls");
@@ -126,8 +135,37 @@ int Session::launch(process::Command command) {
   first.syscall = SYS_execve;
   observer_.thread_started(first, nullptr);
   resume(first);
-  while (const auto stop = tracer_.wait()) handle(*stop);
+  while (const auto stop = next_stop()) {
+    handle(*stop);
+    if (hand_over_if_due()) break;
+  }
   return process::shell_status(tracer_.root_status().value_or(0));
+}
+
+std::optional<Stop> Session::next_stop() {
+  std::optional<uint64_t> wakeup = handover_ ? handover_->deadline() : std::nullopt;
+  if (ticker_ != nullptr && !leaving_) {
+    if (monotonic_now() >= ticker_->next_tick()) ticker_->tick();
+    wakeup = ticker_->next_tick();
+  }
+  tracer_.set_wakeup(wakeup);
+  std::optional<Stop> stop = tracer_.wait();
+  tracer_.set_wakeup(std::nullopt);
+  return stop;
+}
+
+bool Session::hand_over_if_due() {
+  if (!handover_ || !handover_->deadline()) return false;
+  if (handover_->is_ready(awaited_)) {
+    for (auto& [task, thread] : threads_) {
+      if (!thread.ended && &thread == *thread.space->threads.begin()) code_.check_breakpoints(thread);
+    }
+    handover_->complete();
+    return true;
+  }
+  if (monotonic_now() < handover_->deadline()) return false;
+  for (TracedThread* thread : handover_->give_up()) resume(*thread);
+  return false;
 }
 
 void Session::adopt_threads(Pid pid) {
@@ -164,7 +202,7 @@ void Session::attach(Pid pid) {
     }
     do {
       if (process::stop_requested() || tracer_.root_status()) begin_leaving();
-      if (awaited_ != 0) handle(tracer_.wait().value());
+      if (awaited_ != 0) handle(next_stop().value());
       if (awaited_ == 0) end_sleepers();
     } while (awaited_ != 0);
   } catch (const Error&) {
@@ -179,6 +217,7 @@ TracedThread& Session::add_thread(process::Task& task, const std::shared_ptr<Tra
                                   TracedThread* parent) {
   TracedThread& thread = threads_.try_emplace(&task, task, space).first->second;
   thread.takes_probes = !leaving_;
+  if (handover_) thread.handover = &*handover_;
   set_awaited(thread, true);
   thread.connect(interceptors_, [this, &thread] { resume(thread); });
   interceptors_.thread_started(thread, parent);
@@ -226,10 +265,11 @@ void Session::handle(const Stop& stop) {
     case Stop::seccomp:
       if (!thread.syscall) guarded([&] { on_syscall_entry(thread, true); });
       break;
-    case Stop::spawned: on_spawn(thread, *stop.child); break;
+    case Stop::spawned: on_spawn(thread, stop); break;
     case Stop::exec:
       move_to_new_space(thread);
       thread.resumption = {};
+      thread.is_vfork_child = false;
       thread.syscall = SYS_execve;
       break;
     case Stop::exiting:
@@ -258,7 +298,7 @@ void Session::resume(TracedThread& thread, int signal) {
   for (const auto deadline : {thread.wait.deadline(), thread.throttle.deadline()}) {
     if (deadline) tracer_.interrupt_at(thread.traced, *deadline);
   }
-  if (leaving_) thread.traced.interrupt();
+  if (leaving_ || (handover_ && handover_->wants_stopped(thread))) thread.traced.interrupt();
   if (thread.needs_step()) {
     thread.stepping = true;
     thread.traced.resume(Resume::step, signal);
@@ -344,6 +384,8 @@ void Session::on_interrupt(TracedThread& thread) {
   hide_our_wakeup(thread);
   thread.throttle.end_if_due(thread.traced);
   if (leaving_) return leave(thread);
+  if (handover_ && handover_->gather(thread)) return;
+  if (ticker_ != nullptr && !thread.ended) guarded([&] { ticker_->interrupted(thread); });
   thread.park_if_held();
   resume(thread);
 }
@@ -406,13 +448,15 @@ void Session::on_syscall_exit(TracedThread& thread) {
   }
 }
 
-void Session::on_spawn(TracedThread& parent, process::Task& task) {
+void Session::on_spawn(TracedThread& parent, const Stop& stop) {
+  process::Task& task = *stop.child;
   if (!parent.syscall) parent.syscall = unknown_syscall;
   const bool shares_memory = &task.memory() == &parent.traced.memory();
   const std::shared_ptr<TracedSpace> space =
       shares_memory ? parent.space : std::make_shared<TracedSpace>(*parent.space);
   if (!shares_memory) space->threads.clear();
   TracedThread& child = add_thread(task, space, &parent);
+  child.is_vfork_child = stop.vfork;
   parent.throttle.spawned(parent.traced, task);
   if (!shares_memory) {
     child.space->breakpoints.apply_to_child(task);
@@ -427,6 +471,7 @@ void Session::on_spawn(TracedThread& parent, process::Task& task) {
 
 void Session::end(TracedThread& thread) {
   set_awaited(thread, false);
+  if (handover_) handover_->forget(thread);
   thread.stop_intercepting();
   if (std::exchange(thread.ended, true)) return;
   if (thread.space->threads.empty()) guarded([&] { code_.check_breakpoints(thread); });
@@ -466,15 +511,8 @@ void Session::leave(TracedThread& thread) {
   process::Task& task = thread.traced;
   // The kernel stops it again when we have gone.
   task.override_group_stop();
-  // An interrupt overtakes a pending signal, and those that we caused must not be left behind.
-  const uint64_t pending = status_signals(task.tid(), {"SigPnd"}) & ~task.blocked_signals();
-  if ((pending & (signal_bit(SIGTRAP) | signal_bit(probes::trigger_signal))) != 0) {
-    task.resume();
-    return;
-  }
-  thread.delay.end(task);
-  thread.throttle.end(task);
-  thread.leave_slot();
+  if (thread.runs_on_to_own_signal()) return;
+  thread.stand_clear();
   end(thread);
   Breakpoints& breakpoints = thread.space->breakpoints;
   if (breakpoints.has_slots() && thread.space->threads.empty()) {

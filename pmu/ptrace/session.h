@@ -11,13 +11,15 @@
 #include <exception>
 #include <map>
 
-#include "pmu/ptrace/code_follower.h"
+#include "pmu/ptrace/handover.h"
+#include "pmu/ptrace/ticker.h"
 
 namespace tally::pmu::ptrace {
 
 class Session {
  public:
-  explicit Session(Observer& observer);
+  // A successor is only for launch().
+  Session(Observer& observer, Ticker* ticker, Successor* successor = nullptr);
 
   // Returns the status that a shell would give.
   int launch(process::Command command);
@@ -32,6 +34,9 @@ class Session {
   void load_program(TracedThread& thread);
   void move_to_new_space(TracedThread& thread);
 
+  std::optional<process::Stop> next_stop();
+  // True if the successor has taken the program, and has run it to its end.
+  bool hand_over_if_due();
   void handle(const process::Stop& stop);
   bool stops_at_every_call(const TracedThread& thread) const;
   void resume(TracedThread& thread, int signal = 0);
@@ -43,7 +48,7 @@ class Session {
   void on_syscall_entry(TracedThread& thread, bool from_filter);
   void note_reasons_to_stop(TracedThread& thread) const;
   void on_syscall_exit(TracedThread& thread);
-  void on_spawn(TracedThread& parent, process::Task& task);
+  void on_spawn(TracedThread& parent, const process::Stop& stop);
   void end(TracedThread& thread);
 
   void begin_leaving();
@@ -58,10 +63,14 @@ class Session {
   Observer& observer_;
   Interest interest_;
   ModuleCache loaders_;
-  process::Tracer tracer_;
+  Ticker* ticker_;
+  Successor* successor_;
+  std::optional<process::Tracer> own_tracer_;
+  process::Tracer& tracer_;
   InterceptorChain interceptors_;
   CodeFollower::Threads threads_;
   CodeFollower code_{observer_, threads_};
+  std::optional<Handover> handover_;
   size_t awaited_ = 0;
   bool filtered_ = false;
   bool attached_ = false;

@@ -1,5 +1,8 @@
 #include "pmu/ptrace/traced_thread.h"
 
+#include "core/signals.h"
+#include "pmu/probes/triggers.h"
+#include "pmu/ptrace/handover.h"
 #include "pmu/step/instruction.h"
 
 namespace tally::pmu::ptrace {
@@ -25,6 +28,21 @@ void TracedThread::add_probe(Address address) {
 
 void TracedThread::remove_probe(Address address) {
   if (!space->hook || space->hook->function != address) space->breakpoints.remove(traced, address);
+}
+
+bool TracedThread::ask_for_inline_events(bool urgent) { return handover != nullptr && handover->ask(urgent); }
+
+bool TracedThread::runs_on_to_own_signal() {
+  const uint64_t pending = status_signals(traced.tid(), {"SigPnd"}) & ~traced.blocked_signals();
+  if ((pending & (signal_bit(SIGTRAP) | signal_bit(probes::trigger_signal))) == 0) return false;
+  traced.resume();
+  return true;
+}
+
+void TracedThread::stand_clear() {
+  delay.end(traced);
+  throttle.end(traced);
+  leave_slot();
 }
 
 bool TracedThread::needs_step() {

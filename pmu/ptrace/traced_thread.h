@@ -11,6 +11,7 @@
 
 namespace tally::pmu::ptrace {
 
+class Handover;
 struct TracedThread;
 
 // Why a process stops at every system call, and not just where our filter says. They pass through fork and exec.
@@ -42,9 +43,15 @@ struct TracedThread final : NativeThread {
   std::optional<std::vector<AddressRange>> remapped() override { return remapped_ranges; }
   void add_probe(Address address) override;
   void remove_probe(Address address) override;
+  bool ask_for_inline_events(bool urgent) override;
 
   // Moves the thread from a breakpoint's slot to the same point in the program, for a signal handler to see.
   void leave_slot();
+  // An interrupt overtakes a pending signal, and those that we caused must not be left behind. If there is one, this
+  // resumes the thread, which stops for it at once.
+  bool runs_on_to_own_signal();
+  // Undoes all that we have done to its registers and its signal mask.
+  void stand_clear();
   // Whether it is in a slot, and a step or a few would complete the instruction there.
   bool can_finish_slot();
   // Whether it must be resumed by a step.
@@ -55,6 +62,7 @@ struct TracedThread final : NativeThread {
   process::Task& traced;
   std::shared_ptr<TracedSpace> space;
   std::shared_ptr<TrapAction> trap_action = std::make_shared<TrapAction>();
+  Handover* handover = nullptr;
   Resumption resumption;
   SignalDelay delay;
   TimerThrottle throttle;
@@ -67,6 +75,7 @@ struct TracedThread final : NativeThread {
   bool stepping = false;  // it was resumed by a step, whose trap may be still to come
   bool stepped = false;   // this stop is that trap
   bool takes_probes = true;
+  bool is_vfork_child = false;
   bool left_asleep = false;  // we are leaving, and have not woken it to say so
   bool ended = false;        // observers have been told so
 };

@@ -5,6 +5,7 @@
 #include "pmu/translate/tools/instruments.h"
 #include "pmu/translate/tools/memory_events.h"
 #include "pmu/translate/tools/path_profile.h"
+#include "pmu/translate/tools/takeover.h"
 #include "pmu/virtual/guest_services.h"
 
 namespace tally::pmu {
@@ -23,8 +24,10 @@ class TranslateMeter final : public Meter, private Driver {
 
   Interest interest() const override { return {.code = job_.recorder != nullptr}; }
   Driver* driver() override { return this; }
+  Successor* successor(Observer& observer) override { return &takeover_.emplace(options_, observer); }
 
   void read(Measurement& measurement) override {
+    if (takeover_) return takeover_->describe(measurement);
     const std::vector<SoftwareThread> threads(supervisor_->rows().begin(), supervisor_->rows().end());
     report_software_counts(job_, indices_, threads, measurement);
     supervisor_->describe(measurement);
@@ -40,8 +43,6 @@ class TranslateMeter final : public Meter, private Driver {
   int run(const Target& target, Observer& observer) override {
     process::Command command = target.command;
     if (job_.software.controller != nullptr) job_.software.controller->prepare(options_, command);
-    // A watchpoint would see the return addresses that pairing leaves on the stack.
-    if (std::ranges::any_of(job_.events, watches_memory)) options_.codegen.pairs_calls = false;
     observers_.add(observer);
     const std::vector<translate::Instrument*> instruments = make_instruments();
     supervisor_.emplace(options_, observers_);
@@ -52,11 +53,6 @@ class TranslateMeter final : public Meter, private Driver {
     if (job_.software.controller != nullptr) return job_.software.controller->control(*supervisor_);
     while (const auto event = supervisor_->wait()) services_->carry_on(*event);
     return supervisor_->exit_status();
-  }
-
-  static bool watches_memory(const events::Event& event) {
-    return event.program &&
-           (event.program->kind == events::ProgramEvent::write || event.program->kind == events::ProgramEvent::access);
   }
 
   std::vector<translate::Instrument*> make_instruments() {
@@ -84,6 +80,7 @@ class TranslateMeter final : public Meter, private Driver {
   std::optional<translate::PathProfile> paths_;
   std::optional<translate::Supervisor> supervisor_;
   std::unique_ptr<vpmu::GuestServices> services_;
+  std::optional<translate::Takeover> takeover_;
 };
 
 class TranslateEngine final : public Engine {

@@ -1,6 +1,7 @@
 #include "report/diff/diff.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/error.h"
 #include "core/suggest.h"
@@ -52,7 +53,10 @@ void find_condition_obstacles(const Snapshot& before, const Snapshot& after, Dif
 }
 
 void find_figure_obstacles(const EventDiff& event, Diff& diff) {
-  if (event.before.engine != event.after.engine) {
+  // These two have only calls, lines and accesses in common, which they count alike.
+  const bool count_alike =
+      std::set{event.before.engine, event.after.engine} == std::set<std::string>{"ptrace", "translate"};
+  if (event.before.engine != event.after.engine && !count_alike) {
     diff.obstacles.push_back(
         fmt::format("the engine for {} was {}, and is now {}", event.name, event.before.engine, event.after.engine));
   }

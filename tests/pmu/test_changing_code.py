@@ -12,7 +12,7 @@ from support.host import x86_only
 pytestmark = x86_only
 
 LINE = f"line:changing_text.c:{line_of(PROGRAMS / 'events/changing_text.c', '// the line')}"
-DRIVERS = {"ptrace": [], "step": ["-e", "instructions", "--engine", "step"],
+DRIVERS = {"ptrace": ["--engine", "ptrace"], "step": ["-e", "instructions", "--engine", "step"],
            "translate": ["-e", "instructions", "--engine", "translate"]}
 
 

@@ -8,7 +8,7 @@ import pytest
 from support.harness import build, run, stat
 from support.host import x86_only
 
-DRIVERS = {"ptrace": [], "step": ["-e", "instructions", "--engine", "step"],
+DRIVERS = {"ptrace": ["--engine", "ptrace"], "step": ["-e", "instructions", "--engine", "step"],
            "translate": ["-e", "instructions", "--engine", "translate"]}
 
 pytestmark = x86_only

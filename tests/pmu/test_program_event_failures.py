@@ -10,6 +10,7 @@ import pytest
 
 from support.events import record, report, stacks, totals
 from support.harness import TALLY, build, run, total_under
+from support.host import x86_only
 
 
 @pytest.mark.parametrize("events, messages", [
@@ -23,9 +24,6 @@ from support.harness import TALLY, build, run, total_under
     ("line:variables.c", ["needs a file and a line number"]),
     ("line:variables.c:1", ["line 1 of variables.c has no code", "try line"]),
     ("line:varaibles.c:20", ["did you mean 'variables.c'"]),
-    ("write:v1,write:v2,write:v3,write:v4,write:v5", ["write:v5", "4 hardware watchpoints"]),
-    ("write:v1,write:v2,write:v3,write:pair", ["write:pair", "4 hardware watchpoints"]),
-    ("write:table", ["512 bytes", "VAR+OFFSET/LENGTH"]),
     ("write:table+512/8", ["has only 512 bytes"]),
     ("write:0x1000/0", ["0xADDRESS/LENGTH"]),
     ("write:own", ["thread-local"]),
@@ -38,6 +36,17 @@ def test_bad_events_get_one_message_and_leave_no_trace(events, messages):
     assert result.stderr.count("error:") == 1
     for message in messages:
         assert message in result.stderr
+    assert not Path("t.tally").exists()
+
+
+@pytest.mark.parametrize("events, messages", [
+    ("write:v1,write:v2,write:v3,write:v4,write:v5", ["write:v5", "4 hardware watchpoints"]),
+    ("write:v1,write:v2,write:v3,write:pair", ["write:pair", "4 hardware watchpoints"]),
+    ("write:table", ["512 bytes", "VAR+OFFSET/LENGTH"]),
+])
+def test_the_ptrace_engine_has_only_the_debug_registers(events, messages):
+    result = record(events, build("events/variables.c"), options=["--engine", "ptrace"], status=125)
+    assert result.stderr.count("error:") == 1 and all(message in result.stderr for message in messages)
     assert not Path("t.tally").exists()
 
 
@@ -57,10 +66,11 @@ def test_a_crash_leaves_a_complete_trace():
     assert total_under(stacks("signal:SEGV"), "main;peek") == 1
 
 
-@pytest.fixture
-def recorder():
+@pytest.fixture(params=["auto", pytest.param("translate", marks=x86_only)])
+def recorder(request):
     """`tally record`, in a process group of its own, once its program has made 100 calls."""
-    with subprocess.Popen([TALLY, "record", "-e", "call:rare,write:g", "-o", "t.tally", "--", build("events/server.c")],
+    with subprocess.Popen([TALLY, "record", "--engine", request.param, "-e", "call:rare,write:g", "-o", "t.tally",
+                           "--", build("events/server.c")],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True) as process:
         process.stdin.write(b"w\n")
         assert process.stdout.readline() == b"w\n"
@@ -94,8 +104,8 @@ def test_a_full_disk():
 
 
 def record_without(system_call, events, *command, **options):
-    return run(build("events/forbid.c"), system_call, TALLY, "record", "-e", events, "-o", "t.tally", "--", *command,
-               **options)
+    return run(build("events/forbid.c"), system_call, TALLY, "record", "--engine", "ptrace", "-e", events,
+               "-o", "t.tally", "--", *command, **options)
 
 
 @pytest.mark.parametrize("system_call, events", [("ptrace", "call:rare"), ("perf_event_open", "write:g")])

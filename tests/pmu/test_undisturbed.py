@@ -11,7 +11,7 @@ from support.harness import TALLY, build, run, stat
 from support.host import x86_only
 from support.project import wait_until
 
-DRIVERS = {"ptrace": [], "step": ["-e", "instructions", "--engine", "step"],
+DRIVERS = {"ptrace": ["--engine", "ptrace"], "step": ["-e", "instructions", "--engine", "step"],
            "translate": ["-e", "instructions", "--engine", "translate"]}
 
 

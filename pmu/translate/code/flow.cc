@@ -39,6 +39,7 @@ class FlowSolver {
         const uint64_t flow = std::exchange(states[id], {}).flow;
         const Node& node = graph_[id];
         if (node.kind == NodeKind::body && flow != 0) execute(node, 0, flow);
+        if (node.kind == NodeKind::probe && flow != 0) pass_probe(node, flow);
         id = node.successor();
         if (id == no_node) break;
         states[id].flow += flow;
@@ -78,6 +79,10 @@ class FlowSolver {
     counts_[events::Portable::taken_branches] -= times;
     for (FlowSink* sink : sinks_) sink->fell_through(unit_, jump, times);
     unit_.jumps().note_fell_through(jump.source_end(), times);
+  }
+
+  void pass_probe(const Node& probe, uint64_t times) {
+    for (FlowSink* sink : sinks_) sink->probed(unit_, probe.source, times);
   }
 
   // All zero between solutions.

@@ -26,6 +26,8 @@ class FlowSink {
   virtual void called(const Unit& unit, uint32_t source, uint64_t times) = 0;
   // The misses of the instruction at `source` have added this to the modelled events.
   virtual void missed(const Unit& /*unit*/, uint32_t /*source*/, const SoftwareCounts& /*counts*/) {}
+  // A probe that does not stop was passed `times` more times.
+  virtual void probed(const Unit& /*unit*/, uint32_t /*source*/, uint64_t /*times*/) {}
 };
 
 // Returns what the thread has run in `unit` since the last time, and zeroes its counters. It must not be in the unit.

@@ -23,7 +23,7 @@ enum class NodeKind : uint8_t {
   // Flow passes through these.
   body,     // the block's plain instructions, and then the template of its last one if that is not plain
   landing,  // where paired calls arrive whose edges are free
-  probe,    // stops for the supervisor
+  probe,    // stops for the supervisor, logs an event, or is only there to be counted
   clock,    // charges the body to a clock
   // These hold a counter.
   fall,         // after the conditional jump that ends the node before

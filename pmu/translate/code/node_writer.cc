@@ -189,7 +189,12 @@ void NodeWriter::emit_smc_guard(uint32_t source, Bytes code, Scratch scratch) {
 
 void NodeWriter::emit_probe(uint32_t source) {
   const NodeId id = add({NodeKind::probe, source});
-  emit_stop(id);
+  const InlineNeeds wanted = unit_.probe_needs(source);
+  if ((wanted & needs::stop) != 0) {
+    emit_stop(id);
+  } else {
+    wanted != 0 ? emit_logged_probe(out_, unit_.address_of(source), wanted) : emit_placeholder(out_);
+  }
   fall_through(id, source);
 }
 

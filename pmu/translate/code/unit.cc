@@ -56,10 +56,12 @@ bool Unit::counts_taken(const Decoded& instruction, uint32_t end) const {
          std::ranges::count(codegen_.clocks, events::Portable::taken_branches, &ClockOptions::event) == 0;
 }
 
-bool Unit::add_probe(uint32_t source) {
-  if (probes_.contains(source)) return true;
+// A probe in changeable code stops, so that the supervisor can see whether the code is still the same.
+bool Unit::add_probe(uint32_t source, InlineNeeds needs) {
+  const auto known = probes_.find(source);
+  if (known != probes_.end() && ((known->second & needs::stop) != 0 || (needs & ~known->second) == 0)) return true;
   if (!graph_.blocks_overlapping(source, source + 1).empty()) return false;
-  probes_.insert(source);
+  probes_[source] |= changeable_ ? needs::stop : needs;
   return true;
 }
 

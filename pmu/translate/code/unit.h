@@ -101,8 +101,10 @@ class Unit {
   void mark(uint32_t source) { marks_.data()[source / 8] |= static_cast<uint8_t>(1U << source % 8); }
   void unmark(uint32_t source) { marks_.data()[source / 8] &= static_cast<uint8_t>(~(1U << source % 8)); }
 
-  // False if that instruction is translated already, without a probe.
-  bool add_probe(uint32_t source);
+  // False if that instruction is translated already, without a probe that meets those needs.
+  bool add_probe(uint32_t source, InlineNeeds needs);
+  InlineNeeds probe_needs(uint32_t source) const { return probes_.at(source); }
+  bool has_probes() const { return !probes_.empty(); }
   bool has_probe(uint32_t source) const { return !probes_.empty() && probes_.contains(source); }
 
   // A block has been made whose code depends on more than the unit's own bytes.
@@ -138,7 +140,7 @@ class Unit {
   Hints hints_;
   mutable JumpProfile jumps_;
   UnitStatistics statistics_;
-  std::set<uint32_t> probes_;
+  std::map<uint32_t, InlineNeeds> probes_;
   std::map<std::pair<NodeId, unsigned>, uint32_t> prefixes_;
   bool has_undecodable_ = false;
   bool straddles_end_ = false;

@@ -46,9 +46,12 @@ bool is_module_text(const MapEntry& entry, const Exposure& exposure) {
 
 }  // namespace
 
-AddressSpace::AddressSpace(CodegenOptions codegen, Services services, process::Task& task)
+AddressSpace::AddressSpace(CodegenOptions codegen, Services services, process::Task& task, bool running)
     : codegen_(std::move(codegen)), services_(services) {
-  const Address entry{process::StartupTable(task).auxiliary(AT_ENTRY).value_or(0)};
+  const Address entry{
+      (running ? process::read_auxiliary_value(task.tid(), AT_ENTRY) : process::StartupTable(task).auxiliary(AT_ENTRY))
+          .value_or(0)};
+  if (running) exposure_.look_back(task.tid());
   if (const auto text = mapping_at(task.tid(), entry)) program_ = Translations::fingerprint(*text, task.memory());
   RemoteMemory(services_.tracer, task, services_.limits, 0).map_runtime(services_.spare_memory.runtime_tables());
   add_own(runtime_range, {.is_fixed = true});
@@ -243,7 +246,7 @@ Unit* AddressSpace::add_unit(std::unique_ptr<Unit> unit, Translations::Key key, 
   if (!unit) return nullptr;
   const AddressRange range = unit->range();
   for (auto probe = probes_.lower_bound(range.begin); probe != probes_.end() && probe->first < range.end; ++probe) {
-    unit->add_probe(unit->offset_of(probe->first));
+    unit->add_probe(unit->offset_of(probe->first), probe->second.needs);
   }
   const std::shared_ptr<Unit> added = services_.translations.adopt(std::move(unit), key, memory);
   (added->changeable() ? slices_ : modules_).insert(range, added);

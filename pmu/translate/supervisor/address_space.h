@@ -31,8 +31,13 @@ class AddressSpace {
     bool is_mapped = true;
   };
 
-  // For a program that has just been loaded. Maps the runtime.
-  AddressSpace(CodegenOptions codegen, Services services, process::Task& task);
+  struct Probe {
+    size_t code_hash = 0;  // of the code that was there when it was added
+    InlineNeeds needs = 0;
+  };
+
+  // For a program that has just been loaded, or that is `running` natively. Maps the runtime.
+  AddressSpace(CodegenOptions codegen, Services services, process::Task& task, bool running = false);
   AddressSpace& operator=(const AddressSpace&) = delete;
   ~AddressSpace();
   // The copy that fork has made for `child`. It shares the units of modules, and translates other code anew.
@@ -41,8 +46,7 @@ class AddressSpace {
   // For the units that are made from now on.
   CodegenOptions& codegen() { return codegen_; }
   std::vector<GuestThread*>& threads() { return threads_; }
-  // Each with a hash of the code that was there when it was added.
-  std::map<Address, size_t>& probes() { return probes_; }
+  std::map<Address, Probe>& probes() { return probes_; }
   Exposure& exposure() { return exposure_; }
 
   // The live units: all, and those whose code or arena overlaps a range.
@@ -122,7 +126,7 @@ class AddressSpace {
   std::bitset<256> watched_;
   bool has_code_on_heap_ = false;
   std::vector<GuestThread*> threads_;
-  std::map<Address, size_t> probes_;
+  std::map<Address, Probe> probes_;
   Exposure exposure_;
 };
 

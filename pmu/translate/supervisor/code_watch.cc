@@ -94,6 +94,7 @@ CodeWatch::Preparation CodeWatch::prepare(GuestThread& thread, const process::Re
 
 void CodeWatch::finish(GuestThread& thread, const process::Registers& call, uint64_t result, bool tells_observers) {
   if (tells_observers) {
+    event_logs_.drain_all(thread.space());
     thread.set_remapped(remapped_by(call, result));
     run_.observer.code_changed(thread);
     thread.set_remapped(std::nullopt);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "pmu/tracing/code_changes.h"
-#include "pmu/translate/supervisor/probes.h"
+#include "pmu/translate/supervisor/event_logs.h"
 
 namespace tally::pmu::translate {
 
@@ -16,8 +16,9 @@ class CodeWatch {
   };
 
   // `all_threads` lists those of every process.
-  CodeWatch(RunContext& run, CodeCache& cache, Probes& probes, std::function<std::vector<GuestThread*>()> all_threads)
-      : run_(run), cache_(cache), probes_(probes), all_threads_(std::move(all_threads)) {}
+  CodeWatch(RunContext& run, CodeCache& cache, Probes& probes, EventLogs& event_logs,
+            std::function<std::vector<GuestThread*>()> all_threads)
+      : run_(run), cache_(cache), probes_(probes), event_logs_(event_logs), all_threads_(std::move(all_threads)) {}
 
   std::vector<process::SeccompRule> syscalls() const;
   // For a thread that is still inside. False if the call can go ahead with no more ado: most change only data.
@@ -36,6 +37,7 @@ class CodeWatch {
   RunContext& run_;
   CodeCache& cache_;
   Probes& probes_;
+  EventLogs& event_logs_;
   std::function<std::vector<GuestThread*>()> all_threads_;
 };
 

@@ -8,6 +8,8 @@ namespace tally::pmu::translate {
 
 Position position_of(GuestThread& thread, Address pc) {
   pc = ModelArea(thread.area().data()).outside_routines(pc);
+  // A thread that is logging an event belongs to the code that has called for that.
+  if (is_in_event_routines(pc)) pc = {thread.area().word(TALLY_EVENT_RESUME)};
   return locate(thread.space().unit_with_arena_at(pc), thread.area(), pc);
 }
 

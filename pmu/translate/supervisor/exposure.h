@@ -17,6 +17,8 @@ class Exposure {
   void add_code(const process::MapEntry& code, Tid tid);
   // A file is being mapped shared, through a descriptor that can write to it. The mapping outlasts the descriptor.
   void share_file(uint64_t inode) { open_files_.insert(inode); }
+  // For a program that has been running unwatched, and so may have the means already.
+  void look_back(Tid tid);
   // These return whether they expose code that may have been translated as stable.
   bool open_file(uint64_t inode);
   bool open_memory();

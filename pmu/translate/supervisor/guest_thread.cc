@@ -18,6 +18,8 @@ void GuestThread::remove_probe(Address address) {
   if (space_) space_->probes().erase(address);
 }
 
+InlineEvents* GuestThread::inline_events() { return &supervisor_.inline_events(); }
+
 void GuestThread::hold() {
   is_suspended_ = true;
   if (!stands_still_) task_.interrupt();

@@ -35,6 +35,7 @@ class GuestThread final : public InterceptedThread {
   std::optional<std::vector<AddressRange>> remapped() override { return remapped_; }
   void add_probe(Address address) override;
   void remove_probe(Address address) override;
+  InlineEvents* inline_events() override;
   void hold() override;
   void release() override;
   bool is_held() const override { return is_suspended_ && stands_still_; }

@@ -12,21 +12,25 @@ size_t hash_of_code(GuestThread& thread, Address address) {
 }  // namespace
 
 // Translating the unit anew is what puts a probe into code that exists.
-void Probes::add(GuestThread& thread, Address address) {
-  if (!thread.has_space() || thread.space().probes().contains(address)) return;
-  thread.space().probes()[address] = hash_of_code(thread, address);
+void Probes::add(GuestThread& thread, Address address, InlineNeeds wanted) {
+  if (!thread.has_space()) return;
+  const auto [known, is_new] = thread.space().probes().try_emplace(address);
+  AddressSpace::Probe& probe = known->second;
+  if (!is_new && (wanted & ~probe.needs) == 0) return;
+  if (is_new) probe.code_hash = hash_of_code(thread, address);
+  probe.needs |= wanted;
   for (const std::shared_ptr<Unit>& unit : thread.space().units_in({address, address + 1})) {
-    if (unit->range().contains(address) && !unit->add_probe(unit->offset_of(address)))
+    if (unit->range().contains(address) && !unit->add_probe(unit->offset_of(address), probe.needs))
       cache_.retire(thread.space(), *unit);
   }
 }
 
 void Probes::check_code(GuestThread& thread, AddressRange range) {
   if (!thread.space().exposure().covers_any()) return;
-  std::map<Address, size_t>& probes = thread.space().probes();
+  auto& probes = thread.space().probes();
   for (auto probe = probes.lower_bound(range.begin); probe != probes.end() && probe->first < range.end; ++probe) {
     const size_t now = hash_of_code(thread, probe->first);
-    if (std::exchange(probe->second, now) != now) run_.observer.probe_missed(thread, probe->first);
+    if (std::exchange(probe->second.code_hash, now) != now) run_.observer.probe_missed(thread, probe->first);
   }
 }
 

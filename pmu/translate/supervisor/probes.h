@@ -11,7 +11,7 @@ class Probes {
  public:
   Probes(RunContext& run, CodeCache& cache) : run_(run), cache_(cache) {}
 
-  void add(GuestThread& thread, Address address);
+  void add(GuestThread& thread, Address address, InlineNeeds wanted = needs::stop);
   // Tells the observers of probes in that range whose code has changed with no change of the memory map.
   void check_code(GuestThread& thread, AddressRange range = {{0}, {UINT64_MAX}});
   // The thread is outside, and has come from a probe's stop. Returns whether that was news to the observers.

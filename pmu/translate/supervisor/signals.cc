@@ -91,6 +91,10 @@ void Signals::on_step(GuestThread& thread, const siginfo_t& info) {
 // thread is put back to the start of the instruction that faulted.
 bool Signals::absorb_fault(GuestThread& thread, Position position, const siginfo_t& info) {
   process::Task& task = thread.task();
+  if (event_logs_.absorb_fault(thread)) {
+    is_stepping(thread) ? settle(thread) : dispatcher_.let_run(thread);
+    return true;
+  }
   if (!position.is_in_body() && is_alignment_fault(info, task.registers())) {
     set_alignment_check(task.change_registers(), false);
     states_[thread].alignment_check_is_off = true;
@@ -167,6 +171,11 @@ void Signals::on_interrupt(GuestThread& thread) {
 void Signals::settle(GuestThread& thread) {
   process::Task& task = thread.task();
   State& state = states_[thread];
+  if (event_logs_.stop_after_logging(thread)) {
+    hold_signals(thread);
+    task.resume();
+    return;
+  }
   Position position = position_of(thread);
   if (is_before_system_call(position)) roll_back(position, thread.area(), task.change_registers());
   // A handler may move the work to another thread, as Go's does, where it would meet a probe that it has just passed.
@@ -192,12 +201,15 @@ void Signals::settle(GuestThread& thread) {
 }
 
 // Other signals wait meanwhile. SIGTRAP must be open, or the kernel would reset its handler.
-void Signals::step(GuestThread& thread) {
+void Signals::hold_signals(GuestThread& thread) {
   State& state = states_[thread];
-  if (!state.mask_before_steps) {
-    state.mask_before_steps = thread.task().blocked_signals();
-    thread.task().set_blocked_signals((~fault_signals | *state.mask_before_steps) & ~signal_bit(SIGTRAP));
-  }
+  if (state.mask_before_steps) return;
+  state.mask_before_steps = thread.task().blocked_signals();
+  thread.task().set_blocked_signals((~fault_signals | *state.mask_before_steps) & ~signal_bit(SIGTRAP));
+}
+
+void Signals::step(GuestThread& thread) {
+  hold_signals(thread);
   if (run_to_model_stop(thread)) return;
   dispatcher_.let_run(thread, process::Resume::step);
 }

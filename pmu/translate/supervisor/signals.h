@@ -4,6 +4,7 @@
 #pragma once
 
 #include "pmu/translate/supervisor/dispatcher.h"
+#include "pmu/translate/supervisor/event_logs.h"
 #include "pmu/translate/supervisor/interceptors/trap_actions.h"
 
 namespace tally::pmu::translate {
@@ -11,12 +12,13 @@ namespace tally::pmu::translate {
 class Signals {
  public:
   Signals(RunContext& run, const TrapActions& trap_actions, Counters& counters, CodeCache& cache, Probes& probes,
-          SignalThrottle& throttle, Dispatcher& dispatcher)
+          EventLogs& event_logs, SignalThrottle& throttle, Dispatcher& dispatcher)
       : run_(run),
         trap_actions_(trap_actions),
         counters_(counters),
         cache_(cache),
         probes_(probes),
+        event_logs_(event_logs),
         throttle_(throttle),
         dispatcher_(dispatcher) {}
 
@@ -68,6 +70,7 @@ class Signals {
   bool absorb_fault(GuestThread& thread, Position position, const siginfo_t& info);
   void pass_unreadable_guard(GuestThread& thread, const Position& position);
   void settle(GuestThread& thread);
+  void hold_signals(GuestThread& thread);
   void step(GuestThread& thread);
   void repair_trap_action(GuestThread& thread);
   void restore_alignment_check(GuestThread& thread);
@@ -80,6 +83,7 @@ class Signals {
   Counters& counters_;
   CodeCache& cache_;
   Probes& probes_;
+  EventLogs& event_logs_;
   SignalThrottle& throttle_;
   Dispatcher& dispatcher_;
   PerThread<State> states_;

@@ -57,14 +57,15 @@ struct Supervisor::Parts {
   Counters counters{run, clocks};
   CodeCache cache{run, clocks, counters};
   Probes probes{run, cache};
+  EventLogs event_logs{run, cache, probes, [this] { return threads.all(); }};
   SignalThrottle throttle{run.tracer};
   Dispatcher dispatcher{run, clocks, counters, cache, probes, throttle};
-  Signals signals{run, built_in.trap_actions, counters, cache, probes, throttle, dispatcher};
-  CodeWatch watch{run, cache, probes, [this] { return threads.all(); }};
+  Signals signals{run, built_in.trap_actions, counters, cache, probes, event_logs, throttle, dispatcher};
+  CodeWatch watch{run, cache, probes, event_logs, [this] { return threads.all(); }};
   Syscalls syscalls{run, counters, cache, probes, throttle, dispatcher, signals, watch};
   Traps traps{run, clocks, counters, cache, probes, dispatcher, signals, syscalls};
   MissServer misses{run.tracer, cache, dispatcher, signals, traps};
-  Threads threads{supervisor, run, built_in.limits, clocks, counters, probes, dispatcher, syscalls};
+  Threads threads{supervisor, run, built_in.limits, clocks, counters, probes, event_logs, dispatcher, syscalls};
 
   void forget(const GuestThread& thread) {
     [&](auto&... part) { (part.forget(thread), ...); }(clocks, counters, cache, probes, throttle, dispatcher, signals,
@@ -82,8 +83,17 @@ void Supervisor::add(std::unique_ptr<SyscallInterceptor> interceptor) {
   parts_->run.interceptors.add(std::move(interceptor));
 }
 
+process::Tracer& Supervisor::tracer() { return parts_->run.tracer; }
+
+std::function<int()> Supervisor::stop_at_syscalls(std::vector<process::SeccompRule> rules) const {
+  std::ranges::copy(parts_->syscalls.rules(), std::back_inserter(rules));
+  return process::stop_at_syscalls(rules, unwatched_code());
+}
+
+void Supervisor::adopt(std::span<const RunningThread> threads) { parts_->threads.adopt(threads); }
+
 void Supervisor::launch(process::Command command) {
-  command.before_exec.push_back(process::stop_at_syscalls(parts_->syscalls.rules(), unwatched_code()));
+  command.before_exec.push_back(stop_at_syscalls());
   process::Child child(command);
   parts_->stop_signals.emplace(child.pid());
   parts_->child_crashes.launched(child.pid());
@@ -97,7 +107,10 @@ std::optional<ThreadEvent> Supervisor::poll() { return next_event(false); }
 std::optional<ThreadEvent> Supervisor::next_event(bool block) {
   std::deque<ThreadEvent>& events = parts_->run.events;
   while (events.empty()) {
+    parts_->event_logs.sweep_if_due();
+    parts_->run.tracer.set_wakeup(parts_->event_logs.next_sweep());
     const std::optional<Stop> stop = block ? parts_->misses.work_until_stop() : parts_->run.tracer.poll();
+    parts_->run.tracer.set_wakeup(std::nullopt);
     if (!stop) return std::nullopt;
     handle(*stop);
   }
@@ -120,6 +133,8 @@ void Supervisor::handle(const Stop& stop) {
   // If it has been killed since, its last stop comes next.
   if (thread->has_ended() || !stop.task->fetch_registers()) return;
   thread->set_stop(GuestThread::Stop::plain);
+  if (stop.kind == Stop::seccomp && is_at_event_trap(stop.task->registers().pc())) return handle_event_trap(*thread);
+  parts.event_logs.drain(*thread);
   if (stop.kind == Stop::seccomp) return handle_seccomp(*thread);
   if (thread->is_traced()) {
     for (Instrument* instrument : parts.run.instruments) instrument->stopped(*thread, stop);
@@ -166,6 +181,16 @@ void Supervisor::handle_seccomp(GuestThread& thread) {
   if (!has_missed && !position.trapping) return parts.syscalls.on_entry(thread, position);
   parts.throttle.end(thread);
   has_missed ? parts.traps.on_miss(thread) : parts.traps.on_trap(thread, position);
+}
+
+// The thread stays inside. If it was on its way to a boundary, it goes on towards that.
+void Supervisor::handle_event_trap(GuestThread& thread) {
+  Parts& parts = *parts_;
+  parts.throttle.end(thread);
+  parts.event_logs.on_trap(thread, [&] {
+    if (parts.event_logs.has_watch_hits(thread)) parts.dispatcher.interrupt(thread);
+    parts.dispatcher.let_run(thread, parts.signals.is_stepping(thread) ? process::Resume::step : process::Resume::run);
+  });
 }
 
 void Supervisor::resume(GuestThread& thread, int signal) {
@@ -223,6 +248,10 @@ void Supervisor::show_signal(GuestThread& thread, const siginfo_t& info) {
 void Supervisor::enter_handler(GuestThread& thread) { parts_->signals.note_handler_entered(thread); }
 void Supervisor::code_written(GuestThread& thread, AddressRange range) { parts_->watch.drop(thread, range); }
 void Supervisor::add_probe(GuestThread& thread, Address address) { parts_->probes.add(thread, address); }
+InlineEvents& Supervisor::inline_events() { return parts_->event_logs; }
+std::vector<uint32_t> Supervisor::take_watch_hits(GuestThread& thread) {
+  return parts_->event_logs.take_watch_hits(thread);
+}
 void Supervisor::raise(GuestThread& thread, const siginfo_t& info) { parts_->signals.raise(thread, info); }
 void Supervisor::unpark(GuestThread& thread) { parts_->dispatcher.unpark(thread); }
 

@@ -15,6 +15,7 @@
 
 namespace tally::pmu {
 class PtraceEmulator;
+struct RunningThread;
 }
 
 namespace tally::pmu::translate {
@@ -32,6 +33,10 @@ class Supervisor {
   void add(std::unique_ptr<SyscallInterceptor> interceptor);
   // The first event is then `exec`, for the first thread.
   void launch(process::Command command);
+  // In place of launch(), for a Successor. The first events are then `interrupted`, one for each thread.
+  process::Tracer& tracer();
+  std::function<int()> stop_at_syscalls(std::vector<process::SeccompRule> rules = {}) const;
+  void adopt(std::span<const RunningThread> threads);
   // Nothing once every thread has gone. A thread stays stopped from its event until it is resumed.
   std::optional<ThreadEvent> wait();
   // Only an event that is ready now.
@@ -86,6 +91,9 @@ class Supervisor {
   size_t add_clock(events::Portable event);
   // Ends the laziness of the clocks in the thread's address space.
   void start_clocks(GuestThread& thread);
+  // The ids of the ranges with WatchedRange::stops that the thread has touched since the last call. It comes out, for
+  // an `interrupted` event if for no other, just after the instruction that touches one.
+  std::vector<uint32_t> take_watch_hits(GuestThread& thread);
   // With path_hash_instrument(). It may be set, and is arbitrary in a new thread and after exec.
   static uint64_t& path_hash(GuestThread& thread) { return thread.area().word(TALLY_PATH_HASH); }
 
@@ -106,9 +114,11 @@ class Supervisor {
   void handle(const process::Stop& stop);
   void handle_end(GuestThread& thread, const process::Stop& stop);
   void handle_seccomp(GuestThread& thread);
+  void handle_event_trap(GuestThread& thread);
 
   // For GuestThread's side of the interfaces that all drivers share.
   void add_probe(GuestThread& thread, Address address);
+  InlineEvents& inline_events();
   void raise(GuestThread& thread, const siginfo_t& info);
   void unpark(GuestThread& thread);
   void answer_syscall(GuestThread& thread, int64_t result);

@@ -36,18 +36,46 @@ void Threads::load_program(GuestThread& thread, bool is_first) {
   if (!process::finish_syscall(run_.tracer, task)) return;
   if (run_.options.replace_program) run_.options.replace_program(run_.tracer, task);
 
-  CodegenOptions codegen = run_.options.codegen;
-  if (run_.options.lazy_clocks && !clocks_.has_deadline(thread)) codegen.clocks.clear();
-  auto space = std::make_shared<AddressSpace>(
-      std::move(codegen), AddressSpace::Services{run_.tracer, run_.translations, run_.spare_memory, limits_}, task);
-  syscalls_.watch_in(*space);
-  join(thread, std::move(space));
+  join(thread, make_space(thread, false));
   if (!thread.has_space()) return;
   run_.interceptors.program_loaded(thread);
   if (is_first) run_.observer.thread_started(thread, nullptr);
   run_.observer.program_loaded(thread);
   for (Instrument* instrument : run_.instruments) instrument->begins(thread, nullptr);
   run_.report({ThreadEvent::exec, &thread});
+}
+
+std::shared_ptr<AddressSpace> Threads::make_space(GuestThread& thread, bool running) {
+  CodegenOptions codegen = run_.options.codegen;
+  if (run_.options.lazy_clocks && !clocks_.has_deadline(thread)) codegen.clocks.clear();
+  const AddressSpace::Services services{run_.tracer, run_.translations, run_.spare_memory, limits_};
+  auto space = std::make_shared<AddressSpace>(std::move(codegen), services, thread.task(), running);
+  syscalls_.watch_in(*space);
+  return space;
+}
+
+void Threads::adopt(std::span<const RunningThread> threads) {
+  std::map<const process::Memory*, std::pair<GuestThread*, std::shared_ptr<AddressSpace>>> programs;
+  for (const RunningThread& running : threads) {
+    process::Task& task = *running.task;
+    GuestThread& thread = add(task);
+    auto& [first, space] = programs[&task.memory()];
+    run_.interceptors.thread_started(thread, first);
+    if (first == nullptr) {
+      first = &thread;
+      space = make_space(thread, true);
+      run_.interceptors.program_loaded(thread);
+    }
+    if (running.has_socket_timeouts) space->watch_syscall(process::SeccompRule::any);
+    join(thread, space);
+    probes_.attempts(thread) = running.resumption;
+    dispatcher_.timed_wait(thread) = running.wait;
+    run_.observer.driver_changed(thread);
+    if (!thread.has_space()) continue;
+    // Making calls has taken it past the point at which the kernel restarts the one that it was in.
+    task.interrupt();
+    run_.report({ThreadEvent::interrupted, &thread});
+  }
 }
 
 void Threads::on_spawn(GuestThread& parent, const process::Stop& stop) {
@@ -90,11 +118,13 @@ GuestThread* Threads::clone(GuestThread& thread, uint64_t flags) {
 void Threads::join(GuestThread& thread, std::shared_ptr<AddressSpace> space) {
   thread.join(std::move(space));
   if (thread.has_space()) clocks_.start(thread);
+  event_logs_.begin(thread);
 }
 
 // At exec, or for good.
 void Threads::leave_space(GuestThread& thread) {
   if (!thread.has_space()) return;
+  event_logs_.end(thread);
   counters_.drain_all(thread);
   counters_.drain_log(thread);
   for (Instrument* instrument : run_.instruments) instrument->ends(thread);

@@ -1,6 +1,7 @@
 // The life of threads: their start, each program that they load, their children, and their end.
 #pragma once
 
+#include "pmu/tracing/successor.h"
 #include "pmu/translate/supervisor/syscalls.h"
 
 namespace tally::pmu::translate {
@@ -8,13 +9,14 @@ namespace tally::pmu::translate {
 class Threads {
  public:
   Threads(Supervisor& supervisor, RunContext& run, ResourceLimits& limits, Clocks& clocks, Counters& counters,
-          Probes& probes, Dispatcher& dispatcher, Syscalls& syscalls)
+          Probes& probes, EventLogs& event_logs, Dispatcher& dispatcher, Syscalls& syscalls)
       : supervisor_(supervisor),
         run_(run),
         limits_(limits),
         clocks_(clocks),
         counters_(counters),
         probes_(probes),
+        event_logs_(event_logs),
         dispatcher_(dispatcher),
         syscalls_(syscalls) {}
 
@@ -27,6 +29,8 @@ class Threads {
   void start_first(process::Task& task) { load_program(add(task), true); }
   void on_exec(GuestThread& thread) { load_program(thread, false); }
   void on_spawn(GuestThread& parent, const process::Stop& stop);
+  // See Supervisor::adopt().
+  void adopt(std::span<const RunningThread> threads);
   // See Supervisor::clone().
   GuestThread* clone(GuestThread& thread, uint64_t flags);
   void end(GuestThread& thread, bool has_registers);
@@ -36,6 +40,7 @@ class Threads {
  private:
   GuestThread& add(process::Task& task);
   void load_program(GuestThread& thread, bool is_first);
+  std::shared_ptr<AddressSpace> make_space(GuestThread& thread, bool running);
   GuestThread& start_child(GuestThread& parent, process::Task& task);
   void join(GuestThread& thread, std::shared_ptr<AddressSpace> space);
   void leave_space(GuestThread& thread);
@@ -46,6 +51,7 @@ class Threads {
   Clocks& clocks_;
   Counters& counters_;
   Probes& probes_;
+  EventLogs& event_logs_;
   Dispatcher& dispatcher_;
   Syscalls& syscalls_;
   std::deque<SoftwareThread> rows_;
