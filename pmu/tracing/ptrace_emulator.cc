@@ -28,6 +28,8 @@ Error unsupported(InterceptedThread& tracer, std::string_view what) {
                "count it with --engine perf, on a host that passes pmucheck");
 }
 
+bool in_one_process(InterceptedThread& one, InterceptedThread& other) { return one.task().pid() == other.task().pid(); }
+
 // A thread's ids in each namespace that it is in, from Tally's inwards.
 std::vector<uint64_t> ids_of(Tid tid) {
   std::vector<uint64_t> ids;
@@ -64,8 +66,7 @@ std::vector<process::SeccompRule> PtraceEmulator::syscalls() const {
 
 // Where other waits stop too, those of a tracer can tell of its tracees' stops.
 bool PtraceEmulator::wants_all(InterceptedThread& thread) const {
-  const auto first = tracees_.lower_bound({&thread, 0});
-  return first != tracees_.end() && first->first.first == &thread;
+  return std::ranges::any_of(tracees_, [&](const auto& entry) { return in_one_process(*entry.first.first, thread); });
 }
 
 Verdict PtraceEmulator::entered(InterceptedThread& thread, Syscall& call) {
@@ -212,13 +213,16 @@ int64_t PtraceEmulator::detach(Tracee& tracee, const PtraceCall& call) {
 Verdict PtraceEmulator::on_wait(InterceptedThread& tracer, const Syscall& call) {
   const auto wanted = static_cast<int>(call.arguments[0]);
   bool has_news_coming = false;
-  for (auto entry = tracees_.lower_bound({&tracer, 0}); entry != tracees_.end() && entry->first.first == &tracer;
-       ++entry) {
-    const int id = entry->first.second;
+  const bool is_plain = (call.arguments[2] & __WALL) == 0;
+  for (auto entry = tracees_.begin(); entry != tracees_.end(); ++entry) {
+    const auto [owner, id] = entry->first;
+    if (is_plain ? !in_one_process(*owner, tracer) : owner != &tracer) continue;
     Tracee& tracee = entry->second;
     if (wanted != id && wanted != -1) continue;
-    // Such a wait is for a child, whose end the kernel reports with the true status.
-    if ((call.arguments[2] & __WALL) == 0 && (!tracee.news || tracee.thread == nullptr)) continue;
+    // The kernel reports a child's end, with the true status.
+    if (is_plain && tracee.thread == nullptr) continue;
+    if (is_plain && !tracee.news && wanted == id && (call.arguments[2] & WNOHANG) == 0)
+      throw unsupported(tracer, "and waits for the tracee to stop by itself");
     has_news_coming = has_news_coming || tracee.news || wanted == id;
     if (!tracee.news || (tracee.thread != nullptr && !tracee.thread->is_held())) continue;
     const Address status{call.arguments[1]};
