@@ -43,7 +43,11 @@ RecordedRun::~RecordedRun() {
 }
 
 std::optional<std::string> RecordedRun::keep(const pmu::Measurement& measurement) {
-  pmu::Recorder(writer_).finish(measurement);
+  try {
+    pmu::Recorder(writer_).finish(measurement);
+  } catch (const Error& error) {
+    throw salvage(error);
+  }
   kept_ = true;
   return doubts_.empty() ? std::nullopt : verify();
 }
@@ -55,7 +59,7 @@ Error RecordedRun::salvage(const Error& error) {
     return without_other_engines(error);
   }
   kept_ = true;
-  return Error(fmt::format("{}. The program was ended, and the recording is incomplete", error.what()),
+  return Error(fmt::format("{}, so the recording is incomplete", error.what()),
                fmt::format("'tally replay {}' replays it as far as it got; make room to record the rest",
                            quote_shell(writer_.path())),
                error.error_number());

@@ -126,7 +126,8 @@ def test_ctrl_z_lets_the_program_tidy_up_before_tally_stops():
 
 
 def test_an_outsider_stops_and_continues_the_program():
-    with started(TALLY, "record", "--replayable", "-o", "run.tally", "sh", "-c", "echo $$; read line; echo $line") as run:
+    script = "echo $$; read line; echo $line"
+    with started(TALLY, "record", "--replayable", "-o", "run.tally", "sh", "-c", script) as run:
         pid = int(run.stdout.readline())
         os.kill(pid, signal.SIGSTOP)
         run.stdin.write("word\n")
@@ -175,7 +176,8 @@ def test_a_recording_survives_a_full_disk():
         pytest.skip("this machine lets no user mount a small file system")
     flood = "echo started; sleep 0.2; exec cat /dev/urandom >/dev/null"
     recorded = run("unshare", "-rm", "sh", "-c",
-                   f"mount -t tmpfs -o size=8m none small; {TALLY} record --replayable -o small/run.tally sh -c '{flood}';"
+                   "mount -t tmpfs -o size=8m none small;"
+                   f"{TALLY} record --replayable -o small/run.tally sh -c '{flood}';"
                    "echo $?; cp small/run.tally .", timeout=100)
     assert recorded.stdout == "started\n125\n"
     assert "No space left" in recorded.stderr and "as far as it got" in recorded.stderr
@@ -183,7 +185,8 @@ def test_a_recording_survives_a_full_disk():
 
 
 def test_every_prefix_of_a_recording_replays_a_prefix_of_its_output():
-    whole = record("sh", "-c", "for n in 1 2 3; do head -c 1200000 /dev/urandom >/dev/null & echo $n; wait; done").stdout
+    script = "for n in 1 2 3; do head -c 1200000 /dev/urandom >/dev/null & echo $n; wait; done"
+    whole = record("sh", "-c", script).stdout
     content = Path("run.tally").read_bytes()
     outputs = set()
     for cut in (1, 600_000, 1_800_000, 3_000_000):
