@@ -26,10 +26,8 @@ class JitDumpParser {
   void parse_record(uint32_t kind, Bytes body, const Handlers& handlers);
 
   enum class State { at_start, in_records, broken } state_ = State::at_start;
-  uint64_t line_bias_ = 0;
-  // A function's lines come just before it.
-  Address lines_start_;
-  std::vector<RuntimeLine> lines_;
+  bool is_from_v8_ = false;
+  std::string debug_info_;  // a function's lines come just before it
 };
 
 }  // namespace tally::symbols

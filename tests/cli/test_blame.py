@@ -16,8 +16,8 @@ SOURCE = PROGRAMS / "gate/library_calls.cc"
 with_node = pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
 
 
-def compile_with(longer=16, fewer=500):
-    shutil.copy(build("gate/library_calls.cc", f"-DLONGER={longer}", f"-DFEWER={fewer}"), "program")
+def compile_with(longer=16, fewer=500, last=16):
+    shutil.copy(build("gate/library_calls.cc", f"-DLONGER={longer}", f"-DFEWER={fewer}", f"-DLAST={last}"), "program")
 
 
 def changes(mode, **change):
@@ -36,6 +36,10 @@ def test_a_library_call_is_charged_to_the_line_that_made_it():
     assert [(part["function"], part["delta"]) for part in line["parts"]] == [
         (event["functions"][0]["function"], event["delta"])]
     assert event["functions"][0]["module"].startswith("libc")
+
+
+def test_a_tail_call_has_its_line():
+    assert [row["line"] for row in changes("--exact=lines", last=3000)["lines"]] == [line_with(SOURCE, "// tail call")]
 
 
 def test_call_paths_cannot_tell_two_calls_of_one_function_apart_and_do_not_guess():
@@ -96,20 +100,23 @@ SPIN = "function spin(n) {\n  let s = 0;\n  for (let i = 0; i < n; i++) s = (s *
        "for (let i = 0; i < 100; i++) spin(50000);\n"
 
 
+def first_row(*options):
+    return next(line for line in tally("report", "trace", *options).stdout.splitlines() if "% " in line)
+
+
 @with_node
 def test_a_perf_map_names_the_functions_of_call_paths():
     Path("spin.js").write_text(SPIN)
     result = tally("record", "--exact", "--deterministic", "-o", "trace", "--", "node", "--perf-basic-prof", "spin.js")
     assert "--perf-basic-prof" not in result.stderr
-    # Each round takes at least a multiplication, an addition, a comparison and a branch.
-    assert sum(count for stack, count in folded("trace").items() if "spin " in stack.split(";")[-1]) > 4 * 4_000_000
+    assert "JS:*spin " in first_row("--view", "leaf")
 
 
 @with_node
 def test_a_jitdump_gives_lines():
     Path("spin.js").write_text(SPIN)
     tally("record", "--exact=flat", "--deterministic", "-o", "trace", "--", "node", "--perf-prof", "spin.js")
-    assert "spin.js:3" in tally("report", "trace", "--by", "line", "--top", "1").stdout
+    assert "spin.js:3 " in first_row("--view", "leaf", "--by", "line")
 
 
 @pytest.mark.parametrize("command, flag", [

@@ -3,14 +3,26 @@
 #include <algorithm>
 
 namespace tally::pmu::translate {
+namespace {
 
-// A tail call has no site, so an own function that makes one stands for itself.
-trace::FrameId CallTree::own_site(Path caller, uint64_t return_address) const {
+// If several of its jumps can have led there, the function stands for itself.
+trace::FrameId tail_call_site(const FunctionFacts& caller, trace::FrameId callee) {
+  for (const trace::FrameId target : {callee, trace::FrameId::none}) {
+    const auto count = std::ranges::count(caller.tail_calls, target, &TailCall::callee);
+    if (count == 1) return std::ranges::find(caller.tail_calls, target, &TailCall::callee)->site;
+    if (count > 1) break;
+  }
+  return caller.frame;
+}
+
+}  // namespace
+
+trace::FrameId CallTree::own_site(Path caller, uint32_t callee, uint64_t return_address) const {
   trace::FrameId site{};
   if (return_address != 0) {
     site = find_own_site_(return_address);
   } else if (caller >= first_path && functions_[(*this)[caller].function].is_own) {
-    site = functions_[(*this)[caller].function].frame;
+    site = tail_call_site(functions_[(*this)[caller].function], functions_[callee].frame);
   }
   return site != trace::FrameId::none ? site : (*this)[caller].site;
 }
@@ -19,7 +31,7 @@ CallTree::Path CallTree::path_below(Path parent, uint32_t function, uint64_t ret
   if (regions_only_ && functions_[function].regions.empty()) return parent;
   uint32_t label = function;
   if (find_own_site_) {
-    const trace::FrameId site = own_site(parent, return_address);
+    const trace::FrameId site = own_site(parent, function, return_address);
     if (parent >= first_path && functions_[(*this)[parent].function].regions.empty()) parent = paths_.parent(parent);
     uint32_t& number = call_numbers_[IntegerMap::pair(function, trace::row(site))];
     if (number == 0) {

@@ -84,7 +84,7 @@ class CallTree {
   static constexpr uint64_t spread = 0x9e3779b97f4a7c15;
 
   void replace(RecentCall& call, Path parent, uint32_t function, uint64_t return_address);
-  trace::FrameId own_site(Path caller, uint64_t return_address) const;
+  trace::FrameId own_site(Path caller, uint32_t callee, uint64_t return_address) const;
   void flush(RecentCall& call);
   uint32_t edge_number(uint64_t return_address, uint32_t callee);
 

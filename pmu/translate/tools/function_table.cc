@@ -49,6 +49,7 @@ uint32_t FunctionTable::number_of(Pid pid, Address address, const symbols::Loade
   entry.is_own = own_sites_ != nullptr && own_sites_->frame_at(pid, address) != trace::FrameId::none;
   entry.is_generated = loaded.module == nullptr;
   if (symbol == nullptr) return found->second;
+  if (entry.is_own) entry.tail_calls = own_sites_->find_tail_calls(pid, loaded, *symbol);
   entry.is_stub = symbol->kind == symbols::SymbolKind::plt_stub;
   entry.role = stack_role_of(*loaded.module, *symbol);
   for (uint32_t region = 0; region < region_names_.size() && !entry.is_stub; ++region) {

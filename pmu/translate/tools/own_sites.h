@@ -5,6 +5,7 @@
 
 #include "core/project_sources.h"
 #include "pmu/sampler/recorder.h"
+#include "pmu/translate/tools/function_facts.h"
 
 namespace tally::pmu::translate {
 
@@ -14,13 +15,10 @@ class OwnSites {
   OwnSites(Recorder& recorder, std::string project_root) : recorder_(recorder), project_(std::move(project_root)) {}
 
   // The address's frame if it is such a one, or else none.
-  trace::FrameId frame_at(Pid pid, Address address) {
-    const trace::FrameId frame = recorder_.frame_at(pid, address);
-    if (known_.size() <= trace::row(frame)) known_.resize(trace::row(frame) + 1);
-    std::optional<bool>& is_own = known_[trace::row(frame)];
-    if (!is_own) is_own = recorder_.is_own_code(pid, address, project_);
-    return *is_own ? frame : trace::FrameId::none;
-  }
+  trace::FrameId frame_at(Pid pid, Address address);
+  // The log of calls does not say where a jump came from, so they are looked for in the function's code. None if that
+  // cannot be decoded.
+  std::vector<TailCall> find_tail_calls(Pid pid, const symbols::LoadedModule& loaded, const symbols::Symbol& function);
 
  private:
   Recorder& recorder_;

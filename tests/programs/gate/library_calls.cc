@@ -15,7 +15,13 @@ __attribute__((noipa)) static void work(const std::vector<long>& numbers) {
   }
 }
 
+__attribute__((noipa)) static void finish() {
+  sink = 0;
+  measure(text + 4000 - LAST);  // tail call
+}
+
 int main() {
   memset(text, 'x', sizeof text - 1);
   work(std::vector<long>(1000));
+  finish();
 }
