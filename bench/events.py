@@ -92,11 +92,11 @@ def busy_cpus() -> Iterator[None]:
             spinner.wait()
 
 
-def uftrace_row(program: Path) -> list[object]:
-    """It patches every function, and its log of entries and exits implies each call's stack."""
+def uftrace_row() -> list[object]:
+    """It needs a rebuild. Its log of every function's entries and exits implies each call's stack."""
     events = FREQUENT // 10
-    timing = harness.run(["uftrace", "record", "--no-libcall", "-P", ".", "-d", "peer.data", program, "calls",
-                          str(events)])
+    harness.run(["gcc", "-O2", "-pg", harness.WORKLOADS / "events.c", "-o", "events-pg"])
+    timing = harness.run(["uftrace", "record", "--no-libcall", "-d", "peer.data", "./events-pg", "calls", str(events)])
     report = harness.run(["uftrace", "report", "-d", "peer.data", "--output-fields=call"]).stdout
     kept = int(re.findall(r"(\d+) +rare$", report, re.M)[0])
     size = sum(file.stat().st_size for file in Path("peer.data").iterdir())
@@ -113,7 +113,7 @@ def frequent_events(program: Path) -> None:
                 timing = harness.compare({name: record(event, program, "calls", str(FREQUENT), options=options)}, RUNS)
             rows.append(rate_row(f"tally{load}", name, FREQUENT, recorded(event), timing[name], f"{event}.tally"))
     if shutil.which("uftrace"):
-        rows.append(uftrace_row(program))
+        rows.append(uftrace_row())
     print("Frequent events with their stacks, as whole commands, with --engine auto.\n")
     print_table(RATE_COLUMNS, rows)
 

@@ -19,6 +19,32 @@ uint64_t hash_of_sites(std::span<const uint64_t> sites) {
   return hash;
 }
 
+// A thread's stack, which remembers what the unwinder has read of it.
+class NotedStack final : public symbols::UnwindSource {
+ public:
+  NotedStack(const ModuleMap& space, const process::Memory& memory, uint64_t frame_pointer)
+      : stack_(space, memory), places_{{frame_pointer, Address{}}} {}
+
+  std::optional<symbols::LoadedModule> code_at(Address address) override { return stack_.code_at(address); }
+  std::optional<uint64_t> read_word(Address address) override {
+    const std::optional<uint64_t> word = stack_.read_word(address);
+    if (word) places_.emplace(*word, address);
+    return word;
+  }
+
+  // Whether a return address was only ever found where a frame pointer leads.
+  bool is_in_frame_record(Address caller) const {
+    const auto [first, last] = places_.equal_range(caller.value);
+    return first != last && std::all_of(first, last, [&](const auto& found) {
+             return places_.contains(found.second.value - sizeof(Address));
+           });
+  }
+
+ private:
+  LiveStack stack_;
+  std::unordered_multimap<uint64_t, Address> places_;  // by the word that is there
+};
+
 }  // namespace
 
 trace::StackId LoggedStacks::stack_of(Thread& thread, const LoggedEvent& event) {
@@ -57,23 +83,29 @@ trace::StackId LoggedStacks::intern(Thread& thread, std::span<const uint64_t> si
 }
 
 trace::StackId LoggedStacks::unwind(Thread& thread, const process::Registers& registers) {
-  LiveStack source(space_, thread.task().memory());
+  NotedStack source(space_, thread.task().memory(),
+                    registers.dwarf_register(symbols::roles_of(symbols::host_architecture).frame_pointer));
   std::vector<symbols::StackFrame> frames;
   const symbols::StackEnd end = symbols::unwind(dwarf_registers(registers), source, frames, depth_limit_);
 
   std::vector<uint64_t> sites;
   bool was_interrupted = true;  // the frame is at any instruction, and not after a call
-  for (const symbols::StackFrame& frame : frames) {
+  for (size_t depth = 0; depth < frames.size(); ++depth) {
+    const symbols::StackFrame& frame = frames[depth];
     sites.push_back(frame.site().value);
     const Address site = was_interrupted ? frame.pc : frame.pc - 1;
     const std::optional<symbols::LoadedModule> code = space_.code_at(site);
-    static const symbols::UnwindRule generated{symbols::UnwindRule::Kind::frame_pointer};
+    static const symbols::UnwindRule by_frame_pointer{symbols::UnwindRule::Kind::frame_pointer};
     const bool has_rule = code && code->module != nullptr;
     const symbols::UnwindRule& rule =
-        has_rule ? code->module->unwind_table().rule_at(site.value - code->bias) : generated;
+        has_rule ? code->module->unwind_table().rule_at(site.value - code->bias) : by_frame_pointer;
     // The unwinder has special cases for generated code and for a signal's trampoline, where those were interrupted.
     if (code && !(was_interrupted && (!has_rule || rule.signal_frame))) {
-      thread.inline_events()->learn_frame(thread, site, rule);
+      // The unwinder guesses at code that nothing describes, such as V8's built-in functions. A call there that has
+      // shown a frame pointer will have one the next time too.
+      const bool has_shown_pointer = rule.kind == symbols::UnwindRule::Kind::small_frame && !was_interrupted &&
+                                     depth + 1 < frames.size() && source.is_in_frame_record(frames[depth + 1].pc);
+      thread.inline_events()->learn_frame(thread, site, has_shown_pointer ? by_frame_pointer : rule);
     }
     was_interrupted = rule.signal_frame;
   }

@@ -177,6 +177,15 @@ def test_a_replay_has_the_same_events():
     assert {event: folded("again.tally", "-e", event) for event in expected} == expected
 
 
+def test_each_event_of_a_replay_has_its_tick():
+    replay.record(build("events/frequent.c"), "none", 20_000)
+    tally("replay", "run.tally", "-e", "call:rare,write:g,syscall:exit_group", "-o", "t.tally")
+    calls, writes, (end,) = ([row["tick"] for row in occurrences(event)] for event in totals())
+    # The loop has one conditional branch, and there is none between a call and its write.
+    assert calls == writes == list(range(calls[0], calls[0] + 20_000))
+    assert 0 < end - calls[-1] < 500
+
+
 @pytest.mark.parametrize("company", ["none", "threads", "sleepers", "vfork", "processes", "handler", "timer"])
 def test_a_program_with_frequent_events_moves_into_the_translator(company):
     result = record("call:rare,write:g", build("events/frequent.c"), company, 40_000)

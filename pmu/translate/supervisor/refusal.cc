@@ -6,7 +6,8 @@ namespace tally::pmu::translate {
 
 Error refuse(process::Task& task, std::string_view what) {
   return Error(fmt::format("{} {}, which the translate engine cannot run", task.name(), what),
-               "count it with --engine perf on a host that passes pmucheck or, if it is short, try --engine step");
+               "count it with --engine perf on a host that passes pmucheck or, if it is short, try --engine step; "
+               "for calls, lines and writes alone, use --engine ptrace");
 }
 
 Error refuse_instruction(process::Task& task, Address address, Op op) {

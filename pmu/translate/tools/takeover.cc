@@ -6,6 +6,7 @@
 
 #include "core/process/maps.h"
 #include "pmu/translate/supervisor/interceptors/missing_features.h"
+#include "pmu/translate/supervisor/remote_memory.h"
 
 namespace tally::pmu::translate {
 namespace {
@@ -62,6 +63,7 @@ std::optional<std::string> Takeover::obstacle(process::Task& task) {
   if (is_limited(task.pid(), RLIMIT_AS) || is_limited(Pid{}, RLIMIT_FSIZE)) {
     return "has a hard limit on its address space or on the size of files";
   }
+  if (!create_memory_file(0)) return "may not make files in memory";
   const std::vector<process::MapEntry> maps = process::read_maps(task.tid());
   const auto is_in_the_way = [](const process::MapEntry& entry) { return entry.range.overlaps(runtime_range); };
   if (std::ranges::any_of(maps, is_in_the_way)) return "has memory where the translator keeps its own";
