@@ -1,53 +1,51 @@
 #!/usr/bin/python3
-"""What --deterministic adds to counting, and what recording and replaying cost. With --cpu, in CPU time."""
+"""What --deterministic, recording and replaying cost. Arguments choose workloads by name; the default is all."""
 
 import os
 import sys
+from collections.abc import Mapping
 
+import everyday
 import five
 import harness
 
-RUNS = 3
-# Two system calls for each block of 512 bytes.
-SYSTEM_CALLS = ["dd", "if=input", "of=/dev/null", "bs=512", "status=none"]
+RUNS = 7
 
 
-def measure(command: harness.Command) -> dict[str, float]:
+def measure(command: harness.Command) -> tuple[dict[str, harness.Timing], int]:
+    """The timings, and the size of a recording."""
     tally = harness.tally()
     ways: dict[str, harness.Command] = {
         "native": command,
         "stat": [tally, "stat", "--", *command],
-        "deterministic": [tally, "stat", "--deterministic", "--", *command],
-        "record": [tally, "record", "--replayable", "-o", "run.tally", "--", *command],
+        "--deterministic": [tally, "stat", "--deterministic", "--", *command],
+        "--replayable": [tally, "record", "--replayable", "-o", "run.tally", "--", *command],
         "replay": [tally, "replay", "run.tally"],
     }
-    for way in ("stat", "deterministic", "record", "replay"):
-        harness.fill_cache(ways[way])
-    results = harness.compare(ways, RUNS)
-    assert results["replay"].stdout == results["record"].stdout
-    times = {name: result.cpu if "--cpu" in sys.argv else result.wall for name, result in results.items()}
-    return {**times, "size": os.path.getsize("run.tally")}
+    for way in ways.values():
+        harness.fill_cache(way)
+    timings = harness.compare(ways, RUNS)
+    assert timings["replay"].stdout == timings["--replayable"].stdout
+    return timings, os.path.getsize("run.tally")
 
 
-def ratios(times: dict[str, float]) -> list[float]:
-    return [times["deterministic"] / times["stat"], *(times[way] / times["native"] for way in ("record", "replay"))]
-
-
-def row(name: str, times: dict[str, float]) -> list[str]:
-    return [name, harness.seconds(times["native"]), *(harness.ratio(each, 1) for each in ratios(times)),
-            harness.megabytes(times["size"])]
+def print_group(workloads: Mapping[str, harness.Command]) -> None:
+    results = {name: measure(command) for name, command in workloads.items() if name in (sys.argv[1:] or [name])}
+    if not results:
+        return
+    harness.print_slowdowns({name: timings for name, (timings, _) in results.items()})
+    harness.print_table(
+        ["Workload", "Recording", "Peak memory, native", "recording", "replaying"],
+        [[name, harness.megabytes(size),
+          *(harness.megabytes(timings[way].peak_memory) for way in ("native", "--replayable", "replay"))]
+         for name, (timings, size) in results.items()])
 
 
 def main() -> None:
     with harness.scratch_directory():
-        results = {name: measure(command) for name, command in five.workloads().items()}
-        heavy = measure(SYSTEM_CALLS)
-    means = [harness.ratio(harness.geometric_mean(column), 1) for column in zip(*map(ratios, results.values()))]
-    print("The targets are 1.2x for --deterministic, 2x for recording, and no more for replaying.\n")
-    harness.print_table(
-        ["Workload", "Native", "--deterministic / stat", "Record / native", "Replay / native", "Recording"],
-        [*(row(name, times) for name, times in results.items()), ["geometric mean", "", *means, ""],
-         row("dd, all system calls", heavy)])
+        print_group(five.workloads())
+        print_group(everyday.system_calls())
+        print_group({**everyday.processes(), **everyday.short_jobs()})
 
 
 if __name__ == "__main__":

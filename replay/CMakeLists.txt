@@ -17,7 +17,8 @@ add_custom_command(
 add_custom_target(recording_schema DEPENDS ${schema}.h)
 add_dependencies(generated_headers recording_schema)
 
-tally_library(replay USES ${uses})
+tally_library(replay USES ${uses} EXCLUDE "/buffer/x86_64/handler.cc")
+include(buffer/buffer.cmake)
 add_dependencies(tally_replay recording_schema)
 target_sources(tally_replay PRIVATE ${schema}.h ${schema}.c++)
 # The kernel's own headers for terminals and files clash with the C library's.

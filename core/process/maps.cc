@@ -6,6 +6,7 @@
 
 #include "core/cursor.h"
 #include "core/process/proc_file.h"
+#include "core/process/substitute_vdso.h"
 #include "core/text.h"
 
 namespace tally::process {
@@ -52,7 +53,7 @@ std::optional<MapEntry> parse_map_line(std::string_view line) {
 std::vector<MapEntry> parse_maps(std::string_view text) {
   std::vector<MapEntry> entries;
   for (const std::string_view line : split(text, '\n')) {
-    if (auto entry = parse_map_line(line)) entries.push_back(std::move(*entry));
+    if (auto entry = parse_map_line(line)) name_substitute_vdso(entries.emplace_back(std::move(*entry)));
   }
   return entries;
 }

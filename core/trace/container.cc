@@ -26,6 +26,8 @@ constexpr std::array<char, 8> magic = {'\x89', 'T', 'A', 'L', 'L', 'Y', '\r', '\
 
 // Higher levels gain little on columns of small numbers, and the recorder waits while we compress.
 constexpr int compression_level = 3;
+// A recording must keep up with all that its program reads.
+constexpr int foreign_compression_level = 1;
 // Tables are most of a sampled trace. They mix text and columns, so each short block gains from codes of its own.
 constexpr int table_compression_level = 6;
 constexpr size_t table_block_size = 8192;
@@ -145,9 +147,10 @@ void ContainerWriter::write(MessageKind kind, Bytes message) {
   const size_t room = ::ZSTD_compressBound(message.size());
   buffer_.resize(start + sizeof(FrameHeader) + room);
   char* stored = buffer_.data() + start + sizeof(FrameHeader);
-  const size_t size = kind == MessageKind::tables ? compress_tables(compressor_.get(), {stored, room, 0}, message)
-                                                  : ::ZSTD_compressCCtx(compressor_.get(), stored, room, message.data(),
-                                                                        message.size(), compression_level);
+  const int level = kind >= first_foreign_kind ? foreign_compression_level : compression_level;
+  const size_t size = kind == MessageKind::tables
+                          ? compress_tables(compressor_.get(), {stored, room, 0}, message)
+                          : ::ZSTD_compressCCtx(compressor_.get(), stored, room, message.data(), message.size(), level);
   if (::ZSTD_isError(size) != 0) throw Error(fmt::format("cannot compress {}: {}", path_, ::ZSTD_getErrorName(size)));
 
   FrameHeader header{kind, static_cast<uint32_t>(size), static_cast<uint32_t>(message.size()),

@@ -11,6 +11,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/process/substitute_vdso.h"
 #include "pmu/file_copies.h"
 
 namespace tally::pmu {
@@ -78,7 +79,11 @@ bool same_contents(const symbols::Module* one, const symbols::Module* other) {
 ModuleCache::Found ModuleCache::find(const process::MapEntry& mapping, const MappingOrigin& origin) {
   const std::scoped_lock lock(mutex_);
   Found found;
-  if (mapping.path == "[vdso]") {
+  if (mapping.path == "[vdso]" && mapping.range == process::substitute_vdso_range) {
+    const Bytes image = process::substitute_vdso();
+    if (!substitute_vdso_) substitute_vdso_ = symbols::Module::from_bytes({image.begin(), image.end()}, mapping.path);
+    found.module = substitute_vdso_.get();
+  } else if (mapping.path == "[vdso]") {
     if (!vdso_) vdso_ = symbols::open_own_vdso();
     // That of a 32-bit process is another.
     if (mapping.range.begin.value > UINT32_MAX) found.module = vdso_.get();

@@ -60,6 +60,7 @@ class ModuleCache {
   mutable std::mutex mutex_;
   std::map<std::pair<std::string, uint64_t>, Versions> files_;  // by path and inode
   std::unique_ptr<symbols::Module> vdso_;
+  std::unique_ptr<symbols::Module> substitute_vdso_;
   std::map<std::string, std::string> failures_;  // by path
 };
 

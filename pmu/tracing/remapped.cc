@@ -13,6 +13,7 @@
 #include "core/fd.h"
 #include "core/mapping.h"
 #include "core/process/proc_file.h"
+#include "core/process/substitute_vdso.h"
 #include "core/process/syscall_result.h"
 
 namespace tally::pmu {
@@ -69,7 +70,7 @@ std::optional<Mappings> query_mappings(const Fd& maps, const AddressRange& range
       return errno == ENOENT ? std::optional(std::move(found)) : std::nullopt;
     }
     if (query.begin >= range.end.value) break;
-    found.push_back(entry_from(query));
+    process::name_substitute_vdso(found.emplace_back(entry_from(query)));
   }
   return found;
 }

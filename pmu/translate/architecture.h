@@ -12,3 +12,4 @@
 #include "pmu/translate/x86_64/rewrites.h"
 #include "pmu/translate/x86_64/rollback.h"
 #include "pmu/translate/x86_64/stack_switch.h"
+#include "pmu/translate/x86_64/syscall_hook.h"

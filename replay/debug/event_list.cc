@@ -74,7 +74,9 @@ class EventLister {
       session.emplace(recording_, timeline_, ReplayOptions{.on_event = on_event}).replayer().run();
     } catch (const Error& error) {
       const bool was_interrupted = error.exit_status() != 0 || error.error_number() == EPIPE;
-      while (!was_interrupted && listed_ < timeline_.size()) add(listed_, listed_, recording_.event(listed_), nullptr);
+      const EventNumbers& numbers = recording_.numbers();
+      while (!was_interrupted && listed_ < numbers.number_of({timeline_.size()}))
+        add(numbers.place_of(listed_).event, listed_, recording_.numbered_event(listed_), nullptr);
       throw;
     }
   }
@@ -86,11 +88,13 @@ class EventLister {
 
   // `segment` is an index of the timeline, and `number` what users call the event.
   void add(uint64_t segment, uint64_t number, const RecordedEvent& event, const process::Memory* memory) {
-    listed_ = segment + 1;
+    listed_ = number + 1;
     const Timeline::History& thread = timeline_.threads().at(event.thread);
     DescriptorNames& names = descriptors_[thread.pid];
     if (!process_ || thread.pid == process_) {
-      print_line(number, timeline_.all_ticks(segment, event.ticks), raw(thread.tid),
+      // Only a replay shows when a call without a stop was made.
+      const bool has_tick = memory != nullptr || !event.is_buffered;
+      print_line(number, has_tick ? std::to_string(timeline_.all_ticks(segment, event.ticks)) : "-", raw(thread.tid),
                  describe_fully(event, thread.pid, names, memory));
     }
     if (event.kind == EventKind::exec) names.note_exec();
@@ -140,7 +144,7 @@ class EventLister {
   std::optional<Pid> process_;
   const std::function<void(std::string_view)>& print_;
   std::map<Pid, DescriptorNames> descriptors_;
-  uint64_t listed_ = 0;  // segments
+  uint64_t listed_ = 0;
 };
 
 }  // namespace

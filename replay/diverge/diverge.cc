@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/escape.h"
 #include "core/text.h"
 #include "replay/diverge/inputs.h"
@@ -19,13 +21,27 @@ std::string describe_inputs(std::span<const std::string> inputs) {
   return text;
 }
 
+// The first event from `event` on after which another thread runs, or else `end`.
+uint64_t end_of_turn(const Timeline& timeline, uint64_t event, uint64_t end) {
+  while (event < end && event + 1 < timeline.size() && timeline[event + 1].thread == timeline[event].thread) ++event;
+  return std::min(event, end);
+}
+
 // What a thread reads from memory that it shares is no input, but depends on the schedule.
-std::string describe_schedules(const Timeline& one, const Timeline& other, const std::array<PathSplit, 2>& splits) {
-  for (uint64_t event = 0; event < std::min(splits[0].event, splits[1].event); ++event) {
-    if (one[event].thread == other[event].thread && one[event].last == other[event].last) continue;
-    return fmt::format("The threads had also taken turns differently, from event {} on.\n", event);
+std::string describe_schedules(std::span<IndexedRecording, 2> both, const std::array<PathSplit, 2>& splits) {
+  const Timeline& one = both[0].timeline;
+  const Timeline& other = both[1].timeline;
+  for (uint64_t mine = 0, theirs = 0;; ++mine, ++theirs) {
+    mine = end_of_turn(one, mine, splits[0].next.event);
+    theirs = end_of_turn(other, theirs, splits[1].next.event);
+    const std::array is_over = {mine == splits[0].next.event, theirs == splits[1].next.event};
+    if (is_over[0] && is_over[1]) return {};
+    if (!is_over[0] && !is_over[1] && one[mine].thread == other[theirs].thread && one[mine].last == other[theirs].last)
+      continue;
+    return fmt::format(
+        "The threads had also taken turns differently, from event {} on.\n",
+        std::min(both[0].recording.numbers().number_of({mine}), both[1].recording.numbers().number_of({theirs})));
   }
-  return {};
 }
 
 }  // namespace
@@ -53,7 +69,7 @@ Comparison find_divergence(const std::string& first, const std::string& second) 
   return {Comparison::different, fmt::format("{}They part ways at tick {}, at\n{}{}{}{}{}", heading, one.tick,
                                              one.source, describe_side('A', one), describe_side('B', other),
                                              describe_inputs(differing_inputs(both, *splits, listed_inputs)),
-                                             describe_schedules(both[0].timeline, both[1].timeline, *splits))};
+                                             describe_schedules(both, *splits))};
 }
 
 }  // namespace tally::replay

@@ -16,16 +16,24 @@ size_t digest_of(Recording& recording, FileId file) {
   return digest;
 }
 
-// Oldest first: the events that brought something into the thread, or into an ancestor before its birth.
-std::vector<uint64_t> input_events(const Timeline& timeline, const PathSplit& split, std::span<const EventKind> kinds) {
+// Oldest first: the numbers of the events that brought something into the thread, or into an ancestor before its birth.
+std::vector<uint64_t> input_events(const IndexedRecording& side, const PathSplit& split,
+                                   std::span<const EventKind> kinds) {
+  const Timeline& timeline = side.timeline;
+  const EventNumbers& numbers = side.recording.numbers();
+  const auto is_input = [&](EventKind kind) { return std::ranges::count(kinds, kind) != 0; };
   std::vector<uint64_t> events;
   const Timeline::History* history = &timeline.threads().at(split.thread);
-  for (uint64_t end = split.event;; history = &timeline.threads().at(timeline[end].thread)) {
-    std::ranges::copy_if(history->events, std::back_inserter(events), [&](uint64_t event) {
-      return event < end && std::ranges::count(kinds, timeline[event].kind) != 0;
-    });
+  for (EventPlace end = split.next;; history = &timeline.threads().at(timeline[end.event].thread)) {
+    for (const uint64_t event : history->events) {
+      const uint64_t own = numbers.number_of({event});
+      for (uint64_t number = numbers.number_of({event, 0}); number <= own && number < numbers.number_of(end);
+           ++number) {
+        if (is_input(number == own ? timeline[event].kind : EventKind::syscall)) events.push_back(number);
+      }
+    }
     if (!history->birth) break;
-    end = *history->birth;
+    end = {*history->birth};
   }
   std::ranges::sort(events);
   return events;
@@ -94,19 +102,18 @@ std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, c
   std::map<uint64_t, std::string, std::greater<>> found;
   // Up to the split both make the same calls, but signals come as they please.
   for (const std::vector<EventKind>& kinds : {std::vector{exec, syscall, varying}, std::vector{handler}}) {
-    const std::array events = {input_events(both[0].timeline, splits[0], kinds),
-                               input_events(both[1].timeline, splits[1], kinds)};
+    const std::array events = {input_events(both[0], splits[0], kinds), input_events(both[1], splits[1], kinds)};
     const size_t paired = std::min(events[0].size(), events[1].size());
     for (size_t which = 0; which < events.size(); ++which) {
       if (events.at(which).size() == paired) continue;
       const uint64_t number = events.at(which).back();
-      found[splits[0].event] =
-          fmt::format("{} (event {}) came in {} only", describe(both[which].recording.event(number)), number,
+      found[both[0].recording.numbers().number_of(splits[0].next)] =
+          fmt::format("{} (event {}) came in {} only", describe(both[which].recording.numbered_event(number)), number,
                       which == 0 ? 'A' : 'B');
     }
     for (size_t i = paired, wanted = limit; i-- != 0 && wanted != 0;) {
-      const RecordedEvent& one = both[0].recording.event(events[0][i]);
-      const std::optional<std::string> how = compare_inputs(both, one, both[1].recording.event(events[1][i]));
+      const RecordedEvent one = both[0].recording.numbered_event(events[0][i]);
+      const std::optional<std::string> how = compare_inputs(both, one, both[1].recording.numbered_event(events[1][i]));
       if (!how) continue;
       found[events[0][i]] = fmt::format("{} (event {} of A) {}", describe(one), events[0][i], *how);
       --wanted;

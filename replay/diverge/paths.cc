@@ -138,7 +138,7 @@ class Stepper {
     Replayer& replayer = session_.replayer();
     for (size_t i = 0; i < steps; ++i) session_.step(thread_);
     const ReplayThread* replayed = replayer.find(thread_);
-    if (replayed == nullptr) return {thread_, replayer.now().event};
+    if (replayed == nullptr) return {thread_, replayer.next_place()};
     PathSplit split{.thread = thread_,
                     .tick = ticks_so_far(),
                     .name = fmt::format("thread {} ({})", replayed->tid, printable(replayed->task().name())),
@@ -148,7 +148,7 @@ class Stepper {
       split.next_source = describe_source(*replayed->thread);
       split.tick = ticks_so_far();
     }
-    split.event = replayer.now().event;
+    split.next = replayer.next_place();
     return split;
   }
 

@@ -16,8 +16,8 @@ struct IndexedRecording {
 // One recording's side of the instruction after which two threads are at different places.
 struct PathSplit {
   uint32_t thread = 0;
-  uint64_t event = 0;  // the next, after the instruction
-  uint64_t tick = 0;   // of all threads, likewise
+  EventPlace next;    // after the instruction
+  uint64_t tick = 0;  // of all threads, likewise
   std::string name;
   std::string source;
   std::string stack;

@@ -1,6 +1,7 @@
 #include "replay/guest/clocks.h"
 
 #include "core/clock.h"
+#include "pmu/translate/code/thread_area.h"
 #include "replay/guest/time.h"
 
 namespace tally::replay {
@@ -12,7 +13,7 @@ size_t Clocks::add(pmu::translate::SupervisorOptions& options, events::Portable 
 
 pmu::SoftwareCounts Clocks::read(GuestThread& thread) {
   // Starting them means translating everything again, and slower code from then on.
-  constexpr uint64_t price_of_starting = 500 * one_millisecond;
+  constexpr uint64_t price_of_starting = 200 * one_millisecond;
   Supervisor& supervisor = thread.supervisor();
   pmu::SoftwareCounts counts;
   if (thread.has_clocks()) {
@@ -31,10 +32,16 @@ pmu::SoftwareCounts Clocks::read(GuestThread& thread) {
   return counts;
 }
 
+std::pair<Address, uint64_t> Clocks::countdown_of(GuestThread& thread, size_t clock) {
+  const pmu::translate::ThreadArea& area = thread.area();
+  return {area.range().begin + pmu::translate::clock_slot(clock), area.clock(clock)};
+}
+
 void ReplayClocks::prepare(pmu::translate::SupervisorOptions& options, bool stops_at_ticks) {
   options.codegen.traps_varying = true;
-  options.codegen.pairs_calls = false;
+  options.codegen.scrubs_stack = true;
   options.codegen.refuses_legacy_calls = true;
+  options.codegen.hooks_syscalls = true;
   options.all_syscalls = true;
   instructions = add(options, events::Portable::instructions);
   ticks = add(options, events::Portable::cond_branches, stops_at_ticks);

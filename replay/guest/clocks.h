@@ -12,6 +12,8 @@ class Clocks {
   size_t add(pmu::translate::SupervisorOptions& options, events::Portable event, bool has_deadlines = true);
   // Only the events that were added are sure to be filled in.
   pmu::SoftwareCounts read(GuestThread& thread);
+  // For a clock that runs, and has deadlines: the word in the thread's process that counts down, and its value.
+  static std::pair<Address, uint64_t> countdown_of(GuestThread& thread, size_t clock);
 
  private:
   struct Expense {

@@ -6,9 +6,31 @@
 
 #include "core/process/names.h"
 #include "core/process/syscall_result.h"
+#include "core/trace/container.h"
+#include "replay/syscalls/call.h"
 #include "replay/x86_64/varying.h"
 
 namespace tally::replay {
+
+RecordedEvent buffered_call(const RecordedEvent& next, size_t index) {
+  const CallRecord record = next.calls[index];
+  RecordedEvent event{.kind = EventKind::syscall,
+                      .thread = next.thread,
+                      .ticks = next.ticks,
+                      .instructions = next.instructions,
+                      .before = Call{record.number, record.arguments}.registers(),
+                      .result = record.result,
+                      .stream = record.stream,
+                      .is_buffered = true};
+  for (const auto& [address, bytes] : next.calls.pieces(index)) {
+    if (event.stream == 0) {
+      event.writes.push_back({address, std::string(bytes)});
+    } else {
+      event.output_checksum = trace::checksum_of(bytes, event.output_checksum);
+    }
+  }
+  return event;
+}
 
 std::string describe(const RecordedEvent& event) {
   const auto signal = [&] { return process::signal_name(static_cast<int>(event.result)); };

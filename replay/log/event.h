@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/process/registers.h"
+#include "replay/log/call_list.h"
 
 namespace tally::replay {
 
@@ -85,9 +86,14 @@ struct RecordedEvent {
   std::string detail;
   uint32_t output_checksum = 0;  // of what went to `stream`; 0 if unknown
   std::vector<ForeignWrite> foreign_writes;
-  bool denied = false;     // the program's own sandbox kept the call from the kernel, whatever its result
-  bool cut_short = false;  // this death stands for the point at which the recording breaks off; it is not stored
+  bool denied = false;       // the program's own sandbox kept the call from the kernel, whatever its result
+  bool cut_short = false;    // this death stands for the point at which the recording breaks off; it is not stored
+  CallList calls;            // those that the thread made without a stop, on its way here
+  bool is_buffered = false;  // it stands for one of those
 };
+
+// One of an event's calls, as an event. Its counts are the next event's, and of its registers only the call is known.
+RecordedEvent buffered_call(const RecordedEvent& next, size_t index);
 
 // "system call read", "signal SIGALRM" and so on.
 std::string describe(const RecordedEvent& event);

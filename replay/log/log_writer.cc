@@ -15,7 +15,7 @@ namespace {
 constexpr uint64_t batch_size = 1 << 20;
 // Beyond this, the bytes of an event go into chunks, so that no message passes the container's limit.
 constexpr uint64_t most_inline_bytes = 16 << 20;
-constexpr uint64_t most_queued_bytes = 128 << 20;
+constexpr uint64_t most_queued_bytes = 64 << 20;
 // Small batches compress badly, so an event waits for others. Output waits less, since whoever sees it expects to find
 // it in the recording.
 constexpr std::chrono::milliseconds longest_wait{100};
@@ -71,6 +71,8 @@ void encode_event(const RecordedEvent& event, schema::Event::Builder out, const 
   out.setTid(raw(event.tid));
   out.setSharesMemory(event.shares_memory);
   if (!event.detail.empty()) out.setDetail(data_of(event.detail));
+  if (!event.calls.empty()) out.setCalls(data_of(event.calls.bytes()));
+  out.setCallCount(length_of(event.calls));
   if (!event.regions.empty()) encode_regions(event.regions, out.initRegions(length_of(event.regions)));
 
   auto writes = out.initWrites(length_of(event.writes) + length_of(event.foreign_writes));
@@ -104,7 +106,7 @@ std::string encode_events(std::span<const RecordedEvent> events, const auto& set
 void set_inline(schema::Blob::Builder blob, const std::string& bytes) { blob.setBytes(data_of(bytes)); }
 
 uint64_t size_in_memory(const RecordedEvent& event) {
-  uint64_t size = sizeof event;
+  uint64_t size = sizeof event + event.calls.bytes().size();
   for (const MemoryWrite& write : event.writes) size += write.bytes.size();
   for (const ForeignWrite& foreign : event.foreign_writes) size += foreign.write.bytes.size();
   for (const FileUpdate& update : event.updates) size += update.bytes.size();

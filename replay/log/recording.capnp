@@ -85,6 +85,9 @@ struct Event {
   detail @15 :Data;
   outputChecksum @16 :UInt32;  # CRC-32 of what went to `stream`; 0 if unknown
   denied @17 :Bool;
+  # From version 2: the system calls that the thread made without a stop on its way here, as call_record.h has them.
+  calls @18 :Data;
+  callCount @19 :UInt32;
 }
 
 # Kind 259. Kind 261 has one event of kind `killed`, which says how far a thread has run since the last event. It counts

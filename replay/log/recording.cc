@@ -186,7 +186,7 @@ void Recording::index(const trace::Message& message, uint64_t position) {
 void Recording::index_events(Bytes message, uint64_t position) {
   parse<schema::Events>(*this, message, [&](schema::Events::Reader in) {
     batches_.push_back({indexed_events_, position});
-    indexed_events_ += in.getEvents().size();
+    for (const auto event : in.getEvents()) numbers_.add(indexed_events_++, event.getCallCount());
   });
 }
 
@@ -207,6 +207,11 @@ const RecordedEvent& Recording::event(uint64_t number) {
     load(*std::prev(std::ranges::upper_bound(batches_, number, {}, &Batch::first_event)));
   }
   return loaded_.at(number - first_loaded_);
+}
+
+RecordedEvent Recording::numbered_event(uint64_t number) {
+  const EventPlace place = numbers_.place_of(number);
+  return place.call == EventPlace::itself ? event(place.event) : buffered_call(event(place.event), place.call);
 }
 
 Bytes Recording::message_at(uint64_t position) {
@@ -235,7 +240,12 @@ void Recording::load(const Batch& batch) {
   first_loaded_ = batch.first_event;
   parse<schema::Events>(*this, {reinterpret_cast<const uint8_t*>(copy.data()), message.size()},
                         [&](schema::Events::Reader in) {
-                          for (const auto event : in.getEvents()) loaded_.push_back(decode_event(event, bytes_of));
+                          for (const auto event : in.getEvents()) {
+                            CallList& calls = loaded_.emplace_back(decode_event(event, bytes_of)).calls;
+                            const capnp::Data::Reader records = event.getCalls();
+                            if (!calls.append(as_text({records.begin(), records.size()}), event.getCallCount()))
+                              fail_invalid("the record of a system call is malformed");
+                          }
                         });
   if (!std::ranges::all_of(loaded_, is_well_formed)) fail_invalid("an event lacks what its kind needs");
 }

@@ -5,6 +5,7 @@
 
 #include "core/trace/container.h"
 #include "replay/log/event.h"
+#include "replay/log/event_numbers.h"
 
 namespace tally::replay {
 
@@ -26,6 +27,9 @@ class Recording {
 
   // Events count from 0 to below end().events. The reference lasts until the next call.
   const RecordedEvent& event(uint64_t number);
+  const EventNumbers& numbers() const { return numbers_; }
+  // By the number that users see.
+  RecordedEvent numbered_event(uint64_t number);
 
   // Ids count from 1 up to this.
   size_t files() const { return files_.size(); }
@@ -62,6 +66,7 @@ class Recording {
   std::optional<uint64_t> progress_;         // where such a message is, unless events follow it
   std::vector<RecordedEvent> added_deaths_;  // they follow the indexed events
   std::vector<Batch> batches_;
+  EventNumbers numbers_;
   std::vector<IndexedFile> files_;
   uint64_t first_loaded_ = 0;
   std::vector<RecordedEvent> loaded_;

@@ -120,7 +120,7 @@ void CallPinner::pin_fields(const process::Memory& memory, Address place, std::s
 
 void CallPinner::pin_content(process::Task& task, Content content, Address place, int64_t result) {
   const process::Memory& memory = task.memory();
-  const uint64_t date = clock_.now(CLOCK_REALTIME);
+  const auto date = [&] { return clock_.now(CLOCK_REALTIME); };
   switch (content) {
     case Content::random: return fill_randomly(memory, {place, place + result});
     case Content::signal_info:
@@ -141,14 +141,14 @@ void CallPinner::pin_content(process::Task& task, Content content, Address place
     case Content::clock_status:
       // A clock that nothing has ever adjusted.
       return change_value<timex>(memory, place, [&](timex& status) {
-        const timespec now = timestamp(date, true);
+        const timespec now = timestamp(date(), true);
         status = {.modes = status.modes,
                   .precision = 1,
                   .time = {now.tv_sec, now.tv_nsec},
                   .tick = VirtualClock::tick / one_microsecond};
       });
-    case Content::timeval_stamp: return overwrite_value(memory, place, timestamp(date, true));
-    case Content::timespec_stamp: return overwrite_value(memory, place, timestamp(date, false));
+    case Content::timeval_stamp: return overwrite_value(memory, place, timestamp(date(), true));
+    case Content::timespec_stamp: return overwrite_value(memory, place, timestamp(date(), false));
     case Content::cpu_number: return overwrite_value<uint32_t>(memory, place, 0);
     case Content::plain:
     case Content::link:

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <random>
-
+#include "replay/buffer/random_words.h"
 #include "replay/pin/file_statuses.h"
 #include "replay/pin/proc_files.h"
 #include "replay/pin/virtual_timers.h"
@@ -28,6 +27,8 @@ class CallPinner {
   void pin_signal(Pid pid, siginfo_t& info);
 
   VirtualTimers& timers() { return timers_; }
+  const FileStatuses& statuses() const { return statuses_; }
+  RandomWords& random() { return random_; }
   uint64_t random_word() { return random_(); }
   void fill_randomly(const process::Memory& memory, AddressRange range);
 
@@ -48,7 +49,7 @@ class CallPinner {
   ProcFiles proc_{ids_, clock_, patches_, host_};
   FileStatuses statuses_{inputs_};
   std::map<Pid, Tid> memory_lenders_;  // the parents of the processes that vfork has made
-  std::mt19937_64 random_;
+  RandomWords random_;
 };
 
 }  // namespace tally::replay

@@ -4,6 +4,7 @@
 #include "pmu/measurement.h"
 #include "replay/guest/clocks.h"
 #include "replay/guest/robust_futexes.h"
+#include "replay/guest/vdso.h"
 #include "replay/pin/call_pinner.h"
 #include "replay/pin/controllers.h"
 #include "replay/schedule/scheduler.h"
@@ -14,18 +15,31 @@ namespace {
 
 // Users' baselines depend on each of these. Turns go by all branches, since a loop need not have a conditional one.
 constexpr uint64_t branches_per_turn = 250'000;
+constexpr uint64_t most_calls_per_turn = 1024;
 constexpr uint64_t time_per_branch = 2;
 constexpr uint64_t time_per_call = 2 * one_microsecond;
 constexpr uint64_t timestamp_step = 1000;
 
+// The paths and calls that the pins of this folder look at, and the handler in the process does not know of.
+BufferLimits limits_of_buffer(const Pins& pins) {
+  BufferLimits limits{.special_paths = {"/proc", "/sys", "/tmp/perf-", "/etc/passwd"}};
+  if (pins.checkout.empty()) return limits;
+  limits.special_paths.insert(limits.special_paths.end(), {"/tally-up3", "//", "/."});
+  limits.must_stop = {{SYS_getdents64}, {SYS_readlink}, {SYS_readlinkat}};
+  return limits;
+}
+
 class DeterministicController final : public Controller, private Policy {
  public:
   DeterministicController(const Pins& pins, std::vector<std::string>* unpinned_inputs)
-      : pins_(pins), cpu_(pins.cpu_profile), unpinned_inputs_(unpinned_inputs) {}
+      : pins_(pins), cpu_(pins.cpu_profile), unpinned_inputs_(unpinned_inputs) {
+    time_.catch_up = [this] { count_work(); };
+  }
 
   void prepare(SupervisorOptions& options, process::Command& command) override {
     options.codegen.traps_varying = true;
     options.codegen.scrubs_stack = true;
+    options.codegen.hooks_syscalls = true;
     options.all_syscalls = true;
     options.answer_legacy_syscall = [this](GuestThread& thread) { return answer_legacy_call(thread); };
     clock_ = clocks_.add(options, events::Portable::branches);
@@ -34,7 +48,8 @@ class DeterministicController final : public Controller, private Policy {
   }
 
   int control(Supervisor& supervisor) override {
-    Scheduler scheduler(supervisor, *this, clock_);
+    Scheduler scheduler(supervisor, *this, buffer_.emplace(buffer::Mode::pinning, supervisor, limits_of_buffer(pins_)),
+                        clock_);
     scheduler.run();
     if (scheduler.was_woken_from_outside()) inputs_.add("the moment at which input came from outside");
     if (!host_.has_pinned_layout()) inputs_.add("the address layout");
@@ -44,6 +59,7 @@ class DeterministicController final : public Controller, private Policy {
 
   void describe(pmu::Measurement& measurement) override {
     if (!cpu_.is_native()) measurement.conditions["cpu_profile"] = cpu_.name();
+    measurement.statistics["buffered_calls"] = buffer_->calls();
     host_.describe(measurement);
     std::vector<std::string> inputs = inputs_.list();
     std::erase(inputs, "the address layout");
@@ -53,10 +69,8 @@ class DeterministicController final : public Controller, private Policy {
 
  private:
   uint64_t turn_length() override { return branches_per_turn; }
-  uint64_t now(clockid_t clock) override {
-    count_work();
-    return time_.now(clock);
-  }
+  uint64_t calls_per_turn() override { return most_calls_per_turn; }
+  uint64_t now(clockid_t clock) override { return time_.now(clock); }
   void idled_until(uint64_t time) override { time_.wait_until(time); }
   std::optional<uint64_t> next_timer() override { return calls_.timers().next_due(); }
   std::vector<Pid> fire_timers() override { return calls_.timers().fire(); }
@@ -76,8 +90,10 @@ class DeterministicController final : public Controller, private Policy {
     constexpr uint64_t random_size = 16;
     process::Task& task = thread.task();
     calls_.on_exec(task);
+    buffer_->program_loaded(thread);
     StartupTable table(task);
     table.keep(kept);
+    substitute_vdso(thread, table);
     pin_processor(table, cpu_);
     table.store();
     if (const auto place = table.auxiliary(AT_RANDOM))
@@ -111,6 +127,32 @@ class DeterministicController final : public Controller, private Policy {
     const int64_t result = calls_.on_exit(thread, call, static_cast<int64_t>(task.registers().result()));
     task.change_registers().set_result(result);
     inputs_.call_finished(task, call, result);
+    buffer_->call_finished(thread, call, true);
+  }
+
+  void buffer_opened(GuestThread& thread, buffer::State& state) override {
+    buffer::Pins& pins = state.pins;
+    const auto id_of = [&](int real) { return buffer::Pins::Id{real, ids_.visible(real)}; };
+    pins.process = id_of(raw(thread.task().pid()));
+    pins.thread = id_of(raw(thread.task().tid()));
+    pins.proc_device = proc_device();
+    pins.changed_since = calls_.statuses().unnoted_since();
+    calls_.random().peek(pins.random_words);
+    pins.branches_left = 0;
+    if (!thread.has_clocks() || pins_.clock_speed != Pins::usual_clock_speed) return;
+
+    for (size_t clock = 0; clock < pins.times.size(); ++clock)
+      pins.times.at(clock) = time_.now(static_cast<int>(clock));
+    const auto [place, value] = Clocks::countdown_of(thread, clock_);
+    pins.branches_left = place.value;
+    pins.branches_at_start = value;
+    pins.time_per_branch = time_per_branch;
+    pins.time_per_call = time_per_call;
+  }
+
+  void buffer_closed(GuestThread& /*thread*/, const CallBuffer::Batch& batch) override {
+    time_.work(batch.calls * time_per_call);
+    for (uint64_t i = 0; i < batch.random_words_used; ++i) calls_.random_word();
   }
 
   // The scheduler does not see these calls, so only those that never wait can be pinned.
@@ -162,6 +204,7 @@ class DeterministicController final : public Controller, private Policy {
   Inputs inputs_{true};
   HostPinner host_{pins_, cpu_, ids_};
   CallPinner calls_{ids_, time_, inputs_, host_};
+  std::optional<CallBuffer> buffer_;
 };
 
 }  // namespace

@@ -29,6 +29,7 @@ std::optional<uint64_t> FileStatuses::pinned_inode(unsigned mode, dev_t device, 
   }
   if (S_ISREG(mode) && std::pair(changed.tv_sec, changed.tv_nsec) >= std::pair(start_.tv_sec, start_.tv_nsec)) {
     inputs_.add("the times of files that changed during the run");
+    has_noted_change_ = true;
   }
   return std::nullopt;
 }

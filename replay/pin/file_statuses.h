@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "replay/guest/time.h"
 #include "replay/pin/inputs.h"
 
 namespace tally::replay {
@@ -14,6 +15,10 @@ class FileStatuses {
 
   void pin(struct stat& status);
   void pin(struct statx& status);
+  // The status of a regular file needs no look unless the file has changed since this date.
+  uint64_t unnoted_since() const {
+    return has_noted_change_ ? UINT64_MAX : to_nanoseconds(start_.tv_sec, start_.tv_nsec);
+  }
 
  private:
   // Returns the inode number to show, if the file is to be pinned.
@@ -21,6 +26,7 @@ class FileStatuses {
 
   Inputs& inputs_;
   timespec start_{};
+  bool has_noted_change_ = false;
   std::map<uint64_t, uint64_t> inodes_;
 };
 

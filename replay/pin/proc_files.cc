@@ -48,13 +48,13 @@ std::optional<std::string> read_proc_file(const std::string& path) {
 
 }  // namespace
 
-bool is_in_proc(dev_t device) {
+dev_t proc_device() {
   static const dev_t proc = [] {
     struct stat status{};
     check_os(::stat("/proc/self", &status), "read /proc/self");
     return status.st_dev;
   }();
-  return device == proc;
+  return proc;
 }
 
 std::optional<int64_t> ProcFiles::on_entry(GuestThread& thread, Call& call) {

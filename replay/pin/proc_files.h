@@ -32,7 +32,8 @@ class ProcFiles {
   std::optional<int64_t> bytes_read_;  // by the call in progress, which has become an lseek
 };
 
-// Whether a file is on the file system that is mounted on /proc.
-bool is_in_proc(dev_t device);
+// The file system that is mounted on /proc.
+dev_t proc_device();
+inline bool is_in_proc(dev_t device) { return device == proc_device(); }
 
 }  // namespace tally::replay

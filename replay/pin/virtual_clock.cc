@@ -20,6 +20,7 @@ void VirtualClock::wait_until(uint64_t monotonic_time) {
 }
 
 uint64_t VirtualClock::now(clockid_t clock) const {
+  catch_up();
   if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID) return worked_;
   const bool is_date =
       clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI;

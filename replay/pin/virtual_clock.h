@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "core/process/memory.h"
 #include "replay/guest/time.h"
 #include "replay/syscalls/call.h"
@@ -22,6 +24,8 @@ class VirtualClock {
   void work(uint64_t time) { worked_ = (work_ += time) * speed_ / 100; }
   void wait_until(uint64_t monotonic_time);
   uint64_t now(clockid_t clock) const;
+  // Adds the work that is not yet known, before each reading. So no reading depends on when the last one was.
+  std::function<void()> catch_up = [] {};
 
   // Performs the call, if all that it does is to read a clock.
   std::optional<int64_t> answer(const process::Memory& memory, const Call& call) const;

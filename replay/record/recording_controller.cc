@@ -7,6 +7,7 @@
 #include "pmu/measurement.h"
 #include "replay/guest/clocks.h"
 #include "replay/guest/namespaces.h"
+#include "replay/guest/vdso.h"
 #include "replay/pin/controllers.h"
 #include "replay/record/call_recorder.h"
 #include "replay/replaying.h"
@@ -21,6 +22,8 @@ namespace {
 constexpr unsigned turn_length_octaves = 12;
 constexpr unsigned longest_turn_bits = 24;
 constexpr unsigned shortest_hunting_bits = 14;
+// Output that stops reaches the file sooner, which counts if the recorder is killed. Most programs have no more.
+constexpr uint64_t outputs_that_stop = 200;
 
 class RecordingController final : public Controller, private Policy {
  public:
@@ -42,7 +45,7 @@ class RecordingController final : public Controller, private Policy {
     check_os(::getrlimit(RLIMIT_STACK, &stack), "read the limit of the stack");
     log_.emplace(trace_, RecordingStart{trace_.header().command, cpu_.features(), stack.rlim_cur, seed_});
     calls_.emplace(*log_, processes_);
-    Scheduler(supervisor, *this, clocks_.instructions).run();
+    Scheduler(supervisor, *this, buffer_.emplace(buffer::Mode::recording, supervisor), clocks_.instructions).run();
     if (log_->events() == 0) throw process::killed_before_start(supervisor.exit_status());
 
     end_ = {supervisor.exit_status(), log_->events()};
@@ -57,7 +60,8 @@ class RecordingController final : public Controller, private Policy {
 
   void describe(pmu::Measurement& measurement) override {
     if (!cpu_.is_native()) measurement.conditions["cpu_profile"] = cpu_.name();
-    measurement.statistics["recorded_events"] = end_.events;
+    measurement.statistics["recorded_events"] = end_.events + buffer_->calls();
+    measurement.statistics["buffered_calls"] = buffer_->calls();
     if (const auto note = calls_->declined_calls()) measurement.notes.push_back(*note);
   }
 
@@ -67,6 +71,7 @@ class RecordingController final : public Controller, private Policy {
     uint64_t instructions = 0;
     RecordedEvent entry;      // of the call that it is in, or was last in
     std::string signal_info;  // the siginfo_t of the signal that it was last given
+    CallList calls;           // since its last event
   };
 
   uint64_t turn_length() override {
@@ -74,17 +79,22 @@ class RecordingController final : public Controller, private Policy {
     return least + random_() % least;
   }
 
+  // Quick calls take less time than a change of turns, so only a hunt for races is worth many of those.
+  uint64_t calls_per_turn() override { return turn_bits_ == longest_turn_bits ? 1024 : 64; }
+
   uint64_t now(clockid_t clock) override { return real_time(clock); }
   int visible_id(Tid tid) override { return own_id(tid); }
 
   void program_loaded(GuestThread& thread) override {
     StartupTable table(thread.task());
-    table.hide_vdso();
+    const bool has_vdso = substitute_vdso(thread, table);
     if (!cpu_.is_native()) pin_processor(table, cpu_);
     table.store();
     processes_.insert(thread.task().pid());
+    buffer_->program_loaded(thread);
     RecordedEvent event = at_entry(thread, EventKind::exec);
     note_program(thread, calls_->files(), event);
+    if (has_vdso) note_vdso(event);
     add(std::move(event));
   }
 
@@ -129,7 +139,26 @@ class RecordingController final : public Controller, private Policy {
     RecordedEvent event = at_entry(thread, EventKind::syscall);
     event.result = static_cast<int64_t>(thread.task().registers().result());
     calls_->note(thread, call, event);
+    const bool is_plain = event.updates.empty() && event.writes.empty();
+    buffer_->call_finished(thread, call, is_plain && (event.stream == 0 || ++outputs_ > outputs_that_stop),
+                           event.stream);
     add(std::move(event));
+  }
+
+  // Otherwise the calls before it would be in the recording only once it has returned.
+  void call_lasts(GuestThread& thread) override {
+    if (!logged(thread).calls.empty()) add(at_entry(thread, EventKind::blocked));
+  }
+
+  void buffer_opened(GuestThread& thread, buffer::State& state) override {
+    state.capacity -= logged(thread).calls.bytes().size();
+  }
+
+  void buffer_closed(GuestThread& thread, const CallBuffer::Batch& batch) override {
+    if (logged(thread).calls.append(batch.records, batch.calls)) return;
+    throw Error(
+        fmt::format("cannot record: {} has overwritten Tally's record of its system calls", thread.task().name()),
+        "set TALLY_SYSCALL_BUFFER=off");
   }
 
   void turn_ended(GuestThread& thread, bool preempted) override {
@@ -145,6 +174,7 @@ class RecordingController final : public Controller, private Policy {
 
   void progress_shown(GuestThread& thread) override {
     RecordedEvent event = killed_here(thread, SIGKILL);
+    event.calls = logged(thread).calls;
     if (event.instructions > logged(thread).instructions) log_->add_progress(event);
   }
 
@@ -219,6 +249,7 @@ class RecordingController final : public Controller, private Policy {
   void add(RecordedEvent event) {
     threads_[event.thread].ticks = event.ticks;
     threads_[event.thread].instructions = event.instructions;
+    event.calls = std::exchange(threads_[event.thread].calls, {});
     log_->add(std::move(event));
   }
 
@@ -236,6 +267,8 @@ class RecordingController final : public Controller, private Policy {
   std::map<std::pair<Pid, int>, uint32_t> signal_takers_;  // the last thread to be given each signal
   uint64_t events_at_wakeup_ = 0;
   unsigned wakeups_ = 0;  // since the last event
+  std::optional<CallBuffer> buffer_;
+  uint64_t outputs_ = 0;
   RecordingEnd end_;
 };
 

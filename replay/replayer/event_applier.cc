@@ -60,7 +60,8 @@ void EventApplier::apply(ReplayThread& replayed, const RecordedEvent& event) {
     case EventKind::preempted: break;
   }
   write_foreign_memory(event);
-  ++state_.next_event;
+  state_.next_call = event.is_buffered ? state_.next_call + 1 : 0;
+  if (!event.is_buffered) ++state_.next_event;
 }
 
 void EventApplier::apply_updates(const RecordedEvent& event) {

@@ -17,13 +17,17 @@ Place place_after(const Timeline& timeline, uint64_t event, uint32_t thread) {
 }
 
 Place place_of_event(Recording& recording, const Timeline& timeline, uint64_t number) {
-  if (number >= timeline.size()) {
-    throw Error(
-        fmt::format("there is no event {}: the last of {} is {}", number, recording.path(), timeline.size() - 1),
-        "see them with --list");
+  if (const uint64_t last = recording.numbers().number_of({timeline.size() - 1}); number > last) {
+    throw Error(fmt::format("there is no event {}: the last of {} is {}", number, recording.path(), last),
+                "see them with --list");
   }
   // Nothing is before the first event, which loads the program.
-  return number == 0 ? place_after(timeline, 0, 0) : place_before(timeline, number);
+  if (number == 0) return place_after(timeline, 0, 0);
+  const auto [event, call] = recording.numbers().place_of(number);
+  if (call == EventPlace::itself) return place_before(timeline, event);
+  const uint32_t thread = timeline[event].thread;
+  return {
+      .goal = {.event = event, .thread = thread, .call = call}, .earliest = timeline.start_of(event), .thread = thread};
 }
 
 Place place_of_tick(Recording& recording, const Timeline& timeline, uint64_t tick) {
@@ -102,7 +106,7 @@ Destination find_failure(const std::string& path) {
   if (crashed != nullptr && (crashed == culprit || (culprit->signal == 0 && is_crash_signal(crashed->signal))))
     return {.crash = true};
   if (culprit->signal != 0) return {.crash = true, .process = culprit->pid};
-  return {.event = culprit->end.value_or(timeline.size() - 1)};
+  return {.event = recording.numbers().number_of({culprit->end.value_or(timeline.size() - 1)})};
 }
 
 std::string program_at(const std::string& path, const Destination& destination) {

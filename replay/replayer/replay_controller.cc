@@ -15,6 +15,7 @@ class ReplayController final : public pmu::translate::Controller, public pmu::Re
         replayer_(recording_,
                   {.output = {STDOUT_FILENO, STDERR_FILENO},
                    .simulation = request.simulation,
+                   .runs_straight = !request.marks_output,
                    .stops_often = request.gives_ticks,
                    .marks_output = request.marks_output,
                    .on_event = [this](ReplayThread&, const RecordedEvent& event) { labels_.note(event); }}) {
@@ -45,7 +46,8 @@ class ReplayController final : public pmu::translate::Controller, public pmu::Re
     labels_.relabel(measurement, supervisor_->rows());
     // What shaped the run is the recording's, and not this machine's.
     for (const auto& [name, value] : recording_.conditions()) measurement.conditions[name] = value;
-    measurement.statistics["replayed_events"] = recording_.end().events;
+    measurement.statistics["replayed_events"] = recording_.numbers().number_of({recording_.end().events});
+    measurement.statistics["buffered_calls"] = replayer_.buffered_calls();
     if (const std::optional<std::string> warning = recording_.warning()) {
       measurement.notes.push_back(*warning);
       for (pmu::Count& count : measurement.counts) {

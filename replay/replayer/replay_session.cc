@@ -75,7 +75,7 @@ uint64_t ticks_so_far(const ReplayState& state, const Timeline& timeline) {
 std::string describe_moment(Replayer& replayer, Recording& recording, const Timeline& timeline,
                             const ReplayThread& replayed) {
   return fmt::format("Tick {}, before event {} ({}), in thread {} ({})", ticks_so_far(replayer.state(), timeline),
-                     replayer.event_number(), describe(recording.event(replayer.now().event)), replayed.tid,
+                     replayer.event_number(), describe(recording.numbered_event(replayer.event_number())), replayed.tid,
                      printable(replayed.task().name()));
 }
 
@@ -95,7 +95,7 @@ std::string describe_source(pmu::Thread& thread) {
 void replay_silently(const std::string& path) {
   Recording recording(path);
   const Timeline timeline(recording);
-  ReplaySession(recording, timeline, {}).replayer().run();
+  ReplaySession(recording, timeline, {.runs_straight = true}).replayer().run();
 }
 
 std::string describe_destination(const std::string& path, const Destination& destination) {

@@ -60,6 +60,7 @@ struct ReplayAddressSpace {
 
 struct ReplayState {
   uint64_t next_event = 0;
+  size_t next_call = 0;                           // among those that lead up to that event
   std::map<uint32_t, ReplayThread> threads;       // the living
   std::map<uint64_t, ReplayAddressSpace> spaces;  // by the number of the event that made each
 

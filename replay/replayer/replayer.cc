@@ -52,6 +52,7 @@ Replayer::Replayer(Recording& recording, ReplayOptions options)
 void Replayer::prepare(pmu::translate::SupervisorOptions& options, process::Command& command) {
   const bool simulated = !options_.simulation.empty();
   clocks_.prepare(options, options_.stops_at_ticks || simulated);
+  options.codegen.pairs_calls = options_.runs_straight;
   clocks_.has_tick_deadlines = options_.stops_at_ticks;
   ticks_ = simulated ? make_simulated_ticks(options_.simulation, clocks_.ticks) : make_engine_ticks();
   options.lazy_clocks = !options_.stops_often && !simulated;
@@ -69,6 +70,7 @@ void Replayer::start(Supervisor& supervisor) {
   applier_.emplace(recording_, state_, files_, control_.emplace(supervisor, clocks_));
   applier_->begin_program(state_.threads[0] = {.thread = &control_->first_thread()}, recording_.event(0));
   state_.next_event = 1;
+  if (options_.runs_straight) feed_.emplace(supervisor);
 }
 
 ReplayThread* Replayer::find(uint32_t thread) {
@@ -129,7 +131,9 @@ std::optional<ReplayStop> Replayer::advance(const Goal& goal) {
   control_->set_deadlines(replayed, instructions == UINT64_MAX ? std::nullopt : std::optional(instructions),
                           aims && goal.in_ticks ? std::optional(goal.count) : std::nullopt);
   set_traps(replayed, *traps_);
+  if (feed_) feed_->open(*replayed.thread, state_.next_event, event.calls, state_.next_call);
   const ThreadEvent stop = control_->resume(replayed);
+  if (feed_) pass_calls(event.calls, feed_->close());
   control_->read_clocks(replayed);
   return on_stop(replayed, event, stop, goal);
 }
@@ -189,6 +193,7 @@ std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const Record
     const bool is_new = replayed.logged != replayed.instructions && traps_->passed != now();
     if (!pending_ && catches(replayed, call) && is_new)
       return ReplayStop{.kind = ReplayStop::call_entry, .thread = replayed.number, .cause = now(), .call = call};
+    if (state_.next_call < event.calls.size()) return on_buffered_call(replayed, event, goal);
     expected = is_call(event.kind) || !event.before;
   } else if (stop.kind == ThreadEvent::varying) {
     expected = event.kind == EventKind::varying;
@@ -205,6 +210,41 @@ std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const Record
   check(replayed, event, true);
   apply(replayed, event);
   return std::nullopt;
+}
+
+// A call that was recorded without a stop has no counts to check, nor any registers but its arguments.
+std::optional<ReplayStop> Replayer::on_buffered_call(ReplayThread& replayed, const RecordedEvent& next,
+                                                     const Goal& goal) {
+  if (goal.event == state_.next_event && goal.call == state_.next_call && !pending_)
+    return ReplayStop{ReplayStop::goal, replayed.number};
+  RecordedEvent event = buffered_call(next, state_.next_call);
+  const Call call = Call::of(*event.before);
+  call.store(event.before.emplace(replayed.task().registers()));
+  event.ticks = ticks_->read(replayed);
+  event.instructions = replayed.instructions;
+  check(replayed, event, true);
+  apply(replayed, event);
+  return std::nullopt;
+}
+
+// The thread has made these without a stop, and has compared any output with the recording's.
+void Replayer::pass_calls(const CallList& calls, size_t count) {
+  std::string output;
+  int stream = 0;
+  const auto flush = [&] {
+    const int descriptor = stream != 0 ? options_.output.at(stream - 1) : -1;
+    if (descriptor >= 0) write_all(descriptor, output, "the program's output");
+    output.clear();
+  };
+  for (const size_t end = std::min(state_.next_call + count, calls.size()); state_.next_call < end;
+       ++state_.next_call) {
+    const int next_stream = calls[state_.next_call].stream;
+    if (next_stream == 0) continue;
+    if (next_stream != stream) flush();
+    stream = next_stream;
+    for (const CallList::Piece& piece : calls.pieces(state_.next_call)) output += piece.bytes;
+  }
+  flush();
 }
 
 void Replayer::on_watch(ReplayThread& replayed) {
@@ -235,7 +275,7 @@ void Replayer::diverge(ReplayThread& replayed, const RecordedEvent& event, std::
   for (const NamedRegister& named : differing_registers(replayed, event)) {
     text += row(named.name, hex({named.in(*event.before)}), hex({named.in(replayed.task().registers())}));
   }
-  throw Divergence(fmt::format("the replay diverged at event {} ({}): thread {} {}", state_.next_event, describe(event),
+  throw Divergence(fmt::format("the replay diverged at event {} ({}): thread {} {}", event_number(), describe(event),
                                replayed.tid, found),
                    options_.simulation.empty()
                        ? "the program had an input that was not recorded; report it with 'tally bug-report'"
@@ -244,7 +284,7 @@ void Replayer::diverge(ReplayThread& replayed, const RecordedEvent& event, std::
 }
 
 void Replayer::apply(ReplayThread& replayed, const RecordedEvent& event) {
-  if (event.stream != 0 && state_.next_event >= first_new_event_) repeat_output(replayed, event);
+  if (event.stream != 0 && event_number() >= first_new_event_) repeat_output(replayed, event);
   if (options_.on_event) options_.on_event(replayed, event);
   if (event.kind == EventKind::syscall && !process::awaits_restart(event.result)) {
     const long call = replayed.task().registers().syscall_number();
@@ -261,7 +301,7 @@ void Replayer::apply(ReplayThread& replayed, const RecordedEvent& event) {
     }
   }
   applier_->apply(replayed, event);
-  first_new_event_ = std::max(first_new_event_, state_.next_event);
+  first_new_event_ = std::max(first_new_event_, event_number());
 }
 
 // The bytes come from the replayed program's memory, and only their checksum is in the recording.

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "replay/buffer/call_feed.h"
 #include "replay/guest/wakeup_timer.h"
 #include "replay/replayer/checkpoint.h"
 #include "replay/replayer/event_applier.h"
@@ -15,6 +16,7 @@ namespace tally::replay {
 struct ReplayOptions {
   std::array<int, 2> output = {-1, -1};  // where the program's standard output and error go, if anywhere
   std::string simulation;                // the scenario that supplies ticks
+  bool runs_straight = false;            // to the end, with no traps, so it can go without stops at calls
   bool stops_at_ticks = false;
   bool stops_often = false;  // so clocks should run from the start
   bool hashes_paths = false;
@@ -28,7 +30,8 @@ struct Goal {
   std::optional<uint64_t> event = UINT64_MAX;  // if set, on the way to this event and at the latest just after it
   uint32_t thread = 0;
   uint64_t count = UINT64_MAX;
-  bool in_ticks = false;  // before the branch that would pass `count`
+  bool in_ticks = false;               // before the branch that would pass `count`
+  uint64_t call = EventPlace::itself;  // or just before this one of the calls that lead up to `event`
 };
 
 // Other reasons to stop, in one address space.
@@ -68,10 +71,12 @@ class Replayer {
   Moment now();
   // Null if it is not alive.
   ReplayThread* find(uint32_t thread);
+  EventPlace next_place() const { return {state_.next_event, state_.next_call}; }
   // The number by which users know the event that comes next.
-  uint64_t event_number() const { return state_.next_event; }
+  uint64_t event_number() const { return recording_.numbers().number_of(next_place()); }
   // The thread's own ticks, at any stop of a replay that has not gone back.
   uint64_t ticks_of(GuestThread& thread) const { return thread.supervisor().clock(thread, clocks_.ticks); }
+  uint64_t buffered_calls() const { return feed_ ? feed_->calls() : 0; }
   FileStore& files() { return files_; }
 
   // For running a thread off the recorded path, after which only restore() is of use.
@@ -93,6 +98,8 @@ class Replayer {
   TickSource::Approach approach(const ReplayThread& replayed, const RecordedEvent& event);
   std::optional<ReplayStop> on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
                                     const Goal& goal);
+  std::optional<ReplayStop> on_buffered_call(ReplayThread& replayed, const RecordedEvent& next, const Goal& goal);
+  void pass_calls(const CallList& calls, size_t count);
   void on_watch(ReplayThread& replayed);
   void check(ReplayThread& replayed, const RecordedEvent& event, bool with_registers);
   [[noreturn]] void diverge(ReplayThread& replayed, const RecordedEvent& event, std::string_view found);
@@ -107,6 +114,7 @@ class Replayer {
   std::unique_ptr<TickSource> ticks_;
   std::optional<ThreadControl> control_;  // these two from start() on
   std::optional<EventApplier> applier_;
+  std::optional<CallFeed> feed_;
   WakeupTimer wakeups_;
   uint64_t first_new_event_ = 0;  // the output of those before it has been written once
   std::array<LineMarker, 2> markers_;

@@ -42,7 +42,8 @@ Timeline::Timeline(Recording& recording) {
     segment.last = stays ? segment.first : std::max(completed_before(event), segment.first);
     segment.last_ticks = event.ticks;
     segment.all_ticks = std::exchange(ticks, ticks + event.ticks - segment.first_ticks);
-    segment.effort = std::exchange(effort, effort + segment.last - segment.first + effort_per_event);
+    segment.effort =
+        std::exchange(effort, effort + segment.last - segment.first + effort_per_event * (1 + event.calls.size()));
     threads_[event.thread].events.push_back(number);
 
     start->second.first = completed_after(event);

@@ -23,7 +23,7 @@ bool may_map_shared(const Call& call) {
 
 }  // namespace
 
-bool CallRunner::begin(ScheduledThread& thread) {
+bool CallRunner::begin(ScheduledThread& thread, buffer::Attempt tried) {
   CallProgress& call = thread.call = {};
   call.asked = call.made = Call::of(thread.task().registers());
   const Sandbox::Verdict verdict = thread.sandbox.judge(call.asked, thread.task());
@@ -33,6 +33,7 @@ bool CallRunner::begin(ScheduledThread& thread) {
     call.made = {SYS_exit};
   }
   if (const auto result = policy_.call_entered(*thread.guest, call.made)) return answer(thread, *result);
+  if (tried.kind == buffer::Attempt::made) return answer(thread, tried.value);
   call.waiting = waiting_of(call.made, thread.task().tid());
   if (call.waiting.kind == Blocking::unavailable) return answer(thread, -ENOSYS);
   if (asks_for_listener(call.made)) return answer(thread, -EINVAL);
@@ -45,7 +46,9 @@ bool CallRunner::begin(ScheduledThread& thread) {
   set_timeout(thread);
 
   thread.may_have_signal = false;
-  const bool over = attempt(thread, true);
+  call.transferred = tried.value;
+  const bool must_wait = tried.kind == buffer::Attempt::would_wait && !is_alone(call);
+  const bool over = !must_wait && attempt(thread, true);
   if (thread.guest == nullptr || thread.state == State::vforking) return false;
   if (over) return true;
   wait(thread);
@@ -164,12 +167,15 @@ bool CallRunner::try_futex(ScheduledThread& thread, bool first) {
   return try_in_kernel(thread);
 }
 
+// Whether nothing else could happen while the call sleeps in the kernel.
+bool CallRunner::is_alone(const CallProgress& call) {
+  return threads_.all().size() == 1 && !call.deadline && !policy_.next_timer() && call.waiting.kind != Blocking::futex;
+}
+
 bool CallRunner::try_in_kernel(ScheduledThread& thread) {
   const CallProgress& call = thread.call;
   for (;;) {
-    const bool alone =
-        threads_.all().size() == 1 && !call.deadline && !policy_.next_timer() && call.waiting.kind != Blocking::futex;
-    const bool may_sleep = alone || call.waiting.kind == Blocking::none;
+    const bool may_sleep = is_alone(call) || call.waiting.kind == Blocking::none;
     // Such a call would never succeed with an interrupt pending, so it gets until the next wakeup.
     const bool sleeps_briefly = !may_sleep && call.waiting.yields_to_signals;
     const uint64_t transferred = call.transferred;
@@ -206,6 +212,7 @@ bool CallRunner::await(ScheduledThread& thread, bool interrupts_at_wakeup) {
     if (event->kind == ThreadEvent::syscall_exit) return on_call_exit(thread);
     if (event->kind == ThreadEvent::wakeup) {
       if (interrupts_at_wakeup) thread.task().interrupt();
+      policy_.call_lasts(*thread.guest);
       continue;
     }
     if (event->kind == ThreadEvent::exec) {

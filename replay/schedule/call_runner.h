@@ -18,7 +18,8 @@ class CallRunner {
       : policy_(policy), events_(events), threads_(threads), queue_(queue), signals_(signals), futexes_(queue) {}
 
   // At a `syscall_entry` event. A thread whose call is not over has been put to wait in the queue.
-  bool begin(ScheduledThread& thread);
+  // `tried` is what the handler in the process has done about it.
+  bool begin(ScheduledThread& thread, buffer::Attempt tried);
   // For a thread that is not ready, when the queue comes to it.
   bool retry(ScheduledThread& thread);
 
@@ -40,6 +41,7 @@ class CallRunner {
   void wait(ScheduledThread& thread);
   bool try_sleep(ScheduledThread& thread);
   bool try_futex(ScheduledThread& thread, bool first);
+  bool is_alone(const CallProgress& call);
   bool try_in_kernel(ScheduledThread& thread);
   void start(ScheduledThread& thread, bool may_sleep);
   void on_exec(ScheduledThread& thread);

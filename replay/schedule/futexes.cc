@@ -87,6 +87,13 @@ Futexes::Outcome Futexes::lock(Waiter waiter, uint32_t id, bool only_try) {
 void Futexes::enqueue(const Waiter& waiter) {
   Waiters& waiters = by_key_[waiter.key];
   by_thread_[waiter.thread] = waiters.insert(waiters.end(), waiter);
+  count_waiter(waiter.key, 1);
+}
+
+void Futexes::count_waiter(const Key& key, int change) {
+  if (key.shared) return;
+  const unsigned bucket = buffer::FutexSet::bucket_of(key.offset);
+  awaited_.set(bucket, (waiters_by_bucket_.at(bucket) += change) != 0);
 }
 
 int Futexes::wake(const Key& key, int most, uint32_t bits) {
@@ -147,6 +154,7 @@ void Futexes::cancel(size_t thread) {
   const auto entry = by_thread_.extract(thread);
   if (!entry) return;
   const auto waiters = by_key_.find(entry.mapped()->key);
+  count_waiter(waiters->first, -1);
   waiters->second.erase(entry.mapped());
   if (waiters->second.empty()) by_key_.erase(waiters);
 }

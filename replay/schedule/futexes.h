@@ -4,6 +4,7 @@
 
 #include "core/process/maps.h"
 #include "core/process/task.h"
+#include "replay/buffer/protocol.h"
 #include "replay/schedule/run_queue.h"
 #include "replay/syscalls/call.h"
 
@@ -22,6 +23,8 @@ class Futexes {
   // `thread` is the caller's number in the queue, and `id` its thread id as the program knows it.
   Outcome perform(size_t thread, process::Task& task, uint32_t id, const Call& call);
   bool is_waiting(size_t thread) const { return by_thread_.contains(thread); }
+  // The private words on which threads wait, in any address space.
+  const buffer::FutexSet& awaited() const { return awaited_; }
   void cancel(size_t thread);
   // Whether a woken call has yet to take its lock, and so must be performed again.
   static bool takes_lock(const Call& call);
@@ -57,6 +60,7 @@ class Futexes {
   static Key private_key(const process::Memory& memory, Address word);
   Key key_of(process::Task& task, const Call& call, size_t argument);
   void enqueue(const Waiter& waiter);
+  void count_waiter(const Key& key, int change);
   int wake(const Key& key, int most, uint32_t bits);
   void wake_threads(std::span<const size_t> threads);
   bool wake_if_changed(Index::const_iterator first, Index::const_iterator last);
@@ -67,6 +71,8 @@ class Futexes {
   RunQueue& queue_;
   Index by_key_;
   std::map<size_t, Waiters::iterator> by_thread_;
+  buffer::FutexSet awaited_{};
+  std::array<int, buffer::FutexSet::buckets> waiters_by_bucket_{};
   std::vector<Key> expected_;
   std::map<const process::Memory*, std::vector<process::MapEntry>> shared_memory_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replay/buffer/call_buffer.h"
 #include "replay/guest/thread_events.h"
 #include "replay/syscalls/call.h"
 
@@ -13,6 +14,9 @@ class Policy {
 
   // On the scheduler's clock.
   virtual uint64_t turn_length() = 0;
+  // A thread that polls the kernel in a loop runs few instructions for the time that it takes. So a turn also ends
+  // after this many quick calls, or fewer of those that always stop.
+  virtual uint64_t calls_per_turn() = 0;
   // The time that the program sees, in nanoseconds.
   virtual uint64_t now(clockid_t clock) = 0;
   // Every thread has waited, and nothing has happened, until this time on CLOCK_MONOTONIC.
@@ -31,8 +35,13 @@ class Policy {
   virtual std::optional<int64_t> call_entered(GuestThread& thread, Call& call) = 0;
   // Other threads will run before the call finishes. It is at its entry.
   virtual void call_blocked(GuestThread& /*thread*/, const Call& /*call*/) {}
+  // The call has been sleeping in the kernel for some time, since nothing else could run.
+  virtual void call_lasts(GuestThread& /*thread*/) {}
   // `call` is as the program made it. The result is in the registers, and may be changed.
   virtual void call_finished(GuestThread& thread, const Call& call) = 0;
+  // The thread is about to run, and may make calls that the three above do not see. The second comes at its next event.
+  virtual void buffer_opened(GuestThread& /*thread*/, buffer::State& /*state*/) {}
+  virtual void buffer_closed(GuestThread& thread, const CallBuffer::Batch& batch) = 0;
 
   virtual void turn_began(GuestThread& /*thread*/) {}
   // The thread still lives. It stands at a call or, if `preempted`, anywhere.

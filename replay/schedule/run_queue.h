@@ -39,6 +39,7 @@ class RunQueue {
 
   // Whether any other thread could come to want a turn while this one runs.
   bool has_rival(size_t thread) const;
+  bool has_parked() const { return !parked_.empty(); }
   std::optional<uint64_t> next_deadline() const;
 
  private:

@@ -22,6 +22,7 @@ class Sandbox {
 
   // For a thread at the entry to that call.
   Verdict judge(const Call& call, process::Task& task) const;
+  bool is_empty() const { return filters_.empty() && !is_strict_ && !dispatch_; }
   // Whether a changed call must be kept from the filters.
   bool judges_by_filter() const { return !filters_.empty() && !dispatch_; }
 

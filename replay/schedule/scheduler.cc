@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "core/process/syscall_result.h"
+#include "replay/buffer/call_rules.h"
 #include "replay/x86_64/instructions.h"
 #include "replay/x86_64/signal_frame.h"
 
@@ -12,10 +13,9 @@ namespace {
 
 // How often to look for signals from outside, which a thread that stands still cannot report.
 constexpr uint64_t watch_period = 50 * one_millisecond;
-// A thread that polls the kernel in a loop runs few instructions for the time that it takes.
-constexpr uint64_t calls_per_turn = 64;
-// So that turns do not always end at the same place in such a loop.
+// So that turns do not always end at the same place in a loop of system calls.
 constexpr uint64_t calls_per_turn_spread = 7;
+constexpr uint64_t weight_of_slow_call = 16;
 
 std::optional<uint64_t> earlier(std::optional<uint64_t> one, std::optional<uint64_t> other) {
   return one && other ? std::min(one, other) : std::max(one, other);
@@ -23,8 +23,8 @@ std::optional<uint64_t> earlier(std::optional<uint64_t> one, std::optional<uint6
 
 }  // namespace
 
-Scheduler::Scheduler(Supervisor& supervisor, Policy& policy, size_t clock)
-    : supervisor_(supervisor), policy_(policy), events_(supervisor), threads_(clock) {
+Scheduler::Scheduler(Supervisor& supervisor, Policy& policy, CallBuffer& buffer, size_t clock)
+    : supervisor_(supervisor), policy_(policy), buffer_(buffer), events_(supervisor), threads_(clock) {
   events_.on_exiting = [this](GuestThread& guest, int status) { on_exiting(guest, status); };
   events_.on_process_gone = [this](Pid pid, int status) {
     signals_.after_process_end(pid);
@@ -84,7 +84,7 @@ std::optional<size_t> Scheduler::next_in_round() {
 }
 
 void Scheduler::run_turn(ScheduledThread& thread) {
-  Turn turn{thread, calls_per_turn + turns_++ % calls_per_turn_spread};
+  Turn turn{thread, policy_.calls_per_turn() + turns_++ % calls_per_turn_spread};
   queue_.note_change();
   policy_.turn_began(*thread.guest);
   for (bool goes_on = true; goes_on;) {
@@ -95,6 +95,7 @@ void Scheduler::run_turn(ScheduledThread& thread) {
     set_deadline(turn);
     // A handler's frame would keep the changed mask.
     if (!delivers) thread.mute_timers();
+    open_buffer(turn);
     thread.resume();
 
     std::optional<ThreadEvent> event = events_.next(thread.number);
@@ -103,6 +104,7 @@ void Scheduler::run_turn(ScheduledThread& thread) {
       const bool has_news = !turn.end && signals_.notice_outside_signals();
       if (has_news || policy_.wants_progress()) Supervisor::interrupt(*thread.guest);
     }
+    if (buffering_ != nullptr) close_buffer(turn, *thread.guest);
     thread.unmute_timers(event);
     goes_on = event && handle(turn, *event) && thread.guest != nullptr && !ends_for_stop(turn, *event);
   }
@@ -152,14 +154,46 @@ bool Scheduler::on_call(Turn& turn) {
   thread.in_string_instruction = false;
   // A return from a handler is no progress, and the next signal must still wait.
   if (Call::of(thread.task().registers()).traits().replaying != Replaying::sigreturn) thread.quiet_until = 0;
-  bool goes_on = calls_.begin(thread) && thread.call.asked.number != SYS_sched_yield;
+  bool goes_on = calls_.begin(thread, turn.attempt) && thread.call.asked.number != SYS_sched_yield;
+  turn.calls_left -= std::min(turn.calls_left, is_quick_call(thread.call.asked.number) ? 1 : weight_of_slow_call);
   // A waker that went on could take its lock back every time, before the woken thread has had a turn.
-  if (goes_on && (--turn.calls_left == 0 || thread.call.woke_another)) {
+  if (goes_on && (turn.calls_left == 0 || thread.call.woke_another)) {
     goes_on = !has_deaths_ && !is_contended(thread);
-    turn.calls_left = calls_per_turn;
+    turn.calls_left = policy_.calls_per_turn();
   }
   if (!goes_on && thread.guest != nullptr) policy_.turn_ended(*thread.guest, false);
   return goes_on;
+}
+
+// The schedule must be the same as if every call stopped. So a call does stop if it could end the turn, let a held
+// signal through, or matter to a thread that waits. A sandbox must judge every call.
+void Scheduler::open_buffer(Turn& turn) {
+  ScheduledThread& thread = turn.thread;
+  turn.attempt = {};
+  const bool may_end = has_deaths_ || is_contended(thread);
+  const uint64_t most_calls = may_end ? turn.calls_left - 1 : UINT64_MAX;
+  const bool is_plain = thread.held.empty() && thread.muted == 0 && thread.sandbox.is_empty();
+  buffer::State* const state = buffer_.open(*thread.guest, is_plain ? most_calls : 0);
+  if (state == nullptr) return;
+  state->allows_pipes = !queue_.has_parked();
+  state->awaited = calls_.futexes().awaited();
+  policy_.buffer_opened(*thread.guest, *state);
+  buffering_ = &turn;
+}
+
+void Scheduler::close_buffer(Turn& turn, GuestThread& guest) {
+  buffering_ = nullptr;
+  buffer_.close([&](const CallBuffer::Batch& batch) {
+    turn.attempt = batch.attempt;
+    if (batch.calls == 0) return;
+    // As on_call() would have counted them.
+    const uint64_t period = policy_.calls_per_turn();
+    turn.calls_left = batch.calls < turn.calls_left ? turn.calls_left - batch.calls
+                                                    : period - (batch.calls - turn.calls_left) % period;
+    turn.thread.in_string_instruction = false;
+    turn.thread.quiet_until = 0;
+    policy_.buffer_closed(guest, batch);
+  });
 }
 
 void Scheduler::set_deadline(Turn& turn) {
@@ -181,6 +215,7 @@ bool Scheduler::is_contended(const ScheduledThread& thread) {
 }
 
 void Scheduler::on_exiting(GuestThread& guest, int status) {
+  if (buffering_ != nullptr && buffering_->thread.guest == &guest) close_buffer(*buffering_, guest);
   policy_.thread_exiting(guest, status);
   has_deaths_ = true;
   ScheduledThread* const thread = threads_.find(guest.number());

@@ -14,7 +14,7 @@ namespace tally::replay {
 class Scheduler {
  public:
   // The Supervisor must report every system call. Turns are measured on its clock number `clock`.
-  Scheduler(Supervisor& supervisor, Policy& policy, size_t clock);
+  Scheduler(Supervisor& supervisor, Policy& policy, CallBuffer& buffer, size_t clock);
 
   // To the end of the program.
   void run();
@@ -26,6 +26,7 @@ class Scheduler {
     ScheduledThread& thread;
     uint64_t calls_left = 0;
     std::optional<uint64_t> end;  // on its clock; set once something else could want to happen
+    buffer::Attempt attempt;      // at the call for which the thread has stopped
   };
 
   bool start();
@@ -34,6 +35,8 @@ class Scheduler {
   bool handle(Turn& turn, const ThreadEvent& event);
   bool ends_for_stop(Turn& turn, const ThreadEvent& event);
   bool on_call(Turn& turn);
+  void open_buffer(Turn& turn);
+  void close_buffer(Turn& turn, GuestThread& guest);
   void set_deadline(Turn& turn);
   bool is_contended(const ScheduledThread& thread);
   void on_exiting(GuestThread& guest, int status);
@@ -42,12 +45,14 @@ class Scheduler {
 
   Supervisor& supervisor_;
   Policy& policy_;
+  CallBuffer& buffer_;
   ThreadEvents events_;
   ThreadTable threads_;
   RunQueue queue_;
   SignalRouter signals_{policy_, events_, threads_, queue_};
   CallRunner calls_{policy_, events_, threads_, queue_, signals_};
   WakeupTimer wakeups_;
+  Turn* buffering_ = nullptr;  // while its thread runs with the buffer open
   uint64_t turns_ = 0;
   bool has_deaths_ = false;  // that have yet to be reaped
   bool woken_from_outside_ = false;

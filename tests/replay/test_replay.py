@@ -246,7 +246,7 @@ def test_a_mismatch_stops_the_replay_with_both_values_and_the_stack():
     recordings.rewrite("run.tally", b"\x48\x81\xfb\xe8\x03", b"\x48\x81\xfb\xe7\x03")
     recordings.rewrite("run.tally", b"/greeter", b"/GREETER")
     result = tally("replay", "run.tally", status=125)
-    assert result.stdout == "" and "diverged at event 1 (system call read)" in result.stderr
+    assert result.stdout == "" and "diverged at event 2 (system call write)" in result.stderr
     assert re.search(r"ticks +1,000 +999\n.*\n +rbx +0x3e8 +0x3e7\n", result.stderr) and "_start" in result.stderr
 
 

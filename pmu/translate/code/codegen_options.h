@@ -28,9 +28,9 @@ class FunctionMap {
 
 struct CodegenOptions {
   // Use the CPU's own call and return instructions, so that it predicts returns. This leaves cache addresses in dead
-  // stack slots, where a watchpoint or a replay would notice them.
+  // stack slots, where a watchpoint or the program could notice them.
   bool pairs_calls = true;
-  // Zero those slots, so that a program that reads them sees the same on every run.
+  // Put those slots right, so that memory is just as it is without pairing.
   bool scrubs_stack = false;
   // Stop at Op::varying instructions, so that a client can supply their results.
   bool traps_varying = false;
@@ -38,6 +38,8 @@ struct CodegenOptions {
   bool traps_cpuid = false;
   // Refuse int 0x80, whose calls are not reported as events.
   bool refuses_legacy_calls = false;
+  // Offer each system call to a handler in the process first. See x86_64/syscall_hook.h.
+  bool hooks_syscalls = false;
   // Give every jump some code, even if its target comes next, for a program that single-steps itself.
   bool keeps_every_jump = false;
   // Note which instructions load and store. Without it, those two events count 0.
@@ -56,7 +58,8 @@ struct CodegenOptions {
   // All of the above that an image of a unit depends on.
   std::vector<uint64_t> choices() const {
     std::vector<uint64_t> words;
-    for (const bool choice : {pairs_calls, scrubs_stack, traps_varying, traps_cpuid, keeps_every_jump, counts_memory}) {
+    for (const bool choice :
+         {pairs_calls, scrubs_stack, traps_varying, traps_cpuid, hooks_syscalls, keeps_every_jump, counts_memory}) {
       words.push_back(choice ? 1 : 0);
     }
     words.push_back((model.caches ? 1 : 0) + (model.branches ? 2 : 0));

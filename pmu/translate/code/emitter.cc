@@ -245,7 +245,9 @@ void Emitter::emit_last(NodeId body, const Instruction& instruction) {
     case Op::indirect_jump: return emit_indirect_jump(out_, instruction);
     case Op::function_return: return emit_return(out_, routines, instruction, codegen_.pairs_calls);
     case Op::transaction: emit_aborted_transaction(out_); return writer_.fall_through(body, target);
-    case Op::system_call: emit_system_call(out_, instruction); return writer_.fall_through(body, end);
+    case Op::system_call:
+      codegen_.hooks_syscalls ? emit_hooked_system_call(out_, instruction) : emit_system_call(out_, instruction);
+      return writer_.fall_through(body, end);
     case Op::loads_flags: emit_flags_load(out_, instruction); return writer_.fall_through(body, end);
     case Op::legacy_system_call:
       emit_legacy_system_call(out_, routines, instruction, body);
@@ -282,7 +284,7 @@ void Emitter::emit_conditional(NodeId body, const Instruction& jump, int64_t tar
 
 void Emitter::emit_call(NodeId body, const Instruction& call, int64_t target) {
   const uint32_t end = graph_[body].source_end();
-  emit_call_preparation(out_, call);
+  emit_call_preparation(out_, call, codegen_.pairs_calls && codegen_.scrubs_stack);
 
   // The CPU predicts a return to just after the real call, and the return table knows only one such place for each
   // return address. So a second copy of a call jumps to the first one's instruction.

@@ -102,7 +102,7 @@ NodeId NodeWriter::emit_landing(uint32_t source) {
   const NodeId id = add({NodeKind::landing, source, BranchKind::call});
   graph_.index(id);
   claim_stub(source, BranchKind::call);
-  emit_after_pairing(out_, BranchKind::call, codegen_.scrubs_stack);
+  emit_after_pairing(out_, BranchKind::call, unit_.address_of(source), codegen_.scrubs_stack);
   fall_through(id, source);
   return id;
 }
@@ -119,7 +119,7 @@ NodeId NodeWriter::emit_entry(uint32_t source, BranchKind branch) {
   graph_.index(id);
   if (branch == BranchKind::call) claim_stub(source, branch);
   const bool is_paired = branch != BranchKind::jump && codegen_.pairs_calls;
-  if (is_paired) emit_after_pairing(out_, branch, codegen_.scrubs_stack);
+  if (is_paired) emit_after_pairing(out_, branch, unit_.address_of(source), codegen_.scrubs_stack);
   // An unpaired return has come through a target check, which has logged it as a jump.
   if (codegen_.functions != nullptr && (branch == BranchKind::call || is_paired)) emit_log(source, branch, false);
   if (!unit_.changeable()) emit_counter(id, scratch_at(source));

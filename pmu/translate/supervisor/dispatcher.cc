@@ -148,7 +148,8 @@ void Dispatcher::leave_between_blocks(GuestThread& thread) {
 }
 
 void Dispatcher::take_out(GuestThread& thread, Address pc) {
-  const Position position = position_of(thread, pc);
+  const Position position =
+      position_of(thread, SyscallHook(thread.area().data()).outside(pc, thread.task().registers()));
   if (position.node != no_node) depart(position, counters_.corrections(thread, *position.unit));
   cache_.note_outside(thread, false);
 }

@@ -62,6 +62,8 @@ void Signals::on_signal(GuestThread& thread) {
   }
 
   if (!is_ours && signal.info.si_code > 0) {
+    if (is_fault(signal.info) && SyscallHook(thread.area().data()).abandon_handler(task))
+      return dispatcher_.let_run(thread);
     const Position position = position_of(thread);
     signal.names_pc = reinterpret_cast<uint64_t>(signal.info.si_addr) == task.registers().pc().value;
     if (!is_fault(signal.info)) {
@@ -171,13 +173,15 @@ void Signals::on_interrupt(GuestThread& thread) {
 void Signals::settle(GuestThread& thread) {
   process::Task& task = thread.task();
   State& state = states_[thread];
-  if (event_logs_.stop_after_logging(thread)) {
+  const SyscallHook hook(thread.area().data());
+  if (event_logs_.stop_after_logging(thread) || hook.stop_after_handler(task)) {
     hold_signals(thread);
     task.resume();
     return;
   }
   Position position = position_of(thread);
-  if (is_before_system_call(position)) roll_back(position, thread.area(), task.change_registers());
+  if (is_before_system_call(position) && !hook.has_begun_call())
+    roll_back(position, thread.area(), task.change_registers());
   // A handler may move the work to another thread, as Go's does, where it would meet a probe that it has just passed.
   const bool can_wait = !state.held.empty() && !state.held.back().is_reported && !is_fault(state.held.back().info) &&
                         !ends_step(state.held.back().info);

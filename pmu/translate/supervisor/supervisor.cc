@@ -101,6 +101,8 @@ void Supervisor::launch(process::Command command) {
   parts_->threads.start_first(parts_->run.tracer.launch(child));
 }
 
+std::vector<process::SeccompRule> Supervisor::calls_that_must_stop() const { return parts_->syscalls.must_stop(); }
+
 std::optional<ThreadEvent> Supervisor::wait() { return next_event(true); }
 std::optional<ThreadEvent> Supervisor::poll() { return next_event(false); }
 
@@ -175,6 +177,7 @@ void Supervisor::handle_seccomp(GuestThread& thread) {
     return is_late || parts.signals.is_stepping(thread) ? parts.signals.bring_out(thread)
                                                         : parts.dispatcher.let_run(thread);
   }
+  if (SyscallHook(thread.area().data()).pass_stop(task)) return parts.dispatcher.let_run(thread, process::Resume::step);
   parts.signals.end_steps(thread);
   const bool has_missed = task.registers().pc() == runtime_address(tally_runtime_trapped);
   const Position position = has_missed ? Position{} : position_of(thread);

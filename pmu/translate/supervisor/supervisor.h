@@ -37,6 +37,8 @@ class Supervisor {
   process::Tracer& tracer();
   std::function<int()> stop_at_syscalls(std::vector<process::SeccompRule> rules = {}) const;
   void adopt(std::span<const RunningThread> threads);
+  // The calls that observers, interceptors and the code cache must see, and so a SyscallHook's handler may not make.
+  std::vector<process::SeccompRule> calls_that_must_stop() const;
   // Nothing once every thread has gone. A thread stays stopped from its event until it is resumed.
   std::optional<ThreadEvent> wait();
   // Only an event that is ready now.

@@ -18,13 +18,20 @@ bool ends_program(long number) { return number == SYS_execve || number == SYS_ex
 
 }  // namespace
 
-std::vector<process::SeccompRule> Syscalls::rules() const {
-  if (run_.options.all_syscalls) return {{process::SeccompRule::any}};
+std::vector<process::SeccompRule> Syscalls::must_stop() const {
   std::vector<process::SeccompRule> rules = {{TALLY_TRAP_SYSCALL}};
   for (const long number : calls_from_outside) rules.push_back({number});
   for (const long number : run_.interest.syscalls) rules.push_back({number});
-  for (const auto& more :
-       {watch_.syscalls(), run_.interceptors.syscalls(), timed_wait_syscalls(), run_.options.syscalls}) {
+  for (const auto& more : {watch_.syscalls(), run_.interceptors.syscalls()}) {
+    rules.insert(rules.end(), more.begin(), more.end());
+  }
+  return rules;
+}
+
+std::vector<process::SeccompRule> Syscalls::rules() const {
+  if (run_.options.all_syscalls) return {{process::SeccompRule::any}};
+  std::vector<process::SeccompRule> rules = must_stop();
+  for (const auto& more : {timed_wait_syscalls(), run_.options.syscalls}) {
     rules.insert(rules.end(), more.begin(), more.end());
   }
   return rules;

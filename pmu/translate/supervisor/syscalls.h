@@ -22,6 +22,8 @@ class Syscalls {
         signals_(signals),
         watch_(watch) {}
 
+  // The calls that matter whatever the controller asks for.
+  std::vector<process::SeccompRule> must_stop() const;
   // For Tally's seccomp filter.
   std::vector<process::SeccompRule> rules() const;
   // Makes the calls that must be seen stop, even if another filter denies them.

@@ -95,7 +95,12 @@ void Traps::on_stub(GuestThread& thread, const Position& position) {
 
 void Traps::on_missing_code(GuestThread& thread, Address target, BranchKind branch) {
   process::Registers& registers = thread.task().change_registers();
-  prepare_native_arrival(registers, branch, thread.space().codegen().pairs_calls);
+  const CodegenOptions& codegen = thread.space().codegen();
+  if (branch == BranchKind::call && codegen.pairs_calls && codegen.scrubs_stack) {
+    thread.task().memory().write_value(registers.sp(), thread.area().word(TALLY_RETURN_ADDRESS));
+  } else {
+    prepare_native_arrival(registers, branch, codegen.pairs_calls);
+  }
   registers.set_pc(target);
   // The CPU faults at the branch and not at its target, but which branch that was is no longer known.
   if (!is_canonical(target)) {

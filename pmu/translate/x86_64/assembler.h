@@ -174,6 +174,7 @@ class Assembler {
     add_relocation(kind, offset() - uint32_t{sizeof address});
   }
   void push(const MemoryOperand& from) { with_memory(false, Reg{6}, from, 0xff); }
+  void pop(const MemoryOperand& to) { with_memory(false, Reg{0}, to, 0x8f); }
   void pop(Reg to) {
     rex(false, Reg::rax, Reg::rax, to);
     bytes(0x58 | low_bits(to));

@@ -62,9 +62,11 @@ uint32_t emit_conditional_jump(Assembler& out, const Instruction& jump, bool pat
 // Direct:  push $return_address        Indirect:  (load the target into rcx)
 //                                                 push   $return_address
 //                                                 movzwl %cx, %r11d
-void emit_call_preparation(Assembler& out, const Instruction& call) {
+// If it scrubs, the push is followed by: pop %gs:RETURN_ADDRESS
+void emit_call_preparation(Assembler& out, const Instruction& call, bool scrubs) {
   if (call.op == Op::indirect_call) emit_target_load(out, call);
   out.push_address(call.next());
+  if (scrubs) out.pop(slot(TALLY_RETURN_ADDRESS));
   if (call.op == Op::indirect_call) out.move_low_16(Reg::r11, Reg::rcx);
 }
 
@@ -78,11 +80,14 @@ void emit_indirect_call(Assembler& out, bool paired) {
   paired ? out.call_through(entry) : out.jump_through(entry);
 }
 
-// lea  8(%rsp), %rsp      after a call: drops the second return address, which only the predictor needs
-// movq $0, -8(%rsp)       if it scrubs
-void emit_after_pairing(Assembler& out, BranchKind branch, bool scrubs) {
-  if (branch == BranchKind::call) out.add_without_flags(Reg::rsp, 8);
-  if (scrubs) out.store_zero(at(Reg::rsp, -8));
+// After a call, it drops the cache's return address, which only the predictor needs.
+// Call:  lea  8(%rsp), %rsp                         Return:  push $target          if it scrubs
+//        push %gs:RETURN_ADDRESS    if it scrubs             lea  8(%rsp), %rsp    likewise
+void emit_after_pairing(Assembler& out, BranchKind branch, Address target, bool scrubs) {
+  const bool calls = branch == BranchKind::call;
+  if (scrubs && !calls) out.push_address(target);
+  if (scrubs || calls) out.add_without_flags(Reg::rsp, 8);
+  if (scrubs && calls) out.push(slot(TALLY_RETURN_ADDRESS));
 }
 
 void emit_indirect_jump(Assembler& out, const Instruction& jump) {

@@ -17,14 +17,15 @@ inline constexpr uint32_t conditional_jump_size = 6;
 
 // A call is what comes before the transfer of control, and then that transfer. The program's own return address goes on
 // the stack. A `paired` call then makes a real call, so that the CPU predicts the return; any other jumps.
-void emit_call_preparation(Assembler& out, const Instruction& call);
+// If it `scrubs`, the real call uses the same slot, and the landing then puts the program's address there.
+void emit_call_preparation(Assembler& out, const Instruction& call, bool scrubs);
 uint32_t emit_direct_call(Assembler& out, bool paired, bool patchable);
 void emit_indirect_call(Assembler& out, bool paired);
 constexpr uint32_t call_transfer_size(Op op) { return op == Op::call ? 5 : 8; }
 // From the push of an indirect call's return address to the end of its template, at most.
 inline constexpr uint32_t indirect_call_tail_size = 12;
-// Where a paired call or return arrives. With `scrubs`, the stack slot that held an address in the cache is zeroed.
-void emit_after_pairing(Assembler& out, BranchKind branch, bool scrubs);
+// Where a paired call or return arrives. With `scrubs`, no address in the cache is left on the stack.
+void emit_after_pairing(Assembler& out, BranchKind branch, Address target, bool scrubs);
 
 void emit_indirect_jump(Assembler& out, const Instruction& jump);
 void emit_return(Assembler& out, const Routines& routines, const Instruction& instruction, bool paired);

@@ -4,9 +4,12 @@
 // The runtime: one private mapping for each address space, below where any linker puts a program. Its first page is
 // the code of runtime.S.
 #define TALLY_RUNTIME 0x80000
-#define TALLY_DIRECTORY_COUNT 0x81000
+// Room for a controller's handler of system calls, which is executable too. See syscall_hook.h.
+#define TALLY_HOOK_HANDLER 0x81000
+#define TALLY_HOOK_HANDLER_END 0x83ff8
+#define TALLY_DIRECTORY_COUNT 0x84000
 // For each unit: its first address, its size, and its arena's address.
-#define TALLY_DIRECTORY 0x81008
+#define TALLY_DIRECTORY 0x84008
 #define TALLY_DIRECTORY_ENTRY_SIZE 24
 // 256 bytes for the arguments of the system calls that the supervisor makes.
 #define TALLY_RUNTIME_SCRATCH 0xfff00
@@ -37,8 +40,17 @@
 // The base that the program believes gs to have, and the register in which a rewritten instruction has its address.
 #define TALLY_PROGRAM_GS_BASE 0xe0
 #define TALLY_SPILL_ADDRESS 0xe8
+// The return address of a call that scrubs, on its way to the landing.
+#define TALLY_RETURN_ADDRESS 0x228
 // A byte for each value of the low 8 bits of a system call's number. If it is not 0, the call stops for the supervisor.
 #define TALLY_WATCHED_SYSCALLS 0x100
+// For the handler of system calls: its state, or 0 if calls are to pass it by; the call that it was last given, and its
+// verdict on that; how many it has finished; and whether the thread is to stop after it.
+#define TALLY_HOOK_STATE 0x200
+#define TALLY_HOOK_SITE 0x208
+#define TALLY_HOOK_VERDICT 0x210
+#define TALLY_HOOK_CALLS 0x218
+#define TALLY_HOOK_MUST_STOP 0x220
 // model_layout.h has what is from 0x400 to 0x800, and from 0x5100000 to 0x5c00000.
 // By the low 16 bits of a return address: its complement and, in the next slot, its translation.
 #define TALLY_RETURN_TABLE 0x1000
@@ -47,6 +59,8 @@
 #define TALLY_STASH 0x82000
 #define TALLY_COUNTERS 0x90000
 #define TALLY_COUNTERS_END 0x4000000
+#define TALLY_HOOK_MEMORY 0x4000000
+#define TALLY_HOOK_MEMORY_END 0x4200000
 // The thread writes one log while the supervisor reads the other. A log is full when the third byte of the position in
 // it is zero, which can be tested without flags.
 #define TALLY_FIRST_LOG_END 0x5000000
@@ -63,6 +77,11 @@
 #define TALLY_BRANCH_JUMP 0
 #define TALLY_BRANCH_CALL 1
 #define TALLY_BRANCH_RETURN 2
+
+// The handler has done nothing, all of the call, or a part from which the controller must go on.
+#define TALLY_HOOK_DECLINED 0
+#define TALLY_HOOK_FINISHED 1
+#define TALLY_HOOK_BEGUN 2
 
 // Translated code asks for the supervisor with this system call, rt_sigreturn. A breakpoint would do too, but the
 // kernel resets the program's SIGTRAP handler if it hits one with that signal blocked. Every container's seccomp policy

@@ -163,6 +163,7 @@ unknown:
         ud2
 
 #include "pmu/translate/x86_64/model_runtime.inc"
+#include "pmu/translate/x86_64/syscall_hook.inc"
         label   end
 
         .section .note.GNU-stack, "", @progbits

@@ -9,7 +9,7 @@
 extern "C" const uint8_t tally_runtime_begin[], tally_runtime_end[], tally_runtime_jump_mismatch[],
     tally_runtime_jump_empty[], tally_runtime_call_mismatch[], tally_runtime_call_empty[],
     tally_runtime_return_mismatch[], tally_runtime_search_again[], tally_runtime_syscall[], tally_runtime_trapped[],
-    tally_runtime_map_file[];
+    tally_runtime_map_file[], tally_runtime_hook_called[];
 
 namespace tally::pmu::translate {
 
@@ -30,7 +30,8 @@ inline Address runtime_address(const uint8_t* label) { return runtime_range.begi
 inline Address runtime_syscall_instruction() { return runtime_address(tally_runtime_syscall); }
 // The code whose system calls Tally's seccomp filter lets through.
 inline std::vector<AddressRange> unwatched_code() {
-  return {{runtime_syscall_instruction(), runtime_syscall_instruction() + 2}};
+  const Address hook_called = runtime_address(tally_runtime_hook_called);
+  return {{runtime_syscall_instruction(), runtime_syscall_instruction() + 2}, {hook_called - 2, hook_called}};
 }
 
 }  // namespace tally::pmu::translate
