@@ -104,6 +104,12 @@ def test_a_recording_of_format_1_still_replays():
     assert (again.stdout, again.counts) == ("version 1", {"instructions": 3014, "ticks": 1000})
 
 
+def test_a_recording_of_format_2_still_replays():
+    """It was made with: env -i tally record --replayable --cpu-profile x86-64-v2 ./format_two"""
+    again = replay(path=FIXTURE.with_name("format_two-v2.tally"), status=2)
+    assert (again.stdout, again.counts) == ("format 2", {"instructions": 1110, "ticks": 100})
+
+
 def test_output_and_errors_keep_their_streams():
     record("sh", "-c", "echo out; echo err >&2; echo swapped >&2 2>&1; echo lost > /dev/null")
     again = replay()
