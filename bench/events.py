@@ -82,8 +82,8 @@ def stopping_events(program: Path) -> None:
 
 
 @contextlib.contextmanager
-def busy_cpus() -> Iterator[None]:
-    spinners = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in os.sched_getaffinity(0)]
+def busy_cpus(count: int) -> Iterator[None]:
+    spinners = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(count)]
     try:
         yield
     finally:
@@ -104,12 +104,11 @@ def uftrace_row() -> list[object]:
 
 
 def frequent_events(program: Path) -> None:
-    cases = {"call:rare": ("call:rare", []), "call:rare --values": ("call:rare", ["--values"]),
-             "write:g": ("write:g", []), "write:g --values": ("write:g", ["--values"])}
     rows = []
-    for load, context in {"": contextlib.nullcontext, ", every CPU busy": busy_cpus}.items():
-        for name, (event, options) in cases.items():
-            with context():
+    for load, spinners in {"": 0, ", every CPU busy": len(os.sched_getaffinity(0))}.items():
+        for name in ("call:rare", "call:rare --values", "write:g", "write:g --values"):
+            event, *options = name.split()
+            with busy_cpus(spinners):
                 timing = harness.compare({name: record(event, program, "calls", str(FREQUENT), options=options)}, RUNS)
             rows.append(rate_row(f"tally{load}", name, FREQUENT, recorded(event), timing[name], f"{event}.tally"))
     if shutil.which("uftrace"):
