@@ -1,16 +1,16 @@
 #!/usr/bin/python3
 """Holds pmucheck's verdict against what rr does, on each machine that `tally run --simulate` can stand in for.
 
-    bench/rr_verdicts.py [NAME...]
-
 It prints a row of the table in docs/quirks.md for each, as soon as that is known.
 """
 
+import argparse
 import json
 import os
+import random
 import re
 import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import PROGRAMS, compile_program, pmucheck, scratch_directory, tally
@@ -40,7 +40,8 @@ def under(name: str, *command: str | Path) -> subprocess.CompletedProcess[str]:
 
 def verdict(name: str) -> tuple[str, str]:
     """The verdict on rr, and the quirk behind it."""
-    result = json.loads(under(name, pmucheck(), "--format", "json", "--timeout", "2m").stdout)
+    cpu = str(random.choice(sorted(os.sched_getaffinity(0))))
+    result = json.loads(under(name, pmucheck(), "--format", "json", "--cpu", cpu, "--timeout", "2m").stdout)
     blockers = [check["quirk"] for check in result["checks"] if check["status"] == "fail"]
     return result["verdicts"]["rr"], f" (`{blockers[0]}`)" if blockers and result["verdicts"]["rr"] != "pass" else ""
 
@@ -60,17 +61,26 @@ def rr_outcome(name: str, program: Path) -> str:
     return "works" if replayed.returncode == 0 and replayed.stdout == recorded.stdout else failure(replayed, "replay")
 
 
+def row(name: str, program: Path) -> str:
+    """Empty if the virtual PMU cannot stand in for the machine."""
+    if under(name, "true").returncode == REFUSED:
+        return ""
+    (said, quirk), done = verdict(name), rr_outcome(name, program)
+    return f"| `{name}` | {said}{quirk} | {done} | {'yes' if (said == 'pass') == (done == 'works') else 'no'} |\n"
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="simulations; by default all")
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
     listing = subprocess.check_output([pmucheck(), "--list-simulations"], text=True)
-    with scratch_directory():
+    names = arguments.names or re.findall(r"^(\S+)", listing, re.MULTILINE)
+    with scratch_directory(), ThreadPoolExecutor(arguments.jobs) as pool:
         program = compile_program(PROGRAMS / "virtual" / "threads.c", "-static")
         print("| Simulation | pmucheck | rr | Agree |\n|---|---|---|---|")
-        for name in sys.argv[1:] or re.findall(r"^ *([a-z0-9-]+)  ", listing, re.MULTILINE):
-            if under(name, "true").returncode == REFUSED:
-                continue
-            (said, quirk), done = verdict(name), rr_outcome(name, program)
-            agree = "yes" if (said == "pass") == (done == "works") else "no"
-            print(f"| `{name}` | {said}{quirk} | {done} | {agree} |", flush=True)
+        for line in pool.map(lambda name: row(name, program), names):
+            print(line, end="", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,6 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/files.h"
-#include "core/process/status.h"
-#include "core/text.h"
 
 namespace tally::pmu {
 namespace {
@@ -29,14 +26,6 @@ Error unsupported(InterceptedThread& tracer, std::string_view what) {
 }
 
 bool in_one_process(InterceptedThread& one, InterceptedThread& other) { return one.task().pid() == other.task().pid(); }
-
-// A thread's ids in each namespace that it is in, from Tally's inwards.
-std::vector<uint64_t> ids_of(Tid tid) {
-  std::vector<uint64_t> ids;
-  const std::string line = process::Status(tid).field("NSpid").value_or("");
-  for (const std::string_view id : split(line, '\t')) ids.push_back(parse_unsigned(id).value_or(0));
-  return ids;
-}
 
 // Empty if the kernel has no such set.
 std::vector<uint8_t> register_set(InterceptedThread& thread, uint64_t kind, size_t most_bytes) {
@@ -119,7 +108,7 @@ Verdict PtraceEmulator::on_ptrace(const PtraceCall& call) {
   if (call.request == PTRACE_TRACEME) throw unsupported(call.tracer, "to be traced by its parent");
   if (call.request == PTRACE_ATTACH || call.request == PTRACE_SEIZE) {
     // A process outside the run is the kernel's business.
-    return thread_known_as(call.id, call.tracer) == nullptr ? Verdict{} : Verdict::answer_with(attach(call));
+    return threads_.find(call.id, call.tracer) == nullptr ? Verdict{} : Verdict::answer_with(attach(call));
   }
   const auto found = tracees_.find({&call.tracer, call.id});
   if (found == tracees_.end()) return {};
@@ -134,30 +123,11 @@ Verdict PtraceEmulator::on_ptrace(const PtraceCall& call) {
   return Verdict::answer_with(result);
 }
 
-InterceptedThread* PtraceEmulator::thread_known_as(int id, InterceptedThread& asker) const {
-  const size_t depth = ids_of(asker.task().tid()).size();
-  const auto namespace_of = [](Tid tid) { return link_target(fmt::format("/proc/{}/ns/pid", tid)); };
-  for (const auto& [thread, tid] : threads_) {
-    if (depth <= 1) {
-      if (raw(tid) == id) return thread;
-    } else if (const std::vector<uint64_t> ids = ids_of(tid);
-               ids.size() == depth && ids.back() == static_cast<uint64_t>(id)) {
-      if (namespace_of(tid) == namespace_of(asker.task().tid())) return thread;
-    }
-  }
-  return nullptr;
-}
-
-// Tally may trace every thread of the run, so a thread must not gain more through it than the kernel would allow.
 int64_t PtraceEmulator::attach(const PtraceCall& call) {
-  InterceptedThread& target = *thread_known_as(call.id, call.tracer);
+  InterceptedThread& target = *threads_.find(call.id, call.tracer);
   const auto is_target = [&](const auto& entry) { return entry.second.thread == &target; };
-  const process::Status ours(call.tracer.task().tid());
-  const process::Status theirs(target.task().tid());
-  const bool shares_memory = &target.task().memory() == &call.tracer.task().memory();
-  const auto are_equal = [&](std::string_view field) { return ours.field(field) == theirs.field(field); };
-  const bool may_trace = shares_memory || (are_equal("Uid") && are_equal("Gid") && are_equal("CapPrm"));
-  if (target.task().pid() == call.tracer.task().pid() || !may_trace || std::ranges::any_of(tracees_, is_target))
+  if (target.task().pid() == call.tracer.task().pid() || !may_inspect(call.tracer, target) ||
+      std::ranges::any_of(tracees_, is_target))
     return -EPERM;
   if (call.request == PTRACE_SEIZE && call.data != 0) throw unsupported(call.tracer, "with options");
 
@@ -250,7 +220,7 @@ void PtraceEmulator::thread_held(InterceptedThread& thread) {
 }
 
 void PtraceEmulator::thread_started(InterceptedThread& thread, InterceptedThread* parent) {
-  threads_[&thread] = thread.task().tid();
+  threads_.add(thread);
   // A child with memory of its own has a copy of the changed flags.
   if (const auto changed = changed_flags_.find(parent); changed != changed_flags_.end()) {
     thread.task().memory().write_value(changed->second.first, changed->second.second);
@@ -258,10 +228,10 @@ void PtraceEmulator::thread_started(InterceptedThread& thread, InterceptedThread
 }
 
 // A thread that execs takes its process's id.
-void PtraceEmulator::program_loaded(InterceptedThread& thread) { threads_[&thread] = thread.task().tid(); }
+void PtraceEmulator::program_loaded(InterceptedThread& thread) { threads_.add(thread); }
 
 void PtraceEmulator::thread_ending(InterceptedThread& thread) {
-  threads_.erase(&thread);
+  threads_.remove(thread);
   waits_.erase(&thread);
   changed_flags_.erase(&thread);
   // A tracer's end lets its tracees go.

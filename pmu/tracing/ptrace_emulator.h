@@ -10,7 +10,7 @@
 
 #include <map>
 
-#include "pmu/tracing/interceptor.h"
+#include "pmu/tracing/thread_directory.h"
 
 namespace tally::pmu {
 
@@ -54,10 +54,9 @@ class PtraceEmulator final : public SyscallInterceptor {
   Verdict on_wait(InterceptedThread& tracer, const Syscall& call);
   void wake_tracer(InterceptedThread& tracer);
   void make_traceable(InterceptedThread& thread, Syscall& call);
-  InterceptedThread* thread_known_as(int id, InterceptedThread& asker) const;
 
   bool stands_aside_ = false;
-  std::map<InterceptedThread*, Tid> threads_;
+  ThreadDirectory threads_;
   std::map<std::pair<InterceptedThread*, int>, Tracee> tracees_;  // by tracer, and by the id that it uses
   std::map<InterceptedThread*, Syscall> waits_;
   // For a clone3 call that is under way: where its flags are, and what the program had there.

@@ -1,6 +1,7 @@
 #include "pmu/virtual/event_opener.h"
 
 #include <fcntl.h>
+#include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
@@ -32,6 +33,16 @@ bool opens_really(perf_event_attr attr) {
   attr.disabled = true;
   attr.size = sizeof attr;
   return static_cast<bool>(Fd(static_cast<int>(::syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0))));
+}
+
+// The kernel would count these wrongly, since the program's own code never runs. Empty for any other event.
+std::string_view unfit_for_kernel(const perf_event_attr& attr) {
+  if (attr.type == PERF_TYPE_BREAKPOINT) return attr.bp_type == HW_BREAKPOINT_X ? "a breakpoint on execution" : "";
+  if (attr.type < PERF_TYPE_MAX) return "";
+  const std::vector<host::Pmu> pmus = host::read_pmus();
+  const auto pmu = std::ranges::find(pmus, attr.type, &host::Pmu::type);
+  if (pmu == pmus.end()) return "";
+  return pmu->is_core ? "an event of the host's small cores" : pmu->name == "uprobe" ? "a uprobe" : "";
 }
 
 template <typename Value>
@@ -170,6 +181,10 @@ Verdict EventOpener::entered(GuestThread& caller, Syscall& call) {
 
 // A software event that joins a virtual group is opened alone, and started and stopped along with the group.
 Verdict EventOpener::pass_to_kernel(GuestThread& caller, Syscall& call, Request request) {
+  if (const std::string_view what = unfit_for_kernel(request.attr); !what.empty() && request.target != nullptr) {
+    pmu_.note(fmt::format("the program asked for {}, which cannot work in translated code", what));
+    return Verdict::answer_with(-EOPNOTSUPP);
+  }
   if (request.attr.sample_period != 0 && (request.attr.sample_type & PERF_SAMPLE_IP) != 0 &&
       request.target != nullptr) {
     pmu_.note("the program sampled one of the kernel's events, whose samples have addresses in translated code");

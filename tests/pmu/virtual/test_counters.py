@@ -40,7 +40,8 @@ def test_raw_codes_are_those_of_the_cpu_that_the_program_is_told_of():
 
 def test_what_is_refused_gets_a_note():
     notes = " ".join(virtual(counting(), "errors").stderr.split())
-    for subject in ("asked for cycles", "asked for cache events", "all that runs on a CPU", "another process"):
+    for subject in ("asked for cycles", "asked for cache events", "all that runs on a CPU", "another process",
+                    "a breakpoint on execution"):
         assert subject in notes
 
 

@@ -1,6 +1,7 @@
 // Counters as perf_event_open(2) defines them. Each scenario checks itself against arithmetic.
 #include <cpuid.h>
 #include <fcntl.h>
+#include <linux/hw_breakpoint.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -214,6 +215,9 @@ static void errors(void) {
   EXPECT(open_own(event(PERF_TYPE_HARDWARE, 99)), -EINVAL);
   EXPECT(open_event(INSTRUCTIONS, -1, 0, -1), -EACCES);
   EXPECT(open_event(INSTRUCTIONS, getppid(), -1, -1), -EACCES);
+  struct perf_event_attr breakpoint = event(PERF_TYPE_BREAKPOINT, 0);
+  breakpoint.bp_type = HW_BREAKPOINT_X, breakpoint.bp_addr = (long)spin, breakpoint.bp_len = sizeof(long);
+  EXPECT(open_own(breakpoint), -EOPNOTSUPP);
   const int fd = open_own(INSTRUCTIONS);
   EXPECT(ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) == -1 && errno == EINVAL, 1);
 }
