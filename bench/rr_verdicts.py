@@ -15,7 +15,7 @@ from pathlib import Path
 
 from harness import PROGRAMS, compile_program, pmucheck, scratch_directory, tally
 
-RR_CPU_SECONDS = 20
+CPU_SECONDS = 3
 REFUSED = 125
 MESSAGES = {
     "Xen PMU": "refuses: Xen",
@@ -33,7 +33,7 @@ MESSAGES = {
 
 def under(name: str, *command: str | Path) -> subprocess.CompletedProcess[str]:
     """A run that does not end is stopped by its CPU time, which a busy machine does not change."""
-    return subprocess.run(["prlimit", f"--cpu={RR_CPU_SECONDS}", tally(), "run", "--simulate", name, "--", *command],
+    return subprocess.run(["prlimit", f"--cpu={CPU_SECONDS}", tally(), "run", "--simulate", name, "--", *command],
                           stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
                           env=os.environ | {"_RR_TRACE_DIR": str(Path(name).resolve())})
 
@@ -53,19 +53,19 @@ def failure(result: subprocess.CompletedProcess[str], stage: str) -> str:
     return f"{stage} {'aborts' if 'FATAL' in result.stderr else 'does not finish'}"
 
 
-def rr_outcome(name: str, program: Path) -> str:
-    recorded = under(name, "rr", "record", "-n", program)
+def rr_outcome(name: str, recording: list[str]) -> str:
+    recorded = under(name, "rr", "record", *recording)
     if recorded.returncode != 0:
         return failure(recorded, "recording")
     replayed = under(name, "rr", "replay", "-a")
     return "works" if replayed.returncode == 0 and replayed.stdout == recorded.stdout else failure(replayed, "replay")
 
 
-def row(name: str, program: Path) -> str:
+def row(name: str, recording: list[str]) -> str:
     """Empty if the virtual PMU cannot stand in for the machine."""
     if under(name, "true").returncode == REFUSED:
         return ""
-    (said, quirk), done = verdict(name), rr_outcome(name, program)
+    (said, quirk), done = verdict(name), rr_outcome(name, recording)
     return f"| `{name}` | {said}{quirk} | {done} | {'yes' if (said == 'pass') == (done == 'works') else 'no'} |\n"
 
 
@@ -73,13 +73,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="simulations; by default all")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("-n", action="store_true", help="record without rr's system-call buffer")
     arguments = parser.parse_args()
     listing = subprocess.check_output([pmucheck(), "--list-simulations"], text=True)
     names = arguments.names or re.findall(r"^(\S+)", listing, re.MULTILINE)
     with scratch_directory(), ThreadPoolExecutor(arguments.jobs) as pool:
-        program = compile_program(PROGRAMS / "virtual" / "threads.c", "-static")
+        recording = [*(["-n"] if arguments.n else []), str(compile_program(PROGRAMS / "virtual" / "threads.c"))]
         print("| Simulation | pmucheck | rr | Agree |\n|---|---|---|---|")
-        for line in pool.map(lambda name: row(name, program), names):
+        for line in pool.map(lambda name: row(name, recording), names):
             print(line, end="", flush=True)
 
 

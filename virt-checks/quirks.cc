@@ -108,7 +108,7 @@ constexpr auto catalogue = std::to_array<Quirk>({
      "use another hypervisor, or patch handle_pmc_quirk out of Xen; counting without interrupts is not affected"},
     {"interrupt-miscount", hardware, owner, "overflow interrupts disturb the count", update_or_move},
     {"late-period", kernel, administrator, "a new period starts only after the next overflow",
-     "use Linux 3.14 or later; rr works round it by opening the counter again"},
+     "use a newer kernel, or another hypervisor; rr works round it only before Linux 3.14"},
     {"minimum-period", hardware, user, "the PMU refuses short periods",
      "use rr 5.9 or later, which allows for a minimum of 32, and sample with longer periods"},
     {"throttled", kernel, administrator, "the kernel throttles a counter that interrupts often, and events are lost",

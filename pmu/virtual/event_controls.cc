@@ -12,7 +12,7 @@ namespace {
 int64_t enable_event(PerfEvent& event, bool on) {
   for (Counter* counter : event.counters) {
     counter->is_enabled = on;
-    counter->has_failed = false;
+    if (on) counter->has_failed = false;
   }
   event.follow_group();
   return 0;

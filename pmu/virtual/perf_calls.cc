@@ -74,7 +74,7 @@ void PerfCalls::look_for_descriptors(GuestThread& thread) {
 
 void PerfCalls::note_occasions(GuestThread& thread, long number) {
   pmu_.update(thread);
-  pmu_.undergo(thread, sim::Occasion::system_call);
+  if (!thread.is_traced()) pmu_.undergo(thread, sim::Occasion::system_call);
   if (number == SYS_nanosleep || number == SYS_clock_nanosleep) pmu_.undergo(thread, sim::Occasion::sleep);
   if (number == SYS_sched_setaffinity) pmu_.undergo(thread, sim::Occasion::migration);
   pmu_.schedule(thread);

@@ -113,7 +113,8 @@ Pmu::Pmu(translate::Supervisor& supervisor, const Features& features)
     : supervisor_(supervisor),
       model_(features.faults != nullptr ? *features.faults : faultless_model()),
       features_(features),
-      dice_(model_.seed) {}
+      dice_(monotonic_now()),
+      timer_phase_(dice_.roll() % instructions_per_timer_interrupt) {}
 
 PerfEvent& Pmu::add(std::unique_ptr<PerfEvent> event, GuestThread* target) {
   PerfEvent& added = *events_.emplace_back(std::move(event));
@@ -235,7 +236,7 @@ void Pmu::undergo_background(GuestThread& thread, Totals& totals) {
   for (const sim::Miscount& fault : model_.miscounts) {
     uint64_t now = 0;
     if (fault.occasion == sim::Occasion::timer_interrupt) {
-      now = totals.of(Portable::instructions) / instructions_per_timer_interrupt;
+      now = (totals.of(Portable::instructions) + timer_phase_) / instructions_per_timer_interrupt;
     } else if (fault.occasion == sim::Occasion::page_fault) {
       now = number_in_proc_file(thread.task().tid(), fmt::format("task/{}/stat", thread.task().tid()), minor_faults, 0);
     }

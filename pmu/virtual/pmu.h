@@ -86,7 +86,9 @@ class Pmu final : public translate::Instrument {
   translate::Supervisor& supervisor_;
   sim::Model model_;
   Features features_;
+  // Chance faults fall elsewhere in each run, as real ones do. Otherwise a replay would repeat those of its recording.
   sim::Dice dice_;
+  uint64_t timer_phase_;
   ThreadDirectory directory_;
   std::vector<std::unique_ptr<PerfEvent>> events_;
   mutable translate::PerThread<State> states_;

@@ -60,6 +60,8 @@ class VirtualMachine {
     if (event.kind == ThreadEvent::varying) {
       return ptrace_.finish_instruction(*event.thread, cpuid_.emulate(*event.thread, event.instruction.size()));
     }
+    // A tracer may turn its counter off at this stop, or skip the call.
+    if (event.kind == ThreadEvent::syscall_entry) pmu_.undergo(*event.thread, sim::Occasion::system_call);
     if (event.kind == ThreadEvent::signal) {
       if (emulate_rdpmc(pmu_, *event.thread, event.info)) return ptrace_.finish_instruction(*event.thread, {});
       note_signal(*event.thread, event.info);

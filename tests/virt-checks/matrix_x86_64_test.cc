@@ -32,7 +32,7 @@ const std::vector<Diagnosis>& diagnoses() {
       {"contended", "fff", "contended"},
       {"host-contention", "ppp", "host-contention"},
       {"rr-counters", "ppf", "host-contention"},
-      {"one-counter", "ppp", "one-counter"},
+      {"one-counter", "ppf", "one-counter"},
       {"oversized-group", "ppp", "oversized-group"},
       {"nmi-watchdog", "ppp", "nmi-watchdog"},
 
@@ -71,7 +71,7 @@ const std::vector<Diagnosis>& diagnoses() {
       {"large-skid", "pff", "large-skid"},
       {"rare-skid", "ppp", "rare-skid"},
       {"late-interrupt", "pff", "late-interrupt"},
-      {"late-period", "ppp", "late-period"},
+      {"late-period", "ppf", "late-period"},
       {"minimum-period", "ppp", "minimum-period"},
       {"rr-minimum-period", "ppf", "minimum-period"},
       {"throttled", "ppp", "throttled"},

@@ -116,6 +116,7 @@ TEST_CASE("rr needs one counter on a Zen, and two on an Intel unless it sees tha
   CHECK(blockers(intel, {.cycle_counter = true, .counters_backed = 2}).empty());
   CHECK(blockers(intel, {.cycle_counter = true, .counters_backed = 1}) == "host-contention");
   CHECK(blockers(intel, {.counters = 1, .cycle_counter = true}) == "one-counter");
+  CHECK(blockers(intel, {.counters = 1}) == "one-counter");
   CHECK(blockers(intel, {.counters_backed = 1}).empty());
 }
 

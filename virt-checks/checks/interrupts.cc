@@ -158,8 +158,11 @@ Finding check_period_change(const Site& site) {
   const Setup setup{.period = period, .first_period = UINT32_MAX};
   const uint64_t samples =
       gauge.run(probes::taken, gauge.rounds_for(probes::taken, period * 5 / 2), setup).overflows.samples.size();
-  Finding finding = samples != 0 ? pass("a shorter period takes effect at once")
-                                 : warn("late-period", "no interrupt in 25,000 events, after a change to 10,000");
+  // rr works round this only if a poll of a counter with no ring finds nothing. Later kernels answer with POLLHUP.
+  const Status if_late = site.facts.kernel.at_least(3, 14) ? Status::fail : Status::warn;
+  Finding finding = samples != 0
+                        ? pass("a shorter period takes effect at once")
+                        : Finding{if_late, "late-period", "no interrupt in 25,000 events, after a change to 10,000"};
   return gauge.credit(std::move(finding).figures("1 or more", samples));
 }
 

@@ -43,7 +43,7 @@ std::span<const Check> all_checks() {
       {"xen-zero-counter", overflow, cpu, "interrupt-delivery long-run", check_xen_zero_counter},
       {"overflow-count", overflow, cpu, "xen-zero-counter", check_overflow_count},
       {"rehearsal", overflow, cpu, "skid overflow-count context-switches", check_rehearsal},
-      {"period-change", advice, cpu, "interrupt-delivery", check_period_change},
+      {"period-change", rr, cpu, "interrupt-delivery", check_period_change},
       {"throttling", advice, cpu, "interrupt-delivery", check_throttling},
       {"interrupt-migration", advice, cpu, "interrupt-delivery migration", check_interrupt_migration},
       {"pebs-time", advice, cpu, "skid", check_pebs_time},

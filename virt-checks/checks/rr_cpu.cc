@@ -113,13 +113,16 @@ const events::Core* believed_core(const Site& site) {
   return core != nullptr && core->ticks ? core : nullptr;
 }
 
-// rr opens ticks and cycles apart, and keeps to one counter if the cycles stay at 0.
+// rr opens ticks and cycles apart, and keeps to one counter if the cycles read 0. If they find no place on the PMU, the
+// read gives nothing, and rr takes what was left in its variable for a count.
 bool rr_sees_second_counter(const Site& site) {
   const auto ticks = site.machine.open({site.subject.event});
   events::Encoding event{.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES};
   const auto cycles = site.machine.open({event});
   site.machine.run(probes::taken.program(500), {});
-  return cycles.counter && cycles.counter->read().value_or(pmu::counters::Reading{}).value != 0;
+  if (!cycles.counter) return false;
+  const std::optional<pmu::counters::Reading> reading = cycles.counter->read();
+  return !reading || reading->value != 0;
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ def test_a_program_counts_its_own_loop():
     assert (result.stdout, result.stderr) == ("2000000\n", "")
 
 
-@pytest.mark.parametrize("scenario", ["controls", "groups", "inheritance", "running_task", "descriptors", "direct_read"])
+@pytest.mark.parametrize("scenario", ["controls", "groups", "inheritance", "running_task", "descriptors",
+                                      "direct_read"])
 def test_counting(scenario):
     virtual(counting(), scenario)
 
@@ -78,13 +79,17 @@ def test_bad_requests(arguments, status, text):
     assert text in tally("run", *arguments, status=status).stderr
 
 
-@pytest.mark.parametrize("mode", [["stat"], ["stat", "--deterministic"], ["record", "-o", "trace"]])
+@pytest.mark.parametrize("mode", [["stat"], ["stat", "--deterministic"], ["record", "-o", "trace"],
+                                  ["record", "--replayable", "-o", "trace"]])
 def test_a_real_counter_is_replaced_in_any_mode(mode):
     """The library makes Tally believe that this host has a PMU."""
     environment = os.environ | {"LD_PRELOAD": str(build("virtual/pretend_pmu.c", "-shared", "-fPIC"))}
-    result = tally(*mode, "--engine", "translate", "-e", "instructions", "--", counting(), "own_loop", env=environment)
+    events = [] if "--replayable" in mode else ["--engine", "translate", "-e", "instructions"]
+    result = tally(*mode, *events, "--", counting(), "own_loop", env=environment)
     assert result.stdout == "2000000\n"
     assert "Tally's exact counts" in " ".join(result.stderr.split())
+    if "--replayable" in mode:
+        assert tally("replay", "trace").stdout == "2000000\n"
 
 
 @needs_perf

@@ -11,13 +11,15 @@ volatile long total, signals, stage;
 static void on_signal(int signal) { signals = signals + 1; }
 __attribute__((noipa)) void reach(long number) { stage = number; }
 
-// It makes no system call, so that only an overflow takes rr from one thread to the other. The jumps make
-// its rounds long: near an overflow, a replay stops once in each round.
+// It makes no system call and takes no conditional jump, so that only an overflow of true ticks takes rr from one
+// thread to the other. The jumps make its rounds long: near an overflow, a replay stops once in each round.
 static void race_until(long wanted, long step) {
-  while (signals < wanted) {
-    total = total * 3 + step;
-    __asm__ volatile(".rept 500\n jc 1f\n 1:\n .endr");
-  }
+  __asm__ volatile(
+      "1: imul $3, %[total], %%rax; add %[step], %%rax; mov %%rax, %[total]; cmp %[wanted], %[signals]\n"
+      ".rept 500\n jge 2f\n .endr\n jmp 1b; 2:"
+      : [total] "+m"(total)
+      : [signals] "m"(signals), [wanted] "r"(wanted), [step] "r"(step)
+      : "rax", "cc");
 }
 static void* work(void* unused) { return race_until(SIGNALS, 1), NULL; }
 
@@ -31,6 +33,7 @@ int main(void) {
     race_until(sent, 2);
   }
   pthread_join(thread, NULL);
+  usleep(1000);
   reach(2);
   printf("%d %ld %ld\n", getpid(), total, signals);
   reach(3);
