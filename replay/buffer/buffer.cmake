@@ -5,7 +5,7 @@ add_custom_command(
   OUTPUT ${handler_bytes}
   COMMAND
     ${CMAKE_CXX_COMPILER} -std=c++20 -O2 -Wall -Wextra -Wno-missing-field-initializers -I${PROJECT_SOURCE_DIR} -fPIE
-    -fvisibility=hidden -mgeneral-regs-only -fno-builtin -fno-exceptions -fno-rtti -fno-stack-protector
+    -fvisibility=hidden -mno-sse -mno-mmx -fno-builtin -fno-exceptions -fno-rtti -fno-stack-protector
     -fcf-protection=none -fno-asynchronous-unwind-tables -nostdlib -static -Wl,--build-id=none -T ${handler}.ld -MD -MF
     ${handler_bytes}.d ${handler}.cc -o ${handler_bytes}
   DEPENDS ${handler}.cc ${handler}.ld

@@ -91,7 +91,8 @@ class Pinner {
   // Its first byte is readable.
   bool may_start_with(const char* text, const char* start) const {
     for (; *start != '\0' && *text == *start; ++start) {
-      if (word_for(++text) % page_bytes == 0 && !is_readable(word_for(text), state_, kernel_)) return true;
+      ++text;
+      if (word_for(text) % page_bytes == 0 && !is_readable(word_for(text), state_, kernel_)) return true;
     }
     return *start == '\0';
   }
