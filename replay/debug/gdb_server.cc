@@ -9,6 +9,7 @@
 #include "replay/debug/served_files.h"
 #include "replay/debug/thread_locals.h"
 #include "replay/guest/mappings.h"
+#include "replay/replayer/watchpoints.h"
 #include "replay/x86_64/gdb_target.h"
 
 namespace tally::replay {
@@ -282,6 +283,7 @@ class GdbServer {
       if (inserts) requests.breakpoints[address] = parse_conditions(conditions);
       return "OK";
     }
+    if (fields[2] == 0 || fields[2] > UINT64_MAX - address.value) return refused;
     const Watch watch{{address, address + fields[2]}, fields[0] == access};
     if (!inserts) {
       if (const auto found = std::ranges::find(requests.watches, watch); found != requests.watches.end())
@@ -289,7 +291,7 @@ class GdbServer {
       return "OK";
     }
     requests.watches.push_back(watch);
-    if (watches_fit(requests.watches)) return "OK";
+    if (can_watch(requests.watches)) return "OK";
     requests.watches.pop_back();
     return refused;
   }

@@ -3,6 +3,7 @@
 #include "core/escape.h"
 #include "core/text.h"
 #include "replay/diverge/inputs.h"
+#include "replay/replayer/processes.h"
 
 namespace tally::replay {
 namespace {
@@ -48,7 +49,8 @@ std::string describe_schedules(std::span<IndexedRecording, 2> both, const std::a
 
 Comparison find_divergence(const std::string& first, const std::string& second) {
   std::array both = {IndexedRecording(first), IndexedRecording(second)};
-  const std::string heading = fmt::format("A is {}, and B is {}.\n", printable(first), printable(second));
+  const std::string heading = fmt::format("A is {}, and B is {}.\n{}{}", printable(first), printable(second),
+                                          format_warning(both[0].recording), format_warning(both[1].recording));
   const std::array programs = {both[0].recording.event(0).file, both[1].recording.event(0).file};
   if (!is_same_file(both, programs[0], programs[1])) {
     return {Comparison::not_comparable,

@@ -1,6 +1,7 @@
 #include "replay/replayer/processes.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/cursor.h"
 #include "core/escape.h"
@@ -12,7 +13,7 @@ namespace tally::replay {
 namespace {
 
 std::string describe_end(const RecordedProcess& recorded) {
-  if (!recorded.end) return "running";
+  if (!recorded.end || recorded.is_cut_short) return "running";
   return recorded.signal != 0 ? process::signal_name(recorded.signal) : std::to_string(recorded.exit_code);
 }
 
@@ -37,6 +38,7 @@ std::vector<RecordedProcess> find_processes(Recording& recording, const Timeline
     } else if (kind == EventKind::death) {
       own.end = number;
       own.signal = static_cast<int>(event.result);
+      own.is_cut_short = event.cut_short;
     } else if (kind == EventKind::exit) {
       const Call call = Call::of(event.before.value());
       if (--living_threads[index] != 0 && call.number != SYS_exit_group) continue;
@@ -65,7 +67,9 @@ bool is_crash_signal(int signal) {
 }
 
 const RecordedProcess* first_crash(std::span<const RecordedProcess> processes) {
-  const auto rank = [](const RecordedProcess& each) { return std::pair(!is_crash_signal(each.signal), each.end); };
+  const auto rank = [](const RecordedProcess& each) {
+    return std::tuple(!is_crash_signal(each.signal), !each.is_cut_short, each.end);
+  };
   const RecordedProcess* first = nullptr;
   for (const RecordedProcess& each : processes) {
     if (each.signal != 0 && (first == nullptr || rank(each) < rank(*first))) first = &each;

@@ -9,9 +9,10 @@ struct RecordedProcess {
   Pid pid{};
   std::optional<size_t> parent;  // an index of the same list
   uint64_t birth = 0;            // events
-  std::optional<uint64_t> end;   // none if the recording stops first
+  std::optional<uint64_t> end;
   int exit_code = 0;
-  int signal = 0;  // that ended it
+  int signal = 0;             // that ended it
+  bool is_cut_short = false;  // it was still running when the recording broke off, which ends it as by SIGKILL
 
   // Of its last program, which is its parent's if it never makes an exec.
   std::vector<std::string> arguments;
@@ -28,7 +29,7 @@ std::vector<RecordedProcess> find_processes(Recording& recording, const Timeline
 
 // Whether it dumps core. The others come from outside, as SIGTERM does, or end a pipeline, as SIGPIPE does.
 bool is_crash_signal(int signal);
-// The first to die by such a signal or, if none does, by any signal. Null if all exit.
+// The first to die by such a signal, or else to be cut short, or else to die by any signal. Null if all exit.
 const RecordedProcess* first_crash(std::span<const RecordedProcess> processes);
 
 // The exec event that loaded the program of an address space.

@@ -41,6 +41,7 @@ ReplaySession::ReplaySession(Recording& recording, const Timeline& timeline, Rep
     : recording_(recording), timeline_(timeline), replayer_(recording, std::move(options)) {
   pmu::translate::SupervisorOptions settings;
   settings.codegen.decode_rare = pmu::translate::decode_by_zydis;
+  settings.codegen.find_accesses = pmu::translate::accesses_by_zydis;
   process::Command command;
   replayer_.prepare(settings, command);
   supervisor_.emplace(settings, nobody_).launch(std::move(command));

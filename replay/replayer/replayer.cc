@@ -13,6 +13,7 @@
 #include "replay/guest/signals.h"
 #include "replay/guest/startup.h"
 #include "replay/replayer/image.h"
+#include "replay/replayer/watchpoints.h"
 #include "replay/replaying.h"
 #include "replay/syscalls/call_memory.h"
 #include "replay/x86_64/instructions.h"
@@ -172,8 +173,7 @@ TickSource::Approach Replayer::approach(const ReplayThread& replayed, const Reco
 // A probe only causes a stop, at which Traps::breaks() decides. They are added anew since mapping code drops them.
 void Replayer::set_traps(ReplayThread& replayed, const Traps& traps) {
   const bool applies = replayed.space == traps.space;
-  const std::vector<Watch> watches = applies ? traps.watches : std::vector<Watch>();
-  if (replayed.watches != watches) set_watches(replayed.task().tid(), replayed.watches = watches);
+  watch_memory(replayed, applies ? traps.watches : std::vector<Watch>());
   if (!applies) return;
   for (const Address address : traps.breakpoints) replayed.thread->add_probe(address);
   for (const Address address : probes_) {
@@ -184,7 +184,7 @@ void Replayer::set_traps(ReplayThread& replayed, const Traps& traps) {
 
 std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const RecordedEvent& event, const ThreadEvent& stop,
                                             const Goal& goal) {
-  const bool is_watch = stop.info.si_signo == SIGTRAP && stop.info.si_code == TRAP_HWBKPT && !replayed.watches.empty();
+  note_watch_hit(replayed, stop);
   bool expected = false;
   if (stop.kind == ThreadEvent::syscall_entry) {
     replayed.in_call = true;
@@ -197,10 +197,9 @@ std::optional<ReplayStop> Replayer::on_stop(ReplayThread& replayed, const Record
     expected = is_call(event.kind) || !event.before;
   } else if (stop.kind == ThreadEvent::varying) {
     expected = event.kind == EventKind::varying;
-  } else if (stop.kind == ThreadEvent::signal && is_fault(stop.info) && !is_watch) {
+  } else if (stop.kind == ThreadEvent::signal && is_fault(stop.info) && !is_watch_trap(replayed, stop)) {
     expected = event.kind == EventKind::fault && event.result == stop.info.si_signo;
   } else {
-    if (is_watch) on_watch(replayed);
     if (replayed.instructions > event.instructions + most_overrun) diverge(replayed, event, "has run past it");
     if (is_interrupted(replayed, stop)) return ReplayStop{ReplayStop::interrupted, replayed.number};
     const bool at_tick = stop.kind == ThreadEvent::deadline && stop.clock == clocks_.ticks && goal.in_ticks;
@@ -247,12 +246,11 @@ void Replayer::pass_calls(const CallList& calls, size_t count) {
   flush();
 }
 
-void Replayer::on_watch(ReplayThread& replayed) {
-  if (pending_) return;
-  const Watch& watch = watch_that_hit(replayed.task().tid(), replayed.watches);
-  const bool under_way = is_amid_watched_string(replayed.task(), watch);
-  pending_ = ReplayStop{
-      ReplayStop::watchpoint, replayed.number, {state_.next_event, replayed.instructions - (under_way ? 0 : 1)}, watch};
+void Replayer::note_watch_hit(ReplayThread& replayed, const ThreadEvent& stop) {
+  const std::optional<WatchHit> hit = take_watch_hit(replayed, stop);
+  if (!hit || pending_) return;
+  const Moment before{state_.next_event, replayed.instructions - (hit->is_under_way ? 0 : 1)};
+  pending_ = ReplayStop{ReplayStop::watchpoint, replayed.number, before, hit->watch};
 }
 
 void Replayer::check(ReplayThread& replayed, const RecordedEvent& event, bool with_registers) {

@@ -100,7 +100,7 @@ class Replayer {
                                     const Goal& goal);
   std::optional<ReplayStop> on_buffered_call(ReplayThread& replayed, const RecordedEvent& next, const Goal& goal);
   void pass_calls(const CallList& calls, size_t count);
-  void on_watch(ReplayThread& replayed);
+  void note_watch_hit(ReplayThread& replayed, const ThreadEvent& stop);
   void check(ReplayThread& replayed, const RecordedEvent& event, bool with_registers);
   [[noreturn]] void diverge(ReplayThread& replayed, const RecordedEvent& event, std::string_view found);
   void apply(ReplayThread& replayed, const RecordedEvent& event);

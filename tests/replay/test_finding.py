@@ -52,7 +52,8 @@ def test_processes_have_their_parents_arguments_and_statuses():
     assert f"in thread {accounts[1]} (account)\n" in ask("--process", accounts[1])
     assert f"in thread {shell} (sh)\n" in ask("--process", shell, "--to-event", re.search(r"event (\d+)", crash)[1])
     assert {line.split()[2] for line in ask("--list", "--process", accounts[0]).splitlines()[1:]} == {accounts[0]}
-    for options, complaint in [(["--process", "1"], "has no process 1"), (["--process", shell, "--to-crash"], "not ended"),
+    for options, complaint in [(["--process", "1"], "has no process 1"),
+                               (["--process", shell, "--to-crash"], "not ended"),
                                (["--process", accounts[0], "--to-tick", "1"], "not alive")]:
         assert complaint in tally("replay", "run.tally", *options, status=125).stderr
 
@@ -69,7 +70,8 @@ def test_the_list_shows_paths_descriptors_data_and_forks():
     long = "x" * 100
     record("sh", "-c", f"printf 'a\"b\\n\\033' > out; cat < out > /dev/null; echo {long}; cat absent 2>&-; true")
     listed = ask("--list")
-    for expected in ['openat(AT_FDCWD, "out"', r'write(1<out>, "a\"b\n\x1b", 5) returns 5', r'read(0<out>, "a\"b\n\x1b", ',
+    for expected in ['openat(AT_FDCWD, "out"', r'write(1<out>, "a\"b\n\x1b", 5) returns 5',
+                     r'read(0<out>, "a\"b\n\x1b", ',
                      f'write(1, "{long[:48]}"..., 101) returns 101', "/cat: cat absent\n", "exit_group(1)"]:
         assert expected in listed
     assert re.search(r'"absent".* fails: No such file', listed)
@@ -126,11 +128,14 @@ def test_the_tick_of_an_event_leads_gdb_to_it(event):
 
 
 def test_each_view_says_that_a_recording_was_cut_short():
-    record("sh", "-c", "sleep 0.3; head -c 4000000 /dev/urandom > /dev/null")
+    record("sh", "-c", "sleep 0.3; head -c 4000000 /dev/urandom > /dev/null; true")
     os.truncate("run.tally", os.path.getsize("run.tally") - 2_000_000)
     for options in (["--list"], ["--processes"], ["--to-crash"]):
         assert "run.tally is incomplete" in ask(*options)
     assert "run.tally is incomplete" in tally("replay", "run.tally", "--gdb", input="").stderr
+    assert "run.tally is incomplete" in tally("diverge", "run.tally", "run.tally").stdout
+    assert [row[2] for row in processes()[:3]] == ["running", "0", "running"]
+    assert "(the recording breaks off)" in ask("--to-crash")
 
 
 def closing_commands(result):
@@ -146,7 +151,8 @@ def test_until_failure_ends_with_commands_that_repeat_and_open_the_run():
 
 
 @pytest.mark.parametrize("script, status, found", [
-    ("{} 1 fault; exit 1", 1, "death by SIGSEGV), in thread"), ("yes | true; true; grep -q x /dev/null; exit $?", 1, "(grep)")])
+    ("{} 1 fault; exit 1", 1, "death by SIGSEGV), in thread"),
+    ("yes | true; true; grep -q x /dev/null; exit $?", 1, "(grep)")])
 def test_until_failure_points_at_the_process_that_failed(script, status, found):
     recorded = record("sh", "-c", script.format(debuggee("account.c")), options=["--until-failure"], status=status)
     assert found in tally(*closing_commands(recorded)[1][:-1]).stdout
@@ -160,7 +166,8 @@ def test_until_failure_takes_a_run_that_outlasts_duration_for_a_hang():
 
 
 @pytest.mark.parametrize("options, complaint", [
-    (["--to-crash"], "no process of"), (["--to-crash", "--to-tick", "1"], "choose one"), (["--list", "--processes"], "only one"),
+    (["--to-crash"], "no process of"), (["--to-crash", "--to-tick", "1"], "choose one"),
+    (["--list", "--processes"], "only one"),
     (["--list", "--mark-output"], "--mark-output needs"), (["--debug", "--gdb"], "cannot be combined"),
     (["other.tally"], "unexpected argument"), (["--debugger", "lldb"], "needs --debug"),
     (["--debug", "--debugger", "no-such-gdb"], "--debugger"), (["--debug", "--to-event", "99999"], "no event")])

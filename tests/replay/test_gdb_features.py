@@ -54,7 +54,8 @@ def test_calls_and_assignments_leave_the_replay_as_it_was():
     answers = gdb("break deposit if amount == 5", "continue", "monitor when", "print withdraw(3)", "print *shared",
                   "print scaled(0.5)", 'call show("left:")', "print allocate(50000000)", "monitor when", "next",
                   "print balance", "print *shared", "set var balance = 1000", "print withdraw(1)", f"break {THE_END}",
-                  "continue", "print balance", "set $xmm3.v2_int64[1] = 77", "set $rbx = 78", "maintenance flush register-cache",
+                  "continue", "print balance", "set $xmm3.v2_int64[1] = 77", "set $rbx = 78",
+                  "maintenance flush register-cache",
                   "print $xmm3.v2_int64[1] + $rbx", "reverse-continue", "print balance")
     assert [value(answers[n]) for n in (3, 4, 7, 10, 11, 13, 16, 20, 22)] == [7, 7, 3, 15, 0, 999, 45, 155, 10]
     assert answers[5].endswith("= 3.5") and answers[6] == f"left: 7 in {pid}" and answers[2] == answers[8]
@@ -109,7 +110,8 @@ def test_catch_syscall_in_both_directions():
 
 def test_info_proc_shows_the_recorded_process():
     pid = account("3")
-    *_, stack, maps, process = gdb(f"break {THE_END}", "continue", "print (long) $sp", "info proc mappings", "info proc")
+    *_, stack, maps, process = gdb(f"break {THE_END}", "continue", "print (long) $sp",
+                                   "info proc mappings", "info proc")
     rows = {row[-1]: row for row in map(str.split, maps.splitlines()) if row and row[0].startswith("0x")}
     program = str(debuggee("account.c"))
     assert int(rows["[stack]"][0], 16) <= value(stack) < int(rows["[stack]"][1], 16)
@@ -139,8 +141,8 @@ def test_going_to_a_tick_of_another_thread_from_a_breakpoint():
 def test_conditions_are_evaluated_in_the_server():
     account("3000")
     condition = "amount % 1000 == 7 && (int) balance - 22 > -2 && !slots[amount >> 9]"
-    answers = gdb("set breakpoint condition-evaluation target", f"break deposit if {condition}", "continue", "print amount", "continue",
-                  "continue", "print amount", "reverse-continue", "print amount", "delete",
+    answers = gdb("set breakpoint condition-evaluation target", f"break deposit if {condition}", "continue",
+                  "print amount", "continue", "continue", "print amount", "reverse-continue", "print amount", "delete",
                   "break deposit if *(long *) amount", "reverse-continue", "print amount", "delete",
                   "break deposit if amount * 0.5 == 500", "reverse-continue", "print amount")
     assert [value(answers[n]) for n in (3, 6, 8, 12, 16)] == [7, 2007, 1007, 1006, 1000]
@@ -151,6 +153,28 @@ def test_false_hits_never_reach_gdb():
     account("3000")
     log = gdb("break deposit if amount == 2999", "set debug remote on", "continue")[2]
     assert "amount=2999" in log and log.count("Packet received: T") < 10
+
+
+def test_more_watchpoints_than_debug_registers_in_both_directions():
+    account("3")
+    watches = [f"watch slots[{slot}]" for slot in range(8, 64, 8)]
+    answers = gdb("break deposit", "continue", "delete", *watches, *["continue"] * 8, *["reverse-continue"] * 7,
+                  "print slot", "reverse-stepi", "continue", "delete", "watch balance", "reverse-continue")[10:]
+    pairs = re.findall(r"Old value = (\d+)\nNew value = (\d+)", "\n".join(answers))
+    changes = [(int(old), int(new)) for old, new in pairs]
+    forwards = [(0, slot) for slot in range(8, 64, 8)]
+    assert changes == [*forwards, *(pair[::-1] for pair in reversed(forwards)), (0, 8), (3, 1)]
+    assert "No more reverse-execution history" in answers[7] and value(answers[15]) == 8
+
+
+def test_a_watchpoint_on_a_whole_array_sees_strings_threads_and_system_calls():
+    record(debuggee("array.c"), input="in")
+    sums = [f"print {'+'.join(f'table[{index}]' for index in (0, 300, 500, 999))} + 0"]
+    answers = gdb("break main", "continue", "delete", "watch table", *["continue", *sums] * 4,
+                  *["reverse-continue", *sums] * 4, "delete", "awatch table", "continue", "continue")
+    assert [value(answer) for answer in answers[5:20:2]] == [4, 10, 20, 19 + ord("i"), 20, 10, 4, 0]
+    assert marked("array.c", "the store") in answers[16] and marked("array.c", "the thread") in answers[14]
+    assert "Value = " in answers[23] and marked("array.c", "the load") in answers[23]
 
 
 def test_going_back_through_a_hot_breakpoint():
