@@ -69,7 +69,8 @@ def test_the_gate_judges_without_its_detail():
     assert BASELINE.stat().st_size < 1000 and "strlen" not in BASELINE.read_text()
     compile_with(longer=3000)
     text = tally("gate", status=1).stdout
-    assert text.index(f"{SOURCE.name}:{line_with(SOURCE, '// long')} ") < text.index("of which") < text.index("Function")
+    line = line_with(SOURCE, "// long")
+    assert text.index(f"{SOURCE.name}:{line} ") < text.index("of which") < text.index("Function")
 
     compile_with(longer=1000)
     gate("--update")

@@ -18,7 +18,8 @@ def timed(work=1000):
 
 
 def modes(*names):
-    suite('limit = 0\ndetail = "totals"\n' + "".join(f'[benchmark.{name}]\ncommand = "./timed {name}"\n' for name in names))
+    tables = "".join(f'[benchmark.{name}]\ncommand = "./timed {name}"\n' for name in names)
+    suite('limit = 0\ndetail = "totals"\n' + tables)
 
 
 def test_only_a_count_that_follows_the_clock_is_refused():

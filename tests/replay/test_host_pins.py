@@ -36,15 +36,16 @@ def test_every_address_is_the_same_with_and_without_personality(flags):
 
 def test_the_layout_does_not_follow_the_mode_or_the_usual_limits_of_the_stack():
     program = build("gate/addresses.c")
-    hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
+    limits = 4 << 20, resource.getrlimit(resource.RLIMIT_STACK)[1]
     output, count = pinned(program)
-    assert pinned(program, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (4 << 20, hard))) == (output, count)
+    assert pinned(program, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, limits)) == (output, count)
     assert run(TALLY, "record", "--exact", "--deterministic", "-o", "trace", "--", program).stdout == output
 
 
 def test_there_is_one_cpu_and_one_size_of_memory():
     script = "nproc; getconf _NPROCESSORS_ONLN; grep -c ^processor /proc/cpuinfo; getconf _PHYS_PAGES; uname -n"
-    free, confined = (pinned("sh", "-c", script, before=before) for before in ([], ["taskset", "-c", str(max(os.sched_getaffinity(0)))]))
+    on_one_cpu = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+    free, confined = (pinned("sh", "-c", script, before=before) for before in ([], on_one_cpu))
     assert free == confined and free[0].split() == ["1", "1", "1", str((8 << 30) // 4096), "localhost"]
 
 
