@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Holds pmucheck's verdict against what rr does, on each machine that `tally run --simulate` can stand in for.
 
-It prints a row of the table in docs/quirks.md for each, as soon as that is known.
+It prints a row for each. docs/quirks.md has the results.
 """
 
 import argparse

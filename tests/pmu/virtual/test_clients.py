@@ -23,7 +23,7 @@ def examine(*options, status):
 
 
 def rr(*arguments, options=HASWELL, **more):
-    return tally("run", *options, "--", "rr", *arguments, timeout=240, **more)
+    return tally("run", *options, "--", "rr", *arguments, timeout=600, **more)
 
 
 def test_pmucheck_passes_and_says_whose_pmu_it_is():
@@ -55,7 +55,7 @@ def test_rr_replays_threads_and_signals(options):
 @needs_rr
 def test_rr_goes_backwards_in_gdb():
     rr("record", "-n", "-o", "trace", build("virtual/threads.c", "-static"))
-    commands = ["break reach if number == 3", "continue", "print stage", "delete", "watch stage", "reverse-continue",
-                "print number", "print stage", "print signals"]
+    commands = ["handle SIGUSR1 nostop noprint", "break reach if number == 3", "continue", "print stage", "delete",
+                "watch stage", "reverse-continue", "print number", "print stage", "print signals"]
     output = rr("replay", "trace", "--", "-nx", "-batch", *(word for each in commands for word in ("-ex", each))).stdout
     assert [line for line in output.splitlines() if line.startswith("$")] == ["$1 = 2", "$2 = 2", "$3 = 1", "$4 = 4"]

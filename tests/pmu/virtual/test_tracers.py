@@ -53,8 +53,9 @@ def test_a_traced_program_counts_as_it_does_alone():
 
 @needs("gdb")
 def test_gdb():
-    commands = ["break reach", "run", "print number", "watch stage", "continue", "delete 2", "continue", "finish",
-                "call reach(9)", "bt 1", "delete", "continue", "print stage", "continue"]
+    commands = ["handle SIGUSR1 nostop noprint", "break reach", "run", "print number", "watch stage", "continue",
+                "delete 2", "continue", "finish", "delete", "call reach(9)", "print stage", "continue"]
     output = tally("run", "--", "gdb", "-nx", "-batch", *(f"-ex={each}" for each in commands),
-                   build("virtual/threads.c", "-static"), timeout=300, status=None).stdout
-    assert "$1 = 1" in output and "New value = 1" in output and "reach (number=9)" in output
+                   build("virtual/threads.c", "-static"), timeout=300).stdout
+    for text in ("$1 = 1", "New value = 1", "$2 = 9", "exited normally"):
+        assert text in output
