@@ -38,14 +38,18 @@ void ModelWriter::begin_body(NodeId body, std::span<const Decoded> instructions)
   uint32_t source = unit_.graph()[body].source;
   for (const Decoded& decoded : instructions) {
     const Instruction instruction{decoded, unit_.source().seen(source, decoded.length), unit_.address_of(source)};
-    plans_.push_back({source, work_for(instruction, last_line)});
+    plans_.push_back({source, work_for(instruction, last_line), ignores_flags(instruction)});
     source += decoded.length;
   }
   bool are_dead = are_flags_dead_at(unit_.graph()[body].last_source());
+  bool checks_come_first = false;
   for (size_t i = plans_.size(); i-- > 0;) {
     const std::optional<DeadFlags> dead = dead_before(instructions[i]);
     if (dead && instructions[i].op == Op::plain) are_dead = dead == DeadFlags::all;
-    plans_[i].flags_are_dead = are_dead;
+    Plan& plan = plans_[i];
+    plan.flags_are_dead = are_dead;
+    plan.keeps_flags = checks_come_first && plan.ignores_flags;
+    checks_come_first = plan.keeps_flags || !plan.work.is_empty();
   }
 }
 
@@ -59,7 +63,7 @@ void ModelWriter::emit_before(const Instruction& instruction) {
   const uint32_t source = unit_.offset_of(instruction.address);
   if (!applies_to(source)) return;
   const Plan& plan = plan_at(source);
-  templates_.emit_before(instruction, plan.work, plan.flags_are_dead);
+  templates_.emit_before(instruction, plan.work, plan.flags_are_dead, plan.keeps_flags);
   add_sites(plan);
 }
 

@@ -26,7 +26,9 @@ class ModelWriter {
   struct Plan {
     uint32_t source = 0;
     ModelWork work;
+    bool ignores_flags = false;
     bool flags_are_dead = false;
+    bool keeps_flags = false;  // the next checks come before anything uses them
   };
 
   const Plan& plan_at(uint32_t source) const { return *std::ranges::find(plans_, source, &Plan::source); }

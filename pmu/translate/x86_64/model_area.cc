@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <utility>
+
 #include "core/error.h"
 #include "pmu/tracing/software_counts.h"
 #include "pmu/translate/x86_64/model_layout.h"
@@ -24,7 +26,8 @@ static_assert(static_cast<int>(ModelMiss::l1i) == TALLY_MISS_OF_L1I &&
               static_cast<int>(ModelMiss::branch) == TALLY_MISS_OF_BRANCH);
 static_assert(TALLY_MODEL_L1D_TAGS + CacheGeometry::first_level_room <= TALLY_MODEL_L1I_TAGS &&
               TALLY_MODEL_L1I_TAGS + CacheGeometry::first_level_room <= TALLY_MODEL_RECENT_FETCHES &&
-              TALLY_MODEL_LL_TAGS + CacheGeometry::last_level_room <= TALLY_MODEL_TABLES_END);
+              TALLY_MODEL_LL_TAGS + CacheGeometry::last_level_room <= TALLY_MODEL_L1I_STAMPS &&
+              TALLY_MODEL_L1I_STAMPS + CacheGeometry::first_level_room <= TALLY_MODEL_PRESENT_LINES);
 
 }  // namespace
 
@@ -74,6 +77,13 @@ void ModelArea::ask_to_stop(bool stop) const { word(TALLY_MODEL_MUST_STOP) = sto
 Address ModelArea::outside_routines(Address pc) const {
   const AddressRange routines{runtime_address(tally_runtime_model_begin), runtime_address(tally_runtime_model_end)};
   return routines.contains(pc) ? Address{word(model_return_address)} : pc;
+}
+
+void ModelArea::give_back_flags(process::Registers& registers) const {
+  constexpr uint64_t in_ah = 0xd5, overflow = 0x800;
+  const uint64_t saved = std::exchange(word(TALLY_MODEL_SPILL_FLAGS), 0);
+  if (saved == 0) return;
+  registers.raw.eflags = (registers.raw.eflags & ~(in_ah | overflow)) | (saved >> 8 & in_ah) | (saved & 1) * overflow;
 }
 
 void ModelArea::restore(const ModelCheck& check, process::Registers& registers) const {

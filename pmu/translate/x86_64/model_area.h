@@ -26,6 +26,8 @@ class ModelArea {
   void ask_to_stop(bool stop) const;
   // For a pc in a routine, the place in the stub that called it. Any other is returned as it is.
   Address outside_routines(Address pc) const;
+  // For a thread that leaves the cache between two instructions, whose checks may share one saving of the flags.
+  void give_back_flags(process::Registers& registers) const;
   // At trap(), for the check whose stub has led there: gives back the program's general registers.
   void restore(const ModelCheck& check, process::Registers& registers) const;
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #define TALLY_MODEL 0x400
-// What a check borrows: one of r8 to r11, and the flags by way of rax. A stub also switches stacks.
+// What a check borrows: one of r8 to r11, and the flags by way of rax. A stub also switches stacks. The slot for
+// the flags is 0 unless they are in it, which they may be from one instruction to the next.
 #define TALLY_MODEL_SPILLS 0x400
 #define TALLY_MODEL_SPILL_RAX 0x420
 #define TALLY_MODEL_SPILL_FLAGS 0x428
@@ -17,11 +18,13 @@
 // If it is not 0, a routine stops for the supervisor before it returns.
 #define TALLY_MODEL_MUST_STOP 0x460
 #define TALLY_MODEL_LINE_SIZE 0x468
+// The last stamp that a line of code has been given.
+#define TALLY_MODEL_STAMP 0x478
 // The routines' addresses, by ModelCheck::Kind.
 #define TALLY_MODEL_ROUTINES 0x480
 
 // Four words describe each cache. The tags of an address's set are at (address & MASK) * SCALE + TAGS, the most
-// recently used first. A tag is the negated address of its line.
+// recently used first. A tag is the negated address of its line. L1I differs, as is said below.
 #define TALLY_MODEL_L1I 0x4c0
 #define TALLY_MODEL_L1D 0x4e0
 #define TALLY_MODEL_LL 0x500
@@ -44,7 +47,6 @@
 
 #define TALLY_MODEL_TABLES 0x5100000
 #define TALLY_MODEL_L1D_TAGS 0x5100000
-#define TALLY_MODEL_L1I_TAGS 0x5200000
 // For each set of L1I, 32 bits of its most recent tag, which one instruction can compare with a constant.
 #define TALLY_MODEL_RECENT_FETCHES 0x5300000
 // Two-bit counters, a byte each, by 7 bits of a jump's address and then 7 of the history.
@@ -52,4 +54,14 @@
 // The last target, by 9 bits of an indirect branch's address.
 #define TALLY_MODEL_TARGETS 0x5384000
 #define TALLY_MODEL_LL_TAGS 0x5400000
-#define TALLY_MODEL_TABLES_END 0x5c00000
+// Programs switch among the lines of one set of L1I so often that reordering it would take a quarter of the time. So
+// its ways are in no order, and have stamps that say when each was last used. A stub finds a line's stamp with no
+// search, in a direct-mapped table of lines that are known to be present. Each entry there has a key, which is 1 + the
+// line's address in MiB, and at offset 8 the stamp, which is newer than the way's. A tag is the key and, above it, the
+// entry's offset.
+#define TALLY_MODEL_L1I_TAGS 0x5200000
+#define TALLY_MODEL_L1I_STAMPS 0x5c00000
+#define TALLY_MODEL_PRESENT_LINES 0x5d00000
+#define TALLY_MODEL_PRESENT_LINES_END 0x5d80000
+#define TALLY_MODEL_KEY_SHIFT 20
+#define TALLY_MODEL_TABLES_END 0x5d80000

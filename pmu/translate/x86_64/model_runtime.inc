@@ -19,15 +19,20 @@
         push    %r11
         .endm
 
+        // From an address in rsi to that of its set's tags, with their number in ecx.
+        .macro  find_set cache
+        and     %gs:\cache + TALLY_CACHE_MASK, %rsi
+        imul    %gs:\cache + TALLY_CACHE_SCALE, %rsi
+        add     %gs:\cache + TALLY_CACHE_TAGS, %rsi
+        mov     %gs:\cache + TALLY_CACHE_WAYS, %ecx
+        .endm
+
         // Makes the tag in rax the most recent of its set, and goes to `hit` if it was there. Each tag before it moves
         // down by one, so a miss drops the least recent.
         .macro  touch cache, hit
         mov     %rax, %rsi
         neg     %rsi
-        and     %gs:\cache + TALLY_CACHE_MASK, %rsi
-        imul    %gs:\cache + TALLY_CACHE_SCALE, %rsi
-        add     %gs:\cache + TALLY_CACHE_TAGS, %rsi
-        mov     %gs:\cache + TALLY_CACHE_WAYS, %ecx
+        find_set \cache
         mov     %rax, %rdx
 1:      mov     (%rsi), %rdi
         mov     %rdx, (%rsi)
@@ -113,13 +118,54 @@ data_missed:
         call    touch_last_level
         jmp     next_line
 
-        // ADDRESS is the start of a line of code.
+        // ADDRESS is the start of a line of code, whose entry, at offset DETAIL, does not have it.
+#define WAY_STAMP(way) TALLY_MODEL_L1I_STAMPS - TALLY_MODEL_L1I_TAGS(way)
+#define LINE_KEY(entry) %gs:TALLY_MODEL_PRESENT_LINES(entry)
+#define LINE_STAMP(entry) %gs:TALLY_MODEL_PRESENT_LINES + 8(entry)
         .balign 16
         model_routine fetch
+        mov     MODEL_ADDRESS, %rsi
+        mov     MODEL_DETAIL, %rdx
+        mov     %rsi, %rax
+        shr     $TALLY_MODEL_KEY_SHIFT, %rax
+        inc     %eax
+        shl     $32, %rdx
+        or      %rdx, %rax                      // its tag
+        find_set TALLY_MODEL_L1I
+        mov     %rsi, %r11                      // the way that it will have
+1:      mov     (%rsi), %edx
+        mov     4(%rsi), %edi
+        cmp     %edx, LINE_KEY(%rdi)
+        jne     2f
+        mov     LINE_STAMP(%rdi), %rdi
+        mov     %rdi, WAY_STAMP(%rsi)
+2:      cmp     %rax, (%rsi)
+        jne     3f
+        movq    $-1, WAY_STAMP(%rsi)            // so that its own way counts as the oldest
+3:      mov     WAY_STAMP(%rsi), %rdi
+        cmp     WAY_STAMP(%r11), %rdi
+        cmovl   %rsi, %r11
+        add     $8, %rsi
+        dec     %ecx
+        jnz     1b
+
+        mov     (%r11), %rdx
+        mov     4(%r11), %edi
+        cmp     %edx, LINE_KEY(%rdi)
+        jne     4f
+        movq    $0, LINE_KEY(%rdi)
+        movq    $0, LINE_STAMP(%rdi)
+4:      mov     %rax, (%r11)
+        mov     MODEL_DETAIL, %edi
+        mov     %eax, LINE_KEY(%rdi)
+        incq    %gs:TALLY_MODEL_STAMP
+        mov     %gs:TALLY_MODEL_STAMP, %rcx
+        mov     %rcx, LINE_STAMP(%rdi)
+        cmp     %rax, %rdx
+        je      model_done
+        count_miss TALLY_MISS_OF_L1I, 0
         mov     MODEL_ADDRESS, %rax
         neg     %rax
-        touch   TALLY_MODEL_L1I, model_done
-        count_miss TALLY_MISS_OF_L1I, 0
         call    touch_last_level
         jmp     model_done
 

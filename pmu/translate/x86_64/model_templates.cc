@@ -66,6 +66,16 @@ bool is_repeated_string(Bytes code) {
          (instruction.has_prefix(0xf3) || instruction.has_prefix(0xf2));
 }
 
+bool ignores_flags(const Instruction& instruction) {
+  constexpr std::string_view moves = "\x63\x68\x6a\x88\x89\x8a\x8b\x8d\x90\x98\x99\xc6\xc7\xc9";
+  constexpr std::string_view escaped_moves = "\x10\x11\x1e\x1f\x28\x29\x6e\x6f\x7e\x7f\xb6\xb7\xbe\xbf\xd6\xef";
+  if (instruction.op != Op::plain) return false;
+  const Bytes opcode = instruction.code.subspan(instruction.opcode_at);
+  if (opcode[0] == 0x0f) return escaped_moves.find(static_cast<char>(opcode[1])) != std::string_view::npos;
+  const bool pushes_pops_or_sets = (opcode[0] & 0xf0) == 0x50 || (opcode[0] & 0xf0) == 0xb0;
+  return pushes_pops_or_sets || moves.find(static_cast<char>(opcode[0])) != std::string_view::npos;
+}
+
 void ModelTemplates::borrow(const MemoryAccesses& accesses, bool needs_register) {
   if (!needs_register) return;
   do {
@@ -76,23 +86,26 @@ void ModelTemplates::borrow(const MemoryAccesses& accesses, bool needs_register)
 
 // mov  %rax, %gs:SPILL_RAX
 // lahf; seto %al
-// (if an address needs rax, move the flags on to their slot and restore it)
-void ModelTemplates::save_flags(const MemoryAccesses& accesses) {
+// (with `to_slot`, move the flags on to their slot and restore rax)
+void ModelTemplates::save_flags(bool to_slot) {
   out_.store(slot(TALLY_MODEL_SPILL_RAX), Reg::rax);
   out_.flags_to_rax();
-  flags_ = is_addressed_by(accesses, Reg::rax) ? Flags::in_slot : Flags::in_register;
-  if (flags_ == Flags::in_register) return;
+  flags_ = to_slot ? Flags::in_slot : Flags::in_register;
+  if (!to_slot) return;
   out_.store(slot(TALLY_MODEL_SPILL_FLAGS), Reg::rax);
   out_.load(Reg::rax, slot(TALLY_MODEL_SPILL_RAX));
 }
 
-void ModelTemplates::give_back() {
-  if (flags_ == Flags::in_slot) out_.load(Reg::rax, slot(TALLY_MODEL_SPILL_FLAGS));
-  if (std::exchange(flags_, Flags::free) != Flags::free) {
-    out_.flags_from_rax();
-    out_.load(Reg::rax, slot(TALLY_MODEL_SPILL_RAX));
-  }
+void ModelTemplates::give_back(bool keeps_flags) {
   if (const std::optional<Reg> scratch = std::exchange(scratch_, std::nullopt)) out_.load(*scratch, spill_of(*scratch));
+  if (keeps_flags || flags_ == Flags::free) return;
+  if (std::exchange(flags_, Flags::free) == Flags::in_slot) {
+    out_.store(slot(TALLY_MODEL_SPILL_RAX), Reg::rax);
+    out_.load(Reg::rax, slot(TALLY_MODEL_SPILL_FLAGS));
+    out_.store_zero(slot(TALLY_MODEL_SPILL_FLAGS));
+  }
+  out_.flags_from_rax();
+  out_.load(Reg::rax, slot(TALLY_MODEL_SPILL_RAX));
 }
 
 void ModelTemplates::add_check(ModelCheck check, std::optional<Condition> fails_if) {
@@ -102,10 +115,11 @@ void ModelTemplates::add_check(ModelCheck check, std::optional<Condition> fails_
   checks_.push_back(check);
 }
 
-void ModelTemplates::emit_before(const Instruction& instruction, const ModelWork& work, bool flags_are_dead) {
+void ModelTemplates::emit_before(const Instruction& instruction, const ModelWork& work, bool flags_are_dead,
+                                 bool keeps_flags) {
   borrow(work.accesses, work.accesses.count != 0 || work.predicts_target);
   if (work.predicts_target) copy_target(instruction);
-  if (!flags_are_dead) save_flags(work.accesses);
+  if (!flags_are_dead && flags_ == Flags::free) save_flags(keeps_flags || is_addressed_by(work.accesses, Reg::rax));
   for (const Address line : work.lines) {
     if (line) check_fetch(line);
   }
@@ -124,7 +138,7 @@ void ModelTemplates::emit_before(const Instruction& instruction, const ModelWork
     out_.compare_with(*scratch_, slot(entry));
     add_check({.kind = ModelCheck::target, .detail = entry}, Condition::not_zero);
   }
-  give_back();
+  give_back(keeps_flags);
 }
 
 void ModelTemplates::copy_target(const Instruction& branch) {
@@ -137,7 +151,7 @@ void ModelTemplates::copy_target(const Instruction& branch) {
 void ModelTemplates::emit_after(const ModelWork& work) {
   if (work.accesses.count == 0 || !work.accesses.slots[0].repeats) return;
   borrow(work.accesses, true);
-  save_flags(work.accesses);
+  save_flags(false);
   for (auto kind = ModelCheck::first_range; const MemoryAccess& access : work.accesses) {
     add_check({.kind = std::exchange(kind, ModelCheck::second_range), .detail = access.size, .operand = access.operand},
               std::nullopt);
@@ -159,7 +173,9 @@ uint32_t ModelTemplates::short_tag(Address line) const {
 // jne  stub
 void ModelTemplates::check_fetch(Address line) {
   out_.compare_32_with(recent_fetch(line), short_tag(line));
-  add_check({.kind = ModelCheck::fetch, .address = line}, Condition::not_zero);
+  constexpr uint32_t entry_size = 16, table_size = TALLY_MODEL_PRESENT_LINES_END - TALLY_MODEL_PRESENT_LINES;
+  const auto entry = static_cast<uint32_t>(line.value / geometry_.line * entry_size % table_size);
+  add_check({.kind = ModelCheck::fetch, .detail = entry, .address = line}, Condition::not_zero);
 }
 
 // The sum of an address and its set's first tag is its offset in that line, so one comparison also finds the accesses
@@ -201,7 +217,7 @@ void ModelTemplates::check_data(const MemoryAccess& access) {
 // mov  R, %gs:HISTORY
 void ModelTemplates::check_direction(const Instruction& jump, bool taken, bool flags_are_dead) {
   borrow({}, true);
-  if (!flags_are_dead) save_flags({});
+  if (!flags_are_dead) save_flags(false);
   const Reg history = *scratch_;
   const auto row =
       static_cast<uint32_t>(TALLY_MODEL_DIRECTIONS + jump.address.value % predicted_jumps * history_patterns);
@@ -236,6 +252,29 @@ uint32_t ModelTemplates::emit_predicted_jump(const Instruction& jump, bool patch
   return field;
 }
 
+// The start of the stub for a fetch, which is all that runs if the line is known to be present.
+//    movl $tag, %gs:RECENT_FETCHES + 4 * set
+//    cmpl $key, %gs:PRESENT_LINES + entry
+//    jne  1f
+//    (add 1 to STAMP, and copy it to the entry, by way of a borrowed register)
+//    jmp  back
+// 1:
+void ModelTemplates::emit_restamping(const ModelCheck& check) {
+  const uint32_t entry = TALLY_MODEL_PRESENT_LINES + check.detail;
+  out_.store_32(recent_fetch(check.address), short_tag(check.address));
+  out_.compare_32_with(slot(entry), static_cast<uint32_t>((check.address.value >> TALLY_MODEL_KEY_SHIFT) + 1));
+  const uint32_t absent = out_.open_jump_if(Condition::not_zero);
+  borrow({}, !check.scratch);
+  const Reg stamp = check.scratch ? *check.scratch : *scratch_;
+  out_.load(stamp, slot(TALLY_MODEL_STAMP));
+  out_.add_without_flags(stamp, 1);
+  out_.store(slot(TALLY_MODEL_STAMP), stamp);
+  out_.store(slot(entry + uint32_t{sizeof(uint64_t)}), stamp);
+  give_back();
+  out_.jump(check.field + uint32_t{sizeof check.field});
+  out_.patch(absent, out_.offset());
+}
+
 // The program's stack may have no room, or be no stack. A real call lets the CPU predict the return.
 //   (put the address in R)
 //   mov  %rsp, %gs:SPILL_RSP
@@ -247,7 +286,7 @@ uint32_t ModelTemplates::emit_predicted_jump(const Instruction& jump, bool patch
 // A check of a direction needs its R again, which the routines preserve.
 void ModelTemplates::emit_stub(const ModelCheck& check, uint32_t counters) {
   out_.patch(check.field, out_.offset());
-  if (check.kind == ModelCheck::fetch) out_.store_32(recent_fetch(check.address), short_tag(check.address));
+  if (check.kind == ModelCheck::fetch) emit_restamping(check);
   const bool has_operand = check.kind >= ModelCheck::data && check.kind <= ModelCheck::second_range && !check.address;
   if (has_operand) out_.load_address(*check.scratch, check.operand);
   out_.store(slot(TALLY_MODEL_SPILL_RSP), Reg::rsp);

@@ -48,6 +48,8 @@ MemoryAccesses modelled_accesses(const MemoryAccesses& accesses);
 // Whether the model can tell where that indirect branch will go.
 bool has_predictable_target(const Instruction& instruction);
 bool is_repeated_string(Bytes code);
+// True only for common instructions that neither read nor write a flag.
+bool ignores_flags(const Instruction& instruction);
 
 // Each function appends the checks that it has emitted to `checks`.
 class ModelTemplates {
@@ -58,8 +60,9 @@ class ModelTemplates {
   ModelTemplates(Assembler& out, const CacheGeometry& geometry, std::vector<ModelCheck>& checks)
       : out_(out), geometry_(geometry), checks_(checks) {}
 
+  // With `keeps_flags`, flags that have been saved stay so for the next call, which must come before they are used.
   // The code before an indirect branch reads its target first. If that faults, no register has changed.
-  void emit_before(const Instruction& instruction, const ModelWork& work, bool flags_are_dead);
+  void emit_before(const Instruction& instruction, const ModelWork& work, bool flags_are_dead, bool keeps_flags);
   // Only when a rep instruction is over is it known how far it went.
   void emit_after(const ModelWork& work);
   // In place of emit_conditional_jump(). The flags are given for the two ways on.
@@ -69,12 +72,13 @@ class ModelTemplates {
 
  private:
   void borrow(const MemoryAccesses& accesses, bool needs_register);
-  void save_flags(const MemoryAccesses& accesses);
-  void give_back();
+  void save_flags(bool to_slot);
+  void give_back(bool keeps_flags = false);
   void add_check(ModelCheck check, std::optional<Condition> fails_if);
   void check_fetch(Address line);
   void check_data(const MemoryAccess& access);
   void check_direction(const Instruction& jump, bool taken, bool flags_are_dead);
+  void emit_restamping(const ModelCheck& check);
   void copy_target(const Instruction& branch);
   MemoryOperand recent_fetch(Address line) const;
   uint32_t short_tag(Address line) const;
