@@ -9,7 +9,7 @@
 #include "core/files.h"
 #include "core/symbols/elf/elf_file.h"
 #include "core/text.h"
-#include "pmu/tracing/region_markers.h"
+#include "pmu/tracing/marks.h"
 
 namespace tally::pmu {
 namespace {
@@ -58,8 +58,8 @@ bool is_marked(const std::string& path) {
   const auto elf = open_if_elf(path);
   return elf != nullptr && std::ranges::any_of(elf->segments(), [&](const symbols::Segment& segment) {
            const Bytes rest = elf->image().subspan(std::min<uint64_t>(segment.file_offset, elf->image().size()));
-           return segment.executable &&
-                  has_begin_marker(rest.first(std::min<uint64_t>(segment.file_size, rest.size())));
+           const Bytes code = rest.first(std::min<uint64_t>(segment.file_size, rest.size()));
+           return segment.executable && (has_begin_marker(code) || has_callgrind_requests(code));
          });
 }
 

@@ -42,7 +42,8 @@ pmu::Toolkit default_toolkit() {
 void EngineOptions::declare(Options& options) {
   options.choice("--engine", "ENGINE", engine_, {"auto", "perf", "ptrace", "translate", "step"},
                  "What does the counting");
-  options.list("--region", "FUNC", regions_, "Also count this function apart, with all that it calls");
+  options.list("--region", "FUNC", regions_,
+               "Also count this function apart, with all that it calls; or each that matches a glob");
   options.text("--model", "CACHES", model_, "The caches of the model-* events, as in l1d=48K/12,ll=2M/16,line=64");
   options.flag("--no-cache", no_cache_, "Neither read nor write the translation cache");
 }

@@ -122,12 +122,20 @@ void Stepper::look_ahead(SteppedThread& thread) {
   }
 }
 
+void Stepper::on_marker(SteppedThread& thread, RegionMarker marker) {
+  const std::optional<Mark> mark = read_mark(thread, marker);
+  if (!mark || !regions_.mark(thread, *mark, thread.row.counts)) return;
+  for (auto& [task, other] : live_) {
+    if (!other.ended) regions_.catch_up(other, other.row.counts);
+  }
+}
+
 void Stepper::retire(SteppedThread& thread) {
   const SoftwareCounts added = counts_of(thread.pending.flow, thread.pending.taken, thread.pending.memory);
   thread.row.counts.add(added);
   thread.resumption.completed();
   thread.stepping = false;
-  if (thread.pending.marker) regions_.mark(thread, *thread.pending.marker, thread.row.counts);
+  if (thread.pending.marker) on_marker(thread, *thread.pending.marker);
   if (look_back_) {
     thread.looking_back = true;
     look_back_(thread, added, thread.row.counts);
@@ -264,6 +272,7 @@ void Stepper::check_probed_code() {
 
 void Stepper::load_program(SteppedThread& thread) {
   regions_.close_all(thread, thread.row.counts);
+  regions_.begin(thread, nullptr, thread.row.counts);
   thread.trap_mask.action().program_loaded(thread.task());
   interceptors_.program_loaded(thread);
   observer_->program_loaded(thread);
@@ -277,6 +286,7 @@ void Stepper::on_spawn(SteppedThread& parent, process::Task& task) {
   child.trap_mask = parent.trap_mask.inherited(task.pid() == parent.task().pid());
   child.disguise.after_kernel(task);
   parent.throttle.spawned(parent.task(), task);
+  regions_.begin(child, &parent, child.row.counts);
   observer_->thread_started(child, &parent);
   advance(child);
 }

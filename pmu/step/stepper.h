@@ -29,7 +29,7 @@ class Stepper final : public Driver {
 
   int run(const Target& target, Observer& observer) override;
   std::vector<SoftwareThread> threads() const { return {rows_.begin(), rows_.end()}; }
-  const RegionTotals& regions() const { return regions_; }
+  RegionTotals& regions() { return regions_; }
 
  private:
   using Probes = std::map<Address, std::vector<uint8_t>>;  // each with the code that was there when it was added
@@ -69,6 +69,7 @@ class Stepper final : public Driver {
   void handle(const process::Stop& stop);
   void advance(SteppedThread& thread, int signal = 0);
   void look_ahead(SteppedThread& thread);
+  void on_marker(SteppedThread& thread, RegionMarker marker);
   void retire(SteppedThread& thread);
   void on_signal(SteppedThread& thread, int signal);
   void on_interrupt(SteppedThread& thread);

@@ -16,6 +16,8 @@ ModelWriter::ModelWriter(NodeWriter& writer)
 ModelWork ModelWriter::work_for(const Instruction& instruction, Address& last_line) const {
   ModelWork work;
   if (instruction.op != Op::plain && !is_branch(instruction.op)) return work;
+  // A program that single-steps itself must be able to stop between the rounds.
+  if (unit_.codegen().keeps_every_jump && is_repeated_string(instruction.code)) return work;
   work.predicts_target = options_.branches && has_predictable_target(instruction);
   if (!options_.caches) return work;
   for (size_t end = 0; const Address byte : {instruction.address, instruction.next() - 1}) {

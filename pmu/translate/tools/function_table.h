@@ -8,13 +8,14 @@
 #include "pmu/translate/code/codegen_options.h"
 #include "pmu/translate/tools/function_facts.h"
 #include "pmu/translate/tools/own_sites.h"
+#include "pmu/translate/tools/region_matcher.h"
 
 namespace tally::pmu::translate {
 
 // Numbers the functions that translation meets, and follows each process's mappings to do so.
 class FunctionTable final : public FunctionMap {
  public:
-  FunctionTable(Recorder* recorder, std::span<const std::string> region_names);
+  FunctionTable(Recorder* recorder, std::span<const std::string> region_patterns, RegionTotals& totals);
 
   // Fills in FunctionFacts::is_own from now on.
   void find_own_functions(OwnSites& sites) { own_sites_ = &sites; }
@@ -22,9 +23,9 @@ class FunctionTable final : public FunctionMap {
   Function function_at(Pid pid, Address address) override;
   const Functions& facts() const { return facts_; }
 
-  // After the run. Throws, with suggestions, if no module that was loaded has such a function. Otherwise returns what
-  // the user should know, if anything.
-  std::string check_region(uint32_t region);
+  const RegionMatcher::Matches& regions_in(symbols::Module& module) { return matcher_.in(module); }
+  // After the run. See RegionMatcher::check().
+  std::vector<std::string> check_regions() { return matcher_.check(seen_, unreadable_modules()); }
   std::set<std::string> unreadable_modules() const { return modules_.unreadable(); }
 
   ModuleMap::Changes update_mappings(Thread& thread);
@@ -34,12 +35,10 @@ class FunctionTable final : public FunctionMap {
 
  private:
   uint32_t number_of(Pid pid, Address address, const symbols::LoadedModule& loaded, const symbols::Symbol* symbol);
-  std::span<const symbols::Vaddr> region_functions(symbols::Module& module, uint32_t region);
 
   Recorder* recorder_;
   OwnSites* own_sites_ = nullptr;
-  std::vector<std::string> region_names_;
-  std::map<std::pair<const symbols::Module*, uint32_t>, std::vector<symbols::Vaddr>> region_functions_;
+  RegionMatcher matcher_;
   ModuleCache modules_;
   std::set<symbols::Module*> seen_;
   std::map<Pid, ModuleMap> spaces_;

@@ -1,18 +1,41 @@
 #include "pmu/translate/tools/instruction_profile.h"
 
 #include "pmu/translate/code/body_map.h"
+#include "pmu/translate/supervisor/address_space.h"
 
 namespace tally::pmu::translate {
 
 using events::Portable;
 
-InstructionProfile::InstructionProfile(const Job& job)
-    : job_(job), recorder_(*job.recorder), counts_calls_(job.software.exact == SoftwareSettings::Exact::flat) {}
+InstructionProfile::InstructionProfile(const Job& job, RegionTables& tables)
+    : job_(job),
+      recorder_(*job.recorder),
+      tables_(tables),
+      counts_calls_(job.software.exact == SoftwareSettings::Exact::flat) {}
+
+void InstructionProfile::select(GuestThread& thread, RowScopes scopes) {
+  current_ = &threads_[&thread];
+  numbers_ = &current_->numbers[{scopes.marks, scopes.functions}];
+  scopes_ = scopes;
+  pid_ = thread.task().pid();
+}
 
 FlowSink* InstructionProfile::sink(GuestThread& thread) {
-  current_ = &threads_[&thread];
-  pid_ = thread.task().pid();
+  select(thread, tables_.scopes_of(thread));
   return this;
+}
+
+void InstructionProfile::end_scope(GuestThread& thread, const Mark* mark) {
+  if (mark == nullptr) return;
+  const RowScopes scopes = tables_.scopes_of(thread);
+  for (const Address address : mark->instructions) {
+    const Unit* const unit = thread.space().unit_for(address);
+    if (unit == nullptr) continue;
+    select(thread, scopes);
+    row_at(*unit, unit->offset_of(address)).counts.subtract(counts_of(Flow::plain));
+    select(thread, {no_regions, scopes.functions});
+    row_at(*unit, unit->offset_of(address)).counts.add(counts_of(Flow::plain));
+  }
 }
 
 trace::FrameId InstructionProfile::frame_at(const Unit& unit, uint32_t source) const {
@@ -21,10 +44,11 @@ trace::FrameId InstructionProfile::frame_at(const Unit& unit, uint32_t source) c
 
 InstructionProfile::Row& InstructionProfile::row_at(const Unit& unit, uint32_t source) {
   const trace::FrameId frame = frame_at(unit, source);
-  if (current_->numbers.size() <= trace::row(frame)) current_->numbers.resize(trace::row(frame) + 1);
-  uint32_t& number = current_->numbers[trace::row(frame)];
+  uint32_t& number = (*numbers_)[trace::row(frame)];
   if (number == 0) {
-    current_->rows.push_back({frame, counts_calls_ && recorder_.is_entrance(frame)});
+    FunctionMap* const functions = job_.software.regions.empty() ? nullptr : unit.codegen().functions;
+    current_->rows.push_back({frame, counts_calls_ && recorder_.is_entrance(frame), scopes_,
+                              functions != nullptr ? functions->function_at(pid_, unit.address_of(source)).id : 0});
     number = static_cast<uint32_t>(current_->rows.size());
   }
   return current_->rows[number - 1];
@@ -88,20 +112,46 @@ void InstructionProfile::describe(Measurement& measurement) const {
       "a flat profile has no call counts for generated or changeable code; --exact has them");
 }
 
-void InstructionProfile::ends(GuestThread& thread) {
-  const auto entry = threads_.extract(&thread);
-  if (!entry) return;
-  trace::Writer& writer = recorder_.writer();
+// A system call that is to be restarted is taken back, perhaps in another scope than it was counted in.
+void InstructionProfile::fold_negative_rows(std::deque<Row>& rows) {
+  const auto executions = [](const Row& row) { return static_cast<int64_t>(row.counts[Portable::instructions]); };
+  for (Row& row : rows) {
+    if (executions(row) >= 0) continue;
+    for (Row& other : rows) {
+      if (executions(row) < 0 && other.frame == row.frame && executions(other) > 0)
+        other.counts.add(std::exchange(row.counts, {}));
+    }
+  }
+}
+
+void InstructionProfile::write_rows(GuestThread& thread, const std::deque<Row>& rows) {
+  const bool follows_functions = !job_.software.regions.empty() && !counts_calls_;
+  for (size_t number = 0; follows_functions && number < rows.size(); ++number) {
+    const Row& row = rows[number];
+    SoftwareCounts wanted;
+    for (const events::Event& event : job_.events) wanted[*event.portable] = row.counts[*event.portable];
+    tables_.add_instruction(thread, row.function, row.scopes, wanted);
+  }
   const trace::ThreadId thread_id = recorder_.thread_id(thread);
   std::vector<uint64_t> costs(job_.events.size());
-  for (const Row& row : entry.mapped().rows) {
+  for (const Row& row : rows) {
     if (row.counts == SoftwareCounts{}) continue;
     for (size_t i = 0; i < costs.size(); ++i) costs[i] = row.counts[*job_.events[i].portable];
     const auto taken =
         row.counts[Portable::branches] != 0 ? std::optional(row.counts[Portable::taken_branches]) : std::nullopt;
-    writer.add(trace::InstructionCost{thread_id, recorder_.named_since(thread.task().pid(), row.frame),
-                                      row.counts[Portable::instructions], taken, costs});
+    const Scope scope = follows_functions ? tables_.settle(thread, row.function, row.scopes) : row.scopes.marks;
+    recorder_.writer().add(
+        trace::InstructionCost{thread_id, recorder_.named_since(thread.task().pid(), row.frame), row.counts[Portable::instructions], taken, costs, scope});
   }
+}
+
+void InstructionProfile::ends(GuestThread& thread) {
+  const auto entry = threads_.extract(&thread);
+  if (!entry) return;
+  fold_negative_rows(entry.mapped().rows);
+  write_rows(thread, entry.mapped().rows);
+  trace::Writer& writer = recorder_.writer();
+  const trace::ThreadId thread_id = recorder_.thread_id(thread);
   for (const auto& [ends, count] : entry.mapped().edges) {
     // A thread that was killed between a call and its callee leaves -1.
     if (static_cast<int64_t>(count) > 0) writer.add(trace::CallEdge{thread_id, ends.first, ends.second, count});
