@@ -381,7 +381,8 @@ void Writer::add(std::span<const Sample> samples) {
 void Writer::add(const PathCost& cost) {
   const auto guard = state_->lock();
   assert(cost.costs.size() == header().events.size() && row(cost.stack) < state_->stack_count);
-  state_->append(state_->path_costs, {cost.thread, cost.stack, cost.calls, state_->path_costs.keep(cost.costs)});
+  state_->append(state_->path_costs,
+                 {cost.thread, cost.stack, cost.calls, state_->path_costs.keep(cost.costs), cost.scope});
 }
 
 void Writer::add(const InstructionCost& cost) {

@@ -3,6 +3,7 @@
 #include "pmu/engines.h"
 #include "pmu/translate/tools/instruction_profile.h"
 #include "pmu/translate/tools/instruments.h"
+#include "pmu/translate/tools/marked_regions.h"
 #include "pmu/translate/tools/memory_events.h"
 #include "pmu/translate/tools/path_profile.h"
 #include "pmu/translate/tools/takeover.h"
@@ -16,7 +17,7 @@ using Exact = SoftwareSettings::Exact;
 class TranslateMeter final : public Meter, private Driver {
  public:
   TranslateMeter(const Job& job, std::vector<size_t> indices, const translate::CodegenOptions& codegen)
-      : job_(job), indices_(std::move(indices)), marked_regions_(regions_) {
+      : job_(job), indices_(std::move(indices)) {
     options_.codegen = codegen;
     translate::prepare_for_events(job, indices_, options_.codegen);
     options_.use_cache = job.software.use_cache;
@@ -57,15 +58,20 @@ class TranslateMeter final : public Meter, private Driver {
 
   std::vector<translate::Instrument*> make_instruments() {
     const Exact exact = job_.recorder != nullptr ? job_.software.exact : Exact::no;
-    std::vector<translate::Instrument*> instruments = {&marked_regions_};
-    if (exact != Exact::no) instruments.push_back(&instructions_.emplace(job_));
+    std::vector<translate::Instrument*> instruments;
     if (exact == Exact::no && job_.recorder != nullptr && !indices_.empty()) {
       instruments.push_back(&sampler_.emplace(job_, indices_, options_));
     }
     if (exact >= Exact::lines || !job_.software.regions.empty()) {
-      instruments.push_back(&paths_.emplace(job_, indices_, options_, regions_));
+      instruments.push_back(&paths_.emplace(job_, indices_, options_, tables_));
+      marked_regions_.add(*paths_);
       observers_.add(*paths_);
     }
+    if (exact != Exact::no) {
+      instruments.push_back(&instructions_.emplace(job_, tables_));
+      marked_regions_.add(*instructions_);
+    }
+    instruments.push_back(&marked_regions_);
     return instruments;
   }
 
@@ -74,7 +80,8 @@ class TranslateMeter final : public Meter, private Driver {
   translate::SupervisorOptions options_;
   Observers observers_;
   RegionTotals regions_;
-  translate::MarkedRegions marked_regions_;
+  translate::RegionTables tables_{regions_};
+  translate::MarkedRegions marked_regions_{tables_};
   std::optional<translate::Sampler> sampler_;
   std::optional<translate::InstructionProfile> instructions_;
   std::optional<translate::PathProfile> paths_;

@@ -133,6 +133,7 @@ bool Dispatcher::leave(GuestThread& thread, const Position& position) {
   const Departure departure = depart(position, counters_.corrections(thread, *position.unit));
   process::Registers& registers = thread.task().change_registers();
   registers.set_pc(departure.pc);
+  ModelArea(thread.area().data()).give_back_flags(registers);
   finish_instruction(departure.unfinished, departure.pc, registers);
   if (departure.past_probe) probes_.note_reported(thread, registers);
   clocks_.charge(thread, departure.not_run, -1, departure.clocks_charged);

@@ -50,6 +50,7 @@ class CallTracker {
   void finish();
 
   CallTree& tree() { return tree_; }
+  CallTree::Path current_path() { return stack_.back().path; }
 
  private:
   template <bool one_clock>

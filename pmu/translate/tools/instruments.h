@@ -1,7 +1,6 @@
-// The two small instruments: samples with no skid, and marked regions.
+// Samples with no skid.
 #pragma once
 
-#include "pmu/tracing/regions.h"
 #include "pmu/translate/supervisor/supervisor.h"
 
 namespace tally::pmu::translate {
@@ -25,19 +24,6 @@ class Sampler final : public Instrument {
 
   Recorder& recorder_;
   std::map<size_t, Sampled> by_clock_;
-};
-
-class MarkedRegions final : public Instrument {
- public:
-  explicit MarkedRegions(RegionTotals& totals) : totals_(totals) {}
-
-  void marker(GuestThread& thread, RegionMarker marker) override {
-    totals_.mark(thread, marker, thread.supervisor().counts(thread));
-  }
-  void ends(GuestThread& thread) override { totals_.close_all(thread, thread.row().counts); }
-
- private:
-  RegionTotals& totals_;
 };
 
 }  // namespace tally::pmu::translate

@@ -5,12 +5,13 @@
 namespace tally::pmu::translate {
 
 PathProfile::PathProfile(const Job& job, std::span<const size_t> indices, SupervisorOptions& options,
-                         RegionTotals& regions)
+                         RegionTables& tables)
     : job_(job),
       indices_(indices.begin(), indices.end()),
       recorder_(job.software.exact >= SoftwareSettings::Exact::lines ? job.recorder : nullptr),
-      regions_(regions),
-      functions_(recorder_, job.software.regions),
+      tables_(tables),
+      regions_(tables.totals()),
+      functions_(recorder_, job.software.regions, regions_),
       context_{.functions = functions_.facts(), .regions_only = recorder_ == nullptr} {
   if (recorder_ != nullptr && job.software.exact == SoftwareSettings::Exact::lines) {
     functions_.find_own_functions(own_sites_.emplace(*recorder_, job.software.project_root));
@@ -18,7 +19,6 @@ PathProfile::PathProfile(const Job& job, std::span<const size_t> indices, Superv
   options.codegen.functions = &functions_;
   options.lazy_clocks = false;
   for (const size_t index : indices) context_.clocks.push_back(options.add_clock(*job.events[index].portable, false));
-  for (const std::string& name : job.software.regions) regions.add(name, 0, {});
 }
 
 std::vector<uint64_t> PathProfile::read_clocks(GuestThread& thread) const {
@@ -32,7 +32,7 @@ void PathProfile::thread_started(Thread& thread, Thread* parent) {
   const Pid pid = thread.task().pid();
   if (parent != nullptr && parent->task().pid() != pid) {
     const Process& original = processes_[parent->task().pid()];
-    processes_[pid] = {std::make_shared<SuspendedStacks>(*original.suspended), original.probes};
+    processes_[pid] = {std::make_shared<SuspendedStacks>(*original.suspended), original.probes, original.region_probes};
     functions_.copy_mappings(parent->task().pid(), pid);
   }
   Process& process = processes_[pid];
@@ -46,7 +46,10 @@ void PathProfile::program_loaded(Thread& thread) {
 }
 
 void PathProfile::code_changed(Thread& thread) {
-  processes_[thread.task().pid()].probes.follow(thread, functions_.update_mappings(thread), stack_functions_);
+  Process& process = processes_[thread.task().pid()];
+  const ModuleMap::Changes changes = functions_.update_mappings(thread);
+  process.probes.follow(thread, changes, stack_functions_);
+  if (recorder_ != nullptr) process.region_probes.follow(thread, changes, functions_);
 }
 
 void PathProfile::probe_hit(Thread& thread, Address address) {
@@ -54,6 +57,29 @@ void PathProfile::probe_hit(Thread& thread, Address address) {
   if (tracker == trackers_.end()) return;
   Process& process = processes_[thread.task().pid()];
   process.probes.hit(thread, address, tracker->second, *process.suspended);
+  note_function_regions(dynamic_cast<GuestThread&>(thread));
+  process.region_probes.hit(thread, address, probe_budget_);
+}
+
+void PathProfile::note_function_regions(GuestThread& thread) {
+  if (recorder_ == nullptr || job_.software.regions.empty()) return;
+  const Scope functions = shares_.at(&thread).functions_on(trackers_.at(&thread).current_path());
+  if (functions == tables_.scopes_of(thread).functions) return;
+  thread.supervisor().counts(thread);
+  tables_.set_functions(thread, functions);
+}
+
+void PathProfile::end_scope(GuestThread& thread, const Mark* mark) {
+  if (recorder_ == nullptr) return;
+  CallTracker& tracker = trackers_.at(&thread);
+  PathShares& shares = shares_.at(&thread);
+  tracker.advance(read_clocks(thread));
+  if (mark != nullptr && tracker.current_path() >= CallTree::first_path) {
+    std::vector<uint64_t> costs(indices_.size());
+    for (size_t i = 0; i < costs.size(); ++i) costs[i] = mark->counts()[*job_.events[indices_[i]].portable];
+    shares.set_aside(tracker.current_path(), costs);
+  }
+  shares.close(regions_.marks_of(thread));
 }
 
 void PathProfile::thread_ending(Thread& thread) {
@@ -77,22 +103,23 @@ void PathProfile::end_process(Pid pid) {
 }
 
 void PathProfile::describe(Measurement& measurement) {
-  const std::vector<std::string>& names = job_.software.regions;
+  if (job_.software.regions.empty()) return;
+  for (std::string& note : functions_.check_regions()) measurement.notes.push_back(std::move(note));
   const RegionEndings& endings = context_.endings;
-  for (uint32_t region = 0; region < names.size(); ++region) {
-    if (std::string note = functions_.check_region(region); !note.empty()) measurement.notes.push_back(std::move(note));
+  std::set<uint32_t> unusual = endings.never_left;
+  unusual.insert(endings.left_unseen.begin(), endings.left_unseen.end());
+  for (const uint32_t region : unusual) {
     const bool never_left = endings.never_left.contains(region);
     if (endings.left_unseen.contains(region) || (never_left && endings.lost_a_stack)) {
       regions_.doubt(
           fmt::format("region {} may have been left or resumed unseen, since control came back to a caller "
                       "that Tally does not know",
-                      names[region]));
+                      regions_.name_of(region)));
     } else if (never_left) {
-      measurement.notes.push_back(
-          fmt::format("region {} was entered and never returned, and is counted for as long as it ran", names[region]));
+      measurement.notes.push_back(fmt::format(
+          "region {} was entered and never returned, and is counted for as long as it ran", regions_.name_of(region)));
     }
   }
-  if (names.empty()) return;
   for (const std::string& reason : functions_.unreadable_modules()) regions_.doubt(reason);
 }
 
@@ -104,8 +131,10 @@ void PathProfile::begins(GuestThread& thread, GuestThread* parent) {
       return own_sites_->frame_at(pid, Address{return_address} - 1);
     });
   }
+  shares_.try_emplace(&thread, tracker.tree(), functions_.facts(), scopes());
   if (parent != nullptr && parent->registers().sp() == thread.registers().sp()) {
-    return tracker.continue_from(trackers_.at(parent), read_clocks(thread));
+    tracker.continue_from(trackers_.at(parent), read_clocks(thread));
+    return note_function_regions(thread);
   }
   tracker.start(functions_.function_at(thread.task().pid(), thread.registers().pc()).id, read_clocks(thread));
 }
@@ -151,11 +180,12 @@ void PathProfile::ends(GuestThread& thread) {
   for (const size_t index : indices_) totals.push_back(thread.row().counts[*job_.events[index].portable]);
   entry.mapped().advance(totals);
   entry.mapped().finish();
-  if (recorder_ != nullptr) write_paths(thread, entry.mapped().tree());
-  if (!job_.software.regions.empty()) add_regions(entry.mapped().tree());
+  auto shares = shares_.extract(&thread);
+  if (recorder_ != nullptr) write_paths(thread, entry.mapped().tree(), shares.mapped());
+  if (!job_.software.regions.empty()) add_regions(entry.mapped().tree(), shares.mapped());
 }
 
-void PathProfile::write_paths(GuestThread& thread, CallTree& tree) const {
+void PathProfile::write_paths(GuestThread& thread, CallTree& tree, PathShares& shares) const {
   trace::Writer& writer = recorder_->writer();
   const trace::ThreadId thread_id = recorder_->thread_id(thread);
   std::vector<trace::StackId> stacks = {trace::StackId::root, trace::StackId::truncated};
@@ -164,30 +194,36 @@ void PathProfile::write_paths(GuestThread& thread, CallTree& tree) const {
     trace::StackId caller = stacks[tree[path].parent];
     if (tree[path].site != trace::FrameId::none) caller = writer.intern_stack(caller, tree[path].site);
     stacks.push_back(writer.intern_stack(caller, functions_.facts()[tree[path].function].frame));
-    for (size_t i = 0; i < indices_.size(); ++i) costs[indices_[i]] = tree.costs(path)[i];
-    writer.add(trace::PathCost{thread_id, stacks.back(), tree[path].calls, costs});
   }
+  shares.for_each(regions_.marks_of(thread),
+                  [&](CallTree::Path path, RowScopes scopes, const PathShares::Share& share) {
+                    for (size_t i = 0; i < indices_.size(); ++i) costs[indices_[i]] = share.costs[i];
+                    writer.add(trace::PathCost{thread_id, stacks[path], share.calls, costs, tables_.united(scopes)});
+                    if (job_.software.regions.empty()) return;
+                    tables_.add_path(thread, tree[path].function, scopes, counts_from_costs(share.costs));
+                  });
   for (const CallTree::Edge& edge : tree.edges()) {
     writer.add(trace::CallEdge{thread_id, edge.site, functions_.facts()[edge.callee].frame, edge.count});
   }
 }
 
-void PathProfile::add_regions(CallTree& tree) const {
-  for (uint32_t region = 0; region < job_.software.regions.size(); ++region) {
-    std::vector<bool> within(tree.size());
-    SoftwareCounts counts;
-    uint64_t entries = 0;
-    for (CallTree::Path path = CallTree::first_path; path < tree.size(); ++path) {
-      const bool named = std::ranges::count(functions_.facts()[tree[path].function].regions, region) != 0;
-      if (named) entries += tree[path].calls;
-      within[path] = named || within[tree[path].parent];
-      if (!within[path]) continue;
-      // Two events may be one, such as ticks and cond-branches.
-      SoftwareCounts own;
-      for (size_t i = 0; i < indices_.size(); ++i) own[*job_.events[indices_[i]].portable] = tree.costs(path)[i];
-      counts.add(own);
+// Two events may be one, such as ticks and cond-branches.
+SoftwareCounts PathProfile::counts_from_costs(std::span<const uint64_t> costs) const {
+  SoftwareCounts counts;
+  for (size_t i = 0; i < indices_.size(); ++i) counts[*job_.events[indices_[i]].portable] = costs[i];
+  return counts;
+}
+
+void PathProfile::add_regions(CallTree& tree, PathShares& shares) {
+  std::map<Scope, SoftwareCounts> by_scope;
+  for (CallTree::Path path = CallTree::first_path; path < tree.size(); ++path) {
+    by_scope[shares.functions_on(path)].add(counts_from_costs(tree.costs(path)));
+    for (const uint32_t region : functions_.facts()[tree[path].function].regions) {
+      regions_.add(region, tree[path].calls, {});
     }
-    regions_.add(job_.software.regions[region], entries, counts);
+  }
+  for (const auto& [scope, counts] : by_scope) {
+    for (const uint32_t region : scopes()[scope].regions) regions_.add(region, 0, counts);
   }
 }
 

@@ -51,7 +51,7 @@
 #define TALLY_HOOK_VERDICT 0x210
 #define TALLY_HOOK_CALLS 0x218
 #define TALLY_HOOK_MUST_STOP 0x220
-// model_layout.h has what is from 0x400 to 0x800, and from 0x5100000 to 0x5c00000.
+// model_layout.h has what is from 0x400 to 0x800, and from 0x5100000 to 0x5d80000.
 // By the low 16 bits of a return address: its complement and, in the next slot, its translation.
 #define TALLY_RETURN_TABLE 0x1000
 #define TALLY_RETURN_TABLE_END 0x82000

@@ -110,7 +110,7 @@ def test_signals_neither_lose_nor_repeat_accesses():
 
 
 def test_deterministic_runs_repeat_whatever_is_cached_or_sampled():
-    command = ["--deterministic", "-e", ALL, "--model", SMALL, "--", "sh", "-c", "ls -l /usr/bin/a* | sort -r"]
+    command = ["--deterministic", "-e", ALL, "--model", SMALL, "--", "sh", "-c", "echo * | tr a-z A-Z"]
     first, *others = (stat(*flags, *command).counts for flags in (["--no-cache"], [], []))
     assert others == [first, first]
     tally("record", "-c", "20011", "-o", "t.tally", *command)
@@ -192,7 +192,7 @@ def test_a_gate_fails_a_loss_of_locality_that_instructions_miss():
     benchmark("-DBY_COLUMNS=1")
     (result,) = json.loads(tally("gate", "--format=json", status=1).stdout)["benchmarks"]
     instructions, cycles = result["diff"]["events"]
-    assert instructions["change"] == 0
+    assert (instructions["delta"], cycles["exceeds_limit"]) == (0, True)
     assert cycles["lines"][0]["line"] == line_of(PROGRAMS / "models/matrix.c", "// the access")
 
 

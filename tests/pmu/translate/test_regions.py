@@ -138,3 +138,14 @@ def test_report_refuses_a_region_that_it_cannot_show():
     record("--exact=flat", "--region", "BM_small", "--", suite())
     assert "outer" in tally("report", "t.tally", "--region", "outter", status=2).stderr
     assert "--exact" in tally("report", "t.tally", "--region", "BM_small", status=2).stderr
+
+
+def test_a_diff_explains_each_region_by_its_own_lines():
+    for name, times in ("old", "1"), ("new", "3"):
+        tally("record", "--exact=lines", "-e", "cond-branches", "--region", "BM_*", "-o", f"{name}.tally", "--", suite(),
+              times)
+    (event,) = json.loads(tally("diff", "old.tally", "new.tally", "--force", "--format", "json").stdout)["events"]
+    changes = {region["name"]: {row["line"]: row["delta"] for row in region.get("lines", [])}
+               for region in event["regions"]}
+    assert changes["suite::BM_small()"] == {line_of(SUITE, "// first loop"): 20, line_of(SUITE, "// second loop"): 2}
+    assert changes["suite::BM_large()"] == {}
