@@ -33,8 +33,8 @@ def test_equals_step(source, flags, arguments, status):
 @pytest.mark.parametrize("mode", ["--exact", "--exact=flat"])
 def test_profiles_add_up(mode):
     tally("record", mode, "-e", "loads,stores", "-o", "t.tally", "--", build("models/forms.S", "-DN=1000"))
-    assert [(event["quality"], event["recorded"]) for event in report()["events"]] == [("exact", 13000),
-                                                                                      ("exact", 11000)]
+    recorded = [(event["quality"], event["recorded"]) for event in report()["events"]]
+    assert recorded == [("exact", 13000), ("exact", 11000)]
 
 
 @pytest.mark.parametrize("event", ["loads", "stores"])

@@ -79,7 +79,8 @@ def test_requests_concern_the_whole_process(use, rounds, options):
 
 
 def test_a_toggled_part_agrees_with_callgrind():
-    run("valgrind", "-q", "--tool=callgrind", "--collect-atstart=no", "--callgrind-out-file=theirs", requests(), "toggle")
+    run("valgrind", "-q", "--tool=callgrind", "--collect-atstart=no", "--callgrind-out-file=theirs", requests(),
+        "toggle")
     theirs = int(Path("theirs").read_text().split("totals:")[1])
     # Callgrind draws the line at the start of a request's block, and Tally at the request.
     assert abs(regions("--", requests(), "toggle", event="instructions")["callgrind"][1] - theirs) <= 2 * 16
@@ -142,8 +143,8 @@ def test_report_refuses_a_region_that_it_cannot_show():
 
 def test_a_diff_explains_each_region_by_its_own_lines():
     for name, times in ("old", "1"), ("new", "3"):
-        tally("record", "--exact=lines", "-e", "cond-branches", "--region", "BM_*", "-o", f"{name}.tally", "--", suite(),
-              times)
+        tally("record", "--exact=lines", "-e", "cond-branches", "--region", "BM_*", "-o", f"{name}.tally", "--",
+              suite(), times)
     (event,) = json.loads(tally("diff", "old.tally", "new.tally", "--force", "--format", "json").stdout)["events"]
     changes = {region["name"]: {row["line"]: row["delta"] for row in region.get("lines", [])}
                for region in event["regions"]}
