@@ -25,6 +25,7 @@ const defaults = {
   kinds: '', // whether the list of events has "all" or "one"
   page: '', // of that list, from 0
   layout: '',
+  beside: '', // "none" if the code view shows only the selected event
   section: '',
   base: '', // the older trace of a diff
   force: '',

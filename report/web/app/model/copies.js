@@ -35,20 +35,21 @@ export function holderName({ frames, locations, modules, strings }, frame) {
  * The selected cost of each frame itself, and of each stack with all that grows from it. An exact profile also has how
  * often each frame ran, and how often it branched, or -1.
  * @param {import('./analysis.js').Analysis} analysis
+ * @param {number} event
  * @returns {{ self: Float64Array, runs: Float64Array, taken: Float64Array, ofStack: Float64Array }}
  */
-export function frameCosts({ profile, paths, selection, known }) {
-  return once(known, 'frames', () => {
+export function frameCosts({ profile, paths, selection, known }, event = selection.event) {
+  return once(known, `frames of ${event}`, () => {
     const { stacks, frames, instructions, events } = profile;
     const [self, runs, taken] = [0, 0, -1].map((value) => new Float64Array(frames.module.length).fill(value));
     const ofStack = profile.isFlat
       ? new Float64Array()
-      : selection.sumByPlace(selection.event, 1).map((cost, stack) => (paths.ofPlace[stack] === noNode ? 0 : cost));
+      : selection.sumByPlace(event, 1).map((cost, stack) => (paths.ofPlace[stack] === noNode ? 0 : cost));
     if (!profile.isExact) ofStack.forEach((cost, stack) => (self[stacks.frame[stack]] += cost));
     for (let stack = ofStack.length - 1; stack > 1; stack--) ofStack[stacks.parent[stack]] += ofStack[stack];
     instructions.frame.forEach((frame, i) => {
       if (!selection.hasThread[instructions.thread[i]] || (profile.isFlat && paths.ofPlace[frame] === noNode)) return;
-      self[frame] += instructions.costs[i * events.length + selection.event];
+      self[frame] += instructions.costs[i * events.length + event];
       runs[frame] += instructions.runs[i];
       if (instructions.taken[i] >= 0) taken[frame] = Math.max(0, taken[frame]) + instructions.taken[i];
     });

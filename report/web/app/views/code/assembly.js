@@ -52,7 +52,7 @@ function instructionText({ mnemonic, operands, target, symbol = '', hints, hot, 
  * @param {(instruction: Instruction) => void} choose
  * @param {(instruction: Instruction, isInside: boolean) => void} follow
  */
-export function assemblyPane({ instructions }, heat, choose, follow) {
+export function assemblyPane({ instructions, beside }, heat, choose, follow) {
   /** @type {(Instruction | undefined)[]} the heading of a copy has a row with no instruction */
   const items = instructions.flatMap((instruction) => (instruction.heading ? [undefined, instruction] : [instruction]));
   const rowOf = new Map(items.map((item, row) => [item, row]));
@@ -61,7 +61,7 @@ export function assemblyPane({ instructions }, heat, choose, follow) {
   const arrows = branchArrows(targets.map((target, row) => (items[row]?.kind === 'call' ? -1 : target)));
   let copies = 0;
   const copyOf = items.map((item) => (item ? copies : ++copies));
-  const columns = heatColumns(instructions, heat);
+  const columns = heatColumns(instructions, heat, beside);
   const hasTaken = instructions.some(({ taken }) => taken !== undefined);
   const addressWidth = `${Math.max(7, instructions.at(-1)?.address.length ?? 0) * 7.5 + 20}px`;
   let line = '';

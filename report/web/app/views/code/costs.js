@@ -80,9 +80,10 @@ function markHot(instructions, isSampled) {
  * @param {Map<number, Instruction>} instructionOf for each frame
  * @param {Analysis} analysis
  */
-export function addCosts({ instructions, sources }, instructionOf, analysis) {
+export function addCosts({ instructions, sources, beside = [] }, instructionOf, analysis) {
   const { isExact, isFlat } = analysis.profile;
   const { self, runs, taken } = frameCosts(analysis);
+  const others = beside.map((event) => frameCosts(analysis, analysis.profile.events.indexOf(event)).self);
   const lines = new Map(sources.flatMap(({ path, lines: all }) => all.map((each) => [lineKey(path, each.line), each])));
   /** @type {(instruction: Instruction, places: Instruction['frames']) => Costed[]} */
   const rowsOf = (instruction, places) => [
@@ -96,7 +97,10 @@ export function addCosts({ instructions, sources }, instructionOf, analysis) {
     const { frames } = instruction;
     const innermost = frames.filter((place, i) => frames.findIndex((each) => each.function === place.function) === i);
     charges.set(frame, rowsOf(instruction, frames));
-    for (const row of rowsOf(instruction, innermost)) row.self = (row.self ?? 0) + self[frame];
+    for (const row of rowsOf(instruction, innermost)) {
+      row.self = (row.self ?? 0) + self[frame];
+      row.beside = others.map((costs, i) => (row.beside?.[i] ?? 0) + costs[frame]);
+    }
     if (isExact) instruction.executions = (instruction.executions ?? 0) + runs[frame];
     if (taken[frame] >= 0) instruction.taken = (instruction.taken ?? 0) + taken[frame];
   }

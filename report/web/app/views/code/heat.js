@@ -1,28 +1,63 @@
 // The cost columns that source and assembly share.
 
 import { el } from '../../dom.js';
+import { formatWeight } from '../../figures.js';
 
 /**
- * @param {import('./types.js').Costed[]} rows
- * @param {import('./types.js').Heat | undefined} heat
+ * @typedef {import('./types.js').Costed} Costed
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {string} [about]
+ * @property {'self' | 'called' | 'beside'} kind
+ * @property {(row: Costed) => number} weightOf
+ * @property {(weight: number) => string} format
  */
-export function heatColumns(rows, heat) {
-  /** @type {('self' | 'called')[]} */
-  const parts = !heat ? [] : rows.some((row) => row.called) ? ['self', 'called'] : ['self'];
-  /** @type {(row: import('./types.js').Costed, part: 'self' | 'called') => number} */
-  const weightOf = (row, part) => row[part] ?? 0;
-  const peaks = parts.map((part) => rows.reduce((peak, row) => Math.max(peak, weightOf(row, part)), 0));
-  const hottest = peaks.findIndex((peak) => peak > 0);
+
+/**
+ * Each has a total of its own, so a share would say less than a count.
+ * @param {import('../../model/profile.js').EventInfo} event
+ * @param {number} index
+ * @returns {Column}
+ */
+function besideColumn(event, index) {
   return {
-    widths: peaks.map((peak) => `${Math.max(7, heat?.(peak).length ?? 0) * 7.5 + 16}px`),
-    titles: parts.map((part) => el('div', 'number', part === 'self' ? 'Self' : 'Called')),
+    title: event.name.replace(/^model-/, ''),
+    about: `${event.name}: ${event.engine} engine, ${event.quality}`,
+    kind: 'beside',
+    weightOf: (row) => row.beside?.[index] ?? 0,
+    format: (weight) => formatWeight(event, weight),
+  };
+}
+
+/**
+ * A column that would be empty is left out, but for the first.
+ * @param {Costed[]} rows
+ * @param {import('./types.js').Heat | undefined} heat
+ * @param {import('./types.js').Listing['beside']} beside
+ */
+export function heatColumns(rows, heat, beside = []) {
+  /** @type {Column[]} */
+  const all = !heat
+    ? []
+    : [
+        { title: 'Self', kind: 'self', weightOf: (row) => row.self ?? 0, format: heat },
+        { title: 'Called', kind: 'called', weightOf: (row) => row.called ?? 0, format: heat },
+        ...beside.map(besideColumn),
+      ];
+  const columns = all
+    .map((column) => ({ ...column, peak: rows.reduce((peak, row) => Math.max(peak, column.weightOf(row)), 0) }))
+    .filter(({ kind, peak }) => kind === 'self' || peak > 0);
+  const hottest = columns.find(({ peak }) => peak > 0);
+  return {
+    widths: columns.map(({ title, format, peak }) => `${Math.max(7, title.length, format(peak).length) * 7.5 + 16}px`),
+    titles: columns.map(({ title, about }) => el('div', { class: 'number', title: about }, title)),
     /** The index of the row with the most cost, or -1. */
-    hottest: hottest < 0 ? -1 : rows.findIndex((row) => weightOf(row, parts[hottest]) === peaks[hottest]),
-    cells: (/** @type {import('./types.js').Costed} */ row) =>
-      parts.map((part, i) => {
-        const weight = weightOf(row, part);
-        const cell = el('div', `number heat ${part}`, weight > 0 && heat?.(weight));
-        cell.style.setProperty('--heat', String(weight > 0 ? 0.06 + (0.6 * weight) / peaks[i] : 0));
+    hottest: hottest ? rows.findIndex((row) => hottest.weightOf(row) === hottest.peak) : -1,
+    cells: (/** @type {Costed} */ row) =>
+      columns.map(({ kind, weightOf, format, peak }) => {
+        const weight = weightOf(row);
+        const cell = el('div', `number heat ${kind}`, weight > 0 && format(weight));
+        cell.style.setProperty('--heat', String(weight > 0 ? 0.06 + (0.6 * weight) / peak : 0));
         return cell;
       }),
   };

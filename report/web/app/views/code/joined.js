@@ -84,9 +84,10 @@ function joinedSources(parts, instructions) {
  * @param {Part[]} parts costliest first
  * @param {string} name
  * @param {import('../../model/analysis.js').Analysis} analysis
+ * @param {Listing['beside']} beside
  * @returns {{ listing: Listing, hottest: Map<Part, string> }} and the address of each part's costliest instruction
  */
-export function joinedListing(parts, name, analysis) {
+export function joinedListing(parts, name, analysis, beside) {
   /** @type {Map<number, Instruction>} */
   const instructionOf = new Map();
   const byAddress = parts.toSorted((a, b) => Number(BigInt(a.listing.address) - BigInt(b.listing.address)));
@@ -97,7 +98,8 @@ export function joinedListing(parts, name, analysis) {
   });
   const instructions = pieces.flat();
   const size = instructions.reduce((sum, { bytes, isForeign }) => sum + (isForeign ? 0 : bytes.length / 2), 0);
-  const listing = { ...parts[0].listing, name, size, instructions, sources: joinedSources(parts, instructions) };
+  const sources = joinedSources(parts, instructions);
+  const listing = { ...parts[0].listing, name, size, instructions, sources, beside };
   addCosts(listing, instructionOf, analysis);
   /** @type {(a: Instruction, b: Instruction) => Instruction} */
   const hotter = (a, b) => ((b.self ?? -1) > (a.self ?? -1) ? b : a);

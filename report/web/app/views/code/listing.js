@@ -1,6 +1,7 @@
 // One function's source beside its assembly, with its callers and callees above and the selected instruction below.
 
-import { button, el, fill, foldedNotes, segments } from '../../dom.js';
+import { button, el, fill, foldedNotes, qualityBadge, segments } from '../../dom.js';
+import { formatWeight } from '../../figures.js';
 import { baseName, counted, formatCount, formatPercent } from '../../format.js';
 import { fittedName, shortName } from '../../model/names.js';
 import { go, remember } from '../../state.js';
@@ -43,6 +44,24 @@ function linkGroup(title, items) {
         }),
       ),
       items.length > linkLimit && more,
+    )
+  );
+}
+
+/**
+ * The sum of each other event over the listing.
+ * @param {import('./types.js').Listing} listing
+ */
+function besideFigures({ instructions, beside = [] }) {
+  const sumOf = (/** @type {number} */ i) => instructions.reduce((sum, each) => sum + (each.beside?.[i] ?? 0), 0);
+  return (
+    beside.length > 0 &&
+    el(
+      'div',
+      { class: 'figures', role: 'group', 'aria-label': 'Other events' },
+      beside.map((event, i) =>
+        el('span', {}, el('b', {}, `${event.name} `), `${formatWeight(event, sumOf(i))} `, qualityBadge(event.quality)),
+      ),
     )
   );
 }
@@ -92,7 +111,7 @@ function instructionDetails({ address, frames, executions, taken, kind, reads, w
  * @param {Record<string, Link[]>} options.links groups of them, by title
  * @param {Heat} [options.heat]
  * @param {[string, number][]} [options.figures] the costs of the whole function
- * @param {import('../../dom.js').Child} [options.tools]
+ * @param {import('../../dom.js').Child | import('../../dom.js').Child[]} [options.tools]
  */
 export function listingPanel(listing, state, { notes, module, links, heat, figures = [], tools }) {
   const details = el('div', { class: 'details', role: 'status' });
@@ -119,6 +138,7 @@ export function listingPanel(listing, state, { notes, module, links, heat, figur
 
   const hasText = !!listing.sources[0]?.found;
   const layout = ['both', 'source', 'assembly'].includes(state.layout) ? state.layout : hasText ? 'both' : 'assembly';
+  const isWide = (listing.beside?.length ?? 0) > 1;
   (layout === 'source' ? source : assembly).element.toggleAttribute('data-main', true);
   return el(
     'div',
@@ -145,6 +165,7 @@ export function listingPanel(listing, state, { notes, module, links, heat, figur
           (value) => go({ layout: value }),
         ),
       ),
+      besideFigures(listing),
       el(
         'div',
         'figures',
@@ -152,7 +173,7 @@ export function listingPanel(listing, state, { notes, module, links, heat, figur
       ),
     ),
     foldedNotes(notes),
-    el('div', 'split panes', layout !== 'assembly' && source.element, layout !== 'source' && assembly.element),
+    el('div', `split panes${isWide ? ' stacked' : ''}`, layout !== 'assembly' && source.element, layout !== 'source' && assembly.element),
     details,
   );
 }

@@ -29,7 +29,7 @@ function coloured(text) {
  * @param {import('./types.js').Heat | undefined} heat
  * @param {(key: string) => void} chooseLine
  */
-export function sourcePane({ sources }, heat, chooseLine) {
+export function sourcePane({ sources, beside }, heat, chooseLine) {
   /** @type {SourceRow[]} */
   const items = sources.flatMap(({ path, found, lines }) => [
     { key: '', title: found === null ? `${path} (text not read)` : path },
@@ -38,7 +38,7 @@ export function sourcePane({ sources }, heat, chooseLine) {
       { key: lineKey(path, line.line), ...line },
     ]),
   ]);
-  const columns = heatColumns(items, heat);
+  const columns = heatColumns(items, heat, beside);
   /** @type {Set<string>} */
   let related = new Set();
   const rows = codePane({

@@ -2,7 +2,7 @@
 // works out the costs itself, for what is selected.
 
 /**
- * @typedef {{ self?: number, called?: number }} Costed
+ * @typedef {{ self?: number, called?: number, beside?: number[] }} Costed `beside` is the own cost in each other event
  * @typedef {{ function: string, file: string, line: number }} Place
  */
 
@@ -46,6 +46,7 @@
  * @property {Source[]} sources
  * @property {Neighbour[]} callers
  * @property {Neighbour[]} callees
+ * @property {import('../../model/profile.js').EventInfo[]} [beside] the events that are shown beside the selected one
  * @property {string[]} [notes] of one that was asked for by its number
  */
 

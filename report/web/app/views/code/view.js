@@ -1,6 +1,6 @@
 // The code browser for a trace.
 
-import { button, placeholder } from '../../dom.js';
+import { button, placeholder, segments } from '../../dom.js';
 import { inUnit } from '../../figures.js';
 import { counted } from '../../format.js';
 import { choosing } from '../../functions.js';
@@ -44,6 +44,19 @@ function functionMenuButton({ analysis, profile, unit }) {
     'aria-haspopup': 'menu',
   });
   return opener;
+}
+
+/** @param {import('../../state.js').State} state */
+function besideSwitch({ beside }) {
+  return segments(
+    'Events',
+    [
+      ['', 'All events'],
+      ['none', 'One'],
+    ],
+    beside === 'none' ? beside : '',
+    (value) => go({ beside: value }),
+  );
 }
 
 /**
@@ -143,7 +156,8 @@ async function tracedPanel(context, subject) {
     notes.push(`Only ${parts.length} of its ${copies.length} copies are listed. The others cost ${rest}.`);
   }
 
-  const { listing, hottest } = joinedListing(parts, subject.name, analysis);
+  const others = analysis.profile.events.filter((event) => event !== analysis.event);
+  const { listing, hottest } = joinedListing(parts, subject.name, analysis, state.beside === 'none' ? [] : others);
   const copyLinks = parts.map((part) => ({
     name: copyName(part),
     figures: heat(part.self),
@@ -174,7 +188,7 @@ async function tracedPanel(context, subject) {
       heat,
       links,
       figures: functionFigures(analysis, subject, sumOf(copies)),
-      tools: functionMenuButton(context),
+      tools: [functionMenuButton(context), others.length > 0 && besideSwitch(state)],
       notes: [...new Set([...notes, ...parts.flatMap((part) => part.listing.notes ?? [])])],
     },
   );
