@@ -129,6 +129,8 @@ std::optional<Event> find_builtin_event(std::string_view name) {
   for (const GenericName& generic : generic_names) {
     if (generic.name == name || generic.other_name == name) return generic_event(generic.type, generic.config);
   }
+  if (name == "allocations") return Event{.program = ProgramEvent{ProgramEvent::allocation, ""}};
+  if (name == "allocated-bytes") return Event{.program = ProgramEvent{ProgramEvent::allocated_bytes, ""}};
   if (name == "thread-time") {
     Event event = generic_event(software, PERF_COUNT_SW_CPU_CLOCK);
     event.wall_clock = true;
@@ -149,10 +151,12 @@ std::vector<Listing> list_builtin_events() {
   all.insert(all.end(),
              {{"call:FUNC[@MODULE]", "program", "Each entry to a function", true},
               {"line:FILE:N", "program", "Each arrival at a source line", true},
-              {"write:VAR", "program", "Each write to a variable, or to 0xADDR/LEN", true},
+              {"write:VAR", "program", "Each write to a variable, member or element, or to 0xADDR/LEN", true},
               {"access:VAR", "program", "Each read or write of a variable, or of 0xADDR/LEN", true},
               {"syscall:NAME", "program", "Each system call", true},
               {"signal:NAME", "program", "Each delivered signal", true},
+              {"allocations", "program", "Each successful allocation by malloc, new and their relatives"},
+              {"allocated-bytes", "program", "The bytes that those allocations asked for"},
               {"mem:0xADDR[/LEN][:w|rw|x]", "software", "Each hit of a hardware breakpoint", true},
               {"thread-time", "software", "Time that passes for a thread, running or blocked; record only"}});
   for (const GenericName& generic : generic_names) {

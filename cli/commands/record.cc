@@ -4,6 +4,7 @@
 #include "cli/options/replayable_options.h"
 #include "cli/options/sampling_options.h"
 #include "cli/options/target_options.h"
+#include "cli/options/value_options.h"
 #include "cli/output/recording_text.h"
 #include "cli/output/stat_output.h"
 #include "cli/remote/remote_options.h"
@@ -33,6 +34,7 @@ class RecordCommand final : public Command {
   void declare(Options& options) override {
     sampling_.declare(options);
     sampling_.declare_exact(options);
+    values_.declare(options);
     engines_.declare(options);
     pins_.declare(options);
     replayable_.declare(options);
@@ -56,6 +58,7 @@ class RecordCommand final : public Command {
     }
     pmu::Job job{.target = target_.target()};
     sampling_.apply(job);
+    values_.apply(job);
     pins_.apply(job);
     protect_attached_process(job);
     trace::Header header = pmu::make_trace_header(job, engines_.check(job));
@@ -80,7 +83,7 @@ class RecordCommand final : public Command {
 
  private:
   int record_for_replay() const {
-    if (sampling_.given() || delay_ || start_paused_ || allow_control_) {
+    if (sampling_.given() || values_.given() || delay_ || start_paused_ || allow_control_) {
       throw Error("--replayable records a whole run, and takes no samples",
                   "ask afterwards, with 'tally replay FILE -e EVENTS' or 'tally replay FILE --exact'");
     }
@@ -88,6 +91,7 @@ class RecordCommand final : public Command {
   }
 
   SamplingOptions sampling_;
+  ValueOptions values_;
   EngineOptions engines_;
   PinOptions pins_;
   ReplayableOptions replayable_;

@@ -7,6 +7,7 @@
 #include "cli/options/replayable_options.h"
 #include "cli/options/sampling_options.h"
 #include "cli/options/target_options.h"
+#include "cli/options/value_options.h"
 #include "cli/output/recording_text.h"
 #include "cli/output/stat_output.h"
 #include "core/escape.h"
@@ -40,6 +41,7 @@ class ReplayCommand final : public Command {
     options.positional("FILE", path_, "The recording").required = true;
     sampling_.declare(options);
     sampling_.declare_exact(options);
+    values_.declare(options);
     engines_.declare(options);
     options.text("-o,--output", "FILE", trace_path_, "The trace to write (default: the next profile_NNNN.tally)");
     options.text("--json", "FILE", json_path_, "Write the counts as 'tally stat --json' does");
@@ -115,6 +117,8 @@ class ReplayCommand final : public Command {
 
   void check_options() const {
     check_combinations();
+    if (values_.given() && !sampling_.given())
+      throw Error("--values, --where and --weight need events", "add -e EVENTS");
     if (!trace_path_.empty() && !sampling_.given())
       throw Error("-o needs something to record", "add -e EVENTS or --exact");
     if (port_ && !serves_gdb_) throw Error("--port needs --gdb", "add that");
@@ -189,6 +193,7 @@ class ReplayCommand final : public Command {
     std::optional<pmu::Recording> trace;
     if (sampling_.given()) {
       sampling_.apply(job);
+      values_.apply(job, true);
       check_events(job);
       pmu::RecorderOptions options = sampling_.recorder_options();
       options.replayed = replay.run;
@@ -204,6 +209,7 @@ class ReplayCommand final : public Command {
 
   std::string path_;
   SamplingOptions sampling_;
+  ValueOptions values_;
   EngineOptions engines_;
   std::string trace_path_;
   std::string json_path_;

@@ -1,5 +1,6 @@
 #include "cli/options/engine_options.h"
 #include "cli/options/target_options.h"
+#include "cli/options/value_options.h"
 #include "cli/output/repeat_output.h"
 #include "cli/output/stat_output.h"
 #include "core/error.h"
@@ -30,6 +31,7 @@ class StatCommand final : public Command {
   void declare(Options& options) override {
     options.list("-e,--event", "EVENTS", event_lists_,
                  "What to count, as a comma list (default: instructions,branches)");
+    values_.declare_query(options);
     engines_.declare(options);
     pins_.declare(options);
     options.count("--repeat", "N", runs_, "Run N times; show the spread, and the functions and inputs behind it", 1);
@@ -87,6 +89,7 @@ class StatCommand final : public Command {
     if (settings_.per_cpu) view_.topology = pmu::perf::read_topology();
     pmu::Job job{.target = target_.target(), .perf = &settings_};
     job.events = event_lists_.empty() ? default_events(job) : resolve_events(event_lists_);
+    values_.apply(job);
     if (!needs_perf_engine()) return job;
     const std::vector<std::string> engines = engines_.check(job);
     for (size_t i = 0; i < engines.size(); ++i) {
@@ -117,6 +120,7 @@ class StatCommand final : public Command {
   }
 
   std::vector<std::string> event_lists_;
+  ValueOptions values_;
   EngineOptions engines_;
   PinOptions pins_;
   std::optional<uint64_t> runs_;

@@ -1,6 +1,7 @@
 #include "cli/options/value_options.h"
 
 #include "core/error.h"
+#include "pmu/values/sites.h"
 
 namespace tally::cli {
 
@@ -15,6 +16,17 @@ void declare_value_query(Options& options, std::optional<std::string>& where, st
                 if (weight) throw Error("--weight is given twice", "sum one value at a time");
                 weight = text;
               });
+}
+
+void ValueOptions::declare(Options& options) {
+  options.flag("--values", settings_.keep, "Keep arguments, results and written values, which may hold secrets");
+  declare_query(options);
+}
+
+void ValueOptions::apply(pmu::Job& job, bool is_replay) const {
+  job.values = settings_;
+  job.values.is_replay = is_replay;
+  pmu::values::make_query(job);
 }
 
 }  // namespace tally::cli

@@ -1,11 +1,15 @@
 #include "pmu/probes/event_meter.h"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 
 #include "core/log.h"
+#include "core/process/stop_request.h"
 #include "core/text.h"
 #include "pmu/probes/blame.h"
 #include "pmu/sampler/recorder.h"
+#include "pmu/values/abi.h"
 
 namespace tally::pmu::probes {
 namespace {
@@ -39,13 +43,19 @@ uint64_t period_of(const Job& job, size_t index) {
 
 EventMeter::EventMeter(const Job& job, std::vector<Subject> subjects, std::optional<Offer> no_debug_registers)
     : job_(job),
-      search_(std::move(subjects)),
+      search_(job, std::move(subjects)),
+      totals_(job, search_.sites()),
       seen_(job.events.size()),
       uncertain_(job.events.size()),
       no_debug_registers_(std::move(no_debug_registers)) {
   for (const Subject& subject : search_.subjects()) {
     if (subject.kind == Subject::Kind::page_fault) page_faults_ = &subject;
+    if (subject.kind == Subject::Kind::syscall && needs_values(job, subject.event)) {
+      search_.sites().syscall(subject.event, subject.number);
+    }
   }
+  // Only functions can bring names of their own.
+  if (std::ranges::count(search_.subjects(), Subject::Kind::call, &Subject::kind) == 0) search_.sites().check_names();
 }
 
 Interest EventMeter::interest() const {
@@ -55,6 +65,8 @@ Interest EventMeter::interest() const {
     interest.code |= subject.needs_search() || subject.is_watch();
     if (subject.kind == Subject::Kind::syscall) interest.syscalls.push_back(subject.number);
   }
+  // The result of an interrupted sleep comes from this.
+  if (job_.values.any() && !interest.syscalls.empty()) interest.syscalls.push_back(SYS_restart_syscall);
   return interest;
 }
 
@@ -64,7 +76,9 @@ const Subject& EventMeter::subject_of(size_t event) const {
 
 void EventMeter::thread_started(Thread& thread, Thread* parent) {
   process::Task& task = thread.task();
-  Followed followed{.row = &rows_.emplace_back(ThreadCounts{task.pid(), task.tid(), task.name()})};
+  ThreadCounts& row = rows_.emplace_back(ThreadCounts{task.pid(), task.tid(), task.name()});
+  Followed followed{.row = &row, .values = {totals_, row}};
+  if (task.stopped()) followed.thread_pointer = values::thread_pointer(task);
   for (const Subject& subject : search_.subjects()) followed.row->values[subject.event] = 0;
   if (parent == nullptr) {
     followed.program = std::make_shared<Program>(search_);
@@ -73,7 +87,7 @@ void EventMeter::thread_started(Thread& thread, Thread* parent) {
     followed.program = &task.memory() == &parent->task().memory() ? inherited : std::make_shared<Program>(*inherited);
   }
   followed.loaded = parent != nullptr;
-  Followed& added = threads_[&task] = std::move(followed);
+  Followed& added = threads_.insert_or_assign(&task, std::move(followed)).first->second;
   note_driver(thread, added);
   if (parent != nullptr) arm(thread, added);
 }
@@ -83,6 +97,8 @@ void EventMeter::program_loaded(Thread& thread) {
   Followed& caller = threads_.at(&task);
   const bool attaching = job_.target.pid && !caller.loaded;
   disarm(caller);
+  caller.values.program_replaced();
+  caller.watchpoint_values = {};
   const auto program = std::make_shared<Program>(search_);
   const auto adopt = [&](Followed& followed) {
     followed.program = program;
@@ -134,12 +150,41 @@ void EventMeter::probe_hit(Thread& thread, Address address) {
   Followed& followed = threads_.at(&thread.task());
   if (address == first_start_) require_subjects(*followed.program, false);
   std::vector<const Subject*> happened;
-  followed.program->pass(address, thread.registers().sp(), followed.excursions, happened);
+  std::vector<const values::Site*> sites;
+  Program& program = *followed.program;
+  program.pass(address, thread.registers().sp(), followed.excursions, happened, sites);
+  followed.watchpoint_values.finish(thread, program, address, followed.values, race_check(followed));
+  followed.values.probe_hit(thread, sites, describer(thread), [&](size_t event, Address place, InlineNeeds wanted) {
+    return program.add_landmark(thread, place, subject_of(event), wanted);
+  });
+  for (const values::Site* site : sites) note_stop(thread, subject_of(site->event));
+  if (program.reach_thread_locals(thread, address)) {
+    followed.thread_pointer = values::thread_pointer(thread.task());
+    arm_all(thread, program);
+  }
   followed.program->follow_resolvers(thread, address, followed.excursions);
   for (const Subject* subject : happened) {
     occur(thread, followed, {.event = subject->event});
     note_stop(thread, *subject);
   }
+}
+
+values::Describe EventMeter::describer(Thread& thread) const {
+  return [this, &thread](size_t event) { return job_.recorder->describe(thread, {.event = event}); };
+}
+
+WatchpointValues::IsRaced EventMeter::race_check(const Followed& followed) const {
+  return [this, &followed](size_t event) {
+    const auto& watches = followed.program->watches();
+    const auto is_shared = [&](const Program::Watch& watch) {
+      return watch.subject->event == event && !watch.is_thread_local;
+    };
+    return std::ranges::any_of(watches, is_shared) && std::ranges::any_of(threads_, [&](const auto& entry) {
+             const Followed& other = entry.second;
+             return &other != &followed && other.program == followed.program && other.triggers &&
+                    other.triggers->has_untaken_hits(event);
+           });
+  };
 }
 
 void EventMeter::note_stop(Thread& thread, const Subject& subject) {
@@ -179,13 +224,22 @@ void EventMeter::events_logged(Thread& thread, std::span<const LoggedEvent> even
   shared_columns_.reset();
   for (const LoggedEvent& logged : events) {
     happened_.clear();
-    if (logged.kind == LoggedEvent::probe) program.pass(logged.instruction, logged.sp, followed.excursions, happened_);
+    sites_.clear();
+    const auto describe_logged = [&](size_t event) { return describe(thread, followed, logged, subject_of(event)); };
+    if (logged.kind == LoggedEvent::probe) {
+      program.pass(logged.instruction, logged.sp, followed.excursions, happened_, sites_);
+    }
+    if (logged.kind != LoggedEvent::access) followed.values.logged(logged, sites_, std::cref(describe_logged));
     if (logged.kind == LoggedEvent::access) {
-      const Program::Watch* const watch = program.watch_at(logged.watch, logged.address);
+      const Program::Watch* const watch = program.watch_at(logged.watch, logged.address, followed.thread_pointer);
       if (watch != nullptr && !program.is_set_up_by_loader(*watch, logged.instruction)) {
-        happened_.push_back(watch->subject);
+        const values::Change change{logged.size, logged.old_value, logged.new_value};
+        watch->site != nullptr ? sites_.push_back(watch->site) : happened_.push_back(watch->subject);
+        if (watch->site != nullptr) followed.values.accessed(*watch->site, change, std::cref(describe_logged));
       }
     }
+    // Even if --where has left it out, so that the thread need not stop for this stack again.
+    if (logged.unwind_from != nullptr && !sites_.empty()) describe_logged(sites_.front()->event);
     for (const Subject* subject : happened_) occur_in_line(thread, followed, logged, *subject);
   }
   if (!samples_.empty()) job_.recorder->record(samples_);
@@ -220,8 +274,9 @@ trace::Sample EventMeter::describe(Thread& thread, Followed& followed, const Log
   if (logged.kind != LoggedEvent::access) return sample;
   sample.data_address = logged.address.value;
   // All of a named variable is one object.
-  const Program::Watch& watch = *followed.program->watch_at(subject.event, logged.address);
-  sample.data = followed.stacks->data_at(thread, watch.owner.first != nullptr ? watch.range.begin : logged.address);
+  const Program::Watch& watch = *followed.program->watch_at(subject.event, logged.address, followed.thread_pointer);
+  sample.data = followed.stacks->data_at(
+      thread, watch.owner.first != nullptr ? watch.range_for(followed.thread_pointer).begin : logged.address);
   return sample;
 }
 
@@ -239,8 +294,18 @@ void EventMeter::probe_missed(Thread& thread, Address address) {
 void EventMeter::syscall_entered(Thread& thread, long number) {
   for (const Subject& subject : search_.subjects()) {
     if (subject.kind != Subject::Kind::syscall || subject.number != number) continue;
-    occur(thread, threads_.at(&thread.task()), {.event = subject.event});
+    Followed& followed = threads_.at(&thread.task());
+    if (needs_values(job_, subject.event)) {
+      followed.values.syscall_entered(thread, search_.sites().syscall(subject.event, number), describer(thread));
+    } else {
+      occur(thread, followed, {.event = subject.event});
+    }
   }
+}
+
+void EventMeter::syscall_exited(Thread& thread) {
+  const auto found = threads_.find(&thread.task());
+  if (found != threads_.end()) found->second.values.syscall_exited(thread);
 }
 
 SignalFate EventMeter::signal_arrived(Thread& thread, const siginfo_t& info) {
@@ -268,6 +333,8 @@ void EventMeter::thread_ending(Thread& thread) {
   followed.row->name = thread.task().name();
   take_hits(thread, followed);
   disarm(followed);
+  followed.watchpoint_values.finish(thread, *followed.program, std::nullopt, followed.values, race_check(followed));
+  followed.values.thread_ended(job_.target.pid && process::stop_requested());
 }
 
 void EventMeter::occur(Thread& thread, Followed& followed, const Occurrence& occurrence) {
@@ -300,43 +367,54 @@ bool EventMeter::awaits_translator(Thread& thread, const Program& program) const
   if (thread.inline_events() != nullptr) return false;
   std::optional<Error> shortfall = needs_inline_watches(program);
   if (shortfall && !thread.ask_for_inline_events(true)) throw std::move(*shortfall);
-  return shortfall.has_value();
+  // Debug registers cannot tell the values of threads that race, nor what the kernel wrote.
+  const auto has_values = [](const Program::Watch& watch) { return watch.site != nullptr; };
+  return shortfall || (std::ranges::any_of(program.watches(), has_values) && thread.ask_for_inline_events(true));
 }
 
 void EventMeter::arm(Thread& thread, Followed& followed) {
-  if (!awaits_translator(thread, *followed.program)) set_watches(thread.task().tid(), followed);
+  if (!awaits_translator(thread, *followed.program)) set_watches(thread.task(), followed);
 }
 
 void EventMeter::arm_all(Thread& thread, const Program& program) {
   if (awaits_translator(thread, program)) return;
   for (auto& [task, followed] : threads_) {
-    if (followed.program.get() == &program) set_watches(task->tid(), followed);
+    if (followed.program.get() == &program) set_watches(*task, followed);
   }
 }
 
-void EventMeter::set_watches(Tid tid, Followed& followed) {
+void EventMeter::set_watches(process::Task& task, Followed& followed) {
+  for (const Program::Watch& watch : followed.program->watches()) {
+    if (!watch.is_thread_local || followed.thread_pointer) continue;
+    search_.note_gap(*watch.subject, "the copy of a thread that was asleep could not be found");
+  }
   if (followed.in_line != nullptr) {
     std::vector<WatchedRange> ranges;
     for (const Program::Watch& watch : followed.program->watches()) {
-      ranges.push_back({.range = watch.range,
+      ranges.push_back({.range = watch.range_for(followed.thread_pointer),
                         .id = static_cast<uint32_t>(watch.subject->event),
                         .reads_too = watch.subject->kind == Subject::Kind::access,
                         .may_be_stack = watch.may_be_stack,
-                        .needs = watch.subject->needs});
+                        .needs = watch.site != nullptr ? watch.site->needs : watch.subject->needs});
     }
     followed.in_line->watch(*followed.thread, ranges);
   }
-  const std::vector<Watchpoint> wanted =
-      followed.in_line != nullptr ? std::vector<Watchpoint>() : followed.program->watchpoints();
+  std::vector<Watchpoint> wanted;
+  if (followed.in_line == nullptr) wanted = followed.program->watchpoints(followed.thread_pointer);
+  // That of a thread-local variable wraps, if the thread pointer is not known.
+  if (!followed.thread_pointer)
+    std::erase_if(wanted, [](const Watchpoint& one) { return one.address.value > INT64_MAX; });
   if (!followed.triggers) {
     if (wanted.empty() && page_faults_ == nullptr) return;
-    followed.triggers.emplace(tid, (wanted.empty() ? *page_faults_ : subject_of(wanted.front().event)).label);
+    followed.triggers.emplace(task.tid(), (wanted.empty() ? *page_faults_ : subject_of(wanted.front().event)).label);
     if (page_faults_ != nullptr) followed.triggers->trap_page_faults(page_faults_->label);
   }
   for (const Watchpoint& old : followed.triggers->watchpoints()) {
     if (std::ranges::count(wanted, old) == 0) followed.row->values[old.event] += followed.triggers->unwatch(old);
   }
   for (const Watchpoint& watchpoint : wanted) followed.triggers->watch(watchpoint, subject_of(watchpoint.event).label);
+  followed.watchpoint_values.start(*followed.program, task.memory(), followed.thread_pointer,
+                                   job_.target.pid.has_value());
 }
 
 // The totals of these events are the kernel's, and the Recorder compares them with what reached the trace.
@@ -359,17 +437,32 @@ void EventMeter::take_hits(Thread& thread, Followed& followed) {
     const bool repeats = followed.put_off.take_repeat(*hit) ||
                          std::any_of(hits.begin(), hit, [&](const auto& other) { return is_same_access(*hit, other); });
     const Program::Watch* const watch =
-        hit->watchpoint ? followed.program->watch_at(event, hit->watchpoint->address) : nullptr;
+        hit->watchpoint ? followed.program->watch_at(event, hit->watchpoint->address, followed.thread_pointer)
+                        : nullptr;
+    EarlierThread then(thread, blame.registers.value_or(process::Registers{}));
+    const Occurrence occurrence{.event = event,
+                                .instruction = blame.instruction,
+                                .data_address = hit->address,
+                                .instruction_only = !blame.registers};
+    if (!repeats && watch != nullptr && watch->site != nullptr) {
+      --followed.row->values[event];  // the kernel has counted it, and now its values decide
+      const bool has_successor = std::any_of(hit + 1, hits.end(), [&](const auto& other) {
+        return other.watchpoint && other.watchpoint->event == event && !is_same_access(*hit, other);
+      });
+      const trace::Sample sample = job_.recorder != nullptr ? job_.recorder->describe(then, occurrence)
+                                                            : trace::Sample{static_cast<uint16_t>(event)};
+      followed.watchpoint_values.hit(thread, *followed.program, *watch, *hit, blame.instruction, sample,
+                                     followed.values,
+                                     [&](size_t) { return has_successor || race_check(followed)(event); });
+      if (!blame.certain) ++uncertain_[event];
+      continue;
+    }
     if (repeats || (watch != nullptr && followed.program->is_set_up_by_loader(*watch, blame.instruction))) {
       --followed.row->values[event];
       continue;
     }
     if (!blame.certain) ++uncertain_[event];
-    EarlierThread then(thread, blame.registers.value_or(process::Registers{}));
-    record(then, {.event = event,
-                  .instruction = blame.instruction,
-                  .data_address = hit->address,
-                  .instruction_only = !blame.registers});
+    record(then, occurrence);
     if (watch != nullptr) note_stop(thread, *watch->subject);
   }
 }
@@ -389,6 +482,7 @@ void EventMeter::read(Measurement& measurement) {
       measurement.counts[subject.event].engine = "translate";
     }
     if (period_of(job_, subject.event) > 1) measurement.counts[subject.event].quality = Quality::sampled;
+    if (needs_values(job_, subject.event)) totals_.describe(subject.event, measurement);
     if (std::optional<std::string> gap = search_.gap_in(subject)) {
       measurement.counts[subject.event].quality = Quality::incomplete;
       measurement.counts[subject.event].note = std::move(*gap);

@@ -8,6 +8,7 @@
 #include "pmu/probes/program.h"
 #include "pmu/probes/put_off_accesses.h"
 #include "pmu/probes/stop_rate.h"
+#include "pmu/probes/watchpoint_values.h"
 
 namespace tally::pmu::probes {
 
@@ -26,6 +27,7 @@ class EventMeter final : public Meter {
   void probe_hit(Thread& thread, Address address) override;
   void probe_missed(Thread& thread, Address address) override;
   void syscall_entered(Thread& thread, long number) override;
+  void syscall_exited(Thread& thread) override;
   SignalFate signal_arrived(Thread& thread, const siginfo_t& info) override;
   void thread_ending(Thread& thread) override;
   void events_logged(Thread& thread, std::span<const LoggedEvent> events) override;
@@ -38,6 +40,9 @@ class EventMeter final : public Meter {
  private:
   struct Followed {
     ThreadCounts* row = nullptr;
+    values::Collector values;
+    WatchpointValues watchpoint_values;
+    Address thread_pointer;  // 0 until it is known
     std::shared_ptr<Program> program;
     Excursions excursions;
     InlineEvents* in_line = nullptr;
@@ -53,6 +58,9 @@ class EventMeter final : public Meter {
   void occur(Thread& thread, Followed& followed, const Occurrence& occurrence);
   void record(Thread& thread, Occurrence occurrence);
 
+  values::Describe describer(Thread& thread) const;
+  WatchpointValues::IsRaced race_check(const Followed& followed) const;
+
   void note_stop(Thread& thread, const Subject& subject);
 
   void note_driver(Thread& thread, Followed& followed);
@@ -65,12 +73,13 @@ class EventMeter final : public Meter {
   void arm(Thread& thread, Followed& followed);
   void arm_all(Thread& thread, const Program& program);
   bool awaits_translator(Thread& thread, const Program& program) const;
-  void set_watches(Tid tid, Followed& followed);
+  void set_watches(process::Task& task, Followed& followed);
   void disarm(Followed& followed) const;
   void take_hits(Thread& thread, Followed& followed);
 
   const Job& job_;
   Search search_;
+  values::Totals totals_;
   const Subject* page_faults_ = nullptr;
   std::map<process::Task*, Followed> threads_;
   std::deque<ThreadCounts> rows_;
@@ -82,6 +91,7 @@ class EventMeter final : public Meter {
   bool is_in_line_ = false;
   // Of the logged events that are being handled.
   std::vector<const Subject*> happened_;
+  std::vector<const values::Site*> sites_;
   std::vector<trace::Sample> samples_;
   std::optional<trace::Sample> shared_columns_;
   size_t programs_ = 0;

@@ -6,7 +6,9 @@
 
 #include "core/process/startup_table.h"
 #include "core/text.h"
+#include "pmu/probes/thread_locals.h"
 #include "pmu/tracing/machine_code.h"
+#include "pmu/values/abi.h"
 
 namespace tally::pmu::probes {
 
@@ -27,8 +29,13 @@ void Program::load(Thread& thread, bool running) {
   }
   for (const Subject& subject : search_->subjects()) {
     if (!subject.is_watch() || subject.needs_search()) continue;
-    watches_.push_back({&subject, {{subject.offset}, Address{subject.offset} + *subject.length}});
+    Watch& watch =
+        watches_.emplace_back(Watch{&subject, {{subject.offset}, Address{subject.offset} + *subject.length}});
+    if (search_->sites().has_values(subject.event))
+      watch.site = &search_->sites().variable(subject.event, std::nullopt);
+    watch.serial = ++watches_made_;
   }
+  has_thread_locals_ = running;
   add_modules(thread, space_.loaded_modules());
   if (!running) return;
   for (const auto& [address, probes] : std::map(probes_)) {
@@ -61,6 +68,62 @@ void Program::add_modules(Thread& thread, std::span<const symbols::LoadedModule>
     for (const Subject& subject : search_->subjects()) {
       if (subject.needs_search()) search(thread, owner, subject);
     }
+    add_escapes(thread, owner);
+  }
+  if (!unplaced_.empty()) has_thread_locals_ ? place_thread_locals(thread) : await_thread_locals(thread);
+  if (search_->first_missing() == nullptr) search_->sites().check_names();
+}
+
+void Program::add_escapes(Thread& thread, const Owner& owner) {
+  const std::optional<size_t> event = search_->sites().first_awaiting();
+  if (!event) return;
+  const Subject& subject = *std::ranges::find(search_->subjects(), *event, &Subject::event);
+  for (const auto& [address, site] : search_->sites().escapes(*owner.first)) {
+    add_probe(thread, {address + owner.second}, {Probe::landmark, &subject, owner, 1, site->needs, site});
+  }
+}
+
+bool Program::add_landmark(Thread& thread, Address address, const Subject& subject, InlineNeeds needs) {
+  const auto [module, bias] = space_.code_at(address).value_or(symbols::LoadedModule{});
+  if (module == nullptr) return false;
+  const Probe probe{Probe::landmark, &subject, {module, bias}, 1, needs};
+  const auto known = probes_.find(address);
+  if (known == probes_.end() || !known->second.contains(probe)) add_probe(thread, address, probe);
+  return probes_.contains(address);
+}
+
+void Program::await_thread_locals(Thread& thread) {
+  const Owner starter = loader_.value_or(program_);
+  const Subject& subject = *unplaced_.front().subject;
+  const auto places = starter.first != nullptr ? thread_local_landmarks(*starter.first) : std::vector<symbols::Vaddr>();
+  if (places.empty()) search_->note_gap(subject, "the making of its thread-local variables cannot be seen");
+  for (const symbols::Vaddr place : places) {
+    add_probe(thread, {place + starter.second}, {Probe::thread_locals_ready, &subject, starter, 1, needs::stop});
+  }
+}
+
+bool Program::reach_thread_locals(Thread& thread, Address address) {
+  const auto found = has_thread_locals_ || unplaced_.empty() ? probes_.end() : probes_.find(address);
+  if (found == probes_.end() || found->second.rbegin()->kind != Probe::thread_locals_ready ||
+      !values::thread_pointer(thread.task())) {
+    return false;
+  }
+  has_thread_locals_ = true;
+  place_thread_locals(thread);
+  return true;
+}
+
+void Program::place_thread_locals(Thread& thread) {
+  const Owner starter = loader_.value_or(program_);
+  for (Watch watch : std::exchange(unplaced_, {})) {
+    const auto& [module, bias] = watch.owner;
+    const std::optional<uint64_t> offset =
+        watch.owner == program_
+            ? values::program_tls_offset(module->tls_segment().value_or(symbols::TlsSegment{}))
+            : library_tls_offset(thread.task(), space_, {starter.first, starter.second}, {module, bias});
+    if (!offset) throw unplaced_error(*watch.subject, *module, thread.task());
+    watch.range = {watch.range.begin + *offset, watch.range.end + *offset};
+    watches_.push_back(watch);
   }
 }
 
@@ -130,11 +193,18 @@ void Program::search(Thread& thread, const Owner& owner, const Subject& subject)
   const Findings& found = search_->find(subject, *module, role_of(owner), has_match);
   if (!found.empty()) matches_.push_back({&subject, owner, found.is_private});
   for (const auto& [place, times] : found.places) {
-    add_probe(thread, {place + bias}, {Probe::place, &subject, owner, times, subject.needs});
+    if (!search_->sites().has_values(subject.event)) {
+      add_probe(thread, {place + bias}, {Probe::place, &subject, owner, times, subject.needs});
+      continue;
+    }
+    for (size_t copy = 0; copy < times; ++copy) {
+      const values::Site& site = search_->sites().inlined(subject.event, *module, subject.name, place, copy);
+      add_probe(thread, {place + bias}, {Probe::place, &subject, owner, 1, site.needs, &site});
+    }
   }
   for (const symbols::Symbol& symbol : found.symbols) {
     if (subject.is_watch()) {
-      add_variable(subject, owner, symbol);
+      add_variable(subject, owner, symbol, found.parts.at(&symbol - found.symbols.data()));
     } else if (symbol.kind == symbols::SymbolKind::ifunc) {
       add_probe(thread, {symbol.address + bias}, {Probe::resolver, &subject, owner, 1, needs::stop});
     } else {
@@ -168,8 +238,13 @@ void Program::add_function(Thread& thread, Address address, const Subject& subje
   const std::vector<LoopBack> jumps =
       is_whole ? jumps_to_start(module->bytes_at(function->address, function->size)) : std::vector<LoopBack>();
   // Only the order in which they are passed tells a round from a call, so these cannot just be counted.
-  const auto entry_needs = static_cast<InlineNeeds>(subject.needs | (jumps.empty() ? 0 : needs::log));
-  add_probe(thread, address, {Probe::entry, &subject, owner, 1, entry_needs});
+  Probe entry{Probe::entry, &subject, owner, 1,
+              static_cast<InlineNeeds>(subject.needs | (jumps.empty() ? 0 : needs::log))};
+  if (module != nullptr && search_->sites().has_values(subject.event)) {
+    entry.site = &search_->sites().function(subject.event, *module, address.value - bias);
+    entry.needs |= entry.site->needs;
+  }
+  add_probe(thread, address, entry);
   for (const LoopBack& jump : jumps) {
     add_probe(thread, address + jump.offset, {Probe::loop_back, &subject, owner, 1, needs::log});
     if (!jump.fall_through) continue;
@@ -209,19 +284,25 @@ void Program::add_bound_implementations(Thread& thread, const Subject& subject, 
   }
 }
 
-void Program::add_variable(const Subject& subject, const Owner& owner, const symbols::Symbol& variable) {
-  if (variable.kind == symbols::SymbolKind::tls) {
-    throw Error(fmt::format("{}: '{}' is thread-local, and so has no one address", subject.label, subject.name),
-                "watch one thread's copy, as 0xADDRESS/LENGTH");
-  }
+void Program::add_variable(const Subject& subject, const Owner& owner, const symbols::Symbol& variable,
+                           const std::optional<symbols::DataPart>& part) {
   const uint64_t size = std::max<uint64_t>(variable.size, 1);
   const uint64_t length = subject.length.value_or(size - std::min(subject.offset, size));
   if (variable.size != 0 && (subject.offset >= size || length > size - subject.offset)) {
     throw Error(fmt::format("{}: '{}' has only {} bytes", subject.label, subject.name, size), "name a range within it");
   }
   constexpr uint64_t smallest_stack = 1024;
-  const Address begin{variable.address + owner.second + subject.offset};
-  watches_.push_back({&subject, {begin, begin + length}, owner, variable.size == 0 || size >= smallest_stack});
+  const bool is_thread_local = variable.kind == symbols::SymbolKind::tls;
+  const Address begin{variable.address + (is_thread_local ? 0 : owner.second) + subject.offset};
+  values::Sites& sites = search_->sites();
+  (is_thread_local ? unplaced_ : watches_)
+      .push_back({&subject,
+                  {begin, begin + length},
+                  owner,
+                  variable.size == 0 || size >= smallest_stack,
+                  is_thread_local,
+                  sites.has_values(subject.event) ? &sites.variable(subject.event, part) : nullptr,
+                  ++watches_made_});
 }
 
 void Program::plant_probes(Thread& thread) const {
@@ -230,13 +311,17 @@ void Program::plant_probes(Thread& thread) const {
   }
 }
 
-void Program::pass(Address address, Address sp, Excursions& excursions, std::vector<const Subject*>& happened) const {
+void Program::pass(Address address, Address sp, Excursions& excursions, std::vector<const Subject*>& happened,
+                   std::vector<const values::Site*>& sites) const {
   const auto found = probes_.find(address);
   if (found == probes_.end()) return;
   const bool is_entry = found->second.begin()->kind == Probe::entry;
   const bool looped = is_entry && !excursions.loops.empty() && excursions.loops.erase(sp) != 0;
   for (const Probe& probe : found->second) {
-    if (probe.kind == Probe::place || (probe.kind == Probe::entry && !looped)) {
+    if (probe.kind == Probe::entry && looped) continue;
+    if (probe.site != nullptr) {
+      sites.push_back(probe.site);
+    } else if (probe.kind <= Probe::place) {
       happened.insert(happened.end(), probe.times, probe.subject);
     }
     if (probe.kind == Probe::loop_exit) excursions.loops.erase(sp);
@@ -276,17 +361,18 @@ void Program::follow_resolvers(Thread& thread, Address address, Excursions& excu
   }
 }
 
-const Program::Watch* Program::watch_at(size_t event, Address address) const {
-  const auto found = std::ranges::find_if(
-      watches_, [&](const Watch& watch) { return watch.subject->event == event && watch.range.contains(address); });
+const Program::Watch* Program::watch_at(size_t event, Address address, Address thread_pointer) const {
+  const auto found = std::ranges::find_if(watches_, [&](const Watch& watch) {
+    return watch.subject->event == event && watch.range_for(thread_pointer).contains(address);
+  });
   return found != watches_.end() ? &*found : nullptr;
 }
 
-std::vector<Watchpoint> Program::watchpoints() const {
+std::vector<Watchpoint> Program::watchpoints(Address thread_pointer) const {
   std::set<Watchpoint> all;
   for (const Watch& watch : watches_) {
     const bool reads_too = watch.subject->kind == Subject::Kind::access;
-    const auto pieces = cover(watch.subject->event, watch.range, reads_too, debug_registers + 1);
+    const auto pieces = cover(watch.subject->event, watch.range_for(thread_pointer), reads_too, debug_registers + 1);
     all.insert(pieces.begin(), pieces.end());
   }
   return {all.begin(), all.end()};

@@ -5,6 +5,7 @@
 #include "pmu/observer.h"
 #include "pmu/probes/search.h"
 #include "pmu/probes/triggers.h"
+#include "pmu/probes/watched_contents.h"
 #include "pmu/sampler/module_map.h"
 
 namespace tally::pmu::probes {
@@ -29,6 +30,14 @@ class Program {
     AddressRange range;
     Owner owner;  // with no module for a raw address
     bool may_be_stack = true;
+    bool is_thread_local = false;        // then the range is measured from each thread's pointer
+    const values::Site* site = nullptr;  // if its values are needed
+    size_t serial = 0;
+
+    AddressRange range_for(Address thread_pointer) const {
+      const uint64_t base = is_thread_local ? thread_pointer.value : 0;
+      return {range.begin + base, range.end + base};
+    }
 
     bool operator==(const Watch&) const = default;
   };
@@ -43,18 +52,25 @@ class Program {
   // For a driver that has just taken over.
   void plant_probes(Thread& thread) const;
   // Appends the subjects that happen when a thread passes a probe with that stack pointer.
-  void pass(Address address, Address sp, Excursions& excursions, std::vector<const Subject*>& happened) const;
+  // One whose values are needed goes to `sites` instead.
+  void pass(Address address, Address sp, Excursions& excursions, std::vector<const Subject*>& happened,
+            std::vector<const values::Site*>& sites) const;
   // Those that happen each time at a probe that was only counted, even if its code has gone since.
   std::vector<const Subject*> counted_at(Address address) const;
   // For a thread that is stopped at a probe: finds out what the resolvers of IFUNCs choose.
   void follow_resolvers(Thread& thread, Address address, Excursions& excursions);
+  // Likewise: begins the watches of thread-local variables, if this is the moment. Returns whether it was.
+  bool reach_thread_locals(Thread& thread, Address address);
+  // A probe at which nothing happens, but that a subject's values depend on. False unless it is in a module's code.
+  bool add_landmark(Thread& thread, Address address, const Subject& subject, InlineNeeds needs);
 
+  WatchedContents& contents() { return contents_; }
   const ModuleMap& space() const { return space_; }
   const std::vector<Watch>& watches() const { return watches_; }
   // The watch of that event which holds an address; null if it has gone.
-  const Watch* watch_at(size_t event, Address address) const;
+  const Watch* watch_at(size_t event, Address address, Address thread_pointer) const;
   // What the debug registers need for all the watches, or one more than there are registers.
-  std::vector<Watchpoint> watchpoints() const;
+  std::vector<Watchpoint> watchpoints(Address thread_pointer = {}) const;
   // Whether this is the dynamic loader zeroing or relocating a named variable of another module.
   bool is_set_up_by_loader(const Watch& watch, Address instruction) const;
 
@@ -64,13 +80,14 @@ class Program {
  private:
   struct Probe {
     // Those at one address are handled in this order.
-    enum Kind { entry, place, loop_exit, loop_back, resolver, resolver_return };
+    enum Kind { entry, place, loop_exit, loop_back, resolver, resolver_return, landmark, thread_locals_ready };
 
     Kind kind = entry;
     const Subject* subject = nullptr;
     Owner owner;
     size_t times = 1;
     InlineNeeds needs = 0;
+    const values::Site* site = nullptr;
 
     auto operator<=>(const Probe&) const = default;
   };
@@ -100,7 +117,11 @@ class Program {
   void add_function(Thread& thread, Address address, const Subject& subject);
   void add_implementation(Thread& thread, Address address, const Subject& subject);
   void add_bound_implementations(Thread& thread, const Subject& subject, Address resolver);
-  void add_variable(const Subject& subject, const Owner& owner, const symbols::Symbol& variable);
+  void add_variable(const Subject& subject, const Owner& owner, const symbols::Symbol& variable,
+                    const std::optional<symbols::DataPart>& part);
+  void add_escapes(Thread& thread, const Owner& owner);
+  void await_thread_locals(Thread& thread);
+  void place_thread_locals(Thread& thread);
 
   Search* search_;
   ModuleMap space_;
@@ -113,6 +134,10 @@ class Program {
   std::map<Address, std::set<Probe>> probes_;
   std::map<Address, Dormant> dormant_;
   std::vector<Watch> watches_;
+  std::vector<Watch> unplaced_;     // thread-local, and measured from the start of their module's block
+  bool has_thread_locals_ = false;  // the loader has made those of the first thread
+  size_t watches_made_ = 0;
+  WatchedContents contents_;
 };
 
 }  // namespace tally::pmu::probes

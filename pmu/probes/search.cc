@@ -6,6 +6,8 @@
 #include "core/log.h"
 #include "core/suggest.h"
 #include "core/text.h"
+#include "pmu/probes/variables.h"
+#include "pmu/values/runtime_functions.h"
 
 namespace tally::pmu::probes {
 namespace {
@@ -17,7 +19,7 @@ bool is_described_by_package(Module& module) {
   return (module.path().starts_with("/usr/lib") || module.path().starts_with("/lib")) && !module.debug_file().empty();
 }
 
-Findings look_up(const Subject& subject, Module& module, Role role, bool public_only) {
+Findings look_up(const Subject& subject, Module& module, Role role, bool public_only, bool wants_types) {
   const bool qualified = !subject.module.empty();
   // The C library passes its calls on to the vDSO's functions of the same names.
   if (qualified ? !subject.names_module(module.path()) : module.path() == "[vdso]") return {};
@@ -37,8 +39,13 @@ Findings look_up(const Subject& subject, Module& module, Role role, bool public_
       for (const symbols::InlinedEntry& copy : module.find_inlined(subject.name)) ++found.places[copy.address];
       found.optimised = !found.places.empty();
     }
+  } else if (subject.is_allocation()) {
+    found.symbols = values::find_allocators(module);
   } else {
-    found.symbols = module.find_data(subject.name);
+    FoundVariables variables = find_variables(module, subject.name, subject.label, wants_types);
+    // A library may only happen to have a variable of that name.
+    if (variables.failure && variables.is_certain && role == Role::program) throw std::move(*variables.failure);
+    found = {std::move(variables.symbols), std::move(variables.parts), std::move(variables.failure)};
   }
   found.is_private = guarded && std::ranges::none_of(found.symbols, &Symbol::exported);
   return found.is_private && hide_private ? Findings{} : found;
@@ -105,7 +112,8 @@ Error no_such_symbol(const Subject& subject, std::span<Module* const> modules) {
       modules.front()->has_symbol_table()
           ? "'tally inspect FILE' lists the names; add @MODULE for a library that is loaded later"
           : fmt::format("{} is stripped: {}", base_name(modules.front()->path()), modules.front()->debug_hint());
-  return Error(cause, suggest(subject.name, names, otherwise));
+  const std::string variable = subject.name.substr(0, is_function ? 0 : subject.name.find_first_of(".["));
+  return Error(cause, suggest(subject.name, names, variable.empty() ? otherwise : suggest(variable, names, otherwise)));
 }
 
 }  // namespace
@@ -114,7 +122,15 @@ const Findings& Search::find(const Subject& subject, Module& module, Role role, 
   if (was_searched_.insert(&module).second) searched_.push_back(&module);
   const auto [entry, is_new] = findings_.try_emplace({subject.event, &module, public_only});
   Findings& found = entry->second;
-  if (is_new) found = look_up(subject, module, role, public_only);
+  if (is_new) found = look_up(subject, module, role, public_only, sites_.has_values(subject.event));
+  if (is_new && subject.is_allocation() && role == Role::program && !module.has_symbol_table() &&
+      module.imports().empty()) {
+    note_gap(subject,
+             fmt::format("{} is static and stripped, so its allocator cannot be found", base_name(module.path())));
+  }
+  if (is_new && std::ranges::any_of(found.parts, [](const auto& part) { return part && part->bits != 0; })) {
+    add_note(subject.label + " is a bit-field, and counts every access to the bytes that hold it");
+  }
   if (is_new && !found.empty()) {
     if (found.optimised) add_note(caveat_of_optimised_code(subject));
     homes_[subject.event].emplace(base_name(module.path()));
@@ -139,6 +155,14 @@ std::vector<Module*> Search::searched_for(const Subject& subject) const {
 
 Error Search::not_found(const Subject& subject) const {
   const std::vector<Module*> modules = searched_for(subject);
+  if (subject.is_allocation()) {
+    return Error(fmt::format("{}: no malloc or operator new in {}", subject.label, file_names(modules)),
+                 "do not strip a static program; count a heap of its own with call:FUNC and --weight");
+  }
+  for (Module* module : modules) {
+    const auto found = findings_.find({subject.event, module, false});
+    if (found != findings_.end() && found->second.failure) return *found->second.failure;
+  }
   if (!modules.empty()) {
     return subject.kind == Subject::Kind::line ? no_such_line(subject, modules) : no_such_symbol(subject, modules);
   }
@@ -166,7 +190,7 @@ std::vector<std::string> Search::notes() const {
   std::vector<std::string> all(notes_.begin(), notes_.end());
   for (const Subject& subject : subjects_) {
     const auto homes = homes_.find(subject.event);
-    if (homes == homes_.end() || homes->second.size() < 2) continue;
+    if (homes == homes_.end() || homes->second.size() < 2 || subject.is_allocation()) continue;
     const std::vector<std::string> names(homes->second.begin(), homes->second.end());
     all.push_back(fmt::format("{} is the sum over {}; add @MODULE to choose one", subject.label, first_few(names)));
   }

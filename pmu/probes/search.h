@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "pmu/probes/subject.h"
 #include "pmu/sampler/module_cache.h"
+#include "pmu/values/sites.h"
 
 namespace tally::pmu::probes {
 
@@ -17,7 +18,9 @@ enum class Role { program, loader, library };
 
 // Where a subject is in one module.
 struct Findings {
-  std::vector<symbols::Symbol> symbols;     // functions or variables
+  std::vector<symbols::Symbol> symbols;                 // functions or variables
+  std::vector<std::optional<symbols::DataPart>> parts;  // of each variable
+  std::optional<Error> failure;             // why a variable that is here does not have the part that was named
   std::map<symbols::Vaddr, size_t> places;  // of lines and inlined copies, with how many begin at each
   bool optimised = false;                   // the places are only as good as the compiler's account of its work
   bool is_private = false;                  // to a system library, so that any other match has a better claim
@@ -28,9 +31,11 @@ struct Findings {
 // Shared by all the processes of a run.
 class Search {
  public:
-  explicit Search(std::vector<Subject> subjects) : subjects_(std::move(subjects)) {}
+  Search(const Job& job, std::vector<Subject> subjects) : subjects_(std::move(subjects)), sites_(job) {}
 
   const std::vector<Subject>& subjects() const { return subjects_; }
+  values::Sites& sites() { return sites_; }
+  const values::Sites& sites() const { return sites_; }
   ModuleCache& modules() { return modules_; }
 
   // With `public_only`, a system library's private names are not looked at.
@@ -54,6 +59,7 @@ class Search {
   std::vector<symbols::Module*> searched_for(const Subject& subject) const;
 
   std::vector<Subject> subjects_;
+  values::Sites sites_;
   ModuleCache modules_;
   std::vector<symbols::Module*> searched_;  // in order
   std::set<symbols::Module*> was_searched_;

@@ -32,7 +32,7 @@ void parse_line(std::string_view text, Subject& subject) {
 void parse_watch(std::string_view text, Subject& subject) {
   const auto malformed = [&] {
     return Error(fmt::format("{} names no variable or range of addresses", subject.label),
-                 "write VAR, VAR+OFFSET/LENGTH or 0xADDRESS/LENGTH");
+                 "write VAR, VAR.MEMBER, VAR[INDEX], VAR+OFFSET/LENGTH or 0xADDRESS/LENGTH");
   };
   const auto number = [&](std::string_view digits) {
     const auto value = parse_unsigned(digits);

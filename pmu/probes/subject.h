@@ -23,8 +23,9 @@ struct Subject {
   InlineNeeds needs = 0;  // of each occurrence, from a driver that finds it with no stop
 
   bool is_watch() const { return kind == Kind::write || kind == Kind::access; }
+  bool is_allocation() const { return kind == Kind::allocation || kind == Kind::allocated_bytes; }
   // Whether it is found by looking in the program's modules.
-  bool needs_search() const { return !name.empty(); }
+  bool needs_search() const { return !name.empty() || is_allocation(); }
   bool names_module(std::string_view path) const;
 };
 

@@ -1,5 +1,6 @@
 #include "pmu/probes/triggers.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/error.h"
@@ -73,6 +74,7 @@ void Triggers::watch(const Watchpoint& watchpoint, const std::string& subject) {
   event.signal_overflows(tid_, trigger_signal);
   event.enable();
   watch_ids_[event.id()] = watchpoint;
+  taken_[watchpoint] = 0;
   watches_[watchpoint] = std::move(event);
 }
 
@@ -93,10 +95,17 @@ std::vector<Triggers::Hit> Triggers::take_hits() {
     const auto* sample = std::get_if<perf::SampleRecord>(&record.body);
     if (sample == nullptr) return;
     const auto watch = watch_ids_.find(record.origin.id);
+    if (watch != watch_ids_.end()) ++taken_[watch->second];
     hits.push_back(
         {watch != watch_ids_.end() ? std::optional(watch->second) : std::nullopt, sample->ip, sample->data_address});
   });
   return hits;
+}
+
+bool Triggers::has_untaken_hits(size_t event) const {
+  return std::ranges::any_of(watches_, [&](const auto& watch) {
+    return watch.first.event == event && value_of(watch.second) > taken_.at(watch.first);
+  });
 }
 
 }  // namespace tally::pmu::probes

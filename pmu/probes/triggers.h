@@ -50,6 +50,8 @@ class Triggers {
 
   // Those since the last call, oldest first.
   std::vector<Hit> take_hits();
+  // Even if the thread is running, this knows of every access that it has completed.
+  bool has_untaken_hits(size_t event) const;
 
  private:
   perf::Descriptor open(perf_event_attr attr, const std::string& subject) const;
@@ -61,6 +63,7 @@ class Triggers {
   std::vector<perf::Descriptor> fault_ends_;
   std::map<Watchpoint, perf::Descriptor> watches_;
   std::map<uint64_t, Watchpoint> watch_ids_;
+  std::map<Watchpoint, uint64_t> taken_;
 };
 
 }  // namespace tally::pmu::probes

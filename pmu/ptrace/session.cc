@@ -434,8 +434,11 @@ void Session::on_syscall_exit(TracedThread& thread) {
   const long number = std::exchange(thread.syscall, std::nullopt).value();
   thread.intercept_exit();
   const uint64_t result = thread.traced.registers().result();
+  const bool will_restart =
+      number != SYS_rt_sigreturn && (thread.wait.hide_wakeup(thread.traced) || process::awaits_restart(result));
+  if (!thread.ended && !interest_.syscalls.empty()) observer_.syscall_exited(thread);
   if (number == SYS_rt_sigreturn) return thread.resumption.handler_returned(thread.registers());
-  if (thread.wait.hide_wakeup(thread.traced) || process::awaits_restart(result)) {
+  if (will_restart) {
     expect_restart(thread);
   } else {
     thread.wait.call_ended();

@@ -244,6 +244,7 @@ void Stepper::on_syscall_exit(SteppedThread& thread) {
   } else if (interest_.code) {
     follow_code(thread, result);
   }
+  if (!interest_.syscalls.empty()) observer_->syscall_exited(thread);
   advance(thread);
 }
 

@@ -15,6 +15,7 @@ Position position_of(GuestThread& thread, Address pc) {
 
 void Dispatcher::enter(GuestThread& thread) {
   if (!thread.has_space()) return;
+  probes_.report_syscall_exit(thread);
   if (thread.is_suspended()) {
     states_[thread].is_parked = true;
     thread.set_stands_still(true);

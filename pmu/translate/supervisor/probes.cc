@@ -48,6 +48,17 @@ void Probes::report_syscall(GuestThread& thread, long number) {
   const bool repeats = attempts.has(thread.registers(), Resumption::called);
   attempts.completed();
   if (is_observed(number) && !repeats) run_.observer.syscall_entered(thread, number);
+  is_in_call_[thread] = true;
+}
+
+void Probes::report_syscall_exit(GuestThread& thread) {
+  if (!run_.interest.syscalls.empty() && std::exchange(is_in_call_[thread], false))
+    run_.observer.syscall_exited(thread);
+}
+
+void Probes::forget(const GuestThread& thread) {
+  attempts_.erase(thread);
+  is_in_call_.erase(thread);
 }
 
 void Probes::note_reported(const GuestThread& thread, const process::Registers& before) {

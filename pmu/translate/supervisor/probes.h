@@ -20,6 +20,8 @@ class Probes {
   bool note_idle_stop() { return ++idle_stops_ % most_idle_stops == 0; }
   // The thread is at the entry to a call.
   void report_syscall(GuestThread& thread, long number);
+  // The thread is about to run. Only now is a call's result final, since a controller may have replaced it.
+  void report_syscall_exit(GuestThread& thread);
 
   // With the registers that the thread has before the instruction: it has been reported, and has yet to run.
   void note_reported(const GuestThread& thread, const process::Registers& before);
@@ -32,7 +34,7 @@ class Probes {
   void note_passed(const GuestThread& thread, const process::Registers& before);
 
   Resumption& attempts(const GuestThread& thread) { return attempts_[thread]; }
-  void forget(const GuestThread& thread) { attempts_.erase(thread); }
+  void forget(const GuestThread& thread);
 
  private:
   static constexpr uint64_t most_idle_stops = 1000;
@@ -42,6 +44,7 @@ class Probes {
   RunContext& run_;
   CodeCache& cache_;
   PerThread<Resumption> attempts_;
+  PerThread<bool> is_in_call_;
   uint64_t idle_stops_ = 0;
 };
 
