@@ -10,6 +10,7 @@ import pytest
 from support.harness import TESTS, folded, tally, total_under
 from support.reports import refusal, report, table, text
 from support.traces import Trace, Word, encode, frame_bytes, preamble
+from support.values import events_of, numbers
 
 FIXTURES = TESTS / "core" / "trace"
 
@@ -47,6 +48,13 @@ def test_version_1_exact_profile_still_reads():
     assert folded(trace, "-e", "instructions") == {"_start": 3004, "_start;empty": 1000}
     assert table(trace, "--by", "line", column="taken") == {"leaf.S:5": 1000, "leaf.S:10": 1000, "leaf.S:12": 999}
     assert table(trace, column="calls")["empty"] == 1000
+
+
+def test_version_1_values_still_read():
+    """tally record --values -e call:put,write:state.last, on tests/programs/values/rounds.c with 3 rounds."""
+    trace = FIXTURES / "v1-values.tally"
+    assert numbers(events_of(trace, "-e", "call:put", "--where", "key > 0"), "arg2", "ret") == [(3, 4), (6, 8)]
+    assert numbers(events_of(trace, "-e", "write:state.last"), "old", "new") == [(0, 0), (0, 3), (3, 6)]
 
 
 @pytest.mark.parametrize("format", [
