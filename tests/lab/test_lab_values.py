@@ -44,7 +44,8 @@ def test_parameters(rows):
 
 
 def test_calls_that_never_return(rows):
-    assert numbers(rows("escapes"), "arg1", "ret") == [(n, None if n % 2 else n) for n in (0, 1, 2, 3, 4, 5, 6, 8, 10, 7)]
+    assert numbers(rows("escapes"), "arg1", "ret") == [
+        (n, None if n % 2 else n) for n in (0, 1, 2, 3, 4, 5, 6, 8, 10, 7)]
 
 
 def test_system_calls(rows):

@@ -38,7 +38,8 @@ def test_calls_writes_and_allocations_have_their_values(engine):
 
 
 def test_values_while_single_stepping():
-    rows = record(f"{ALL_OF_ROUNDS},syscall:mprotect,instructions", build("values/rounds.c", "-static"), 3, engine="step")
+    events = f"{ALL_OF_ROUNDS},syscall:mprotect,instructions"
+    rows = record(events, build("values/rounds.c", "-static"), 3, engine="step")
     check_rounds(rows, 3)
     assert numbers(of_event(rows, "syscall:mprotect"), "arg3", "ret") == [(mmap.PROT_READ, 0)]
 
@@ -77,7 +78,8 @@ def test_a_query_gives_the_same_when_counting_recording_and_reporting(engine, op
     assert stat(*options, *command).counts == {"call:put": total}
     tally("record", "-o", "some.tally", *options, *command)
     tally("record", "-o", "all.tally", "--values", *command)
-    assert total_under(folded("some.tally"), "main;put") == total_under(folded("all.tally", *options), "main;put") == total
+    assert total_under(folded("some.tally"), "main;put") == total
+    assert total_under(folded("all.tally", *options), "main;put") == total
 
 
 def test_a_query_leaves_alone_the_events_whose_values_it_does_not_name():
@@ -90,7 +92,7 @@ def test_text_and_csv_show_names_and_types():
     record("call:put", build("values/rounds.c"), 3)
     text = tally("report", "t.tally", "--view", "events").stdout
     assert "key=2 value=6 ret=8" in text and "call:put has long int key, long int value" in text
-    last = list(csv.DictReader(tally("report", "t.tally", "--view", "events", "--format", "csv").stdout.splitlines()))[-1]
+    *_, last = csv.DictReader(tally("report", "t.tally", "--view", "events", "--format", "csv").stdout.splitlines())
     assert (last["arg2"], last["ret"], last["old"], last["values"]) == ("0x6", "0x8", "", "key=2 value=6 ret=8")
 
 

@@ -11,7 +11,8 @@ def test_events_show_their_values(browser):
     tally("record", "--values", "-e", "call:put,write:state.last", "-o", "t.tally", "--", build("values/rounds.c"), 3)
     browser.open(export("t.tally"), view="events")
     assert [row["Values"] for row in browser.rows("Events")] == [
-        text for i in range(3) for text in (f"key={i} value={3 * i} ret={4 * i}", f"old={max(3 * i - 3, 0)} new={3 * i}")]
+        text for i in range(3)
+        for text in (f"key={i} value={3 * i} ret={4 * i}", f"old={max(3 * i - 3, 0)} new={3 * i}")]
     browser.press("End")
     assert browser.text("[aria-label=Values]") == "old=3 new=6"
 

@@ -173,7 +173,12 @@ export function listingPanel(listing, state, { notes, module, links, heat, figur
       ),
     ),
     foldedNotes(notes),
-    el('div', `split panes${isWide ? ' stacked' : ''}`, layout !== 'assembly' && source.element, layout !== 'source' && assembly.element),
+    el(
+      'div',
+      `split panes${isWide ? ' stacked' : ''}`,
+      layout !== 'assembly' && source.element,
+      layout !== 'source' && assembly.element,
+    ),
     details,
   );
 }
