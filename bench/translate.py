@@ -97,6 +97,13 @@ def scaling(runs: int, _valgrind: bool) -> None:
                 [[rounds, megabytes(total_peak_memory([program, "2", rounds]))] for rounds in ("10", "100")])
 
 
+def parallel_build(runs: int, _valgrind: bool) -> None:
+    """One supervisor serves all the processes of a run, and must not make them take turns."""
+    objects = [f"{number}.o" for number in range(12)]
+    Path("Makefile").write_text(f"all: {' '.join(objects)}\n%.o:\n\tgcc -O2 -c '{WORKLOADS / 'many.c'}' -o $@\n")
+    print_slowdowns({f"make -j{jobs}": ways_to_count(["make", "--always-make", f"-j{jobs}"], runs) for jobs in (1, 2)})
+
+
 def profiles(runs: int, valgrind: bool) -> None:
     modes = ["--exact=flat", "--exact"]
     results = {}
@@ -110,7 +117,7 @@ def profiles(runs: int, valgrind: bool) -> None:
 
 def main() -> None:
     parts = {part.__name__: part
-             for part in (computing, system_calls, processes, short_jobs, runtimes, scaling, profiles)}
+             for part in (computing, system_calls, processes, short_jobs, runtimes, parallel_build, scaling, profiles)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part")
     parser.add_argument("--runs", type=int, default=11, help="the number of rounds; Valgrind runs once")
