@@ -1,8 +1,13 @@
-// The program in the manual's examples. Build it with: gcc -O1 -g app.c -o app
+// Spends its time in one loop, of a million rounds or as many as its argument says.
 #include <stdio.h>
-__attribute__((noinline)) long sum(long n) {
+#include <stdlib.h>
+
+long sum(long n) {
   long total = 0;
-  for (long i = 0; i < n; i++) total += i % 7;
+  for (long i = 0; i < n; i++) {
+    total += i % 7;
+  }
   return total;
 }
-int main(void) { printf("%ld\n", sum(1000000)); }
+
+int main(int argc, char** argv) { printf("%ld\n", sum(argc > 1 ? atol(argv[1]) : 1000000)); }

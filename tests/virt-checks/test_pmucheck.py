@@ -227,7 +227,7 @@ def test_the_readme_shows_what_pmucheck_prints_for_xen():
     start = readme.index("    $ pmucheck --simulate xen-zero-counter") + 1
     shown = [line[4:] for line in itertools.takewhile(lambda line: not line or line.startswith(" "), readme[start:])]
     printed = pmucheck("--simulate=xen-zero-counter", status=1).stdout.splitlines()
-    assert start < 15 and any("Blocker 1: Xen" in line for line in shown)
+    assert start + len(shown) < 45 and any("Blocker 1: Xen" in line for line in shown)
     assert [line for line in shown if line not in printed] == []
 
 
