@@ -110,7 +110,9 @@ def test_signals_neither_lose_nor_repeat_accesses():
 
 
 def test_deterministic_runs_repeat_whatever_is_cached_or_sampled():
-    command = ["--deterministic", "-e", ALL, "--model", SMALL, "--", "sh", "-c", "echo * | tr a-z A-Z"]
+    # The working directory will not do for the listing, since the cache and the trace appear in it.
+    Path("d/name").mkdir(parents=True)
+    command = ["--deterministic", "-e", ALL, "--model", SMALL, "--", "sh", "-c", "echo d/* | tr a-z A-Z"]
     first, *others = (stat(*flags, *command).counts for flags in (["--no-cache"], [], []))
     assert others == [first, first]
     tally("record", "-c", "20011", "-o", "t.tally", *command)
