@@ -143,7 +143,7 @@ class GdbServer {
 
   // The mapping at an address, or else the gap from there to the next. lldb finds the dynamic loader in this way.
   std::string describe_region(Address address) {
-    const std::vector<process::MapEntry> maps = program_mappings(*debugger_.current_thread().thread);
+    const std::vector<process::MapEntry> maps = visible_mappings(*debugger_.current_thread().thread);
     const auto next = std::ranges::find_if(maps, [&](const auto& entry) { return address < entry.range.end; });
     if (next == maps.end() || address < next->range.begin) {
       const uint64_t end = next == maps.end() ? UINT64_MAX : next->range.begin.value;

@@ -23,7 +23,7 @@ std::string recorded_maps(Debugger& debugger) {
   const RecordedEvent& exec = debugger.exec_event();
   const AddressRange heap{{static_cast<uint64_t>(exec.result)}, debugger.space().heap_end};
   std::string text;
-  for (const process::MapEntry& entry : program_mappings(*debugger.current_thread().thread)) {
+  for (const process::MapEntry& entry : visible_mappings(*debugger.current_thread().thread)) {
     if (is_scratch_memory(entry.range)) continue;
     std::string name = pmu::original_path_of(entry.path);
     if (name.empty() && heap.size() != 0 && entry.range.overlaps(heap)) name = "[heap]";

@@ -4,15 +4,23 @@
 
 #include <algorithm>
 
+#include "core/process/substitute_vdso.h"
+
 namespace tally::replay {
 
-std::vector<process::MapEntry> program_mappings(GuestThread& thread) {
+std::vector<process::MapEntry> visible_mappings(GuestThread& thread) {
   const std::vector<AddressRange> ours = Supervisor::own_memory(thread);
   std::vector<process::MapEntry> maps = process::read_maps(thread.task().tid());
   std::erase_if(maps, [&](const process::MapEntry& entry) {
-    return entry.path.starts_with("[v") ||
+    return (entry.path.starts_with("[v") && entry.range != process::substitute_vdso_range) ||
            std::ranges::any_of(ours, [&](const AddressRange& range) { return range.overlaps(entry.range); });
   });
+  return maps;
+}
+
+std::vector<process::MapEntry> program_mappings(GuestThread& thread) {
+  std::vector<process::MapEntry> maps = visible_mappings(thread);
+  std::erase_if(maps, [](const process::MapEntry& entry) { return entry.path == "[vdso]"; });
   return maps;
 }
 

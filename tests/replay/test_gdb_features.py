@@ -115,8 +115,14 @@ def test_info_proc_shows_the_recorded_process():
     rows = {row[-1]: row for row in map(str.split, maps.splitlines()) if row and row[0].startswith("0x")}
     program = str(debuggee("account.c"))
     assert int(rows["[stack]"][0], 16) <= value(stack) < int(rows["[stack]"][1], 16)
-    assert "[heap]" in rows and program in rows and "tally-replay" not in maps and "memfd" not in maps
+    assert {"[heap]", "[vdso]", program} <= set(rows) and "tally-replay" not in maps and "memfd" not in maps
     assert f"process {pid}" in process and f"cmdline = '{program} 3'" in process and f"exe = '{program}'" in process
+
+
+def test_gdb_knows_the_vdso():
+    record("date")
+    stack = gdb("catch syscall clock_gettime", "continue", "backtrace 2")[2]
+    assert re.match(r"#0 .* (__vdso_)?clock_gettime \(\)\n#1 .* clock_gettime \(\) from .*libc", stack)
 
 
 def test_checkpoints_ticks_and_events():
