@@ -75,7 +75,6 @@ bool CallRunner::keeps_stopped(ScheduledThread& thread) {
   JobControl& jobs = signals_.jobs();
   if (!jobs.is_stopped(thread.pid) || thread.state == State::vforking) return false;
   if (std::exchange(thread.owes_stop, false)) {
-    jobs.before_joining(thread);
     if (thread.state == State::waiting) {
       reenter(thread);
     } else {

@@ -38,20 +38,15 @@ void JobControl::deliver_stop(ScheduledThread& thread, int signal) {
   // The trap that follows names SIGTRAP if nothing has stopped: in an orphaned group, or if SIGCONT has come since.
   siginfo_t trap{};
   if (!event || ::ptrace(PTRACE_GETSIGINFO, raw(thread.task().tid()), nullptr, &trap) != 0) return;
-  if (trap.si_signo != SIGTRAP) stop(thread.pid, signal, &thread);
+  if (trap.si_signo != SIGTRAP) stop(thread, signal);
 }
 
-void JobControl::before_joining(ScheduledThread& thread) {
-  // Then the stop begins only now, and the threads that came by earlier must do so again.
-  if (has_pending(thread, SIGSTOP)) stop(thread.pid, SIGSTOP, &thread);
-}
-
-void JobControl::stop(Pid pid, int signal, const ScheduledThread* first) {
-  stopped_[pid] = signal;
-  for (const auto& [number, thread] : threads_.of_process(pid)) {
+void JobControl::stop(const ScheduledThread& first, int signal) {
+  stopped_[first.pid] = signal;
+  for (const auto& [number, thread] : threads_.of_process(first.pid)) {
     // The kernel drops one that is pending. Sending it on later would end the stop.
     std::erase_if(thread->held, [](const siginfo_t& info) { return info.si_signo == SIGCONT; });
-    thread->owes_stop = thread != first;
+    thread->owes_stop = thread != &first;
     wake(*thread);
   }
 }

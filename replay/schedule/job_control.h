@@ -18,11 +18,6 @@ class JobControl {
 
   // At a `signal` event whose action is to stop the process: delivers it. The thread can die meanwhile.
   void deliver_stop(ScheduledThread& thread, int signal);
-  // The process has SIGSTOP pending. Nothing can keep that from a thread, not even during a call of Tally's own, so the
-  // stop begins at once.
-  void expect_stop(Pid pid) { stop(pid, SIGSTOP, nullptr); }
-  // A thread of a stopped process is about to pass through the kernel.
-  void before_joining(ScheduledThread& thread);
 
   // A thread has taken SIGCONT.
   void resume(Pid pid);
@@ -33,7 +28,7 @@ class JobControl {
   void follow_launched(bool is_idle);
 
  private:
-  void stop(Pid pid, int signal, const ScheduledThread* first);
+  void stop(const ScheduledThread& first, int signal);
   void wake(const ScheduledThread& thread);
 
   ThreadEvents& events_;

@@ -112,14 +112,14 @@ void SignalRouter::after_signalling_call(ScheduledThread& caller) {
   const auto signal = static_cast<int>(call.find(Role::signal).value());
   if (signal == SIGCONT && jobs_.notice_continued()) alert_all();
   if (forges_fault(call, caller.task().memory())) caller.forged |= signal_bit(signal);
-  if (signal != SIGKILL && signal != SIGSTOP) return;
-  // These two do not wait for their victim's turn.
+  if (signal != SIGKILL) return;
+  // It does not wait for its victim's turn.
   std::set<Pid> victims;
   for (const auto& [number, thread] : targets) {
     if (victims.contains(thread->pid)) continue;
     if ((SignalState::of(thread->task().tid()).pending & signal_bit(signal)) != 0) victims.insert(thread->pid);
   }
-  for (const Pid pid : victims) signal == SIGKILL ? events_.expect_exit(pid) : jobs_.expect_stop(pid);
+  for (const Pid pid : victims) events_.expect_exit(pid);
   events_.reap();
 }
 

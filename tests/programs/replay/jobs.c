@@ -82,6 +82,16 @@ static void notices(void) {
   await_news(CLD_KILLED);
 }
 
+static void stop_own_process(void) { kill(getpid(), SIGSTOP); }
+
+// The parent is already waiting when the child stops.
+static void stops_itself(void) {
+  const pid_t child = start_child(stop_own_process);
+  CHECK(status_of(child, WUNTRACED) == W_STOPCODE(SIGSTOP));
+  CHECK(kill(child, SIGSTOP) == 0 && kill(child, SIGCONT) == 0);
+  join_child(child);
+}
+
 static void be_orphan(void) {
   CHECK(setsid() > 0);
   raise(SIGTSTP);
@@ -107,7 +117,11 @@ static void orphan_is_continued(void) {
 }
 
 int main(int argc, char** argv) {
-  static const struct scenario scenarios[] = {
-      SCENARIO(threads), SCENARIO(notices), SCENARIO(orphan_is_not_stopped), SCENARIO(orphan_is_continued), {0}};
+  static const struct scenario scenarios[] = {SCENARIO(threads),
+                                              SCENARIO(notices),
+                                              SCENARIO(stops_itself),
+                                              SCENARIO(orphan_is_not_stopped),
+                                              SCENARIO(orphan_is_continued),
+                                              {0}};
   return run_scenario(scenarios, argv[1]);
 }
