@@ -8,14 +8,16 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/error.h"
 
 namespace tally::pmu {
 namespace {
 
-// The numbers of PTRACE_GETREGS and PTRACE_GETFPREGS, on the architectures that have them.
+// The numbers of PTRACE_GETREGS, PTRACE_GETFPREGS and their opposites, on the architectures that have them.
 constexpr long get_general_registers = 12, get_floating_registers = 14;
+constexpr long set_general_registers = 13, set_floating_registers = 15;
 
 constexpr int stopped_status(int signal, int event = 0) { return W_STOPCODE(signal) | event << 16; }
 
@@ -23,6 +25,33 @@ Error unsupported(InterceptedThread& tracer, std::string_view what) {
   return Error(fmt::format("{} calls ptrace {}, as debuggers do, and a thread can have only one tracer",
                            tracer.task().name(), what),
                "count it with --engine perf, on a host that passes pmucheck");
+}
+
+std::string request_name(long request) {
+  static const std::map<long, std::string_view> names = {{PTRACE_PEEKUSER, "PEEKUSER"},
+                                                         {PTRACE_POKETEXT, "POKETEXT"},
+                                                         {PTRACE_POKEDATA, "POKEDATA"},
+                                                         {PTRACE_POKEUSER, "POKEUSER"},
+                                                         {PTRACE_CONT, "CONT"},
+                                                         {PTRACE_KILL, "KILL"},
+                                                         {PTRACE_SINGLESTEP, "SINGLESTEP"},
+                                                         {set_general_registers, "SETREGS"},
+                                                         {set_floating_registers, "SETFPREGS"},
+                                                         {PTRACE_SYSCALL, "SYSCALL"},
+                                                         {PTRACE_SYSEMU, "SYSEMU"},
+                                                         {PTRACE_SYSEMU_SINGLESTEP, "SYSEMU_SINGLESTEP"},
+                                                         {PTRACE_SETOPTIONS, "SETOPTIONS"},
+                                                         {PTRACE_GETEVENTMSG, "GETEVENTMSG"},
+                                                         {PTRACE_GETSIGINFO, "GETSIGINFO"},
+                                                         {PTRACE_SETSIGINFO, "SETSIGINFO"},
+                                                         {PTRACE_SETREGSET, "SETREGSET"},
+                                                         {PTRACE_LISTEN, "LISTEN"},
+                                                         {PTRACE_PEEKSIGINFO, "PEEKSIGINFO"},
+                                                         {PTRACE_GETSIGMASK, "GETSIGMASK"},
+                                                         {PTRACE_SETSIGMASK, "SETSIGMASK"},
+                                                         {PTRACE_GET_SYSCALL_INFO, "GET_SYSCALL_INFO"}};
+  const auto found = names.find(request);
+  return found != names.end() ? fmt::format("PTRACE_{}", found->second) : fmt::format("request {:#x}", request);
 }
 
 bool in_one_process(InterceptedThread& one, InterceptedThread& other) { return one.task().pid() == other.task().pid(); }
@@ -114,7 +143,7 @@ Verdict PtraceEmulator::on_ptrace(const PtraceCall& call) {
   if (found == tracees_.end()) return {};
   Tracee& tracee = found->second;
   const auto* const request = std::ranges::find(requests, call.request, &Request::number);
-  if (request == requests.end()) throw unsupported(call.tracer, fmt::format("with request {:#x}", call.request));
+  if (request == requests.end()) throw unsupported(call.tracer, "with " + request_name(call.request));
   if (tracee.thread == nullptr || (request->needs_stop && !(tracee.is_stopping && tracee.thread->is_held()))) {
     return Verdict::answer_with(-ESRCH);
   }

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/process/names.h"
 #include "replay/guest/descriptors.h"
 #include "replay/guest/namespaces.h"
 #include "replay/record/file_changes.h"
@@ -88,9 +89,9 @@ void CallRecorder::note(GuestThread& thread, const Call& call, RecordedEvent& ev
   if (replaying == Replaying::guessed) guessed_.insert(describe_request(task.tid(), call));
   if (call.number == SYS_process_vm_writev) note_remote_writes(task, call, event);
   if (replaying == Replaying::if_it_fails) {
-    throw Error(
-        fmt::format("cannot record: {} controls another thread by {}, as debuggers do", task.name(), name_of(call)),
-        "record the program that it traces by itself, and debug the replay with --debug");
+    throw Error(fmt::format("cannot record: {} controls another thread by {}, as debuggers do", task.name(),
+                            process::syscall_name(call.number)),
+                "record the program that it traces by itself, and debug the replay with --debug");
   }
 }
 

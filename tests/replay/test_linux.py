@@ -22,7 +22,8 @@ FEATURES = ["segments", "semaphores", "namespaces", "process_namespace", "keys",
             "sparse_file", "shared_and_private", "changed_under_private", "requests", "failing_calls", "killed_owner",
             "forged_fault", "crashing_init", "lost_frame", "cleared_id", "removed_semaphore"]
 SANDBOXES = [("own_sandbox", name) for name in ("errors", "traps", "arguments", "kills", "strict")]
-JOBS = [("jobs", name) for name in ("threads", "notices", "orphan_is_not_stopped", "orphan_is_continued")]
+JOBS = [("jobs", name)
+        for name in ("threads", "notices", "stops_itself", "orphan_is_not_stopped", "orphan_is_continued")]
 
 
 def scenario(source, name):
@@ -70,6 +71,11 @@ def test_a_refusal_names_its_cause_and_leaves_nothing_behind():
     assert int(refused.stdout) >= 0 and refused.stdout.strip() not in segments
 
 
+def test_a_debugger_is_refused_by_the_name_of_its_request():
+    refused = record(program("unsupported.c"), "debugger", status=125)
+    assert "PTRACE_CONT" in refused.stderr and "record the program that it traces" in refused.stderr
+
+
 class Terminal:
     """A command in a session of its own, on a terminal at which the test types."""
 
@@ -114,8 +120,9 @@ def test_ctrl_z_and_fg_in_an_interactive_shell(mode):
 
 
 def test_ctrl_z_lets_the_program_tidy_up_before_tally_stops():
-    Path("editor").write_text("trap 'echo tidied; trap - TSTP; kill -TSTP $$; echo resumed' TSTP\n"
-                              "echo started; until read line; do :; done; echo got $line")
+    # It spins, since dash overlooks a signal that comes just before it blocks in read.
+    Path("editor").write_text("trap 'echo tidied; trap - TSTP; kill -TSTP $$; echo resumed; back=1' TSTP\n"
+                              "back=0; echo started; until [ $back = 1 ]; do :; done; read line; echo got $line")
     with Terminal("env", "PS1=ready>", "TERM=dumb", "HISTFILE=", "bash", "--norc", "-i") as shell:
         shell.answer("ready>", f"{TALLY} record --replayable -o run.tally sh editor\n")
         shell.answer("started", "\x1a")
