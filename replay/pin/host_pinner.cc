@@ -73,7 +73,7 @@ std::optional<int64_t> HostPinner::on_entry(GuestThread& thread, Call& call) {
   has_queried_ |= !call.does(Action::reads) && !call.does(Action::writes) && !call.does(Action::exits);
   asked_for_user_ |= call.number == SYS_getuid || call.number == SYS_geteuid;
   read_users_ = read_users_ || (asked_for_user_ && opens_user_table(task, call));
-  if (const auto result = VirtualMachine::answer(task.memory(), call)) return result;
+  if (const auto result = VirtualMachine::answer(task, call)) return result;
   if (const auto result = answer_for_output(task, call)) return result;
   layout_.on_entry(thread, call);
   return paths_.on_entry(thread, call);

@@ -2,11 +2,13 @@
 
 #include <linux/sched.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "core/files.h"
 #include "core/text.h"
+#include "replay/guest/namespaces.h"
 #include "replay/pin/pinned_memory.h"
 #include "replay/pin/virtual_clock.h"
 
@@ -46,14 +48,21 @@ bool has_fallback(const process::Memory& memory, const Call& call) {
          (*flags & ~(old_flags | CLONE_CLEAR_SIGHAND)) == 0;
 }
 
+// Ids in a namespace of the program's own mean nothing here, so those get the benefit of the doubt.
+bool is_unknown_thread(int id, Tid asker) {
+  return id < 0 || (id > 0 && ::getpgid(id) < 0 && errno == ESRCH && !has_own_ids(asker));
+}
+
 }  // namespace
 
-std::optional<int64_t> VirtualMachine::answer(const process::Memory& memory, const Call& call) {
+std::optional<int64_t> VirtualMachine::answer(process::Task& task, const Call& call) {
+  const process::Memory& memory = task.memory();
   if (call.number == SYS_clone3 && has_fallback(memory, call)) return -ENOSYS;
   constexpr uint64_t first_cpu = 1;
   const auto size = static_cast<uint32_t>(call[1]);
   if (call.number == SYS_sched_getaffinity) {
     if (size == 0 || size % sizeof first_cpu != 0) return -EINVAL;
+    if (is_unknown_thread(call.integer(0), task.tid())) return -ESRCH;
     return memory.write_value(call.pointer(2), first_cpu) ? int64_t{sizeof first_cpu} : -EFAULT;
   }
   if (call.number != SYS_sched_setaffinity) return std::nullopt;
@@ -61,6 +70,7 @@ std::optional<int64_t> VirtualMachine::answer(const process::Memory& memory, con
   constexpr uint32_t largest_mask = 1024;
   const std::string mask = read_range(memory, {call.pointer(2), call.pointer(2) + std::min(size, largest_mask)});
   if (mask.empty() && size != 0) return -EFAULT;
+  if (is_unknown_thread(call.integer(0), task.tid())) return -ESRCH;
   return mask.find_first_not_of('\0') == std::string::npos ? -EINVAL : 0;
 }
 

@@ -15,7 +15,7 @@ class VirtualMachine {
   explicit VirtualMachine(CpuProfile& cpu) : cpu_(cpu) {}
 
   // Answers the calls that ask for or set the CPUs that a thread may use, and those that only some hosts allow.
-  static std::optional<int64_t> answer(const process::Memory& memory, const Call& call);
+  static std::optional<int64_t> answer(process::Task& task, const Call& call);
   // For a call that has succeeded.
   static void pin_outputs(const process::Memory& memory, const Call& call);
   // Whether this is one of the kernel's files that such a machine would not have.

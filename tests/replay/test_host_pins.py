@@ -49,6 +49,16 @@ def test_there_is_one_cpu_and_one_size_of_memory():
     assert free == confined and free[0].split() == ["1", "1", "1", str((8 << 30) // 4096), "localhost"]
 
 
+def test_only_a_thread_that_exists_has_an_affinity():
+    script = ("import os\n"
+              "child = os.spawnlp(os.P_NOWAIT, 'true', 'true'); os.wait()\n"
+              "for pid in os.getpid(), -1, child:\n"
+              "  for call in os.sched_getaffinity, lambda pid: os.sched_setaffinity(pid, os.sched_getaffinity(0)):\n"
+              "    try: call(pid); print('found')\n"
+              "    except ProcessLookupError: print('absent')")
+    assert pinned(sys.executable, "-Sc", script)[0] == run(sys.executable, "-Sc", script).stdout
+
+
 def test_the_count_does_not_depend_on_where_output_goes():
     master, terminal = pty.openpty()
     counts = set()
