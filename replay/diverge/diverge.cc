@@ -68,10 +68,11 @@ Comparison find_divergence(const std::string& first, const std::string& second) 
             text + fmt::format("But the exit status is {} in A, and {} in B.\n", statuses[0], statuses[1])};
   }
   const auto& [one, other] = *splits;
-  return {Comparison::different, fmt::format("{}They part ways at tick {}, at\n{}{}{}{}{}", heading, one.tick,
-                                             one.source, describe_side('A', one), describe_side('B', other),
-                                             describe_inputs(differing_inputs(both, *splits, listed_inputs)),
-                                             describe_schedules(both, *splits))};
+  return {
+      Comparison::different,
+      fmt::format("{}They part ways at tick {}, at\n{}{}{}{}{}{}", heading, one.tick, one.source,
+                  describe_side('A', one), describe_side('B', other), describe_starts(both, *splits),
+                  describe_inputs(differing_inputs(both, *splits, listed_inputs)), describe_schedules(both, *splits))};
 }
 
 }  // namespace tally::replay

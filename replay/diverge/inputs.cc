@@ -1,9 +1,11 @@
 #include "replay/diverge/inputs.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/escape.h"
 #include "core/text.h"
+#include "replay/replayer/processes.h"
 
 namespace tally::replay {
 namespace {
@@ -111,10 +113,12 @@ std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, c
           fmt::format("{} (event {}) came in {} only", describe(both[which].recording.numbered_event(number)), number,
                       which == 0 ? 'A' : 'B');
     }
+    // The dynamic loader alone reads the time stamp counter often enough to fill the list.
+    std::set<std::string> instructions;
     for (size_t i = paired, wanted = limit; i-- != 0 && wanted != 0;) {
       const RecordedEvent one = both[0].recording.numbered_event(events[0][i]);
       const std::optional<std::string> how = compare_inputs(both, one, both[1].recording.numbered_event(events[1][i]));
-      if (!how) continue;
+      if (!how || (one.kind == varying && !instructions.insert(one.detail).second)) continue;
       found[events[0][i]] = fmt::format("{} (event {} of A) {}", describe(one), events[0][i], *how);
       --wanted;
     }
@@ -124,6 +128,29 @@ std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, c
     if (inputs.size() < limit) inputs.push_back(std::move(text));
   }
   return inputs;
+}
+
+std::string describe_starts(std::span<IndexedRecording, 2> both, const std::array<PathSplit, 2>& splits) {
+  std::array<std::vector<std::string>, 2> arguments;
+  std::array<std::set<std::string>, 2> environments;
+  for (size_t side = 0; side < both.size(); ++side) {
+    const std::vector<uint64_t> execs = input_events(both[side], splits.at(side), std::array{EventKind::exec});
+    const RecordedEvent exec = both[side].recording.numbered_event(execs.empty() ? 0 : execs.back());
+    arguments.at(side) = arguments_of(exec);
+    for (const std::string& variable : environment_of(exec)) environments.at(side).insert(variable);
+  }
+  std::string text;
+  if (arguments[0] != arguments[1]) {
+    text = fmt::format("The program had other arguments:\n  A: {}\n  B: {}\n", format_command(arguments[0]),
+                       format_command(arguments[1]));
+  }
+  std::vector<std::string> unshared;
+  std::ranges::set_symmetric_difference(environments[0], environments[1], std::back_inserter(unshared));
+  // The values can be secrets.
+  for (std::string& variable : unshared) variable = printable(variable.substr(0, variable.find('=')));
+  unshared.erase(std::ranges::unique(unshared).begin(), unshared.end());
+  if (!unshared.empty()) text += fmt::format("The environment differed in: {}\n", join(unshared, ", "));
+  return text.empty() ? text : "\n" + text;
 }
 
 }  // namespace tally::replay

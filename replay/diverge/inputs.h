@@ -12,4 +12,7 @@ bool is_same_file(std::span<IndexedRecording, 2> both, FileId first, FileId seco
 std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, const std::array<PathSplit, 2>& splits,
                                           size_t limit);
 
+// Lines on how the arguments and the environment differed with which those threads' program started, if they did.
+std::string describe_starts(std::span<IndexedRecording, 2> both, const std::array<PathSplit, 2>& splits);
+
 }  // namespace tally::replay

@@ -17,6 +17,27 @@ std::string describe_end(const RecordedProcess& recorded) {
   return recorded.signal != 0 ? process::signal_name(recorded.signal) : std::to_string(recorded.exit_code);
 }
 
+// The event holds the stack, which starts with the number of arguments. Then come pointers to the arguments, and to
+// the variables, each list ended by a null pointer.
+std::vector<std::string> startup_strings(const RecordedEvent& exec, size_t list) {
+  const Address top = exec.after.value().sp();
+  const auto stack = std::ranges::find(exec.writes, top, &MemoryWrite::address);
+  if (stack == exec.writes.end()) return {};
+  Cursor pointers(as_bytes(stack->bytes), "the recorded program's arguments");
+  Cursor strings = pointers;
+  pointers.read<uint64_t>();
+  std::vector<std::string> found;
+  for (size_t current = 0; current <= list;) {
+    if (const auto place = pointers.read<Address>(); !place) {
+      ++current;
+    } else if (current == list) {
+      strings.seek(place - top);
+      found.emplace_back(strings.read_c_string());
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 std::vector<RecordedProcess> find_processes(Recording& recording, const Timeline& timeline) {
@@ -82,20 +103,8 @@ const RecordedEvent& exec_of_space(Recording& recording, const Timeline& timelin
   return recording.event(space);
 }
 
-// The event holds the stack, which starts with the number of arguments and a pointer to each.
-std::vector<std::string> arguments_of(const RecordedEvent& exec) {
-  const Address top = exec.after.value().sp();
-  const auto stack = std::ranges::find(exec.writes, top, &MemoryWrite::address);
-  if (stack == exec.writes.end()) return {};
-  Cursor pointers(as_bytes(stack->bytes), "the recorded program's arguments");
-  Cursor strings = pointers;
-  std::vector<std::string> arguments;
-  for (auto left = pointers.read<uint64_t>(); left != 0; --left) {
-    strings.seek(pointers.read<Address>() - top);
-    arguments.emplace_back(strings.read_c_string());
-  }
-  return arguments;
-}
+std::vector<std::string> arguments_of(const RecordedEvent& exec) { return startup_strings(exec, 0); }
+std::vector<std::string> environment_of(const RecordedEvent& exec) { return startup_strings(exec, 1); }
 
 std::string format_command(std::vector<std::string> arguments) {
   for (std::string& word : arguments) word = printable(quote_shell(word));

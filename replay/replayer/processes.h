@@ -35,6 +35,7 @@ const RecordedProcess* first_crash(std::span<const RecordedProcess> processes);
 // The exec event that loaded the program of an address space.
 const RecordedEvent& exec_of_space(Recording& recording, const Timeline& timeline, uint64_t space);
 std::vector<std::string> arguments_of(const RecordedEvent& exec);
+std::vector<std::string> environment_of(const RecordedEvent& exec);
 
 // As it would be typed, and safe to print.
 std::string format_command(std::vector<std::string> arguments);

@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def test_it_finds_a_branch_that_no_total_shows():
     text = diverge("LR00", "RL00", 1)
     assert line_marked("choices.c", "the branch") in headline(text)[2]
     assert re.search(r"In A.*\n.*\n.*go_left\(\);", text) and re.search(r"In B.*\n.*\n.*go_right\(\);", text)
+    assert "other arguments" not in text and "environment differed" not in text
     assert len(re.findall(r"#1 \S+ main at choices.c", text)) == 2
     assert re.search(r'last input that differed:\n  system call read .* gave "LR00" in A, and "RL00" in B', text)
 
@@ -30,6 +32,14 @@ def test_it_finds_a_branch_that_no_total_shows():
     places = {(name, n): tally("replay", name, "--to-tick", n).stdout.splitlines()[3]
               for name in "ab" for n in (tick - 1, tick)}
     assert places["a", tick - 1] == places["b", tick - 1] and places["a", tick] != places["b", tick]
+
+
+def test_it_names_the_arguments_and_variables_that_differed():
+    for name, count in ("a", "1"), ("b", "20"):
+        record("seq", count, path=name, env={**os.environ, "SIDE": name})
+    text = tally("diverge", "a", "b", status=1).stdout
+    assert "other arguments:\n  A: seq 1\n  B: seq 20\nThe environment differed in: SIDE\n" in text
+    assert text.count("rdtsc") <= 1
 
 
 def test_the_second_round_is_two_ticks_later():
