@@ -39,7 +39,7 @@ class ReplayCommand final : public Command {
 
   void declare(Options& options) override {
     options.positional("FILE", path_, "The recording").required = true;
-    sampling_.declare(options);
+    sampling_.declare_for_replay(options);
     sampling_.declare_exact(options);
     values_.declare(options);
     engines_.declare(options);

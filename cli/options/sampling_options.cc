@@ -23,12 +23,23 @@ void SamplingOptions::declare(Options& options) {
   options.text("-c,--period", "PERIOD", period_, "Record one event in so many or, for a clock, one in a time like 1ms");
   options.text("--config", "NAME", config_, "Sample as a named config says: see 'tally config list'");
   options.list("--counters", "EVENTS", counter_lists_, "Further events to read at each sample");
-  options.count("--stack-depth", "N", stack_depth_, "The most frames to keep of a stack (default: 4096)", 1);
+  declare_stack_depth(options);
   options.count("--stack-bytes", "N", settings_.stack_bytes,
                 "How much stack each sample copies for unwinding; 0 follows frame pointers");
   options.count("--buffer-size", "BYTES", settings_.buffer_size, "The size of each CPU's sample buffer", 4096);
   options.count("--max-size", "BYTES", size_budget_,
                 "Lengthen the period as the trace nears this size; 0 never does (default: 256M)");
+}
+
+void SamplingOptions::declare_for_replay(Options& options) {
+  options.list("-e,--event", "EVENTS", event_lists_, "Write a trace of these events, given as a comma list");
+  options.text("-c,--period", "PERIOD", period_, "Record one event in so many");
+  options.text("--config", "NAME", config_, "Sample as a named config says, such as 'instructions'");
+  declare_stack_depth(options);
+}
+
+void SamplingOptions::declare_stack_depth(Options& options) {
+  options.count("--stack-depth", "N", stack_depth_, "The most frames to keep of a stack (default: 4096)", 1);
 }
 
 void SamplingOptions::declare_exact(Options& options) {

@@ -13,6 +13,8 @@ events::Period period_option(const std::string& text);
 class SamplingOptions {
  public:
   void declare(Options& options);
+  // In place of declare(): a replay has no clock and no perf events, and so none of their options.
+  void declare_for_replay(Options& options);
 
   // Adds --exact, for the commands that can run the translate engine.
   void declare_exact(Options& options);
@@ -26,6 +28,7 @@ class SamplingOptions {
   pmu::RecorderOptions recorder_options() const;
 
  private:
+  void declare_stack_depth(Options& options);
   void apply_exact(pmu::Job& job) const;
 
   std::string exact_;
