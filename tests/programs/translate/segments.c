@@ -153,18 +153,14 @@ static void tasks(void) {
 }
 
 static void vsyscall(void) {
-  char line[256];
-  int is_mapped = 0;
-  for (FILE* maps = fopen("/proc/self/maps", "r"); fgets(line, sizeof line, maps) != NULL;) {
-    is_mapped |= strstr(line, "[vsyscall]") != NULL;
-  }
-  if (!is_mapped) exit(skipped);
+  // A deterministic run leaves the page out of /proc/self/maps, so only a call shows whether it is there.
+  catch_faults();
+  if (sigsetjmp(after_fault, 1) != 0) exit(skipped);
   const time_t before = time(NULL);
   struct timeval now;
   CHECK(((int (*)(struct timeval*, void*))0xffffffffff600000)(&now, NULL) == 0);
   const time_t seconds = ((time_t (*)(time_t*))0xffffffffff600400)(NULL);
   CHECK(now.tv_sec >= before && seconds >= before && seconds <= now.tv_sec + 60);
-  catch_faults();
   if (sigsetjmp(after_fault, 1) == 0) ((void (*)(void))0xffffffffff600010)();
   CHECK(at_fault[REG_RIP] == (greg_t)0xffffffffff600010);
 }
