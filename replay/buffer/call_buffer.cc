@@ -25,9 +25,10 @@ bool outdates_descriptors(const Call& call) {
   }
 }
 
-// A tracer must see every call, a lease makes opening a file wait, and a ring can close descriptors at any time.
+// A tracer must see every call, a lease makes opening a file wait, and a ring can close descriptors at any time. A
+// virtual counter looks like a pipe to the handler, but only the supervisor can read it.
 bool ends_buffering(const Call& call) {
-  return call.number == SYS_ptrace || call.number == SYS_io_uring_setup ||
+  return call.number == SYS_ptrace || call.number == SYS_io_uring_setup || call.number == SYS_perf_event_open ||
          (call.number == SYS_fcntl && call.integer(1) == F_SETLEASE);
 }
 
