@@ -1,5 +1,6 @@
 #include "pmu/probes/blame.h"
 
+#include "core/mapping.h"
 #include "pmu/tracing/machine_code.h"
 
 namespace tally::pmu::probes {
@@ -22,7 +23,46 @@ Blame blame_from_code(const WatchTrap& trap) {
   return {instruction.value_or(trap.registers.pc()), trap.registers, instruction.has_value()};
 }
 
+// A module's file has none of our breakpoints in it. Empty unless all of the range can be read.
+std::vector<uint8_t> code_in(AddressRange range, const process::Memory& memory, const ModuleMap& space) {
+  if (const std::optional<symbols::LoadedModule> code = space.code_at(range.begin); code && code->module != nullptr) {
+    const Bytes bytes = code->module->bytes_at(range.begin.value - code->bias, range.size());
+    if (bytes.size() == range.size()) return {bytes.begin(), bytes.end()};
+  }
+  std::vector<uint8_t> bytes(range.size());
+  if (memory.read(range.begin, bytes) != bytes.size()) bytes.clear();
+  return bytes;
+}
+
 }  // namespace
+
+HitMeaning explain_hit(Thread& thread, const Triggers::Hit& hit, AddressRange whole, bool traps_again,
+                       const ModuleMap& space) {
+  if (watchpoints_trap_first) return HitMeaning::access;
+  process::Task& task = thread.task();
+  const bool is_still_there = task.stopped() && task.fetch_registers() && task.registers().pc() == hit.pc;
+  const std::optional registers = is_still_there ? std::optional(thread.registers()) : std::nullopt;
+  const Address pc = registers ? registers->pc() : hit.pc;
+  // The page on either side may be unmapped.
+  std::vector<uint8_t> before = code_in({pc - longest_instruction, pc}, task.memory(), space);
+  std::vector<uint8_t> after = code_in({pc, pc + longest_instruction}, task.memory(), space);
+  if (before.empty()) {
+    before = code_in({pc - std::min(pc.value % page_size(), longest_instruction), pc}, task.memory(), space);
+  }
+  if (after.empty()) {
+    after =
+        code_in({pc, pc + std::min(page_size() - pc.value % page_size(), longest_instruction)}, task.memory(), space);
+  }
+  const Watchpoint& piece = hit.watchpoint.value();
+  return meaning_of({.code_before = before,
+                     .code_after = after,
+                     .registers = registers,
+                     .tid = task.tid(),
+                     .piece = {piece.address, piece.address + piece.length},
+                     .whole = whole,
+                     .reads_too = piece.reads_too,
+                     .traps_again = traps_again});
+}
 
 Blame assign_blame(Thread& thread, const Triggers::Hit& hit, const ModuleMap& space) {
   process::Task& task = thread.task();

@@ -3,6 +3,7 @@
 #include "pmu/observer.h"
 #include "pmu/probes/triggers.h"
 #include "pmu/sampler/module_map.h"
+#include "pmu/tracing/watch_hits.h"
 
 namespace tally::pmu::probes {
 
@@ -14,5 +15,8 @@ struct Blame {
 };
 
 Blame assign_blame(Thread& thread, const Triggers::Hit& hit, const ModuleMap& space);
+// For a hit of a watchpoint that covers a part of `whole`. See WatchHit for `traps_again`.
+HitMeaning explain_hit(Thread& thread, const Triggers::Hit& hit, AddressRange whole, bool traps_again,
+                       const ModuleMap& space);
 
 }  // namespace tally::pmu::probes

@@ -427,9 +427,36 @@ void EventMeter::disarm(Followed& followed) const {
   followed.triggers.reset();
 }
 
+// Leaves out the hits that are no event, and takes them off the kernel's count.
+std::vector<Triggers::Hit> EventMeter::take_true_hits(Thread& thread, Followed& followed) {
+  const std::vector<Triggers::Hit> all = followed.triggers->take_hits();
+  const Program& program = *followed.program;
+  std::vector<Triggers::Hit> hits;
+  for (auto hit = all.begin(); hit != all.end(); ++hit) {
+    const Program::Watch* const watch =
+        hit->watchpoint ? program.watch_at(hit->watchpoint->event, hit->watchpoint->address, followed.thread_pointer)
+                        : nullptr;
+    const bool traps_again =
+        std::any_of(hit + 1, all.end(), [&](const auto& later) { return later.watchpoint == hit->watchpoint; });
+    const HitMeaning meaning = watch != nullptr ? explain_hit(thread, *hit, watch->range_for(followed.thread_pointer),
+                                                              traps_again, program.space())
+                                                : HitMeaning::access;
+    if (meaning == HitMeaning::unknown) {
+      search_.note_gap(*watch->subject, "a masked move came near it, and its mask could not be read");
+    }
+    if (meaning == HitMeaning::unfinished) followed.watchpoint_values.pass_over(*watch, *hit);
+    if (meaning == HitMeaning::masked_out || meaning == HitMeaning::unfinished) {
+      --followed.row->values[watch->subject->event];
+    } else {
+      hits.push_back(*hit);
+    }
+  }
+  return hits;
+}
+
 void EventMeter::take_hits(Thread& thread, Followed& followed) {
   if (!followed.triggers) return;
-  const std::vector<Triggers::Hit> hits = followed.triggers->take_hits();
+  const std::vector<Triggers::Hit> hits = take_true_hits(thread, followed);
   followed.put_off.note_hits(thread.task(), hits);
   for (auto hit = hits.begin(); hit != hits.end(); ++hit) {
     const size_t event = hit->watchpoint ? hit->watchpoint->event : page_faults_->event;
@@ -457,6 +484,7 @@ void EventMeter::take_hits(Thread& thread, Followed& followed) {
       if (!blame.certain) ++uncertain_[event];
       continue;
     }
+    if (repeats && watch != nullptr) followed.watchpoint_values.pass_over(*watch, *hit);
     if (repeats || (watch != nullptr && followed.program->is_set_up_by_loader(*watch, blame.instruction))) {
       --followed.row->values[event];
       continue;
@@ -465,6 +493,7 @@ void EventMeter::take_hits(Thread& thread, Followed& followed) {
     record(then, occurrence);
     if (watch != nullptr) note_stop(thread, *watch->subject);
   }
+  followed.watchpoint_values.catch_up(*followed.program, thread.task().memory(), race_check(followed));
 }
 
 void EventMeter::read(Measurement& measurement) {

@@ -75,6 +75,7 @@ class EventMeter final : public Meter {
   bool awaits_translator(Thread& thread, const Program& program) const;
   void set_watches(process::Task& task, Followed& followed);
   void disarm(Followed& followed) const;
+  std::vector<Triggers::Hit> take_true_hits(Thread& thread, Followed& followed);
   void take_hits(Thread& thread, Followed& followed);
 
   const Job& job_;

@@ -54,9 +54,25 @@ void WatchpointValues::hit(Thread& thread, Program& program, const Program::Watc
     unfinished_.push_back({next, begun, counts ? watch.site : nullptr, sample});
     return;
   }
+  passed_over_.erase(word);
+  just_hit_.insert(watch.subject->event);
   const values::Change change = program.contents().after_access(
       word, task.memory(), [&] { return is_yet_to_run || is_raced(watch.subject->event); });
   if (counts) collector.accessed(*watch.site, change, [&](size_t) { return sample; });
+}
+
+void WatchpointValues::pass_over(const Program::Watch& watch, const Triggers::Hit& hit) {
+  if (watchpoints_trap_first || watch.site == nullptr || watch.range.size() <= sizeof(uint64_t)) return;
+  passed_over_[word_of(watch, hit.watchpoint.value())] = watch.subject->event;
+}
+
+void WatchpointValues::catch_up(Program& program, const process::Memory& memory, const IsRaced& is_raced) {
+  std::erase_if(passed_over_, [&](const auto& entry) {
+    if (!just_hit_.contains(entry.second)) return false;
+    program.contents().after_access(entry.first, memory, [&] { return is_raced(entry.second); });
+    return true;
+  });
+  just_hit_.clear();
 }
 
 void WatchpointValues::finish(Thread& thread, Program& program, std::optional<Address> probe,

@@ -9,6 +9,7 @@ from support import replay
 from support.events import line_of, occurrences, record, report, stacks, totals
 from support.harness import PROGRAMS, TALLY, build, folded, run, stat, tally, total_under
 from support.host import x86_only
+from support.values import numbers
 
 pytestmark = x86_only
 TRANSLATE = ["--engine", "translate"]
@@ -118,22 +119,44 @@ def accesses():
     return build("events/accesses_x86_64.c", "-mno-red-zone")
 
 
-@pytest.mark.parametrize("form, name, writes, all_accesses", [
+def exact_totals():
+    """Some forms move the stack pointer behind the compiler's back, so their stacks may be cut short."""
+    return {event["name"]: event["total"] for event in report()["events"] if event["quality"] == "exact"}
+
+
+FORMS = [
     ("widths", "target", sum(width + 7 for width in (1, 2, 4, 8, 16)), 66),
     ("addressing", "target", 6, 8),
     ("strings", "target", 4, 6),
     ("bits", "target", 2, 2),
     pytest.param("masks", "target", 2, 2, marks=cpu_has("avx")),
     pytest.param("byte_masks", "target", 8, 8, marks=cpu_has("avx512bw")),
-    ("own_stack", "stack", 2, 4),
     ("faults", "target", 3, 3),
-    ("sweep", "big", (1 << 20) // 64, (1 << 20) // 64),
-])
+]
+
+
+@pytest.mark.parametrize("form, name, writes, all_accesses", [
+    *FORMS, pytest.param("other_masks", "target", 5 + 4, 5 + 4 + 4, marks=cpu_has("avx512bw"))])
+def test_debug_registers_count_each_instruction_once_and_heed_masks(form, name, writes, all_accesses):
+    expected = {f"write:{name}": writes, f"access:{name}": all_accesses}
+    record(",".join(expected), accesses(), form, options=["--engine", "ptrace"])
+    assert exact_totals() == expected
+
+
+@pytest.mark.parametrize("engine", ["ptrace", "translate"])
+def test_old_values_after_an_instruction_that_changed_two_words(engine):
+    record("write:pair", accesses(), "both_words", options=["--values", "--engine", engine])
+    _, first, second, _, third, fourth = numbers(occurrences("write:pair"), "old", "new")
+    sevens = 0x0707070707070707
+    assert [first, second, third, fourth] == [(-1, 1), (-1, 2), (sevens, 3), (sevens, 4)]
+
+
+@pytest.mark.parametrize("form, name, writes, all_accesses", [
+    *FORMS, ("own_stack", "stack", 2, 4), ("sweep", "big", (1 << 20) // 64, (1 << 20) // 64)])
 def test_each_form_of_access(form, name, writes, all_accesses):
     expected = {f"write:{name}": writes, f"access:{name}": all_accesses}
     record(",".join(expected), accesses(), form, options=TRANSLATE)
-    assert {event["name"]: (event["quality"], event["total"]) for event in report()["events"]} == {
-        event: ("exact", count) for event, count in expected.items()}
+    assert exact_totals() == expected
     assert stat(*TRANSLATE, "-e", f"write:{name}", "--", accesses(), form).counts == {f"write:{name}": writes}
 
 

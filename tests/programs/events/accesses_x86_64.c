@@ -87,6 +87,28 @@ __attribute__((target("avx512bw,avx512vl"))) OPAQUE void byte_masks(void) {
   }
 }
 
+// Of eight elements that start 12 bytes before it, the first N are stored: it is reached if N is 4 or more. Then, of
+// bytes that start 12 before it, each one alone. Then the same bytes are read.
+__attribute__((target("avx512bw,avx512vl"))) OPAQUE void other_masks(void) {
+  for (int count = 0; count <= 8; ++count) {
+    RUN("kmovd %1, %%k3; vpcompressd %%ymm0, (%0)%{%%k3%}", "r"(target - 12), "r"(0xff00U >> count & 0xff));
+  }
+  for (int byte = 0; byte < 16; ++byte) {
+    char mask[16] = {0};
+    mask[byte] = -1;
+    RUN("movdqu (%1), %%xmm1; maskmovdqu %%xmm1, %%xmm0", "D"(target - 12), "r"(mask));
+    RUN("kmovd %1, %%k3; vmovdqu8 (%0), %%xmm0%{%%k3%}", "r"(target - 12), "r"(1U << byte));
+  }
+}
+
+// Each word of `pair` is changed along with the other, by a wide store and by a string, and then alone.
+_Alignas(16) long pair[2];
+OPAQUE void both_words(void) {
+  RUN("pcmpeqd %%xmm0, %%xmm0; movups %%xmm0, (%0); movq $1, (%0); movq $2, 8(%0)", "r"(pair));
+  STRING("rep stosb", (char*)pair, 0, sizeof pair);
+  RUN("movq $3, (%0); movq $4, 8(%0)", "r"(pair));
+}
+
 OPAQUE void gather(void) {
   RUN("vpxor %%xmm1, %%xmm1, %%xmm1; vpcmpeqd %%xmm2, %%xmm2, %%xmm2; vpgatherdd %%xmm2, (%0, %%xmm1), %%xmm0",
       "r"(target));
@@ -144,6 +166,8 @@ int main(int argc, char** argv) {
   FORM(bits);
   FORM(masks);
   FORM(byte_masks);
+  FORM(other_masks);
+  FORM(both_words);
   FORM(gather);
   FORM(own_stack);
   FORM(faults);
