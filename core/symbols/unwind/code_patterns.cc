@@ -29,13 +29,22 @@ UnwindRule aarch64_signal_rule() {
 }
 
 UnwindRule x86_prologue_rule(const ElfFile& file, const Symbol& function, Vaddr address) {
-  const std::string_view code = as_text(file.bytes_at(function.address, 8));
+  const std::string_view code = as_text(file.bytes_at(function.address, 9));
   const size_t marker = code.starts_with("\xf3\x0f\x1e\xfa") ? 4 : 0;  // endbr64
   const uint64_t offset = address - function.address;
   if (offset <= marker) return entry_rule(Architecture::x86_64);
   // push %rbp; mov %rsp, %rbp. Until both have run, and again at ret, the frame pointer is the caller's.
-  const bool makes_frame = code.substr(marker).starts_with("\x55\x48\x89\xe5");
-  const bool in_frame = makes_frame && offset >= marker + 4 && as_text(file.bytes_at(address, 1)) != "\xc3";
+  constexpr std::string_view make_frame = "\x55\x48\x89\xe5";
+  // To realign the stack, GCC begins with lea 8(%rsp), %r10, and ends with lea -8(%r10), %rsp. Between the first and
+  // the frame, it aligns the stack and pushes a copy of the return address.
+  constexpr size_t longest_realignment = 16;
+  const bool realigns = code.substr(marker).starts_with("\x4c\x8d\x54\x24\x08");
+  const size_t window = (realigns ? longest_realignment : 0) + make_frame.size();
+  const size_t frame_at = as_text(file.bytes_at(function.address + marker, window)).find(make_frame);
+  const bool is_leaving = as_text(file.bytes_at(address, 1)) == "\xc3" ||
+                          (realigns && as_text(file.bytes_at(address, 4)) == "\x49\x8d\x62\xf8");
+  const bool in_frame =
+      frame_at != std::string_view::npos && offset >= marker + frame_at + make_frame.size() && !is_leaving;
   return {in_frame ? UnwindRule::Kind::frame_pointer : UnwindRule::Kind::small_frame};
 }
 
