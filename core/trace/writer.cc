@@ -23,6 +23,7 @@ namespace {
 // Large enough to compress well, and small enough to stay in the cache and to hold up the recorder for only a
 // millisecond or two.
 constexpr size_t batch_rows = 16384;
+constexpr size_t batch_rows_with_values = batch_rows / 4;
 constexpr size_t batch_values = 4 * batch_rows;
 constexpr size_t table_batch_bytes = size_t{1} << 20;
 constexpr std::chrono::milliseconds flush_interval{500};
@@ -35,7 +36,10 @@ struct Batch {
   std::vector<Value> values;
   std::vector<Values> event_values;  // of samples
 
-  bool is_full() const { return rows.size() >= batch_rows || values.size() + event_limit > batch_values; }
+  bool is_full() const {
+    return rows.size() >= batch_rows || event_values.size() >= batch_rows_with_values ||
+           values.size() + event_limit > batch_values;
+  }
 
   std::span<const Value> keep(std::span<const Value> given) {
     assert(given.size() <= event_limit);
@@ -47,7 +51,7 @@ struct Batch {
 
   const Values* keep(const Values* given) {
     if (given == nullptr) return nullptr;
-    event_values.reserve(batch_rows);
+    event_values.reserve(batch_rows_with_values);
     return &event_values.emplace_back(*given);
   }
 };
