@@ -25,10 +25,16 @@ class TranslateMeter final : public Meter, private Driver {
 
   Interest interest() const override { return {.code = job_.recorder != nullptr}; }
   Driver* driver() override { return this; }
-  Successor* successor(Observer& observer) override { return &takeover_.emplace(options_, observer); }
+  Successor* successor(Observer& observer) override {
+    services_ = vpmu::make_guest_services(takeover_.emplace(options_, observer).supervisor(), job_);
+    return &*takeover_;
+  }
 
   void read(Measurement& measurement) override {
-    if (takeover_) return takeover_->describe(measurement);
+    if (takeover_) {
+      takeover_->describe(measurement);
+      return services_->describe(measurement);
+    }
     const std::vector<SoftwareThread> threads(supervisor_->rows().begin(), supervisor_->rows().end());
     report_software_counts(job_, indices_, threads, measurement);
     supervisor_->describe(measurement);
@@ -86,8 +92,8 @@ class TranslateMeter final : public Meter, private Driver {
   std::optional<translate::InstructionProfile> instructions_;
   std::optional<translate::PathProfile> paths_;
   std::optional<translate::Supervisor> supervisor_;
-  std::unique_ptr<vpmu::GuestServices> services_;
   std::optional<translate::Takeover> takeover_;
+  std::unique_ptr<vpmu::GuestServices> services_;
 };
 
 class TranslateEngine final : public Engine {

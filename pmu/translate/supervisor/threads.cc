@@ -64,10 +64,10 @@ void Threads::adopt(std::span<const RunningThread> threads) {
     if (first == nullptr) {
       first = &thread;
       space = make_space(thread, true);
-      run_.interceptors.program_loaded(thread);
     }
     if (running.has_socket_timeouts) space->watch_syscall(process::SeccompRule::any);
     join(thread, space);
+    if (first == &thread && thread.has_space()) run_.interceptors.program_loaded(thread);
     probes_.attempts(thread) = running.resumption;
     dispatcher_.timed_wait(thread) = running.wait;
     run_.observer.driver_changed(thread);

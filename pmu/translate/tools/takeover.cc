@@ -32,13 +32,18 @@ class BeforeTakeover final : public SyscallInterceptor {
 
   std::vector<process::SeccompRule> syscalls() const override {
     std::vector<process::SeccompRule> rules = missing_features_.syscalls();
-    rules.insert(rules.end(), {{SYS_ptrace}, {SYS_seccomp}, {SYS_prctl}});
+    rules.insert(rules.end(), {{SYS_ptrace}, {SYS_seccomp}, {SYS_prctl}, {SYS_perf_event_open}});
     return rules;
   }
 
   Verdict entered(InterceptedThread& thread, Syscall& call) override {
     if (const char* const setup = unmovable_setup(call)) obstacle_ = setup;
     return missing_features_.entered(thread, call);
+  }
+
+  int64_t exited(InterceptedThread& /*thread*/, const Syscall& call, int64_t result) override {
+    if (call.number == SYS_perf_event_open && result >= 0) obstacle_ = "has opened a counter of its own";
+    return result;
   }
 
  private:

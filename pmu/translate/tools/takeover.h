@@ -1,7 +1,8 @@
 // Takes over a program that has been running natively.
 //
 // The supervisor's interceptors follow what a program does to its sandbox and to its own threads, from its start. A
-// program that has done any of that before it could be moved stays where it is.
+// program that has done any of that before it could be moved stays where it is. So does one that has opened a counter,
+// which would go on to count translated code.
 #pragma once
 
 #include "pmu/tracing/successor.h"
@@ -12,6 +13,9 @@ namespace tally::pmu::translate {
 class Takeover final : public Successor {
  public:
   Takeover(SupervisorOptions options, Observer& observer) : supervisor_(std::move(options), observer) {}
+
+  // For adding to, before the launch.
+  Supervisor& supervisor() { return supervisor_; }
 
   process::Tracer& tracer() override { return supervisor_.tracer(); }
   std::function<int()> stop_at_syscalls(std::vector<process::SeccompRule> rules) override {
