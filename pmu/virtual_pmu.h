@@ -28,6 +28,10 @@ struct VirtualPmuSettings {
 // Why the virtual PMU cannot stand in for a simulated machine; empty if it can.
 std::string why_not_carried(const sim::Scenario& scenario);
 
+// "rr" or "PAPI" if the command can be seen to run one, and otherwise empty. These find their events by the CPU's
+// model, and fail on any that is newer than they are.
+std::string client_that_goes_by_cpu(const process::Command& command);
+
 // The result has the exit status, notes and statistics, and no counts.
 Measurement run_on_virtual_pmu(const process::Command& command, const VirtualPmuSettings& settings);
 

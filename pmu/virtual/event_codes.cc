@@ -25,13 +25,21 @@ Formula untaken_branches() { return {{Portable::branches}, {Portable::taken_bran
 
 // Far transfers are no branches to the translate engine, so the event that rr subtracts for them stays at 0. So does
 // the one for speculation past locks.
+//
+// AMD counts loads and stores only as they are dispatched. Unit mask 4 adds the operations that do both.
 CodeTable amd_codes() {
+  const Formula loads{.added = {Portable::loads}, .is_speculative = true};
+  const Formula stores{.added = {Portable::stores}, .is_speculative = true};
   return {{0xc0, {{Portable::instructions}}},
           {0xc2, {{Portable::branches}}},
           {0xc4, {{Portable::taken_branches}}},
           {0xc6, {}},
           {0xc8, {{Portable::returns}}},
           {0xd1, {{Portable::cond_branches}}},
+          {0x0129, loads},
+          {0x0529, loads},
+          {0x0229, stores},
+          {0x0629, stores},
           {0x0825, {}}};
 }
 

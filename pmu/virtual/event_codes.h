@@ -18,6 +18,7 @@ struct Formula {
   std::vector<events::Portable> subtracted;
   bool is_tick = false;          // the event that rr uses as its clock
   bool is_checkpointed = false;  // it leaves out aborted transactions
+  bool is_speculative = false;   // a real CPU counts it for instructions that never retire, too
 
   bool is_just(events::Portable event) const { return added == std::vector{event} && subtracted.empty(); }
   // The events whose clocks serve for its overflows: it never advances faster than their sum.

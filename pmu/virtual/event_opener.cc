@@ -86,6 +86,22 @@ bool EventOpener::is_virtual(GuestThread& caller, const Request& request) const 
          });
 }
 
+void EventOpener::note_refusal(const Request& request, std::string text) {
+  request.is_bare() ? pmu_.note_unless_sampled(std::move(text)) : pmu_.note(std::move(text));
+}
+
+void EventOpener::note_kernel_event(const Request& request, int64_t result) {
+  const perf_event_attr& attr = request.attr;
+  // With a bare cpu-clock, perf only tries out the flags of the call.
+  const bool is_trial = attr.config == PERF_COUNT_SW_CPU_CLOCK && request.is_bare();
+  if (attr.type != PERF_TYPE_SOFTWARE || attr.config == PERF_COUNT_SW_DUMMY || is_trial) return;
+  if (result == -EPERM && !only_if_real_) {
+    pmu_.note("software events are the kernel's, and it forbids them here; name hardware events only, or give rr -n");
+  } else if (result >= 0 && attr.sample_period == 0 && request.target != nullptr) {
+    pmu_.note("the program counted software events, such as time or page faults, which include Tally's overhead");
+  }
+}
+
 int EventOpener::check_event(Request& request) {
   const perf_event_attr& attr = request.attr;
   if (const int error = check_attributes(attr); error != 0) return error;
@@ -101,11 +117,16 @@ int EventOpener::check_event(Request& request) {
   // state, as when a PMU has no room for it, and so gives no number.
   request.never_runs = !formula && asks_for_cycles(attr) && attr.pinned && attr.sample_period == 0;
   if (!formula && !request.never_runs) {
-    pmu_.note(fmt::format("the program asked for {}, which the virtual PMU does not have{}", name_of_event(attr),
-                          modelled ? "; 'tally run --modelled-events' gives a model's count" : ""));
+    note_refusal(request,
+                 fmt::format("the program asked for {}, which the virtual PMU does not have{}", name_of_event(attr),
+                             modelled ? "; 'tally run --modelled-events' gives a model's count" : ""));
     return attr.type == PERF_TYPE_HARDWARE && (attr.config & PERF_HW_EVENT_MASK) >= PERF_COUNT_HW_MAX ? EINVAL : ENOENT;
   }
   request.formula = formula.value_or(Formula{});
+  if (request.formula.is_speculative) {
+    pmu_.note(fmt::format("{} counted the instructions that {} memory, where a real CPU counts dispatched operations",
+                          name_of_event(attr), request.formula.is_just(events::Portable::loads) ? "read" : "write"));
+  }
   if (attr.sample_period != 0 && !pmu_.can_sample()) {
     pmu_.note("the program asked for overflows of a counter, which it can have only under 'tally run'");
     return EOPNOTSUPP;
@@ -120,8 +141,9 @@ int EventOpener::check_target(GuestThread& caller, Request& request) {
   if (request.target != nullptr) return may_inspect(caller, *request.target) ? 0 : EACCES;
   const bool is_whole_cpu = request.pid == -1 || (request.flags & PERF_FLAG_PID_CGROUP) != 0;
   if (!is_whole_cpu && (request.pid < 0 || !path_exists(fmt::format("/proc/{}/exe", request.pid)))) return ESRCH;
-  pmu_.note(fmt::format("the program asked to count {}, but the virtual PMU counts only the threads of this run",
-                        is_whole_cpu ? "all that runs on a CPU" : "another process"));
+  note_refusal(request,
+               fmt::format("the program asked to count {}, but the virtual PMU counts only the threads of this run",
+                           is_whole_cpu ? "all that runs on a CPU" : "another process"));
   return EACCES;
 }
 
@@ -187,7 +209,9 @@ Verdict EventOpener::pass_to_kernel(GuestThread& caller, Syscall& call, Request 
   }
   if (request.attr.sample_period != 0 && (request.attr.sample_type & PERF_SAMPLE_IP) != 0 &&
       request.target != nullptr) {
-    pmu_.note("the program sampled one of the kernel's events, whose samples have addresses in translated code");
+    pmu_.note(
+        "the program sampled one of the kernel's events, whose samples have addresses in translated code; "
+        "sample instructions:u instead");
   }
   if (event_at(caller, request.group) != nullptr) {
     if (const int error = check_group(caller, request); error != 0) return Verdict::answer_with(-error);
@@ -232,8 +256,11 @@ PerfEvent& EventOpener::start(std::unique_ptr<PerfEvent> event, GuestThread* tar
 
 int64_t EventOpener::exited(GuestThread& caller, int64_t result) {
   const auto entry = under_way_.extract(&caller);
-  if (!entry || result < 0) return result;
+  if (!entry) return result;
   const Request& request = entry.mapped();
+  if (!request.is_virtual) note_kernel_event(request, result);
+  if (result < 0) return result;
+  if (request.attr.sample_period != 0) pmu_.note_sampling();
   if (!request.is_virtual && request.leader_id == 0) {
     kernel_events_[{caller.task().pid(), static_cast<int>(result)}] = request;
     return result;

@@ -32,10 +32,17 @@ class EventOpener {
     Formula formula;
     bool is_virtual = false;
     bool never_runs = false;
+
+    // Whether it has none of the settings that a tool gives to an event that it means to use.
+    bool is_bare() const {
+      return group == -1 && attr.sample_period == 0 && attr.read_format == 0 && !attr.inherit && !attr.enable_on_exec;
+    }
   };
 
   PerfEvent* event_with_id(uint64_t id) const;
   bool is_virtual(GuestThread& caller, const Request& request) const;
+  void note_refusal(const Request& request, std::string text);
+  void note_kernel_event(const Request& request, int64_t result);
   int check_event(Request& request);
   int check_target(GuestThread& caller, Request& request);
   int check_group(GuestThread& caller, Request& request);

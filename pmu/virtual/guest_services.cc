@@ -29,7 +29,7 @@ class Services final : public GuestServices {
     ptrace_ != nullptr ? ptrace_->carry_on(event) : supervisor_.carry_on(event);
   }
   void describe(Measurement& measurement) const override {
-    measurement.notes.insert(measurement.notes.end(), pmu_.notes().begin(), pmu_.notes().end());
+    std::ranges::copy(pmu_.notes(), std::back_inserter(measurement.notes));
   }
 
  private:

@@ -116,6 +116,12 @@ Pmu::Pmu(translate::Supervisor& supervisor, const Features& features)
       dice_(monotonic_now()),
       timer_phase_(dice_.roll() % instructions_per_timer_interrupt) {}
 
+std::set<std::string> Pmu::notes() const {
+  std::set<std::string> all = notes_;
+  if (!has_sampled_) all.insert(notes_unless_sampled_.begin(), notes_unless_sampled_.end());
+  return all;
+}
+
 PerfEvent& Pmu::add(std::unique_ptr<PerfEvent> event, GuestThread* target) {
   PerfEvent& added = *events_.emplace_back(std::move(event));
   if (added.id == 0) added.id = next_id_++;

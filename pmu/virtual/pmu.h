@@ -29,7 +29,11 @@ class Pmu final : public translate::Instrument {
   bool has_models() const { return features_.has_models; }
   // For the end of the run.
   void note(std::string text) { notes_.insert(std::move(text)); }
-  const std::set<std::string>& notes() const { return notes_; }
+  // perf record finds out what a kernel has by opening bare events that nobody asked it for. So the refusal of such an
+  // event gets no note if the program goes on to sample.
+  void note_unless_sampled(std::string text) { notes_unless_sampled_.insert(std::move(text)); }
+  void note_sampling() { has_sampled_ = true; }
+  std::set<std::string> notes() const;
 
   // Takes an event with its settings, and gives it a counter. That starts at the thread's next update().
   PerfEvent& add(std::unique_ptr<PerfEvent> event, GuestThread* target);
@@ -98,6 +102,8 @@ class Pmu final : public translate::Instrument {
   // Far above the kernel's, since a program may have both kinds.
   uint64_t next_id_ = uint64_t{1} << 40;
   std::set<std::string> notes_;
+  std::set<std::string> notes_unless_sampled_;
+  bool has_sampled_ = false;
 };
 
 }  // namespace tally::pmu::vpmu

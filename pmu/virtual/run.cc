@@ -1,5 +1,9 @@
 #include <poll.h>
 
+#include <algorithm>
+
+#include "core/files.h"
+#include "pmu/marked_programs.h"
 #include "pmu/translate/architecture.h"
 #include "pmu/virtual/host_files.h"
 #include "pmu/virtual/perf_calls.h"
@@ -43,7 +47,7 @@ class VirtualMachine {
     Measurement measurement;
     measurement.exit_status = supervisor_.exit_status();
     supervisor_.describe(measurement);
-    measurement.notes.insert(measurement.notes.end(), pmu_.notes().begin(), pmu_.notes().end());
+    std::ranges::copy(pmu_.notes(), std::back_inserter(measurement.notes));
     return measurement;
   }
 
@@ -89,6 +93,14 @@ class VirtualMachine {
 
 }  // namespace
 }  // namespace vpmu
+
+std::string client_that_goes_by_cpu(const process::Command& command) {
+  for (const std::string& path : files_run_by(command)) {
+    if (base_name(path) == "rr") return "rr";
+    if (base_name(path).starts_with("libpapi.so")) return "PAPI";
+  }
+  return "";
+}
 
 Measurement run_on_virtual_pmu(const process::Command& command, const VirtualPmuSettings& settings) {
   return vpmu::VirtualMachine(settings).run(command);

@@ -11,7 +11,6 @@ from support.host import x86_only
 
 pytestmark = x86_only
 
-HASWELL = ["--cpu-profile", "x86-64-v3"]
 XEN = ["--simulate", "xen-zero-counter"]
 needs_rr = pytest.mark.skipif(not shutil.which("rr") or not shutil.which("gdb"), reason="rr or gdb is not installed")
 
@@ -22,7 +21,7 @@ def examine(*options, status):
                             "--timeout", "2m", status=status).stdout)
 
 
-def rr(*arguments, options=HASWELL, **more):
+def rr(*arguments, options=(), **more):
     return tally("run", *options, "--", "rr", *arguments, timeout=600, **more)
 
 

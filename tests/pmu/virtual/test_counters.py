@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.harness import build, run, stat, tally
+from support.harness import TALLY, build, run, stat, tally
 from support.host import x86_only
 
 pytestmark = x86_only
@@ -23,6 +23,11 @@ def counting():
     return build("virtual/counting.c", "-static", "-Wno-unused-result")
 
 
+def with_a_pmu():
+    """An environment in which Tally believes that this host has a PMU."""
+    return os.environ | {"LD_PRELOAD": str(build("virtual/pretend_pmu.c", "-shared", "-fPIC"))}
+
+
 def test_a_program_counts_its_own_loop():
     result = virtual(counting(), "own_loop")
     assert (result.stdout, result.stderr) == ("2000000\n", "")
@@ -36,7 +41,8 @@ def test_counting(scenario):
 
 def test_raw_codes_are_those_of_the_cpu_that_the_program_is_told_of():
     virtual(counting(), "intel_codes", options=HASWELL)
-    virtual(counting(), "amd_codes", options=["--simulate", "ideal-zen"])
+    notes = virtual(counting(), "amd_codes", options=["--simulate", "ideal-zen"]).stderr
+    assert "0x129 counted the instructions that read memory" in notes
 
 
 def test_what_is_refused_gets_a_note():
@@ -82,14 +88,37 @@ def test_bad_requests(arguments, status, text):
 @pytest.mark.parametrize("mode", [["stat"], ["stat", "--deterministic"], ["record", "-o", "trace"],
                                   ["record", "--replayable", "-o", "trace"]])
 def test_a_real_counter_is_replaced_in_any_mode(mode):
-    """The library makes Tally believe that this host has a PMU."""
-    environment = os.environ | {"LD_PRELOAD": str(build("virtual/pretend_pmu.c", "-shared", "-fPIC"))}
     events = [] if "--replayable" in mode else ["--engine", "translate", "-e", "instructions"]
-    result = tally(*mode, *events, "--", counting(), "own_loop", env=environment)
+    result = tally(*mode, *events, "--", counting(), "own_loop", env=with_a_pmu())
     assert result.stdout == "2000000\n"
     assert "Tally's exact counts" in " ".join(result.stderr.split())
     if "--replayable" in mode:
         assert tally("replay", "trace").stdout == "2000000\n"
+
+
+@pytest.mark.parametrize("scenario", ["groups", "inheritance", "running_task", "descriptors"])
+def test_a_replaced_counter_works_while_threads_take_turns(scenario):
+    tally("stat", "--deterministic", "--", counting(), scenario, env=with_a_pmu(), timeout=120)
+
+
+def test_a_real_counter_is_replaced_after_a_move_into_the_translator():
+    result = stat("-e", "call:spin", "--", counting(), "after_many_calls", env=with_a_pmu())
+    assert (result.counts["call:spin"], result.json["counts"]["call:spin"]["engine"]) == (20_002, "translate")
+    assert result.stdout == "2000000\n" and "Tally's exact counts" in " ".join(result.stderr.split())
+
+
+def test_a_program_that_has_a_counter_is_not_moved():
+    if run(counting(), "before_many_calls", status=None).returncode != 0:
+        pytest.skip("this kernel gives no software events")
+    count = stat("-e", "call:spin", "--", counting(), "before_many_calls").json["counts"]["call:spin"]
+    assert (count["value"], count["engine"]) == (5000, "ptrace")
+    assert "include Tally's overhead" in virtual(counting(), "before_many_calls").stderr
+
+
+def test_a_forbidden_software_event_gets_a_remedy():
+    result = run(build("events/forbid.c"), "perf_event_open", TALLY, "run", "--", counting(), "before_many_calls",
+                 status=1)
+    assert "name hardware events only" in result.stderr
 
 
 @needs_perf
@@ -105,12 +134,17 @@ def test_perf_stat_equals_tally_stat():
 
 @needs_perf
 def test_perf_report_shows_a_known_split():
-    virtual("perf", "record", "-N", "-e", "instructions:u", "-c", "10000", "-o", "perf.data", build("virtual/split.c"))
+    result = virtual("perf", "record", "-N", "-e", "instructions:u", "-c", "10000", "-o", "perf.data",
+                     build("virtual/split.c"))
+    assert "note:" not in result.stderr
     report = run("perf", "report", "-i", "perf.data", "--stdio", "-F", "sample,sym").stdout
     samples = {name: int(count) for count, name in re.findall(r"(\d+) +\[\.\] (\S+)", report)}
     assert (samples["three"], samples["one"]) == (3000, 1000)
 
 
 @pytest.mark.skipif(not os.path.exists("/usr/include/papi.h"), reason="libpapi-dev is not installed")
-def test_papi_reads_exact_counts():
-    assert virtual(build("virtual/papi.c", "-lpapi"), options=HASWELL).stdout == "2000000 1000000\n"
+@pytest.mark.parametrize("options", [[], HASWELL], ids=["default", "profile"])
+def test_papi_reads_exact_counts(options):
+    result = virtual(build("virtual/papi.c", "-lpapi"), options=options)
+    assert result.stdout == "2000000 1000000\n"
+    assert ("PAPI knows only some CPUs" in result.stderr) == (not options)

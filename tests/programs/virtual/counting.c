@@ -24,6 +24,16 @@ static void own_loop(void) {
   printf("%ld\n", fd < 0 ? fd : counts[1] - counts[0]);
 }
 
+static void after_many_calls(void) {
+  for (int i = 0; i < 20000; ++i) spin(1);
+  own_loop();
+}
+
+static void before_many_calls(void) {
+  EXPECT(open_own(event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK)) >= 0, 1);
+  for (int i = 0; i < 5000; ++i) spin(1);
+}
+
 static void controls(void) {
   const int fd = open_own(INSTRUCTIONS);
   spin(100);
@@ -82,6 +92,8 @@ static void amd_codes(void) {
   EXPECT(count_mixture(0xc4), 300);
   EXPECT(count_mixture(0xc8), 100);
   EXPECT(count_mixture(0x5100d1), 200);
+  EXPECT(count_mixture(0x0129), 200);
+  EXPECT(count_mixture(0x0229), 200);
   EXPECT(count_mixture(0x76), -ENOENT);
 }
 
@@ -142,6 +154,7 @@ static void running_task(void) {
   volatile long* const shared = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   const pid_t child = fork();
   while (child == 0) ++*shared;
+  while (*shared == 0) continue;  // so that the child's only branch from here on is the loop's
   struct perf_event_attr attr = BRANCHES;
   attr.disabled = 0;
   const int fd = open_event(attr, child, -1, -1);
@@ -259,4 +272,4 @@ static void software_errors(void) { print_errors(event(PERF_TYPE_SOFTWARE, PERF_
 SCENARIOS(SCENARIO(own_loop), SCENARIO(controls), SCENARIO(intel_codes), SCENARIO(amd_codes), SCENARIO(groups),
           SCENARIO(inheritance), SCENARIO(running_task), SCENARIO(descriptors), SCENARIO(after_exec),
           SCENARIO(direct_read), SCENARIO(models), SCENARIO(errors), SCENARIO(hardware_errors),
-          SCENARIO(software_errors))
+          SCENARIO(software_errors), SCENARIO(after_many_calls), SCENARIO(before_many_calls))
