@@ -9,8 +9,7 @@ from support.values import events_of, numbers, texts
 
 FUNCTIONS = ["narrow", "floats", "pairs", "large", "text", "returns_large", "variadic", "cloned"]
 SCRIPT = f"""
-mkdir out
-record() {{ name=$1; shift; tally record --values -o out/$name.tally "$@"; }}
+record() {{ name=$1; shift; tally record --values -o $name.tally "$@"; }}
 record rounds -e call:put,write:state.last ./rounds 10
 record where -e call:put --where 'arg1 < 10 && ret > 8' ./rounds 20
 record parameters -e {",".join(f"call:{name}" for name in FUNCTIONS)} ./parameters
@@ -19,6 +18,7 @@ record files -e syscall:close,syscall:read ./files
 record locals -e write:own,write:errno --where 'new > 100' ./parts
 record heap -e allocations --where 'size >= 1000 && size < 2000' ./heap 1 failing
 """
+TRACES = [f"{line.split()[1]}.tally" for line in SCRIPT.splitlines() if line.startswith("record ")]
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +27,8 @@ def rows(tmp_path_factory):
     folder = tmp_path_factory.mktemp("values")
     files = [lab.build(f"values/{name}") for name in ("rounds.c", "parameters.cc", "escapes.cc", "parts.c", "heap.cc")]
     with contextlib.chdir(folder):
-        lab.shell(SCRIPT, programs="tally", files=[*files, lab.build("values/files.c", "-static")], fetch=["out"])
-    return lambda name, *arguments: events_of(folder / "out" / f"{name}.tally", *arguments)
+        lab.shell(SCRIPT, programs="tally", files=[*files, lab.build("values/files.c", "-static")], fetch=TRACES)
+    return lambda name, *arguments: events_of(folder / f"{name}.tally", *arguments)
 
 
 def test_calls_and_writes(rows):

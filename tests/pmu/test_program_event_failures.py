@@ -26,7 +26,6 @@ from support.host import x86_only
     ("line:varaibles.c:20", ["did you mean 'variables.c'"]),
     ("write:table+512/8", ["has only 512 bytes"]),
     ("write:0x1000/0", ["0xADDRESS/LENGTH"]),
-    ("write:own", ["thread-local"]),
     ("syscall:opnat", ["unknown system call", "did you mean 'openat'"]),
     ("signal:sevg", ["unknown signal", "'SIGSEGV'"]),
     ("signal:KILL", ["SIGKILL cannot be counted"]),

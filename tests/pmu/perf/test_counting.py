@@ -140,10 +140,12 @@ def test_denials_name_the_permission():
             assert f"may not watch process {os.getpid()}" in errors
 
 
-@pytest.mark.parametrize("command", ["stat", "record"])
-def test_a_seccomp_filter_is_named(command):
+@pytest.mark.parametrize("command, options", [("stat", []), ("record", ["--engine", "perf"])])
+def test_a_seccomp_filter_is_named(command, options):
+    """Left to choose, `record` samples under ptrace instead."""
     forbid = build("events/forbid.c")
-    errors = run(forbid, "perf_event_open", TALLY, command, "-e", "cpu-clock", "touch", "ran", status=125).stderr
+    errors = run(forbid, "perf_event_open", TALLY, command, *options, "-e", "cpu-clock", "touch", "ran",
+                 status=125).stderr
     assert "a seccomp filter forbids perf_event_open" in errors and os.listdir() == []
     run(forbid, "ptrace", TALLY, command, "-e", "cpu-clock", "true")
 
