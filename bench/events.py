@@ -38,11 +38,11 @@ def record(event: str, *command: str | Path, options: Sequence[str] = ()) -> Com
     return [harness.tally(), "record", "-e", event, *options, "-o", f"{event}.tally", "--", *command]
 
 
-def recorded(event: str) -> int:
-    report = harness.run([harness.tally(), "report", f"{event}.tally", "--format", "json", "--view", "leaf"])
-    (total,) = json.loads(report.stdout)["events"]
-    assert total["quality"] == "exact" and total["truncated"] == 0, total
-    return int(total["recorded"])
+def recorded(events: str) -> int:
+    report = harness.run([harness.tally(), "report", f"{events}.tally", "--format", "json", "--view", "leaf"])
+    totals = json.loads(report.stdout)["events"]
+    assert all(total["quality"] == "exact" and total["truncated"] == 0 for total in totals), totals
+    return sum(int(total["recorded"]) for total in totals)
 
 
 def peers(program: Path) -> list[Peer]:
@@ -113,6 +113,8 @@ def frequent_events(program: Path) -> None:
             rows.append(rate_row(f"tally{load}", name, FREQUENT, recorded(event), timing[name], f"{event}.tally"))
     if shutil.which("uftrace"):
         rows.append(uftrace_row())
+    else:
+        print("uftrace is not installed, so it has no row.")
     print("Frequent events with their stacks, as whole commands, with --engine auto.\n")
     print_table(RATE_COLUMNS, rows)
 
@@ -141,7 +143,7 @@ def between_events() -> None:
                                f"record -e {events}": record(events, *command),
                                "record --engine ptrace, which samples on a timer":
                                record("cpu-clock", *command, options=PTRACE)}, runs=9)
-    print("A program that computes, and has about ten events.\n")
+    print(f"A program that computes, and has {recorded(events)} events in all.\n")
     print_table(["Command", "Time", "Over native"],
                 [[name, seconds(r.wall), slowdown(r, results["the program alone"])] for name, r in results.items()])
 
