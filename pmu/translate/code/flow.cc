@@ -26,6 +26,23 @@ class FlowSolver {
     fall_through(jump, counter.kind == NodeKind::fall ? times : -times);
   }
 
+  // In a short process, few counters have moved, and their nodes are not in the CPU's cache. So they are listed with no
+  // branch, and fetched together.
+  void drain_counters(std::span<uint64_t> counters, std::span<const NodeId> nodes) {
+    std::array<uint16_t, CounterPages::counters_per_page> places;  // NOLINT(*-member-init)
+    size_t count = 0;
+    for (size_t i = 0; i < counters.size(); ++i) {
+      places[count] = static_cast<uint16_t>(i);
+      count += counters[i] != 0 ? 1 : 0;
+    }
+    const auto moved = std::span(places).first(count);
+    for (const uint16_t i : moved) {
+      __builtin_prefetch(&graph_[nodes[i]]);
+      __builtin_prefetch(&states[nodes[i]]);
+    }
+    for (const uint16_t i : moved) add_counted(nodes[i], std::exchange(counters[i], 0));
+  }
+
   void add_correction(NodeId id, unsigned first, uint64_t times) {
     if (graph_[id].is_counter()) return add_counted(id, times);
     if (first == 0) return add_flow(id, times);
@@ -109,9 +126,7 @@ SoftwareCounts drain_flow(const Unit& unit, const ThreadArea& area, const FlowCo
     // A recording drains at every system call, and few counters have moved since the last.
     static constexpr std::array<uint64_t, CounterPages::counters_per_page> unmoved{};
     const bool has_moved = std::memcmp(counters, unmoved.data(), sizeof unmoved) != 0;
-    for (size_t i = 0; has_moved && i < used; ++i) {
-      if (counters[i] != 0) solver.add_counted(nodes[i], std::exchange(counters[i], 0));
-    }
+    if (has_moved) solver.drain_counters({counters, used}, nodes);
     nodes = nodes.subspan(used);
   }
   for (const auto& [place, times] : corrections) {

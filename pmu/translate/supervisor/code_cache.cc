@@ -47,7 +47,8 @@ void CodeCache::retire(AddressSpace& space, const Unit& unit, bool is_unmapped) 
 void CodeCache::retire_all(AddressSpace& space) {
   std::vector<Retired> all;
   for (const auto& unit : space.units()) all.push_back(space.retire(*unit, memory_of(space)));
-  evict(space, all);
+  // To clear the tables of a new process would give it a private copy of each of their pages.
+  if (!all.empty()) evict(space, all);
 }
 
 void CodeCache::evict(AddressSpace& space, std::span<const Retired> units) {
