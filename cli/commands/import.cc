@@ -1,6 +1,7 @@
 #include "pmu/perf_import/import.h"
 
 #include "cli/command.h"
+#include "cli/output/recording_text.h"
 #include "core/error.h"
 #include "core/escape.h"
 #include "core/files.h"
@@ -41,8 +42,8 @@ class ImportCommand final : public Command {
         imported.truncated_samples == 0
             ? ""
             : fmt::format(", {} with truncated stacks", group_digits(imported.truncated_samples));
-    fmt::print(stderr, "Wrote {} samples to {}{}.\nSee it with: tally report {}\n", group_digits(imported.samples),
-               printable(imported.path), truncated, printable(quote_shell(imported.path)));
+    fmt::print(stderr, "Wrote {} samples to {}{}.\n{}", group_digits(imported.samples), printable(imported.path),
+               truncated, how_to_see(imported.path));
     return 0;
   }
 

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "cli/http/client.h"
+#include "cli/output/recording_text.h"
 #include "cli/output/stat_output.h"
 #include "cli/remote/remote_options.h"
 #include "core/error.h"
@@ -91,7 +92,10 @@ int RemoteOptions::record(const std::string& path) const {
   const JsonField row = run_recording(client, request);
   const int status = static_cast<int>(row["exit_status"].count(255));
   relay_output(STDOUT_FILENO, row["output"].text());
-  relay_output(STDERR_FILENO, row["log"].text());
+  std::string log = row["log"].text();
+  // The recorder's advice names the file on its own machine.
+  if (row["result"]) log.erase(std::min(log.rfind(how_to_see(row["result"].text())), log.size()));
+  relay_output(STDERR_FILENO, log);
   if (!row["result"]) {
     const bool is_programs_fault = status == 126 || status == 127;
     throw Error(fmt::format("{} made no trace: {}", client.name(), row["error"].text()))
@@ -100,6 +104,7 @@ int RemoteOptions::record(const std::string& path) const {
   const std::string copy = path.empty() ? trace::next_trace_name() : path;
   fetch_trace(client, row["result"].text(), copy);
   log_line(fmt::format("fetched {} from {} as {}", row["result"].text(), client.name(), copy));
+  fmt::print(stderr, "{}", how_to_see(copy));
   return status;
 }
 

@@ -27,8 +27,11 @@ std::string finish_and_describe(pmu::Recording& recording, const pmu::Job& job, 
     notes.push_back(fmt::format("{} of the stacks ({:.1f}%) are cut short, and show under [truncated]",
                                 group_digits(cut), 100.0 * static_cast<double>(cut) / static_cast<double>(samples)));
   }
-  return text + format_notes(notes, palette) +
-         fmt::format("See it with: tally report {}\n", printable(quote_shell(writer.path())));
+  return text + format_notes(notes, palette) + how_to_see(writer.path());
+}
+
+std::string how_to_see(const std::string& path) {
+  return fmt::format("See it with: tally report {}\n", printable(quote_shell(path)));
 }
 
 }  // namespace tally::cli

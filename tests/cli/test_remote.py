@@ -52,7 +52,8 @@ def launcher():
 def test_a_command_is_recorded_and_fetched(launcher, monkeypatch):
     monkeypatch.setenv("TALLY_TOKEN", launcher.token)
     Path("t.tally").write_text("older")
-    tally("record", "--remote", launcher.address, "-e", "call:rare", "-o", "t.tally", "--", build("rare.c"))
+    result = tally("record", "--remote", launcher.address, "-e", "call:rare", "-o", "t.tally", "--", build("rare.c"))
+    assert [line for line in result.stderr.splitlines() if "See it" in line] == ["See it with: tally report t.tally"]
     assert [total_under(folded("t.tally"), f"{caller};rare") for caller in "ab"] == [700, 300]
     assert Path("t.tally").read_bytes() == Path("far/profile_0001.tally").read_bytes()
     assert Path("t.tally.old").read_text() == "older"

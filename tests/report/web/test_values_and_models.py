@@ -24,8 +24,8 @@ def test_modelled_events_stand_beside_the_selected_one(browser, exact):
     tally("record", exact, "-e", "instructions,loads,model-l1d-misses", "-o", "t.tally", "--", build("models/matrix.c"))
     browser.open(export("t.tally"), view="code", symbol="sum")
     [access] = [row for row in browser.rows("Source") if "the access" in row.get("Source", "")]
-    assert (access["loads"], access["l1d-misses"]) == (f"{512 * 512:,}", f"{512 * 512 // 8:,}")
-    assert access["l1d-misses"] in [row.get("l1d-misses") for row in browser.rows("Assembly")]
+    assert (access["loads"], access["model-l1d-misses"]) == (f"{512 * 512:,}", f"{512 * 512 // 8:,}")
+    assert access["model-l1d-misses"] in [row.get("model-l1d-misses") for row in browser.rows("Assembly")]
     assert browser.texts("[aria-label='Other events'] .badge") == ["exact", "modelled"]
     browser.click("One", within="[aria-label=Events]")
     assert not any("loads" in row for row in browser.rows("Source"))

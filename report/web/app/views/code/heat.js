@@ -21,7 +21,7 @@ import { formatWeight } from '../../figures.js';
  */
 function besideColumn(event, index) {
   return {
-    title: event.name.replace(/^model-/, ''),
+    title: event.name,
     about: `${event.name}: ${event.engine} engine, ${event.quality}`,
     kind: 'beside',
     weightOf: (row) => row.beside?.[index] ?? 0,
