@@ -32,8 +32,7 @@ void install_handler(pmu::translate::GuestThread& thread, const buffer::Rules* r
   if (rules != nullptr) thread.task().memory().write_value(range.end - sizeof *rules, *rules);
 }
 
-HandlerMemory::HandlerMemory(pmu::translate::GuestThread& thread)
-    : space_(thread.shared_space()), area_(&thread.area()) {}
+HandlerMemory::HandlerMemory(pmu::translate::GuestThread& thread) : area_(thread.shared_area()) {}
 
 buffer::State& HandlerMemory::state() const { return *reinterpret_cast<buffer::State*>(area_->data() + state_offset); }
 

@@ -28,8 +28,7 @@ class HandlerMemory {
   uint64_t close() const;
 
  private:
-  std::shared_ptr<pmu::translate::AddressSpace> space_;
-  const pmu::translate::ThreadArea* area_;
+  std::shared_ptr<const pmu::translate::ThreadArea> area_;
 };
 
 }  // namespace tally::replay

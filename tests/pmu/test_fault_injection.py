@@ -84,7 +84,8 @@ def run_with_fault(arguments, number):
     if Path("warm").exists():
         shutil.copytree("warm", ".cache")
     variables = {"LD_PRELOAD": str(build("faults/inject.c", "-shared", "-fPIC")), "FAULT_AT": str(number),
-                 "FAULT_REPORT": str(Path("fault.txt").resolve()), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+                 "FAULT_REPORT": str(Path("fault.txt").resolve()), "ASAN_OPTIONS": "verify_asan_link_order=0",
+                 "MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}  # a use after free crashes
     result = subprocess.run([TALLY, *arguments], env=os.environ | variables, capture_output=True, text=True,
                             errors="replace", stdin=subprocess.DEVNULL, timeout=60)
     return result, Path("fault.txt").read_text().splitlines() if Path("fault.txt").exists() else []

@@ -58,6 +58,8 @@ class GuestThread final : public InterceptedThread {
   AddressSpace& space() const { return *space_; }
   const std::shared_ptr<AddressSpace>& shared_space() const { return space_; }
   const ThreadArea& area() const { return *area_; }
+  // Unlike the space, it may be kept for longer than the supervisor.
+  std::shared_ptr<const ThreadArea> shared_area() const { return area_; }
   void join(std::shared_ptr<AddressSpace> space);
   void leave_space();
   // Whether each of its system calls stops, and is made from the program's own address.

@@ -41,7 +41,7 @@ def test_rust_closures(debug):
 
 
 def test_the_readers_of_formats_depend_one_way():
-    basics = {"types.h", "notes.h", "names.h", "paths.h", "string_pool.h"}
+    basics = {"types.h", "declarations.h", "notes.h", "names.h", "paths.h", "string_pool.h"}
     for folder in ("elf", "dwarf", "unwind"):
         for source in (ROOT / "core/symbols" / folder).iterdir():
             included = set(re.findall(r'#include "core/symbols/([^/"]+)', source.read_text()))

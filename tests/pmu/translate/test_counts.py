@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.events import report
-from support.harness import TALLY, build, folded, stat, tally
+from support.harness import TALLY, build, folded, run, stat, tally
 from support.host import x86_only
 from support.random_program import SIGNAL_COST, random_program
 from support.translate import PORTABLE, assert_equals_step, count, fixed_layout
@@ -105,6 +105,7 @@ def test_samples_are_the_same_on_every_run():
 
 def test_no_cache_address_is_left_on_a_deterministic_run_s_stack():
     program = build("translate/dead_slots.S")
+    run(program)
     assert count(program, status=1).counts == count(program, flags=["--deterministic"], status=0).counts
 
 

@@ -1,12 +1,15 @@
-// Exits with 1 if a direct or an indirect call has left anything in the two words below the stack pointer.
+// Exits with 1 unless a direct and an indirect call each leave just their return address below the stack pointer.
         .globl  _start
 _start: call    leaf
-        mov     -8(%rsp), %rbx
+1:      lea     1b(%rip), %rbx
+        xor     -8(%rsp), %rbx
         or      -16(%rsp), %rbx
         lea     leaf(%rip), %rax
         call    *%rax
-        xor     %edi, %edi
-        or      -8(%rsp), %rbx
+2:      xor     %edi, %edi
+        lea     2b(%rip), %rax
+        xor     -8(%rsp), %rax
+        or      %rax, %rbx
         or      -16(%rsp), %rbx
         setnz   %dil
         mov     $60, %eax
