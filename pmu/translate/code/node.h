@@ -35,7 +35,7 @@ enum class NodeKind : uint8_t {
   smc_guard,     // can be redirected, and compares the block's bytes if they can change unseen
   stub,          // stands in for code that is not translated yet
   far_exit,      // a direct branch out of the unit
-  bridge,        // logs a direct jump to another function, or as a routine any paired call or return
+  bridge,        // logs a direct jump to another function
   log_full,      // stops for the log of calls to be read
   // These stand for another node.
   trap_of,     // its stop, out of line

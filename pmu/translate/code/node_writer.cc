@@ -17,9 +17,6 @@ NodeWriter::NodeWriter(Unit& unit, Pid pid)
       first_new_(graph_.size()),
       links_(open_links) {
   links_.clear();
-  // A record's code is long, and large programs would spend their time fetching its copies.
-  const bool shares_logs = codegen_.functions != nullptr && codegen_.pairs_calls && !codegen_.scrubs_stack && !getenv("XOFF");
-  if (shares_logs && unit_.links().log_routines.empty()) emit_log_routines();
 }
 
 NodeId NodeWriter::add(Node node) {
@@ -133,26 +130,12 @@ NodeId NodeWriter::emit_entry(uint32_t source, BranchKind branch) {
 void NodeWriter::emit_log(uint32_t source, BranchKind branch, bool is_spilled) {
   const FunctionMap::Function& function = bounds_.function(source);
   const bool at_start = function.is_callable && function.range.begin == unit_.address_of(source);
-  const uint32_t packed = Arrival::pack(function.id, at_start, branch);
-  const bool flags_are_dead = scratch_at(source).flags == DeadFlags::all;
-  const auto routine = unit_.links().log_routines.find({branch, flags_are_dead});
-  if (routine != unit_.links().log_routines.end()) return emit_shared_arrival(out_, packed, routine->second);
-  emit_record({.packed = packed, .is_spilled = is_spilled, .flags_are_dead = flags_are_dead});
-}
-
-void NodeWriter::emit_record(ArrivalRecord record) {
-  record.clocks = codegen_.clocks.size();
-  record.slots_per_clock = codegen_.slots_per_clock();
-  cold_stops_.push_back({emit_arrival_record(out_, record), no_node});
-}
-
-void NodeWriter::emit_log_routines() {
-  for (const BranchKind branch : {BranchKind::call, BranchKind::function_return}) {
-    for (const bool flags_are_dead : {true, false}) {
-      unit_.links().log_routines[{branch, flags_are_dead}] = graph_[add({NodeKind::bridge, 0})].cache;
-      emit_record({.packed = Arrival::pack(0, false, branch), .flags_are_dead = flags_are_dead, .is_shared = true});
-    }
-  }
+  const uint32_t full = emit_arrival_record(out_, {.packed = Arrival::pack(function.id, at_start, branch),
+                                                   .clocks = codegen_.clocks.size(),
+                                                   .slots_per_clock = codegen_.slots_per_clock(),
+                                                   .is_spilled = is_spilled,
+                                                   .flags_are_dead = scratch_at(source).flags == DeadFlags::all});
+  cold_stops_.push_back({full, no_node});
 }
 
 void NodeWriter::emit_target_check(uint32_t source, BranchKind branch) {

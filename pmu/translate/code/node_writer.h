@@ -73,8 +73,6 @@ class NodeWriter {
 
   void emit_counter(NodeId node, Scratch scratch);
   void emit_log(uint32_t source, BranchKind branch, bool is_spilled);
-  void emit_record(ArrivalRecord record);
-  void emit_log_routines();
 
   Unit& unit_;
   Graph& graph_;

@@ -28,8 +28,6 @@ struct PendingLinks {
 
   std::vector<Waiter> waiters{1};
   std::map<std::pair<int64_t, BranchKind>, NodeId> far_exits;  // by target
-  // Offsets of the routines that log a paired call or return, by that and by whether the flags are dead.
-  std::map<std::pair<BranchKind, bool>, uint32_t> log_routines;
 };
 
 struct UnitStatistics {

@@ -148,7 +148,6 @@ class Assembler {
     with_memory(false, Reg{0}, to, 0xc7);
     value(number);
   }
-  void store_32(const MemoryOperand& to, Reg from) { with_memory(false, from, to, 0x89); }
   void store_zero(const MemoryOperand& to) {
     with_memory(true, Reg{0}, to, 0xc7);
     value(uint32_t{0});

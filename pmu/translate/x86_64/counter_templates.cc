@@ -95,44 +95,25 @@ uint32_t emit_countdown(Assembler& out, uint32_t word, int8_t weight, Scratch sc
 uint32_t emit_arrival_record(Assembler& out, const ArrivalRecord& record) {
   const BranchKind branch = Arrival{0, record.packed}.branch();
   if (!record.is_spilled) out.spill_both();
-  const int32_t sp_offset = record.is_shared ? sizeof(Address) : 0;
-  if (record.is_shared) {
-    out.load(Reg::rcx, slot(TALLY_LOG_POSITION));
-    out.load_address(Reg::r11, at(Reg::rsp, sp_offset));
-    out.store(log_field(0), Reg::r11);
-    out.load_unsigned(Reg::r11, slot(TALLY_ARRIVAL), sizeof record.packed);
-    out.store_32(log_field(ArrivalLog::packed_at), Reg::r11);
-  }
   out.load(Reg::r11, slot(clock_slot(0)));
   for (size_t part = 1; part < record.slots_per_clock; ++part) {
     out.load(Reg::rcx, slot(clock_slot(part)));
     out.load_address(Reg::r11, {.base = Reg::r11, .index = Reg::rcx});
   }
   out.load(Reg::rcx, slot(TALLY_LOG_POSITION));
-  if (!record.is_shared) {
-    out.store(log_field(0), Reg::rsp);
-    out.store_32(log_field(ArrivalLog::packed_at), record.packed);
-  }
+  out.store(log_field(0), Reg::rsp);
+  out.store_32(log_field(ArrivalLog::packed_at), record.packed);
   for (size_t clock = 0; clock < record.clocks; ++clock) {
     if (clock != 0) out.load(Reg::r11, slot(clock_slot(clock)));
     out.store(log_field(ArrivalLog::clock_at(clock)), Reg::r11);
   }
   if (branch == BranchKind::call) {
-    out.load(Reg::r11, at(Reg::rsp, sp_offset));
+    out.load(Reg::r11, at(Reg::rsp));
     out.store(log_field(ArrivalLog::return_address_at(record.clocks)), Reg::r11);
   }
   out.add_without_flags(Reg::rcx, static_cast<int32_t>(ArrivalLog::record_size(record.clocks, branch)));
   out.store(slot(TALLY_LOG_POSITION), Reg::rcx);
-  const uint32_t full = emit_full_log_test(out, record.flags_are_dead);
-  if (record.is_shared) out.ret();
-  return full;
-}
-
-// movl $packed, %gs:ARRIVAL
-// call routine
-void emit_shared_arrival(Assembler& out, uint32_t packed, uint32_t routine) {
-  out.store_32(slot(TALLY_ARRIVAL), packed);
-  out.patch(out.open_call(false), routine);
+  return emit_full_log_test(out, record.flags_are_dead);
 }
 
 //          jmp    check

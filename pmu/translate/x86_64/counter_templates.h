@@ -22,13 +22,10 @@ struct ArrivalRecord {
   size_t slots_per_clock = 1;
   bool is_spilled = false;  // as after a target check
   bool flags_are_dead = false;
-  bool is_shared = false;  // it is a routine for emit_shared_arrival(), and only the branch in `packed` applies
 };
 // Appends to the thread's log. Returns the field of a branch that is taken if the log is full. The thread goes on just
 // past that field, as it does otherwise.
 uint32_t emit_arrival_record(Assembler& out, const ArrivalRecord& record);
-// Calls such a routine. That overwrites the word below the stack pointer, as a paired call or return has just done.
-void emit_shared_arrival(Assembler& out, uint32_t packed, uint32_t routine);
 
 struct SmcGuard {
   uint32_t field = 0;      // of a jump that leads into the block, and can be pointed elsewhere while threads run

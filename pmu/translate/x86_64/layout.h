@@ -34,8 +34,6 @@
 #define TALLY_QUESTION 0x60
 #define TALLY_ANSWER 0x68
 #define TALLY_MOST_SPINS 8000
-// What a shared routine is to log, as in Arrival::packed.
-#define TALLY_ARRIVAL 0x2c
 #define TALLY_PATH_HASH 0x70
 #define TALLY_LOG_POSITION 0x78
 #define TALLY_CLOCKS 0x80
