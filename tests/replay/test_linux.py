@@ -71,6 +71,12 @@ def test_a_refusal_names_its_cause_and_leaves_nothing_behind():
     assert int(refused.stdout) >= 0 and refused.stdout.strip() not in segments
 
 
+def test_a_refusal_between_two_stops_does_not_crash_tally():
+    """Whether a use of freed memory crashes depends on where Tally itself is loaded."""
+    for _ in range(8):
+        record(program("unsupported.c"), "int80", status=125)
+
+
 def test_a_debugger_is_refused_by_the_name_of_its_request():
     refused = record(program("unsupported.c"), "debugger", status=125)
     assert "PTRACE_CONT" in refused.stderr and "record the program that it traces" in refused.stderr
