@@ -132,7 +132,7 @@ class EventLister {
     if (argument.role == Role::signal && integer != 0) return process::signal_name(integer);
     if (memory == nullptr || call[index] == 0) return format_number(call[index]);
     if (argument.extent == Extent::string) return quote_bytes(memory->read_string(call.pointer(index), PATH_MAX));
-    if (index != 1 || event.result < 0) return format_number(call[index]);
+    if (index != 1 || event.result < 0 || event.kind == EventKind::blocked) return format_number(call[index]);
     const uint64_t size = std::min<uint64_t>(event.result, most_listed_bytes);
     if (call.does(Action::writes)) return quote_bytes(transferred_bytes(call, *memory, size), event.result);
     if (call.does(Action::reads)) return quote_bytes(start_of_input(call, event, *memory, size), event.result);

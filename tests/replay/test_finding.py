@@ -80,6 +80,11 @@ def test_the_list_shows_paths_descriptors_data_and_forks():
     assert [int(line.split()[0]) for line in listed.splitlines()[1:]] == list(range(listed.count("\n") - 1))
 
 
+def test_the_list_shows_no_data_for_a_call_that_still_waits():
+    record("sh", "-c", "(sleep 0.1; echo late) | cat")
+    assert re.search(r'read\(0\S*, 0x\w+, \d+\) waits\n(?s:.*) read\(0\S*, "late\\n"', ask("--list"))
+
+
 def test_the_list_ends_quietly_in_a_closed_pipe():
     record("dd", "if=/dev/zero", "of=/dev/null", "count=1500")
     with subprocess.Popen([TALLY, "replay", "run.tally", "--list"], stdout=subprocess.PIPE,
