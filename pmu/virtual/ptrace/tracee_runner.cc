@@ -196,6 +196,10 @@ void TraceeRunner::advance(Tracee& tracee) {
         if (tracee.mode == Mode::step) stop_for_signal(tracee, trap_at_pc(*tracee.thread, TRAP_BRKPT));
         break;
       case Phase::between: run_on(tracee); break;
+      case Phase::ending:
+        supervisor_.resume(*tracee.thread);
+        if (tracee.tracer != nullptr) waits_.notify(tracee);
+        break;
       default: supervisor_.resume(*tracee.thread);
     }
   }

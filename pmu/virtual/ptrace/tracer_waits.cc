@@ -101,10 +101,27 @@ std::optional<int64_t> TracerWaits::take_news(const Wait& wait) {
   return std::nullopt;
 }
 
+const Tracee* TracerWaits::past_last_stop(const Wait& wait) {
+  for (const Tracees::iterator entry : awaited_by(wait)) {
+    const Tracee& tracee = entry->second;
+    if (tracee.thread != nullptr && tracee.thread->has_ended() && !tracee.stop) return &tracee;
+  }
+  return nullptr;
+}
+
 Verdict TracerWaits::entered(GuestThread& thread, Syscall& call) {
   const Wait wait(thread, call);
   const bool has_no_children = std::exchange(waiters_[&thread], {}).has_no_children;
   if (const std::optional<int64_t> result = take_news(wait)) return Verdict::answer_with(*result);
+  // A wait for a stop fails once its tracee is a zombie, which is how rr waits for the end of a leader whose threads
+  // live on. The kernel gives no news of that, so the call is made again until it is so.
+  if (const Tracee* const leaving = wait.kind == P_PID && !wait.has(WEXITED) ? past_last_stop(wait) : nullptr) {
+    if (process::has_ended(leaving->thread->task().tid())) return Verdict::answer_with(-ECHILD);
+    if (wait.has(WNOHANG)) return Verdict::answer_with(wait.tell(0, 0));
+    waiters_[&thread].is_polling = true;
+    call.number = SYS_sched_yield;
+    return {};
+  }
   const bool is_all_ours = (wait.kind == P_PID || has_no_children) && !awaited_by(wait).empty();
   if (is_all_ours && wait.has(WNOHANG)) return Verdict::answer_with(wait.tell(0, 0));
   waiters_[&thread] = {.is_blocked = !wait.has(WNOHANG), .is_paused = is_all_ours};
@@ -125,11 +142,11 @@ bool TracerWaits::is_job_news_of_tracee(const Wait& wait, int64_t result) {
 
 int64_t TracerWaits::exited(GuestThread& thread, const Syscall& call, int64_t result) {
   const Wait wait(thread, call);
-  const bool was_paused = std::exchange(waiters_[&thread], {}).is_paused;
-  if (is_job_news_of_tracee(wait, result)) return restart_always;
+  const auto waiter = std::exchange(waiters_[&thread], {});
+  if (waiter.is_polling || is_job_news_of_tracee(wait, result)) return restart_always;
   if (result != -ECHILD && !process::awaits_restart(result)) return result;
   if (const std::optional<int64_t> news = take_news(wait)) return *news;
-  if (result != -ECHILD) return was_paused ? restart_if_handler_allows : result;
+  if (result != -ECHILD) return waiter.is_paused ? restart_if_handler_allows : result;
   if (awaited_by(wait).empty()) return result;
   if (wait.has(WNOHANG)) return wait.tell(0, 0);
   waiters_[&thread].has_no_children = true;

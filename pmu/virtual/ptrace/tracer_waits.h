@@ -24,10 +24,12 @@ class TracerWaits {
     bool is_blocked = false;
     bool is_paused = false;
     bool has_no_children = false;  // as the kernel has just said
+    bool is_polling = false;       // for a tracee to become a zombie
   };
 
   std::vector<Tracees::iterator> awaited_by(const Wait& wait);
   std::optional<int64_t> take_news(const Wait& wait);
+  const Tracee* past_last_stop(const Wait& wait);
   bool is_job_news_of_tracee(const Wait& wait, int64_t result);
 
   Tracees& tracees_;

@@ -46,7 +46,7 @@ def test_rr_objects_to_xen():
 @needs_rr
 @pytest.mark.parametrize("options", [["-n"], []], ids=["unbuffered", "buffered"])
 def test_rr_replays_threads_and_signals(options):
-    recorded = rr("record", *options, "-o", "trace", build("virtual/threads.c")).stdout
+    recorded = rr("record", *options, "-o", "trace", build("virtual/threads.c"), "idle").stdout
     assert int(recorded.split()[2]) == 4
     assert rr("replay", "-a", "trace").stdout == recorded
 

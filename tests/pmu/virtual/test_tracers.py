@@ -11,7 +11,7 @@ from support.host import x86_only
 pytestmark = x86_only
 
 SCENARIOS = ["system_calls", "restarts", "seccomp_stops", "single_steps", "breakpoints", "debug_registers",
-             "task_events", "job_control", "waits", "random_filters"]
+             "task_events", "job_control", "waits", "zombie_leader", "random_filters"]
 
 
 def needs(program):

@@ -23,7 +23,9 @@ static void race_until(long wanted, long step) {
 }
 static void* work(void* unused) { return race_until(SIGNALS, 1), NULL; }
 
-int main(void) {
+static void* idle(void* unused) { return pause(), NULL; }
+
+int main(int argc, char** argv) {
   signal(SIGUSR1, on_signal);
   reach(1);
   pthread_t thread;
@@ -37,5 +39,7 @@ int main(void) {
   reach(2);
   printf("%d %ld %ld\n", getpid(), total, signals);
   reach(3);
+  // With an argument, it exits while a thread lives.
+  if (argc > 1) pthread_create(&thread, NULL, idle, NULL);
   return 0;
 }

@@ -296,6 +296,24 @@ static void waits(void) {
   await(), go(PTRACE_CONT, SIGHUP);
 }
 
+static void* idle_thread(void* unused) { return idles(), NULL; }
+static void leader_leaves(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, idle_thread, NULL);
+  syscall(SYS_exit, 0);
+}
+
+// The leader cannot be reaped while its thread lives, but a wait for its next stop fails.
+static void zombie_leader(void) {
+  start(leader_leaves, PTRACE_O_TRACEEXIT);
+  go(PTRACE_CONT, 0);
+  request(PTRACE_CONT, 0, 0);
+  siginfo_t info;
+  printf("waitid %d\n", waitid(P_PID, child, &info, WSTOPPED | WNOWAIT) < 0 ? errno : 0);
+  kill(child, SIGKILL);
+  printf("reaped %d\n", waitpid(child, NULL, 0) == child);
+}
+
 SCENARIOS(SCENARIO(system_calls), SCENARIO(restarts), SCENARIO(seccomp_stops), SCENARIO(single_steps),
           SCENARIO(counted_steps), SCENARIO(breakpoints), SCENARIO(debug_registers), SCENARIO(task_events),
-          SCENARIO(job_control), SCENARIO(waits), SCENARIO(random_filters))
+          SCENARIO(job_control), SCENARIO(waits), SCENARIO(zombie_leader), SCENARIO(random_filters))
