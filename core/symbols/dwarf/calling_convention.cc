@@ -155,7 +155,10 @@ void RegisterAssignment::add(Dwarf_Die type) {
   const std::optional<size_t> count = next_ ? registers_for(type) : std::nullopt;
   if (!count) return next_.reset();
   // Arm starts a 128-bit integer at an even register.
-  if (is_arm_ && *count == 2 && Scalars(type).integers == 1) *next_ += *next_ % 2;
+  if (is_arm_ && *count == 2) {
+    const Scalars scalars(type);
+    if (scalars.integers == 1 && scalars.float_sizes.empty()) *next_ += *next_ % 2;
+  }
   // On x86-64, what does not fit goes on the stack whole, and leaves the registers to later parameters.
   const size_t available = language_ == Language::go ? 9 : 6;
   if (is_arm_ || language_ == Language::rust || *next_ + *count <= available) *next_ += *count;
