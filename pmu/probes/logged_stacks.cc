@@ -100,7 +100,8 @@ trace::StackId LoggedStacks::unwind(Thread& thread, const process::Registers& re
     const symbols::UnwindRule& rule =
         has_rule ? code->module->unwind_table().rule_at(site.value - code->bias) : by_frame_pointer;
     // The unwinder has special cases for generated code and for a signal's trampoline, where those were interrupted.
-    if (code && !(was_interrupted && (!has_rule || rule.signal_frame))) {
+    const bool is_special = was_interrupted && (!has_rule || rule.signal_frame);
+    if (code && !is_special) {
       // The unwinder guesses at code that nothing describes, such as V8's built-in functions. A call there that has
       // shown a frame pointer will have one the next time too.
       const bool has_shown_pointer = rule.kind == symbols::UnwindRule::Kind::small_frame && !was_interrupted &&

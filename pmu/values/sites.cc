@@ -193,10 +193,11 @@ const std::map<symbols::Vaddr, const Site*>& Sites::escapes(symbols::Module& mod
 void Sites::check_names() {
   if (std::exchange(are_names_checked_, true)) return;
   std::vector<trace::Signature> signatures;
+  signatures.reserve(sites_.size() + job_.events.size());
   for (const Site& site : sites_) signatures.push_back(site.signature);
   // An IFUNC has no site until its resolver has run.
-  for (size_t event = 0; event < job_.events.size(); ++event) {
-    signatures.push_back({.slots = slots_of_event(job_.events[event]), .is_declared = true});
+  for (const auto& event : job_.events) {
+    signatures.push_back({.slots = slots_of_event(event), .is_declared = true});
   }
   query_.check_names(signatures);
 }

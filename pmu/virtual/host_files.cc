@@ -147,7 +147,9 @@ bool HostFiles::wants_all(InterceptedThread& thread) const {
   const std::optional<size_t> argument = path_argument(call.syscall_number());
   if (!argument) return false;
   if (normal_form(thread, {call.syscall_argument(*argument)})) return true;
-  if (unsigned& left = looks_left_[&thread]; left != 0 && --left == 0) set_looks(thread, 0);
+  if (unsigned& left = looks_left_[&thread]; left != 0) {
+    if (--left == 0) set_looks(thread, 0);
+  }
   return false;
 }
 

@@ -271,7 +271,9 @@ void Pmu::overflow(Counter& counter) {
   PerfEvent& event = counter.event;
   if (!counter.is_enabled) return;
   RecordWriter(directory_, counter, cpu_of(counter.thread)).sample();
-  if (event.overflows_left != 0 && --event.overflows_left == 0) {
+  const bool is_last = event.overflows_left == 1;
+  if (event.overflows_left != 0) --event.overflows_left;
+  if (is_last) {
     counter.is_enabled = false;
     if (event.is_async) exhausted_.insert(event.id);
   }

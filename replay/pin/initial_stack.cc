@@ -68,6 +68,7 @@ InitialStack::Image InitialStack::lay_out(Address end) const {
   };
   const size_t platform = add(platform_);
   std::vector<size_t> offsets;
+  offsets.reserve(arguments_.size() + environment_.size());
   const size_t arguments_start = strings.size();
   for (const std::string& argument : arguments_) offsets.push_back(add(argument));
   const size_t environment_start = strings.size();

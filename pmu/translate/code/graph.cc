@@ -41,8 +41,8 @@ void Graph::release_counters() {
   pages_.reset();
 }
 
-std::vector<uint32_t> Graph::take_counters(std::shared_ptr<CounterPages> pages, std::vector<uint32_t> old_pages) {
-  counter_pages_.clear();
+std::vector<uint32_t> Graph::take_counters(std::shared_ptr<CounterPages> pages) {
+  const std::vector<uint32_t> old_pages = std::exchange(counter_pages_, {});
   pages_ = std::move(pages);
   std::vector<uint32_t> moves;
   for (const uint32_t old : old_pages) {
@@ -137,7 +137,8 @@ std::vector<uint32_t> Graph::load(Entry& entry) {
   expansions_.assign(expansions.begin(), expansions.end());
   for (const NodeId head : entry.take<NodeId>()) bucket_of(nodes_[head].source) = head;
   const auto old_pages = entry.take<uint32_t>();
-  return take_counters(pages_, {old_pages.begin(), old_pages.end()});
+  counter_pages_.assign(old_pages.begin(), old_pages.end());
+  return take_counters(pages_);
 }
 
 }  // namespace tally::pmu::translate

@@ -104,8 +104,8 @@ class Graph {
 
   // For a graph that no process uses any more. counter_pages() still gives those that its code names.
   void release_counters();
-  // Gives its counters other pages, and returns Shift::counter_pages for code that names `old_pages`.
-  std::vector<uint32_t> take_counters(std::shared_ptr<CounterPages> pages, std::vector<uint32_t> old_pages);
+  // Gives its counters other pages, and returns Shift::counter_pages for code that names those of before.
+  std::vector<uint32_t> take_counters(std::shared_ptr<CounterPages> pages);
 
   void save(NewEntry& entry) const;
   // Into a new graph. Returns Shift::counter_pages.

@@ -76,7 +76,7 @@ bool Unit::is_reusable() const { return is_movable() && codegen_.functions == nu
 bool Unit::move_to(Address code, Address arena, CodegenOptions codegen, std::shared_ptr<CounterPages> pages) {
   Shift shift{.code = code - range_.begin, .arena = arena - arena_.range().begin};
   if (!shift.suits_code_at(range_.begin.value) || !arena_.can_move(shift)) return false;
-  shift.counter_pages = graph_.take_counters(std::move(pages), graph_.counter_pages());
+  shift.counter_pages = graph_.take_counters(std::move(pages));
   arena_.move(shift);
   source_.move_to(code);
   prefixes_.clear();  // the addresses in them have no relocations

@@ -234,8 +234,8 @@ void EventLogs::deliver(GuestThread& thread, std::span<uint8_t> records) {
     const EventRecord::Outcome outcome = record.read(event);
     has_missed |= outcome == EventRecord::Outcome::unknown;
     const bool is_access = event.kind == LoggedEvent::access;
-    const bool is_news = outcome == EventRecord::Outcome::happened &&
-                         !(is_access && std::ranges::count(occasion_.watches, event.watch) != 0);
+    const bool is_repeat = is_access && std::ranges::count(occasion_.watches, event.watch) != 0;
+    const bool is_news = outcome == EventRecord::Outcome::happened && !is_repeat;
     if (is_news && is_access) occasion_.watches.push_back(event.watch);
     if (is_news && record.has(TALLY_EVENT_STOPS)) states_[thread].watch_hits.push_back(event.watch);
     if (!is_news || record.has(TALLY_EVENT_STOPS)) batch_.pop_back();
