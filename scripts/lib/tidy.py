@@ -22,10 +22,13 @@ from lib.layout import ROOT
 BUILD = ROOT / "build-lint"
 PROGRAMS = ROOT / "tests" / "programs"
 WORKLOADS = ROOT / "bench" / "workloads"
+EXAMPLES = ROOT / "docs" / "examples"
 # The programs that we measure have signal handlers, vfork, shell commands, loops that a signal ends and names made
-# by macros on purpose, and take only the arguments that we give them.
+# by macros on purpose. They also leak, ignore exceptions and copy parameters, and take only the arguments that we give.
 SPARED_CHECKS = ("-misc-unused-parameters,-bugprone-unsafe-functions,-bugprone-infinite-loop,"
                  "-bugprone-signal-handler,-bugprone-command-processor,"
+                 "-bugprone-macro-parentheses,-bugprone-suspicious-realloc-usage,-bugprone-empty-catch,"
+                 "-performance-unnecessary-value-param,"
                  "-readability-identifier-naming,-bugprone-unchecked-string-to-number-conversion")
 ARCHITECTURES = ("x86_64", "aarch64")
 
@@ -107,7 +110,7 @@ def join(target: str, files: list[Path]) -> Path:
 
 
 def check_options(file: Path) -> list[str]:
-    is_measured = file.is_relative_to(PROGRAMS) or file.is_relative_to(WORKLOADS)
+    is_measured = any(file.is_relative_to(folder) for folder in (PROGRAMS, WORKLOADS, EXAMPLES))
     return [f"--config-file={ROOT}/.clang-tidy", *([f"--checks={SPARED_CHECKS}"] if is_measured else [])]
 
 

@@ -47,8 +47,10 @@ TEST_CASE("a checkout's paths lead back to its files, and other paths stay") {
   const CheckoutPaths paths(scratch.file("a/b"));
   const std::string top = paths.visible(above + "/b");
   CHECK(top.find(above) == std::string::npos);
-  for (const std::string rest : {"", "/", "/c", "/c/../d"})
-    CHECK(paths.real(paths.visible(above + "/b" + rest)) == above + "/b" + rest);
+  for (const std::string rest : {"", "/", "/c", "/c/../d"}) {
+    const std::string path = fmt::format("{}/b{}", above, rest);
+    CHECK(paths.real(paths.visible(path)) == path);
+  }
   CHECK(paths.real(top + "/../c") == above + "/c");
   for (const std::string& other : {above + "/bc", std::string("b/c"), std::string("/usr/../etc"), std::string()}) {
     CHECK(paths.visible(other) == other);

@@ -1,7 +1,8 @@
 // Makes the units of one run, and keeps what outlasts them: in the cache, two entries for a module.
 //
 // Its hints are the requests that runs have made of it, and the jumps that they rarely took. They are small, and hold
-// for any options and any build of Tally. Its image is the code itself. That is large, so it is stored only for a module that has been seen before.
+// for any options and any build of Tally. Its image is the code itself. That is large, so it is stored only for a
+// module that has been seen before.
 #pragma once
 
 #include "core/process/maps.h"

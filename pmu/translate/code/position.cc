@@ -56,7 +56,8 @@ void depart_from_counter(const Position& position, FlowCorrections& corrections)
   const bool is_written = position.offset >= counter.counted_at();
   // Its jump has come this way, and would otherwise pass for having gone the other.
   if (!is_written && counter.counts_an_edge()) ++corrections[{position.node, 0}];
-  if ((is_written || counter.counts_an_edge()) && counter.successor() != no_node) --corrections[{counter.successor(), 0}];
+  if ((is_written || counter.counts_an_edge()) && counter.successor() != no_node)
+    --corrections[{counter.successor(), 0}];
 }
 
 }  // namespace

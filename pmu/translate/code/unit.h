@@ -10,8 +10,8 @@
 #include "pmu/translate/code/codegen_options.h"
 #include "pmu/translate/code/graph.h"
 #include "pmu/translate/code/hints.h"
-#include "pmu/translate/code/model_sites.h"
 #include "pmu/translate/code/jump_profile.h"
+#include "pmu/translate/code/model_sites.h"
 #include "pmu/translate/code/smc_guards.h"
 #include "pmu/translate/code/source.h"
 

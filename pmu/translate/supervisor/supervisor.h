@@ -16,7 +16,7 @@
 namespace tally::pmu {
 class PtraceEmulator;
 struct RunningThread;
-}
+}  // namespace tally::pmu
 
 namespace tally::pmu::translate {
 

@@ -140,8 +140,8 @@ void InstructionProfile::write_rows(GuestThread& thread, const std::deque<Row>& 
     const auto taken =
         row.counts[Portable::branches] != 0 ? std::optional(row.counts[Portable::taken_branches]) : std::nullopt;
     const Scope scope = follows_functions ? tables_.settle(thread, row.function, row.scopes) : row.scopes.marks;
-    recorder_.writer().add(
-        trace::InstructionCost{thread_id, recorder_.named_since(thread.task().pid(), row.frame), row.counts[Portable::instructions], taken, costs, scope});
+    recorder_.writer().add(trace::InstructionCost{thread_id, recorder_.named_since(thread.task().pid(), row.frame),
+                                                  row.counts[Portable::instructions], taken, costs, scope});
   }
 }
 

@@ -3,6 +3,16 @@
 #include <numeric>
 #include <vector>
 
+#ifndef LONGER
+#define LONGER 0
+#endif
+#ifndef FEWER
+#define FEWER 0
+#endif
+#ifndef LAST
+#define LAST 0
+#endif
+
 static char text[4096];
 static volatile size_t sink;
 static size_t (*volatile measure)(const char*) = strlen;

@@ -1,5 +1,12 @@
 #include <tally/region.h>
 
+#ifndef SETUP
+#define SETUP 100
+#endif
+#ifndef WORK
+#define WORK 100
+#endif
+
 static volatile long sink;
 
 int main(void) {

@@ -5,6 +5,10 @@
 #include <sys/time.h>
 #include <time.h>
 
+#ifndef WORK
+#define WORK 100
+#endif
+
 static volatile long sink;
 static volatile sig_atomic_t has_rung;
 

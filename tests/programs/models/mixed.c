@@ -3,6 +3,10 @@
 #define COUNT 6000
 #define TABLE (1 << 15)
 
+#ifndef ROUNDS
+#define ROUNDS 1
+#endif
+
 static unsigned values[COUNT];
 static unsigned long table[TABLE];
 char stack[1 << 16] __attribute__((aligned(4096), used));
@@ -28,9 +32,15 @@ __attribute__((noinline)) static void sort(unsigned* first, long count) {
 // Each starts a line of its own, far from the others.
 #define STEP(n) \
   __attribute__((aligned(256))) static void step##n(unsigned x) { table[(x * (2 * n + 1)) % TABLE] += n; }
-STEP(1)
-STEP(2) STEP(3) STEP(4) STEP(5) STEP(6) STEP(7)
-    STEP(8) static void (*const volatile steps[])(unsigned) = {step1, step2, step3, step4, step5, step6, step7, step8};
+STEP(1);
+STEP(2);
+STEP(3);
+STEP(4);
+STEP(5);
+STEP(6);
+STEP(7);
+STEP(8);
+static void (*const volatile steps[])(unsigned) = {step1, step2, step3, step4, step5, step6, step7, step8};
 
 __attribute__((used)) static void work(void) {
   unsigned state = 1;
