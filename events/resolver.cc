@@ -181,8 +181,10 @@ void Resolver::encode_branch_event(Event& event) {
   event.why_no_encoding = "no hardware event of this CPU is known to count just that";
   // Looking further would be wasted on every default `tally stat` in a virtual machine.
   if (!foreign_ && sysfs_.core_pmus().empty()) return;
+  // `allocations` has no encoding either, and is no kind of branch.
+  if (!event.portable) return;
   if (event.portable == Portable::ticks || event.portable == Portable::cond_branches) return encode_ticks(event);
-  for (const std::string_view name : vendor_names(*event.portable)) {
+  for (const std::string_view name : vendor_names(event.portable.value())) {
     try {
       if (const std::optional<Event> found = find_in_libpfm(name)) event.encodings = found->encodings;
     } catch (const Error&) {
