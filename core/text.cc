@@ -122,15 +122,19 @@ std::optional<uint64_t> parse_duration(std::string_view text) {
 std::optional<std::vector<int>> parse_cpu_list(std::string_view text) {
   std::vector<int> cpus;
   if (trim(text).empty()) return cpus;
+  std::vector<std::pair<int, int>> runs;
   for (const std::string_view item : split(text, ',')) {
     const auto ends = split(item, '-');
     const auto first = parse_unsigned(trim(ends.front()), 10);
     const auto last = parse_unsigned(trim(ends.back()), 10);
     if (ends.size() > 2 || !first || !last || *first > *last || *last >= cpu_number_limit) return std::nullopt;
-    for (uint64_t cpu = *first; cpu <= *last; ++cpu) cpus.push_back(static_cast<int>(cpu));
+    runs.emplace_back(static_cast<int>(*first), static_cast<int>(*last));
   }
-  std::ranges::sort(cpus);
-  cpus.erase(std::unique(cpus.begin(), cpus.end()), cpus.end());
+  // Each CPU is added once, or a short list that repeats a long run could take gigabytes.
+  std::ranges::sort(runs);
+  for (const auto& [first, last] : runs) {
+    for (int cpu = cpus.empty() ? first : std::max(first, cpus.back() + 1); cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
   return cpus;
 }
 

@@ -31,6 +31,7 @@ TEST_CASE("durations") {
 TEST_CASE("grouped digits and CPU lists read back") {
   CHECK(group_digits(4000005) == "4,000,005");
   CHECK(format_cpu_list(std::vector{0, 1, 2, 5}) == "0-2,5");
+  CHECK(parse_cpu_list("7,1-4,2,0-1,3-5") == std::vector{0, 1, 2, 3, 4, 5, 7});
   for (const char* bad : {"3-1", "1-2-3", "a", "1,", "0-99999999"}) CHECK_MESSAGE(!parse_cpu_list(bad), bad);
 
   std::mt19937_64 random(1);

@@ -96,7 +96,8 @@ std::optional<int64_t> GoTable::value_at(uint32_t table, Vaddr start, Vaddr addr
     value += (change & 1) != 0 ? ~(change >> 1) : change >> 1;
     pc += cursor.read_uleb128() * instruction_unit_;
   }
-  return static_cast<int64_t>(value);
+  // Go's values have 32 bits, which leaves callers room to add to them.
+  return static_cast<int32_t>(value);
 }
 
 std::optional<int64_t> GoTable::frame_size(const Function& function, Vaddr address) const {
