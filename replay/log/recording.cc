@@ -224,9 +224,10 @@ Bytes Recording::message_at(uint64_t position) {
 void Recording::load(const Batch& batch) {
   const auto bytes_of = [&](schema::Blob::Reader blob) {
     if (blob.getFile() == 0) return string_of(blob.getBytes());
-    const uint64_t size = file(FileId{blob.getFile()}).size;
-    if (size > wire::blob_size_limit) fail_invalid("a write is out of range");
-    std::string bytes(size, '\0');
+    const StoredFile& stored = file(FileId{blob.getFile()});
+    // One with a path is a mapped file, which may be vast and mostly holes.
+    if (stored.size > wire::blob_size_limit || !stored.path.empty()) fail_invalid("a write is out of range");
+    std::string bytes(stored.size, '\0');
     read_file(FileId{blob.getFile()},
               [&](uint64_t offset, Bytes part) { bytes.replace(offset, part.size(), as_text(part)); });
     return bytes;

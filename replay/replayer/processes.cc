@@ -25,6 +25,8 @@ std::vector<std::string> startup_strings(const RecordedEvent& exec, size_t list)
   if (stack == exec.writes.end()) return {};
   Cursor pointers(as_bytes(stack->bytes), "the recorded program's arguments");
   Cursor strings = pointers;
+  // The strings do not overlap. If they could, a small stack would hold gigabytes of them.
+  Cursor room = pointers;
   pointers.read<uint64_t>();
   std::vector<std::string> found;
   for (size_t current = 0; current <= list;) {
@@ -32,7 +34,7 @@ std::vector<std::string> startup_strings(const RecordedEvent& exec, size_t list)
       ++current;
     } else if (current == list) {
       strings.seek(place - top);
-      found.emplace_back(strings.read_c_string());
+      room.skip(found.emplace_back(strings.read_c_string()).size());
     }
   }
   return found;

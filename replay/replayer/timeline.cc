@@ -33,6 +33,9 @@ Timeline::Timeline(Recording& recording) {
     const auto start = next.find(event.thread);
     if (start == next.end() || event.ticks < start->second.first_ticks)
       recording.fail_invalid("events are out of order");
+    if (number == 0 && event.kind != EventKind::exec) recording.fail_invalid("it does not start with a program");
+    if (event.ticks - start->second.first_ticks > UINT64_MAX - ticks)
+      recording.fail_invalid("its ticks do not fit in 64 bits");
     Segment& segment = segments_.emplace_back(start->second);
     segment.kind = event.kind;
     segment.signal = static_cast<uint8_t>(event.result);
@@ -52,6 +55,7 @@ Timeline::Timeline(Recording& recording) {
     if (number == 0) threads_[0] = {.tid = event.tid, .events = {0}, .pid = event.pid};
     if (event.kind != EventKind::spawn) continue;
     const auto child = static_cast<uint32_t>(event.result);
+    if (next.contains(child)) recording.fail_invalid("a thread starts twice");
     next[child] = {.space = event.shares_memory ? segment.space : number};
     threads_[child] = {.tid = event.tid, .birth = number, .pid = event.pid};
   }
