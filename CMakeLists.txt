@@ -3,6 +3,7 @@ project(tally VERSION 0.2.0 DESCRIPTION "Counts what programs do, exactly" LANGU
 
 option(TALLY_WERROR "Treat compiler warnings as errors" OFF)
 option(TALLY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TALLY_FUZZ "Link the targets in tests/fuzz with libFuzzer; needs Clang" OFF)
 option(TALLY_TESTS "Build the tests" ON)
 
 include(GNUInstallDirs)

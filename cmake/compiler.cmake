@@ -36,6 +36,11 @@ if(TALLY_SANITIZE)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(TALLY_FUZZ)
+  # The containers' own assertions see an index that is past the size, and still within the allocation.
+  add_compile_options(-fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS
+                      "$<$<COMPILE_LANGUAGE:CXX>:SHELL:-include ${PROJECT_SOURCE_DIR}/scripts/lib/tidy_prelude.h>")
+endif()
 
 find_program(TALLY_CCACHE ccache)
 if(TALLY_CCACHE)

@@ -4,8 +4,12 @@
 find_package(doctest REQUIRED)
 find_program(TALLY_PYTEST NAMES pytest-3 pytest REQUIRED)
 
-# Test code is compiled often and run briefly.
-add_compile_options(-O0)
+# Test code is compiled often and, but for a fuzzer, run briefly.
+if(NOT TALLY_FUZZ)
+  add_compile_options(-O0)
+endif()
+
+add_subdirectory(fuzz)
 
 add_library(tally_test_main STATIC support/doctest_main.cc)
 target_link_libraries(tally_test_main PUBLIC doctest::doctest tally_core)
