@@ -10,6 +10,7 @@
 
 #include "core/files.h"
 #include "core/process/descriptors.h"
+#include "core/process/status.h"
 #include "pmu/translate/code/thread_area.h"
 #include "pmu/virtual/attributes.h"
 
@@ -141,6 +142,9 @@ int EventOpener::check_target(GuestThread& caller, Request& request) {
   if (request.target != nullptr) return may_inspect(caller, *request.target) ? 0 : EACCES;
   const bool is_whole_cpu = request.pid == -1 || (request.flags & PERF_FLAG_PID_CGROUP) != 0;
   if (!is_whole_cpu && (request.pid < 0 || !path_exists(fmt::format("/proc/{}/exe", request.pid)))) return ESRCH;
+  // The kernel opens an event for a thread at its last stop. rr asks for one if a new thread is killed before it runs.
+  request.is_for_dying_thread = !is_whole_cpu && process::is_our_tracee(Tid{request.pid});
+  if (request.is_for_dying_thread) return 0;
   note_refusal(request,
                fmt::format("the program asked to count {}, but the virtual PMU counts only the threads of this run",
                            is_whole_cpu ? "all that runs on a CPU" : "another process"));
@@ -162,8 +166,9 @@ int EventOpener::check_group(GuestThread& caller, Request& request) {
   if (leader == nullptr) leader = adopt_leader(caller, request.group);
   if (leader == nullptr) return borrow_kernel_event(caller.task(), request.group) ? EINVAL : EBADF;
   const perf_event_attr& attr = request.attr;
-  const bool is_alike = request.target != nullptr && leader->target == request.target->number() &&
-                        leader->cpu == request.cpu && leader->attr.inherit == attr.inherit;
+  const bool has_same_target =
+      request.target != nullptr ? leader->target == request.target->number() : request.is_for_dying_thread;
+  const bool is_alike = has_same_target && leader->cpu == request.cpu && leader->attr.inherit == attr.inherit;
   if (!leader->is_leader() || !is_alike || attr.pinned || attr.exclusive) return EINVAL;
   if (leader->members.size() + 1 >= pmu_.model().counters) return EINVAL;
   request.leader_id = leader->id;

@@ -32,6 +32,7 @@ class EventOpener {
     Formula formula;
     bool is_virtual = false;
     bool never_runs = false;
+    bool is_for_dying_thread = false;  // of this run, which is no target any more
 
     // Whether it has none of the settings that a tool gives to an event that it means to use.
     bool is_bare() const {

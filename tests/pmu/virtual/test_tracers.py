@@ -32,6 +32,10 @@ def test_single_steps_are_counted():
     tally("run", "--", tracer(), "counted_steps", timeout=60)
 
 
+def test_a_counter_opens_for_a_tracee_at_its_last_stop():
+    tally("run", "--", tracer(), "counter_at_exit", timeout=60)
+
+
 @needs("strace")
 @pytest.mark.parametrize("options", [[], ["--seccomp-bpf"]])
 def test_strace(options):

@@ -296,6 +296,15 @@ static void waits(void) {
   await(), go(PTRACE_CONT, SIGHUP);
 }
 
+static void counter_at_exit(void) {
+  start(three_calls, PTRACE_O_TRACEEXIT);
+  go(PTRACE_CONT, 0);
+  const int leader = open_event(INSTRUCTIONS, child, -1, -1);
+  EXPECT(value_of(leader), 0);
+  EXPECT(value_of(open_event(BRANCHES, child, -1, leader)), 0);
+  go(PTRACE_CONT, 0);
+}
+
 static void* idle_thread(void* unused) { return idles(), NULL; }
 static void leader_leaves(void) {
   pthread_t thread;
@@ -316,4 +325,5 @@ static void zombie_leader(void) {
 
 SCENARIOS(SCENARIO(system_calls), SCENARIO(restarts), SCENARIO(seccomp_stops), SCENARIO(single_steps),
           SCENARIO(counted_steps), SCENARIO(breakpoints), SCENARIO(debug_registers), SCENARIO(task_events),
-          SCENARIO(job_control), SCENARIO(waits), SCENARIO(zombie_leader), SCENARIO(random_filters))
+          SCENARIO(job_control), SCENARIO(waits), SCENARIO(zombie_leader), SCENARIO(counter_at_exit),
+          SCENARIO(random_filters))
