@@ -101,7 +101,8 @@ def parallel_build(runs: int, _valgrind: bool) -> None:
     """One supervisor serves all the processes of a run, and must not make them take turns."""
     objects = [f"{number}.o" for number in range(12)]
     Path("Makefile").write_text(f"all: {' '.join(objects)}\n%.o:\n\tgcc -O2 -c '{WORKLOADS / 'many.c'}' -o $@\n")
-    print_slowdowns({f"make -j{jobs}": ways_to_count(["make", "--always-make", f"-j{jobs}"], runs) for jobs in (1, 2)})
+    print_slowdowns({f"make -j{jobs}": ways_to_count(["make", "--no-builtin-rules", "--always-make", f"-j{jobs}"], runs)
+                     for jobs in (1, 2)})
 
 
 def profiles(runs: int, valgrind: bool) -> None:

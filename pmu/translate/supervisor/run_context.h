@@ -5,6 +5,7 @@
 
 #include "pmu/translate/cache/translations.h"
 #include "pmu/translate/supervisor/instrument.h"
+#include "pmu/translate/supervisor/loader_binding.h"
 #include "pmu/translate/supervisor/spare_memory.h"
 #include "pmu/translate/supervisor/supervisor_options.h"
 #include "pmu/translate/supervisor/thread_event.h"
@@ -37,6 +38,7 @@ struct RunContext {
   Translations translations;
   SpareMemory spare_memory;
   process::Tracer tracer;
+  LoaderBinding binding;
   std::deque<ThreadEvent> events;
   std::set<std::string> notes;
 };

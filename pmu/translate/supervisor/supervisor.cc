@@ -123,6 +123,7 @@ std::optional<ThreadEvent> Supervisor::next_event(bool block) {
 
 void Supervisor::handle(const Stop& stop) {
   Parts& parts = *parts_;
+  parts.run.binding.release_if_overdue();
   if (stop.kind == Stop::wakeup) return parts.run.report({ThreadEvent::wakeup});
   GuestThread* const thread = parts.threads.find(*stop.task);
   if (thread == nullptr) {

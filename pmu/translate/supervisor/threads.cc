@@ -25,6 +25,8 @@ GuestThread& Threads::add(process::Task& task) {
 
 void Threads::load_program(GuestThread& thread, bool is_first) {
   process::Task& task = thread.task();
+  // The virtual PMU, which traps cpuid, goes by each thread's affinity.
+  if (!is_first && !run_.options.codegen.traps_cpuid) run_.binding.program_loaded(task);
   // A 32-bit system call is made from inside.
   if (thread.is_inside()) dispatcher_.take_out(thread, dispatcher_.last_resumed(thread).at);
   leave_space(thread);
@@ -86,6 +88,7 @@ void Threads::on_spawn(GuestThread& parent, const process::Stop& stop) {
 
 GuestThread& Threads::start_child(GuestThread& parent, process::Task& task) {
   GuestThread& child = add(task);
+  run_.binding.spawned(parent.task(), task);
   counters_.drain_log(parent);
   copy_return_state(parent.task().registers(), task.change_registers());
   dispatcher_.inherit(child, parent);
@@ -135,6 +138,7 @@ void Threads::leave_space(GuestThread& thread) {
 void Threads::end(GuestThread& thread, bool has_registers) {
   process::Task& task = thread.task();
   thread.set_ended();
+  run_.binding.ending(task);
   // With no last stop, it was killed in the stop before, and has not moved.
   if (thread.is_inside()) {
     const bool has_moved = has_registers && task.fetch_registers();

@@ -38,6 +38,13 @@ def test_runs_as_native(source, name):
     assert assert_runs_as_native(*scenario_of(source, name)).stdout.endswith("ok\n")
 
 
+@pytest.mark.parametrize("linking", ["-pie", "-static"])
+@pytest.mark.parametrize("mode", [["stat", "--engine", "translate"], ["record", "--replayable", "-o", "t.tally"]])
+def test_a_new_program_has_its_own_affinity(mode, linking):
+    program = build("translate/affinity.c", linking)
+    assert run(program).stdout == tally(*mode, "--", program).stdout == "ok\n"
+
+
 @pytest.mark.parametrize("source, name", [
     *(("segments", name) for name in ("operands", "faults", "instructions", "selectors")),
     *(("flags", name) for name in ("alignment_check", "trap_flag", "interrupt_return")),

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sched.h>
+
+#include "core/types.h"
+
+namespace tally::process {
+
+// Binds the calling thread and a stopped tracee to the CPU that the caller is on, for as long as it lives. The kernel
+// would otherwise wake each on an idle CPU, and in a virtual machine that takes longer than the rest of a stop.
+// It does nothing if the tracee may not use that CPU.
+class SharedCpu {
+ public:
+  explicit SharedCpu(Tid tracee);
+  SharedCpu(const SharedCpu&) = delete;
+  SharedCpu& operator=(const SharedCpu&) = delete;
+  ~SharedCpu();
+
+  // For the tracee, or a child that has inherited the binding. It leaves an affinity that someone else has set since.
+  void unbind(Tid tid) const;
+  // Whether the calling thread is bound, so that it must not spin while it waits.
+  static bool is_active();
+
+ private:
+  Tid tracee_;
+  cpu_set_t own_{};
+  cpu_set_t theirs_{};
+  cpu_set_t shared_{};
+};
+
+}  // namespace tally::process
