@@ -60,6 +60,7 @@ class CallgrindWriter {
   CallgrindWriter(Output& out, const CallTree& paths, const CallTree* instructions)
       : out_(out), profile_(paths.profile()), width_(profile_.events.size() + (profile_.flat ? 1 : 0)) {
     add_self_costs(instructions != nullptr ? *instructions : paths);
+    if (instructions != nullptr) add_costs_without_lines(paths, *instructions);
     if (!profile_.flat) add_arcs(paths);
     if (!profile_.flat && profile_.is_exact()) move_arcs_to_their_sites();
   }
@@ -115,6 +116,23 @@ class CallgrindWriter {
       std::vector<uint64_t>& costs = function.self[knows_positions ? position_of(tree, node) : Position{function.file}];
       add_figures(costs, tree.self(node));
       costs.back() += calls;
+    }
+  }
+
+  // In a region, a function that also ran outside it may have costs on its call paths and none by instruction.
+  void add_costs_without_lines(const CallTree& paths, const CallTree& instructions) {
+    if (std::ranges::equal(paths.whole(), instructions.whole(), {}, &Figure::value, &Figure::value)) return;
+    std::map<FunctionCosts*, std::vector<uint64_t>> on_paths;
+    for (NodeId node = 1; node < paths.size(); ++node) add_figures(on_paths[&costs_of(paths, node)], paths.self(node));
+    for (auto& [function, rest] : on_paths) {
+      for (const auto& [position, costs] : function->self) {
+        for (size_t i = 0; i < width_; ++i) rest[i] -= std::min(rest[i], costs[i]);
+      }
+      if (std::ranges::any_of(rest, std::identity())) {
+        std::vector<uint64_t>& costs = function->self[Position{function->file}];
+        costs.resize(width_);
+        std::ranges::transform(costs, rest, costs.begin(), std::plus());
+      }
     }
   }
 

@@ -133,6 +133,8 @@ def test_a_region_that_is_entered_very_often_keeps_its_functions_and_its_own_lin
     assert lines_of("BM_sized") == {line_of(SUITE, "// own loop"): 5 * 2500 + 7}
     assert sum(folded("t.tally", "-e", "cond-branches", "--region", "BM_small").values()) == 11 * 2500
     assert "no costs by line" in tally("report", "t.tally", "--region", "BM_small", "--by", "line").stdout
+    export = tally("report", "t.tally", "-e", "cond-branches", "--region", "BM_small", "--format", "callgrind").stdout
+    assert export.endswith(f"totals: {11 * 2500}\n")
 
 
 def test_report_refuses_a_region_that_it_cannot_show():
