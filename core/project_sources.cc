@@ -4,6 +4,9 @@
 #include <array>
 #include <filesystem>
 
+#include "core/files.h"
+#include "core/source_search.h"
+
 namespace tally {
 namespace {
 
@@ -17,7 +20,7 @@ constexpr auto dependency_folders = std::to_array<std::string_view>({
     "/include/c++/", "/lib/gcc/", "/lib/clang/", "/sysroot/", "/conda-bld/", "/.conan/", "/.conan2/", "/vcpkg/",
     "/vcpkg_installed/", "/_deps/", "/subprojects/", "/third_party/", "/third-party/", "/3rdparty/", "/vendor/",
     "/.cargo/", "/cargo/registry/", "/cargo/git/", "/rustlib/", "/pkg/mod/", "/node_modules/", "/site-packages/",
-    "/dist-packages/", "/lib/python3.", "/.pyenv/", "/.nvm/"});
+    "/dist-packages/", "/lib/python3.", "/.pyenv/", "/.nvm/", "/feedstock_root/", "/src/conda/", "/.pixi/"});
 
 constexpr auto go_packages = std::to_array<std::string_view>({
     "archive", "bufio", "bytes", "cmp", "compress", "container", "context", "crypto", "database", "debug", "embed",
@@ -47,13 +50,21 @@ std::string_view file_in_jit_name(std::string_view name) {
   return start == std::string_view::npos ? "" : name.substr(start + 1);
 }
 
+// A runtime or a library may be installed anywhere, with debug information but no source. The project's own programs
+// are in its folder, or their source is at hand. A trace from another machine gives no such evidence.
+bool is_installed_without_source(const std::string& module, std::string_view file, const std::string& root) {
+  const bool is_outside = root.size() > 1 && module.starts_with('/') && !module.starts_with(root + '/');
+  return is_outside && !find_source_file(file, root) && path_exists(module);
+}
+
 }  // namespace
 
 bool ProjectSources::may_own(std::string_view module_path) const { return !is_foreign(module_path); }
 
 bool ProjectSources::owns(std::string_view module_path, std::string_view function, std::string_view file) const {
   if (file.empty() && module_path == "[jit]") file = file_in_jit_name(function);
-  return !file.empty() && may_own(module_path) && !is_foreign(file) && !is_foreign_go(function, file);
+  return !file.empty() && may_own(module_path) && !is_foreign(file) && !is_foreign_go(function, file) &&
+         !is_installed_without_source(std::string(module_path), file, root_);
 }
 
 bool ProjectSources::is_foreign(std::string_view path) const {

@@ -4,8 +4,8 @@
 
 namespace tally {
 
-// Tells a project's own source from that of the system, the compiler and the project's dependencies. It goes by paths
-// alone, and by what they are not: a program is often built in another folder than the one that it is measured in.
+// Tells a project's own source from that of the system, the compiler and the project's dependencies. It goes by what
+// paths are not, since a program is often built in another folder than the one that it is measured in.
 class ProjectSources {
  public:
   // The names of the folders above `root` do not count, so the project may itself lie in a folder such as `vendor`.

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/escape.h"
+#include "core/symbols/names.h"
 #include "core/text.h"
 
 namespace tally::report::diff {
@@ -31,19 +32,26 @@ std::string signed_digits(Change change) {
   return (change.delta() > 0 ? "+" : change.delta() < 0 ? "-" : "") + group_digits(change.magnitude());
 }
 
+// With its arguments, a template of the C++ library can fill several lines of a log.
+std::string brief_name(const std::string& function) {
+  constexpr size_t longest_name = 100;
+  const std::string plain = function.size() > longest_name ? symbols::plain_name(function) : "";
+  return plain.empty() || (!function.ends_with(')') && !function.ends_with(" const")) ? function : plain + "(...)";
+}
+
 std::string label_of(const RegionChange& region) {
   return region.name + (region.exceeds_limit ? " (over the limit)" : "");
 }
 
 std::string label_of(const FunctionChange& function) {
-  return function.module.empty() ? function.function : fmt::format("{} ({})", function.function, function.module);
+  return brief_name(function.function) + (function.module.empty() ? "" : fmt::format(" ({})", function.module));
 }
 
 std::string label_of(const LineChange& line) {
   const Place& place = line.place;
   if (place.function == outside_the_project) return place.function;
-  if (place.line == 0) return "no line in " + place.function;
-  return fmt::format("{}:{} in {}{}", place.file, place.line, place.function,
+  if (place.line == 0) return "no line in " + brief_name(place.function);
+  return fmt::format("{}:{} in {}{}", place.file, place.line, brief_name(place.function),
                      line.moved_from ? fmt::format(" (was line {})", *line.moved_from) : "");
 }
 
@@ -82,9 +90,16 @@ void add_profile_tables(const ProfileChanges& changes, const std::string& scope,
   const auto largest =
       std::ranges::max_element(changes.lines, {}, [](const auto& row) { return row.change.magnitude(); });
   if (changes.is_charged && (changes.lines.empty() || largest->place.function != outside_the_project)) return;
-  if (std::ranges::any_of(changes.self_lines, [](const LineChange& line) { return line.place.line != 0; })) {
+  // Rows with no lines would only repeat the functions.
+  const auto shown = std::span(changes.self_lines).first(std::min(top, changes.self_lines.size()));
+  if (std::ranges::any_of(shown, [](const LineChange& line) { return line.place.line != 0; })) {
     tables.push_back(change_table((changes.is_charged ? "Innermost line" : "Line") + scope, changes.self_lines, top));
   }
+}
+
+bool have_equal_deltas(const ProfileChanges& one, const ProfileChanges& other) {
+  const auto delta_at = [](const LineChange& line) { return std::pair(line.place, line.change.delta()); };
+  return std::ranges::equal(one.self_lines, other.self_lines, {}, delta_at, delta_at);
 }
 
 // The regions that failed say most, so their tables come before the whole run's.
@@ -93,12 +108,16 @@ std::vector<ChangeTable> tables_of(const EventDiff& event, size_t top) {
   const bool has_excess = std::ranges::any_of(event.regions, &RegionChange::exceeds_limit);
   size_t shown = 0;
   bool has_tables = false;
+  bool is_all_shown = false;
   for (const RegionChange& region : event.regions) {
     has_tables = has_tables || !region.within.self_lines.empty();
     if (region.within.self_lines.empty() || (has_excess ? !region.exceeds_limit : shown++ >= regions_shown)) continue;
     add_profile_tables(region.within, ", in the region " + region.name, top, tables);
+    is_all_shown = is_all_shown || have_equal_deltas(region.within, event.within);
   }
-  if (event.is_total_judged || (has_excess && !has_tables)) add_profile_tables(event.within, "", top, tables);
+  if (event.is_total_judged ? !is_all_shown : has_excess && !has_tables) {
+    add_profile_tables(event.within, "", top, tables);
+  }
   std::erase_if(tables, [](const ChangeTable& table) { return table.rows.empty(); });
   return tables;
 }

@@ -26,6 +26,8 @@ ModuleOutlines outline_modules(const Places& places, const auto& rename) {
   ModuleOutlines modules;
   for (const auto& entry : places) {
     const Place place = rename(entry.first);
+    // A stub has no line in any build, and may be all that a rare event has met in a module.
+    if (place.function.ends_with("@plt")) continue;
     ModuleOutline& module = modules[place.module];
     module.has_lines |= place.line != 0;
     if (is_named_by_address(place)) module.unnamed_functions.insert(place.function);

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "core/files.h"
+#include "core/source_search.h"
 #include "core/text.h"
 
 namespace tally::report::gate {
@@ -28,17 +29,8 @@ bool is_small_file(const fs::path& path) {
   return fs::is_regular_file(path, error) && fs::file_size(path, error) <= largest_source;
 }
 
-// A program may have been built in another copy of the checkout, or with its folder left out.
-fs::path locate(const fs::path& recorded, const fs::path& checkout) {
-  if (recorded.is_absolute() && is_small_file(recorded)) return recorded;
-  for (std::string rest = recorded.relative_path();; rest.erase(0, rest.find('/') + 1)) {
-    if (is_small_file(checkout / rest)) return checkout / rest;
-    if (rest.find('/') == std::string::npos) return recorded;
-  }
-}
-
 SourceFile read_source(const std::string& recorded, const std::string& checkout) {
-  const std::string path = locate(fs::path(recorded).lexically_normal(), checkout);
+  const std::string path = find_source_file(recorded, checkout).value_or(fs::path(recorded).lexically_normal());
   SourceFile file = {.name = path.starts_with(checkout + '/') ? path.substr(checkout.size() + 1) : path};
   if (!path.starts_with('/') || !is_small_file(path)) return file;
   const std::string text = try_read_file(path).value_or("");

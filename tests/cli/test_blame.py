@@ -97,6 +97,25 @@ def test_an_added_line_is_told_from_its_twin_by_its_text():
         assert (line["file"], line["line"], line["old"], line["new"]) == ("p.c", added, 0, 9999)
 
 
+def test_a_library_that_is_installed_elsewhere_without_its_source_is_not_the_projects():
+    def compile_call(rounds):
+        Path("app/main.c").write_text(f"void spin(int);\nint main(void) {{\nspin({rounds});\nreturn 0;\n}}\n")
+        run("gcc", "-g", "app/main.c", "-o", "app/program", Path("prefix/libspin.so").absolute())
+
+    for folder in ("app", "prefix"):
+        Path(folder).mkdir()
+    Path("prefix/spin.c").write_text("volatile int x;\nvoid spin(int n) {\nwhile (n--) x = n;\n}\n")
+    run("gcc", "-g", "-shared", "-fPIC", "prefix/spin.c", "-o", "prefix/libspin.so")
+    Path("app/s.toml").write_text('[benchmark.spin]\ncommand = "./program"\n')
+    for blamed in ("spin.c", "main.c"):
+        compile_call(1000)
+        gate("--update", "app/s.toml")
+        compile_call(9000)
+        [line] = gate("app/s.toml", status=1)["spin"]["diff"]["events"][0]["lines"]
+        assert (Path(line["file"]).name, line["line"]) == (blamed, 3)
+        Path("prefix/spin.c").unlink(missing_ok=True)
+
+
 SPIN = "function spin(n) {\n  let s = 0;\n  for (let i = 0; i < n; i++) s = (s * 31 + i) | 0;\n  return s;\n}\n" \
        "for (let i = 0; i < 100; i++) spin(50000);\n"
 
@@ -127,3 +146,15 @@ def test_a_runtime_is_told_how_to_name_its_functions(command, flag):
     if not shutil.which(command[0]):
         pytest.skip(f"{command[0]} is not installed")
     assert flag in tally("record", "--exact=flat", "-o", "trace", "--", *command).stderr
+
+
+def test_a_long_name_is_whole_only_in_json():
+    for name, rounds in (("old", 10), ("new", 1000)):
+        Path("p.cc").write_text("#include <map>\n#include <string>\n"
+                                "using Table = std::map<std::wstring, std::wstring>;\n"
+                                "volatile int x;\nvoid fill(Table*) { for (int i = 0; i < N; ++i) x = i; }\n"
+                                "int main() { fill(nullptr); }\n")
+        run("g++", "-g", f"-DN={rounds}", "p.cc", "-o", "program")
+        tally("record", "--exact=flat", "--deterministic", "-o", name, "--", "./program")
+    assert "p.cc:5 in fill(...)\n" in tally("diff", "old", "new").stdout
+    assert "fill(std::map<" in tally("diff", "--format=json", "old", "new").stdout
