@@ -3,11 +3,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "core/error.h"
 #include "core/files.h"
 #include "core/process/maps.h"
+#include "core/process/names.h"
 #include "core/text.h"
 #include "pmu/translate/supervisor/address_space.h"
 #include "replay/pin/layout.h"
@@ -24,6 +27,15 @@ bool opens_user_table(process::Task& task, const Call& call) {
   constexpr std::string_view table = "/etc/passwd";
   const std::optional<uint64_t> path = call.does(Action::opens) ? call.find(Role::path) : std::nullopt;
   return path && task.memory().read_string({*path}, table.size() + 1) == table;
+}
+
+// Some hosts and most containers forbid these, and a program that tries one takes another path there. Denying them
+// everywhere would break the programs that need them.
+bool depends_on_host(const Call& call) {
+  constexpr auto calls = std::to_array<long>({SYS_io_uring_setup, SYS_perf_event_open, SYS_userfaultfd, SYS_bpf,
+                                              SYS_unshare, SYS_setns, SYS_mount, SYS_kcmp, SYS_pidfd_getfd, SYS_keyctl,
+                                              SYS_add_key, SYS_mbind, SYS_get_mempolicy, SYS_set_mempolicy});
+  return std::ranges::count(calls, call.number) != 0;
 }
 
 }  // namespace
@@ -80,6 +92,10 @@ std::optional<int64_t> HostPinner::on_entry(GuestThread& thread, Call& call) {
 }
 
 int64_t HostPinner::on_exit(GuestThread& thread, const Call& call, int64_t result) {
+  if (depends_on_host(call)) {
+    first_outcomes_.try_emplace(process::syscall_name(call.number),
+                                result >= 0 ? "allowed" : fmt::format("refused with errno {}", -result));
+  }
   if (result >= 0) VirtualMachine::pin_outputs(thread.task().memory(), call);
   return paths_.on_exit(thread, call, layout_.on_exit(thread, call, result));
 }
@@ -126,6 +142,7 @@ void HostPinner::describe(pmu::Measurement& measurement) const {
         stack_limit_ == RLIM_INFINITY ? "unlimited" : fmt::format("{} KiB", stack_limit_ >> 10);
   }
   if (read_users_) measurement.conditions["user"] = fmt::format("uid {}", ::geteuid());
+  for (const auto& [name, outcome] : first_outcomes_) measurement.conditions["syscall " + name] = outcome;
   if (pins_.clock_speed != Pins::usual_clock_speed) {
     measurement.conditions["clock_speed"] = fmt::format("{}%", pins_.clock_speed);
   }

@@ -45,6 +45,7 @@ class HostPinner {
   bool has_queried_ = false;
   bool asked_for_user_ = false;
   bool read_users_ = false;
+  std::map<std::string, std::string> first_outcomes_;  // of the calls that a host may forbid, by name
 };
 
 }  // namespace tally::replay

@@ -10,6 +10,7 @@
 #include "core/process/names.h"
 #include "core/text.h"
 #include "replay/guest/descriptors.h"
+#include "replay/pin/virtual_machine.h"
 
 namespace tally::replay {
 namespace {
@@ -67,6 +68,7 @@ void Inputs::note_read(process::Task& task, int descriptor) {
   // The kernel's own files take no space.
   if (!is_device && (!S_ISREG(file->st_mode) || file->st_blocks != 0)) return;
   const std::string path = link_target(process::descriptor_path(task.tid(), descriptor));
+  if (pinned_ && VirtualMachine::has_text_for(path)) return;
   if (is_device || path.starts_with("/proc/") || path.starts_with("/sys/")) add(without_ids(path));
 }
 

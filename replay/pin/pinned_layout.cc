@@ -1,6 +1,7 @@
 #include "replay/pin/pinned_layout.h"
 
 #include <sys/mman.h>
+#include <sys/personality.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
 
@@ -61,12 +62,16 @@ void PinnedLayout::on_entry(GuestThread& thread, Call& call) {
   if (call.number == SYS_mmap) place_mmap(thread, call);
   if (call.number == SYS_mremap) place_mremap(thread, call);
   if (call.number == SYS_shmat) place_shmat(thread, call);
+  // Google Benchmark and the sanitizers turn randomisation off and start again, unless it is off already or a container
+  // forbids that. So it reads as off everywhere, and the kernel never hears of the flag.
+  if (call.number == SYS_personality && call.integer(0) != -1) call.arguments[0] &= ~uint64_t{ADDR_NO_RANDOMIZE};
 }
 
 int64_t PinnedLayout::on_exit(GuestThread& thread, const Call& call, int64_t result) {
   if (!places_programs_) return result;
   if (call.number == SYS_mmap) return finish_mmap(thread, call, result);
   if (result < 0) return result;
+  if (call.number == SYS_personality) return result | ADDR_NO_RANDOMIZE;
   if (call.number == SYS_munmap) {
     space_of(thread).taken.remove(whole_pages(call[0], call[1]));
   } else if (call.number == SYS_mremap) {

@@ -48,6 +48,7 @@ std::vector<std::string> events_to_compare(const Snapshot& before, const Rules& 
 
 void find_condition_obstacles(const Snapshot& before, const Snapshot& after, Diff& diff) {
   for (const auto& [key, values] : side_by_side(before.conditions, after.conditions)) {
+    if (is_recorded_on_use(key) && !(values.first && values.second)) continue;
     if (values.first != values.second) diff.obstacles.push_back(describe_difference(key, values.first, values.second));
   }
 }
@@ -67,13 +68,6 @@ void find_figure_obstacles(const EventDiff& event, Diff& diff) {
   } else if (quality != Quality::exact && quality != Quality::modelled) {
     diff.notes.push_back(fmt::format("{} is {}, so its difference is not exact", event.name, to_string(quality)));
   }
-}
-
-std::optional<Limit> limit_for(const std::string& event, const Rules& rules) {
-  for (const auto& [name, limit] : rules.limit_by_event) {
-    if (to_lower(name) == to_lower(event)) return limit;
-  }
-  return rules.limit;
 }
 
 void compare_whole_profiles(const EventCounts& before, const EventCounts& after, EventDiff& event, Diff& diff) {
@@ -141,6 +135,13 @@ bool EventDiff::has_regressed() const {
   return exceeds_limit || std::ranges::any_of(regions, &RegionChange::exceeds_limit);
 }
 
+std::optional<Limit> Rules::limit_for(std::string_view event) const {
+  for (const auto& [name, own_limit] : limit_by_event) {
+    if (to_lower(name) == to_lower(event)) return own_limit;
+  }
+  return limit;
+}
+
 Diff compare(const Snapshot& before, const Snapshot& after, const Rules& rules) {
   check_named_events(before, after, rules);
   Diff diff;
@@ -157,7 +158,7 @@ Diff compare(const Snapshot& before, const Snapshot& after, const Rules& rules) 
       diff.obstacles.push_back(fmt::format("the {} run did not count {}", old_counts == nullptr ? "old" : "new", name));
       continue;
     }
-    diff.events.push_back({new_counts->name, old_counts->total, new_counts->total, limit_for(name, rules)});
+    diff.events.push_back({new_counts->name, old_counts->total, new_counts->total, rules.limit_for(name)});
     diff.events.back().is_total_judged = !rules.judges_only_regions;
     find_figure_obstacles(diff.events.back(), diff);
   }
@@ -171,6 +172,8 @@ Diff compare(const Snapshot& before, const Snapshot& after, const Rules& rules) 
   if (std::ranges::any_of(diff.events, &EventDiff::has_regressed)) diff.verdict = Verdict::regressed;
   return diff;
 }
+
+bool is_recorded_on_use(std::string_view condition) { return condition == "user" || condition.starts_with("syscall "); }
 
 std::string describe_difference(std::string_view condition, const std::optional<std::string>& before,
                                 const std::optional<std::string>& after) {

@@ -88,11 +88,16 @@ struct Rules {
   std::map<std::string, Limit> limit_by_event;
   bool judges_only_regions = false;
   bool force = false;  // judge in spite of obstacles, which are still listed
+
+  std::optional<Limit> limit_for(std::string_view event) const;
 };
 
 // Throws if the rules name an event that neither run has.
 Diff compare(const Snapshot& before, const Snapshot& after, const Rules& rules = {});
 
+// Whether a run has this condition only if its program made use of the thing. If just one of two runs has it, the
+// program has changed, and not the host.
+bool is_recorded_on_use(std::string_view condition);
 // "libc was 2.36, and is now 2.37".
 std::string describe_difference(std::string_view condition, const std::optional<std::string>& before,
                                 const std::optional<std::string>& after);

@@ -36,6 +36,9 @@ Snapshot snapshot_of_stat(const JsonField& root) {
   Snapshot snapshot;
   for (const std::string& name : root["counts"].keys()) snapshot.events.push_back(stat_event(root, name));
   if (snapshot.events.empty()) root["counts"].reject("an object with at least one event");
+  for (const JsonField& region : root["regions"].elements()) {
+    if (region["entries"]) snapshot.region_entries[region["name"].text()] = region["entries"].count();
+  }
   snapshot.exit_status = static_cast<int>(root["exit_status"].count(255));
   for (const std::string& key : root["statistics"].keys()) snapshot.statistics[key] = root["statistics"][key].count();
   for (const JsonField& word : root["command"].elements()) snapshot.command.push_back(word.text());

@@ -68,6 +68,7 @@ struct Snapshot {
   std::map<std::string, std::string> conditions;
   std::vector<std::string> notes;
   std::vector<EventCounts> events;
+  std::map<std::string, uint64_t> region_entries;  // a baseline of the first format has none
 
   // Letter case is ignored, as it is in all event names.
   const EventCounts* find(std::string_view event) const;

@@ -98,6 +98,7 @@ Snapshot snapshot_of_trace(trace::Reader& reader, const ProjectSources& project)
                        .statistics = catalog.summary.statistics,
                        .conditions = catalog.summary.conditions,
                        .notes = catalog.summary.notes};
+  for (const trace::Region& region : catalog.summary.regions) snapshot.region_entries[region.name] = region.entries;
   LineCharger charger(catalog, project, sums.edges());
   for (size_t i = 0; i < catalog.header.events.size(); ++i) {
     snapshot.events.push_back(trace_event(reader, sums, charger, i));

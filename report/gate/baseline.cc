@@ -28,7 +28,11 @@ Json totals_json(const Snapshot& run) {
     for (const auto& [name, value] : event.regions) regions[name][event.name] = value;
   }
   Json rows = Json::array();
-  for (const auto& [name, values] : regions) rows.push_back({{"name", name}, {"counts", values}});
+  for (const auto& [name, values] : regions) {
+    Json& row = rows.emplace_back(Json{{"name", name}});
+    if (run.region_entries.contains(name)) row["entries"] = run.region_entries.at(name);
+    row["counts"] = values;
+  }
   return {{"command", run.command},
           {"exit_status", run.exit_status},
           {"conditions", run.conditions},

@@ -10,7 +10,7 @@ namespace {
 
 // What the host decides, and no unprivileged process can pin.
 bool is_of_host(const std::string& condition) {
-  return condition == "user" || condition == "directory" || condition == "stack_limit" ||
+  return diff::is_recorded_on_use(condition) || condition == "directory" || condition == "stack_limit" ||
          condition.starts_with(variable_condition);
 }
 
@@ -40,8 +40,8 @@ Doubts settle_conditions(diff::Snapshot& before, diff::Snapshot& after) {
   for (const std::string& name : names) {
     const std::optional<std::string> old_value = take_condition(before, name);
     const std::optional<std::string> new_value = take_condition(after, name);
-    // That a program has begun to look up its user, say, is a change in the program.
-    if (is_older || is_independent || old_value == new_value || (name == "user" && !(old_value && new_value))) continue;
+    if (is_older || is_independent || old_value == new_value) continue;
+    if (diff::is_recorded_on_use(name) && !(old_value && new_value)) continue;
     doubts.host_differences.push_back(diff::describe_difference(name, old_value, new_value));
   }
   return doubts;

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <set>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "report/diff/diff_text.h"
 #include "report/gate/conditions.h"
+#include "report/gate/lost_regions.h"
 #include "report/gate/result.h"
 
 namespace tally::report::gate {
@@ -52,17 +52,6 @@ void make_not_comparable(Diff& diff, std::vector<std::string> obstacles) {
   diff = {.verdict = Verdict::not_comparable, .obstacles = std::move(obstacles), .events = std::move(diff.events)};
 }
 
-// A region that has gone would leave something unchecked.
-std::vector<std::string> lost_regions(const Snapshot& before, const Snapshot& after) {
-  std::set<std::string> lost;
-  for (const EventCounts& event : after.events) {
-    for (const auto& [name, value] : before.find(event.name)->regions) {
-      if (!event.regions.contains(name)) lost.insert(fmt::format("the region {} is gone: drop it with --update", name));
-    }
-  }
-  return {lost.begin(), lost.end()};
-}
-
 bool has_only_new_regions(const Diff& diff) {
   return !any_judged_figure(diff, [](const EventDiff& /*event*/, Change /*change*/) { return true; });
 }
@@ -93,7 +82,7 @@ Diff compare_runs(const Benchmark& benchmark, Snapshot before, Snapshot after) {
         diff, {"the baseline is from an earlier Tally, whose pins gave other counts: renew it with --update"});
   } else if (has_moved && !doubts.host_differences.empty()) {
     make_not_comparable(diff, doubts.host_differences);
-  } else if (auto lost = lost_regions(before, after); !lost.empty() && diff.verdict == Verdict::pass) {
+  } else if (auto lost = lost_regions(before, after, rules); !lost.empty() && diff.verdict == Verdict::pass) {
     make_not_comparable(diff, std::move(lost));
   } else if (has_only_new_regions(diff)) {
     make_not_comparable(diff, {"the baseline has none of its regions: add them with --update"});
@@ -143,7 +132,12 @@ Result judge_update(const Benchmark& benchmark, const Snapshot* before, const Ru
   }
 
   Result result = judge(benchmark, before, first);
-  result.message = result.status == Status::error ? "new" : "against the old baseline, " + result.message;
+  // The remedy of these is what is being done.
+  for (std::string& obstacle : result.diff.obstacles) {
+    if (obstacle.ends_with("--update")) obstacle.resize(std::min(obstacle.rfind(": "), obstacle.size()));
+  }
+  result.message =
+      result.status == Status::error ? "new" : "against the old baseline, " + describe_verdict(result.diff);
   result.status = Status::updated;
   std::erase_if(result.diff.notes, [](const std::string& note) { return note.ends_with("--update"); });
   for (const EventDiff& event : repeat.diff.events) {

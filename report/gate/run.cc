@@ -1,5 +1,7 @@
 #include "report/gate/run.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/files.h"
 #include "report/diff/snapshot_file.h"
@@ -17,6 +19,10 @@ void drop_lines(diff::Profile& profile) {
   diff::Places functions;
   for (const auto& [place, cost] : profile.places) functions[{place.module, place.function}] += cost;
   profile = {.places = std::move(functions)};
+}
+
+bool has_entered_a_region(const diff::Snapshot& counts) {
+  return std::ranges::any_of(counts.region_entries, [](const auto& region) { return region.second != 0; });
 }
 
 // A shell drops the status of every command of a pipeline but the last. A failure can be the normal end of one, as of
@@ -41,6 +47,10 @@ diff::Snapshot read_counts(const std::string& path, const Benchmark& benchmark) 
     if (benchmark.limits.judges_only_regions && event.regions.empty()) {
       throw Error(fmt::format(R"(judge is "regions", and it has no region that counts {})", event.name),
                   "name functions in 'regions', or mark a region in the source");
+    }
+    if (benchmark.limits.judges_only_regions && !has_entered_a_region(counts)) {
+      throw Error(R"(judge is "regions", and it entered none of them)",
+                  "name a function that runs; if the compiler has inlined it, mark it noinline");
     }
     if (benchmark.detail != Detail::functions) continue;
     drop_lines(*event.profile);

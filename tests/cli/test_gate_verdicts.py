@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from support.gate import BASELINE, baseline, gate, suite
-from support.harness import ROOT, build, tally
+from support.gate import BASELINE, DETAIL, baseline, gate, suite
+from support.harness import ROOT, TALLY, TESTS, build, run, tally
 from support.host import x86_only
+from support.project import loops
 
 pytestmark = x86_only
 
@@ -66,6 +67,24 @@ def test_only_regions_are_judged_if_the_suite_says_so():
     assert "has no region" in gate(status=2)["work"]["message"]
 
 
+def test_a_region_whose_function_has_been_inlined_is_no_gain():
+    def compile_with(calls, copies, rounds):
+        shutil.copy(build("gate/inlined.c", f"-DCALLS={calls}", f"-DCOPIES={copies}", f"-DROUNDS={rounds}"), "program")
+
+    table = '[benchmark.{0}]\ncommand = "./program"\njudge = "{0}"\n'.format
+    suite('regions = ["work"]\nlimit = "50%"\ndetail = "totals"\n' + table("all") + table("regions"))
+    compile_with(10, 0, 100)
+    gate("--update")
+    compile_with(0, 10, 300)
+    results = gate(status=2)
+    assert "no longer entered" in results["all"]["message"] and "entered none" in results["regions"]["message"]
+    compile_with(3, 7, 300)
+    assert "the region work fell from 10 to 3" in gate("--only=regions", status=3)["regions"]["message"]
+    for saved_or_batched in ((3, 0, 100), (1, 0, 1000)):
+        compile_with(*saved_or_batched)
+        gate("--only=regions")
+
+
 def test_setup_and_warm_up_come_first_and_are_not_counted():
     Path("run").write_text("echo run >>log; test -e cache || { seq 1000 | sort >cache; }\n")
     suite('limit = 0\ndetail = "totals"\n[benchmark.cached]\ncommand = "sh run"\n'
@@ -93,6 +112,32 @@ def test_a_baseline_with_the_first_pins_is_never_a_regression():
         assert "--update" in gate(status=3)["list"]["message"]
 
 
+def test_a_baseline_of_the_first_release_is_judged_where_the_pins_make_no_difference():
+    """That release wrote the fixture, on a machine with two CPUs."""
+    shutil.copy(TESTS / "cli/fixtures/gate-1-pins.baseline.json", BASELINE)
+    shutil.copy(build("gate/cpus.S"), "cpus")
+    suite('[benchmark.loops]\ncommand = "./loops"\nregions = ["varied"]\n[benchmark.cpus]\ncommand = "./cpus"\n')
+    loops(60_000)
+    results = gate(status=1)
+    assert results["loops"]["diff"]["events"][0]["regions"][0]["delta"] == 2 * (60_000 - 49_995)
+    assert results["cpus"]["status"] == "not_comparable" and "--update" in results["cpus"]["message"]
+    assert "--update" not in gate("--update")["cpus"]["message"]
+    assert gate()["cpus"]["diff"]["events"][0]["new"]["value"] == 2 * 1 + 9
+
+
+def test_a_baseline_of_the_second_format_opens_with_its_detail():
+    for path in (BASELINE, DETAIL):
+        shutil.copy(TESTS / "cli/fixtures" / path.name.replace("tally-gate", "gate-2"), path)
+    suite('events = ["instructions", "model-cycles"]\nregions = ["varied"]\n[benchmark.loops]\ncommand = "./loops"\n')
+    loops(49_995)
+    assert [event["delta"] for event in gate()["loops"]["diff"]["events"]] == [0, 0]
+    loops(59_995)
+    for event in gate(status=1)["loops"]["diff"]["events"]:
+        for part in (event, *event["regions"]):
+            assert [(row["line"], row["delta"]) for row in part["lines"]] == [(11, 20_000)]
+    assert tally("gate", status=1).stdout.count("loops.S:11") == 2, "the whole run's tables would repeat the region's"
+
+
 def test_a_variable_of_the_host_is_named_if_a_count_has_moved(monkeypatch):
     suite('limit = 0\nenv = ["PASSED"]\ndetail = "totals"\n[benchmark.print]\ncommand = "env"\n')
     monkeypatch.setenv("PASSED", "secret")
@@ -100,6 +145,21 @@ def test_a_variable_of_the_host_is_named_if_a_count_has_moved(monkeypatch):
     assert "secret" not in BASELINE.read_text()
     monkeypatch.setenv("PASSED", "x" * 1000)
     assert "the variable PASSED was 6 bytes long, and is now 1000" in gate(status=3)["print"]["message"]
+
+
+def test_a_call_that_a_container_forbids_is_named_if_a_count_has_moved():
+    def gate_in_container(status):
+        return run(build("events/forbid.c"), "perf_event_open", TALLY, "gate", status=status).stdout
+
+    suite('detail = "totals"\n[benchmark.probe]\ncommand = "./program"\n')
+    shutil.copy(build("gate/fallback.c", "-DPROBES=0"), "program")
+    gate("--update")
+    shutil.copy(build("gate/fallback.c", "-DPROBES=1"), "program")
+    assert "regressed" in gate_in_container(status=1)
+    gate("--update")
+    if baseline()["benchmarks"]["probe"]["conditions"]["syscall perf_event_open"].endswith(" errno 1"):
+        pytest.skip("this host forbids perf_event_open too")
+    assert "not comparable: syscall perf_event_open was" in gate_in_container(status=3)
 
 
 def test_a_suite_in_a_subfolder_pins_the_folder_that_it_reaches():

@@ -34,6 +34,10 @@ def test_every_address_is_the_same_with_and_without_personality(flags):
     assert len(set(runs)) == 1 and len(runs[0][0].splitlines()) == 12
 
 
+def test_a_program_that_would_turn_randomisation_off_finds_it_off():
+    assert pinned(build("gate/restart.c"))[0] == "started\n"
+
+
 def test_the_layout_does_not_follow_the_mode_or_the_usual_limits_of_the_stack():
     program = build("gate/addresses.c")
     limits = 4 << 20, resource.getrlimit(resource.RLIMIT_STACK)[1]
@@ -57,6 +61,11 @@ def test_only_a_thread_that_exists_has_an_affinity():
               "    try: call(pid); print('found')\n"
               "    except ProcessLookupError: print('absent')")
     assert pinned(sys.executable, "-Sc", script)[0] == run(sys.executable, "-Sc", script).stdout
+
+
+def test_files_that_describe_the_pinned_machine_are_not_called_unpinned():
+    result = stat("--deterministic", "--", "cat", "/proc/cpuinfo", "/proc/meminfo", "/proc/version")
+    assert "not pinned: /proc/version\n" in result.stderr
 
 
 def test_the_count_does_not_depend_on_where_output_goes():
