@@ -9,7 +9,7 @@ import everyday
 import five
 import harness
 
-RUNS = 7
+RUNS = 5
 
 
 def measure(command: harness.Command) -> tuple[dict[str, harness.Timing], int]:
