@@ -62,7 +62,7 @@ def test_only_regions_are_judged_if_the_suite_says_so():
     assert gate()["work"]["diff"]["events"][0]["delta"] > 100_000
     compile_with(200_000, 1100)
     text = tally("gate", status=1).stdout
-    assert "instructions in the region work +" in text and "set_up.c:8" in text and "set_up.c:6" not in text
+    assert "instructions in the region work +" in text and "set_up.c:15" in text and "set_up.c:13" not in text
     suite('judge = "regions"\n[benchmark.work]\ncommand = "true"\n')
     assert "has no region" in gate(status=2)["work"]["message"]
 
