@@ -37,6 +37,8 @@ std::optional<std::pair<MemoryUse, ZydisMnemonic>> use_by_zydis(Bytes code) {
   }
   // Zydis does not show the frame pointers that a nested `enter` copies.
   if (name == "enter") use.loads = operands[1].imm.value.u % 32 > 1;
+  // Nor does it show the command that `enqcmd` stores at the address in its register.
+  if (name.starts_with("enqcmd")) use.stores = true;
   return {{use, decoded.mnemonic}};
 }
 

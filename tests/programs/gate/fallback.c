@@ -3,6 +3,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef PROBES
+#define PROBES 1
+#endif
+
 static volatile long sink;
 
 int main(void) {
