@@ -11,6 +11,7 @@
 #include <sys/epoll.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -22,9 +23,10 @@ enum { kinds = sizeof names / sizeof *names };
 static int semaphore;
 static pthread_barrier_t ready;
 
+// The vDSO starts again after each tick of the kernel, so a thread that is single-stepped may take long to get through.
 static double now(void) {
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
   return time.tv_sec + time.tv_nsec / 1e9;
 }
 
@@ -48,8 +50,8 @@ static void* wait_once(void* argument) {
                       : kind == 2 ? semtimedop(semaphore, &(struct sembuf){0, -1, 0}, 1, &span)
                       : kind == 3 ? recv(pair[0], &event, 1, 0)
                                   : read(pair[0], &event, 1);
-  const char* outcome = result < 0 ? strerrorname_np(errno) : "0";
-  printf("%s %s %.2f\n", names[kind], outcome, now() - start);
+  const double seconds = now() - start;
+  printf("%s %s %.2f\n", names[kind], result < 0 ? strerrorname_np(errno) : "0", seconds);
   getppid();
   return NULL;
 }
