@@ -34,6 +34,14 @@ READ_ROWS = """(label) => {
   return rows;
 }"""
 
+# After each redraw the page looks for changed files. A test that then changes one, or ends the server, must not
+# overtake that request.
+COUNT_REQUESTS = """{
+  const real = fetch;
+  window.unanswered = 0;
+  window.fetch = (...request) => (++window.unanswered, real(...request).finally(() => --window.unanswered));
+}"""
+
 
 def export(trace, *options, name="page.html"):
     """The address of an HTML page made from a trace."""
@@ -92,6 +100,7 @@ class Browser:
         self.driver = subprocess.Popen(["node", WEB / "tools" / "driver.js", shutil.which("chromium")],
                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
         self.complaints = []
+        self.call("addInitScript", COUNT_REQUESTS)
 
     def close(self):
         self.driver.communicate()
@@ -109,10 +118,11 @@ class Browser:
         return self.call("evaluate", f"({function})({json.dumps(argument)})")
 
     def act(self, method, *arguments):
-        """The same as call(), and waits for the page to be drawn."""
+        """The same as call(), and waits for the page to be drawn and its requests to be answered."""
         self.call(method, *arguments)
         self.evaluate("""async () => {
-          do await new Promise(requestAnimationFrame); while (!document.querySelector('main[aria-busy=false]'));
+          do await new Promise(requestAnimationFrame);
+          while (!document.querySelector('main[aria-busy=false]') || window.unanswered);
         }""")
 
     def open(self, address, **state):

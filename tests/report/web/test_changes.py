@@ -53,8 +53,8 @@ def test_a_trace_that_is_recorded_again_is_not_mixed_with_the_old_one(browser):
 def test_the_list_follows_the_folder(browser):
     write_trace("a.tally", f=1)
     with browser.visiting("serve"):
-        write_trace("b.tally", f=2)
         os.remove("a.tally")
+        write_trace("b.tally", f=2)
         browser.call("waitForSelector", "[aria-label=Traces] >> text=b.tally")
         assert browser.texts("[aria-label=Traces] button") == ["b.tally"]
         assert browser.texts("[aria-label=Files] button") == ["Record", "b.tally"]

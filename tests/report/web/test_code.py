@@ -57,7 +57,7 @@ def test_dependencies_branches_callers_and_history(browser, url):
     assert browser.text("h2") == "varied" and "Self 102" in browser.text(".listing-head")
     for step, name in (("Back", "_start"), ("Back", "steady"), ("Forward", "_start")):
         browser.click(step)
-        browser.call("waitForSelector", f"h2:text-is('{name}')")
+        browser.act("waitForSelector", f"h2:text-is('{name}')")
 
 
 def test_costs_follow_the_time_range(browser, url, folder):

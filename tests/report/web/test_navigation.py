@@ -89,7 +89,7 @@ def test_back_from_the_code_finds_the_same_row(browser, url, view, table, keys):
     browser.press("Enter")
     assert browser.text("h2") == next(row["Function"] for row in before if row["selected"])
     browser.click("Back")
-    browser.call("waitForSelector", f"[role$=grid][aria-label='{table}']")
+    browser.act("waitForSelector", f"[role$=grid][aria-label='{table}']")
     assert browser.rows(table) == before
 
 

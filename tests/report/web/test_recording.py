@@ -190,8 +190,9 @@ def test_errors_come_early_and_in_the_pages_terms(browser):
         assert "--" not in browser.text("[aria-label='Last recording']")
         with started(*PUPPET) as puppet:
             browser.click("Process", "[role=group]")
-            browser.click("Refresh")
+            # In this order, since the new list takes the keyboard from the box whenever it comes.
             browser.call("fill", "[aria-label='Find a process']", f"/^{puppet.pid} /")
+            browser.click("Refresh")
             browser.act("click", f"[aria-label=Processes] .row > :first-child:text-is('{puppet.pid}')")
             browser.click("Start")
         assert "choose Command" in browser.text("[role=alert] >> nth=0") and len(recordings(server)) == 1
