@@ -147,9 +147,11 @@ def test_update_refuses_a_count_that_does_not_repeat():
 
 
 def test_benchmarks_run_side_by_side():
-    """Each waits for the other."""
-    os.mkfifo("pipe")
-    suite('limit = "50%"\n[benchmark]\nreader.command = "read x <pipe"\nwriter.command = "echo >pipe"\n')
+    """Each waits for the other. With a second pipe, neither can start its next run and meet the other's last one."""
+    for name in ("there", "back"):
+        os.mkfifo(name)
+    suite('limit = "50%"\n[benchmark]\nreader.command = "read x <there; echo >back"\n'
+          'writer.command = "echo >there; read x <back"\n')
     gate("--update", "--jobs=2")
 
 

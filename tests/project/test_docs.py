@@ -43,7 +43,7 @@ def shape(line):
     program's own calls, writes or allocations follows from its source, so that figure stays."""
     line = re.sub(r"\b(perf|ptrace|translate)\b", "ENGINE", line)
     if not re.match(r" *[\d,]+  (call:|write:|alloc)", line):
-        line = re.sub(r"0x[0-9a-f]+|<?\d[\d,.]*( m?s\b)?", "N", line)
+        line = re.sub(r"0x[0-9a-f]+|[<>]?\d[\d,.]*( m?s\b)?", "N", line)
     return line.split()
 
 

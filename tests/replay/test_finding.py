@@ -12,6 +12,7 @@ import pytest
 from support.debuggers import debug, debuggee, needs_gdb, value
 from support.harness import TALLY, run, tally
 from support.host import x86_only
+from support.project import started, wait_until
 from support.replay import program, record
 
 pytestmark = x86_only
@@ -81,7 +82,10 @@ def test_the_list_shows_paths_descriptors_data_and_forks():
 
 
 def test_the_list_shows_no_data_for_a_call_that_still_waits():
-    record("sh", "-c", "(sleep 0.1; echo late) | cat")
+    # Only a thread that has company waits in a recording, so the shell must stay.
+    with started(TALLY, "record", "--replayable", "-o", "run.tally", "sh", "-c", "cat; true") as recorder:
+        wait_until(lambda: re.search(r"read\(0.* waits\n", ask("--list", status=None)))
+        assert recorder.communicate("late\n")[0] == "late\n"
     assert re.search(r'read\(0\S*, 0x\w+, \d+\) waits\n(?s:.*) read\(0\S*, "late\\n"', ask("--list"))
 
 

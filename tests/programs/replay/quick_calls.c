@@ -232,14 +232,14 @@ static void on_alarm(int signal, siginfo_t* info, void* context) {
   ++alarms;
 }
 
-// No call may be lost or made twice.
+// No call may be lost or made twice. On a busy machine, few rounds would fit between the signals.
 static void storm(void) {
   const int file = counting_file(512);
   int ends[2];
   CHECK(pipe(ends) == 0);
   CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO}, NULL) == 0);
   CHECK(setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL) == 0);
-  for (long i = 0; alarms < number; ++i) {
+  for (long i = 0; alarms < number || i < 1000; ++i) {
     long word[2];
     if (i % 512 == 0) CHECK(lseek(file, 0, SEEK_SET) == 0);
     CHECK(read(file, word, 8) == 8 && word[0] == i % 512);
