@@ -81,16 +81,11 @@ void choose_targets(std::vector<LoadedImage>& images, Address entry, Address map
 
 class ImageMover {
  public:
-  ImageMover(process::Tracer& tracer, process::Task& task) : task_(task) {
-    check_result(SYS_mmap, process::RemoteSyscalls(tracer, task)
-                               .call(SYS_mmap, {placing_page.value, placing_page_size, PROT_READ | PROT_EXEC,
-                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~uint64_t{0}, 0}));
-    task.memory().write(placing_page, process::syscall_instruction());
-    remote_.emplace(tracer, task, placing_page);
-  }
+  ImageMover(process::Tracer& tracer, process::Task& task)
+      : task_(task), remote_(tracer, task, map_placing_page(tracer, task)) {}
 
   void call(long number, std::initializer_list<uint64_t> arguments) {
-    check_result(number, remote_->call(number, arguments));
+    check_result(number, remote_.call(number, arguments));
   }
 
   // An image can lie where it, or another, is to go. All then go by way of the staging area.
@@ -138,12 +133,20 @@ class ImageMover {
                    "allow that call, and raise any limit on memory (ulimit -v, -d)");
   }
 
+  static Address map_placing_page(process::Tracer& tracer, process::Task& task) {
+    check_result(SYS_mmap, process::RemoteSyscalls(tracer, task)
+                               .call(SYS_mmap, {placing_page.value, placing_page_size, PROT_READ | PROT_EXEC,
+                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~uint64_t{0}, 0}));
+    task.memory().write(placing_page, process::syscall_instruction());
+    return placing_page;
+  }
+
   void move(LoadedImage& image, Address start) {
     const uint64_t distance = start - image.range().begin;
     for (MapEntry& part : image.parts) {
       AddressRange& range = part.range;
-      const int64_t result = remote_->call(SYS_mremap, {range.begin.value, range.size(), range.size(),
-                                                        MREMAP_MAYMOVE | MREMAP_FIXED, range.begin.value + distance});
+      const int64_t result = remote_.call(SYS_mremap, {range.begin.value, range.size(), range.size(),
+                                                       MREMAP_MAYMOVE | MREMAP_FIXED, range.begin.value + distance});
       // Some kernels seal the vDSO. The program is not told where it is.
       if (!image.is_vdso()) check_result(SYS_mremap, result);
       range = {range.begin + distance, range.end + distance};
@@ -151,7 +154,7 @@ class ImageMover {
   }
 
   process::Task& task_;
-  std::optional<process::RemoteSyscalls> remote_;
+  process::RemoteSyscalls remote_;  // its destructor can throw, which within a std::optional would abort
 };
 
 }  // namespace

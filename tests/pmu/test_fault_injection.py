@@ -21,6 +21,7 @@ FAMILY = {"instructions": 26 + 26 + 41}
 EVENTS = {"call:count": 4, "syscall:getppid": 4, "signal:SIGUSR1": 1}
 STAT = ["stat", "--json", "out.json", "-e"]
 RECORD = ["record", "-o", "out.tally"]
+PTRACE_SETSIGMASK = 0x420b
 
 
 def family():
@@ -140,3 +141,13 @@ def test_a_failed_call_gives_the_right_count_or_an_error(mode):
     print(f"{len(numbers_to_try(calls))} of {len(calls)} calls tried, and {errors} gave an error")
     assert not objections, "\n".join(objections)
     assert errors > 0, "no fault had any effect"
+
+
+def test_a_signal_mask_that_cannot_be_put_back_is_an_error():
+    """A destructor makes that request, and an exception that leaves one can abort."""
+    arguments = [*STAT, "instructions", "--deterministic", "--", build("counting/leaf.S", "-DN=1000")]
+    _, calls = run_with_fault(arguments, 0)
+    numbers = [number for number, call in enumerate(calls, 1) if call.startswith(f"ptrace {PTRACE_SETSIGMASK:x} ")]
+    results = [run_with_fault(arguments, number)[0] for number in numbers]
+    assert [text for result in results if (text := objection(result, counts, {"instructions": 4004}))] == []
+    assert any(f"request {PTRACE_SETSIGMASK:#x}" in result.stderr for result in results)

@@ -1,5 +1,6 @@
 // For LD_PRELOAD. Of the calls below that the process makes, the one numbered FAULT_AT fails, counting from 1. At exit,
-// the file FAULT_REPORT gets a line for each call: its name, and a hash of its callers. Children are left alone.
+// the file FAULT_REPORT gets a line for each call: its name, its ptrace request or 0, and a hash of its callers.
+// Children are left alone.
 #undef _FORTIFY_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -7,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/types.h>
 
 pid_t getpid(void);
@@ -17,6 +19,7 @@ static atomic_long calls;
 enum { most_calls = 1 << 18, callers_hashed = 7 };
 static struct {
   const char* name;
+  unsigned request;
   unsigned long callers;
 } history[most_calls];
 static char* report;
@@ -33,16 +36,19 @@ __attribute__((constructor)) static void start(void) {
 __attribute__((destructor)) static void finish(void) {
   FILE* file = getpid() == victim ? fopen(report, "w") : NULL;
   if (file == NULL) return;
-  for (long i = 0; i < calls && i < most_calls; ++i) fprintf(file, "%s %lx\n", history[i].name, history[i].callers);
+  for (long i = 0; i < calls && i < most_calls; ++i) {
+    fprintf(file, "%s %x %lx\n", history[i].name, history[i].request, history[i].callers);
+  }
   fclose(file);
 }
 
-static int fails(const char* name, int error) {
+static int fails(const char* name, long first_argument, int error) {
   if (getpid() != victim) return 0;
   const long index = calls++;
   if (index < most_calls) {
     void* callers[callers_hashed];
     history[index].name = name;
+    history[index].request = strcmp(name, "ptrace") == 0 ? (unsigned)first_argument : 0;
     for (int i = fault_at == 0 ? backtrace(callers, callers_hashed) : 0; i-- > 0;) {
       history[index].callers = history[index].callers * 1000003 + (unsigned long)callers[i];
     }
@@ -58,7 +64,7 @@ static int fails(const char* name, int error) {
   long interposed_##name(long a, long b, long c, long d, long e, long f) {               \
     static long (*real)(long, ...);                                                      \
     if (real == NULL) real = dlsym(RTLD_NEXT, #name);                                    \
-    return fails(#name, error) ? (failure) : real(a, b, c, d, e, f);                     \
+    return fails(#name, a, error) ? (failure) : real(a, b, c, d, e, f);                  \
   }
 
 INTERPOSE(open, EMFILE, -1)
