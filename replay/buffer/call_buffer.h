@@ -35,8 +35,6 @@ class CallBuffer {
     uint64_t random_words_used = 0;
   };
   void close(const std::function<void(const Batch&)>& take);
-  // After an error. An open buffer holds an address space, which must not outlive its Supervisor.
-  void abandon() { memory_.reset(); }
 
   // In the whole run.
   uint64_t calls() const { return calls_; }

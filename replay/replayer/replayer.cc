@@ -132,22 +132,11 @@ std::optional<ReplayStop> Replayer::advance(const Goal& goal) {
   control_->set_deadlines(replayed, instructions == UINT64_MAX ? std::nullopt : std::optional(instructions),
                           aims && goal.in_ticks ? std::optional(goal.count) : std::nullopt);
   set_traps(replayed, *traps_);
-  const ThreadEvent stop = feed_ ? resume_with_calls(replayed, event.calls) : control_->resume(replayed);
+  if (feed_) feed_->open(*replayed.thread, state_.next_event, event.calls, state_.next_call);
+  const ThreadEvent stop = control_->resume(replayed);
+  if (feed_) pass_calls(event.calls, feed_->close());
   control_->read_clocks(replayed);
   return on_stop(replayed, event, stop, goal);
-}
-
-ThreadEvent Replayer::resume_with_calls(ReplayThread& replayed, const CallList& calls) {
-  try {
-    feed_->open(*replayed.thread, state_.next_event, calls, state_.next_call);
-    ThreadEvent stop = control_->resume(replayed);
-    pass_calls(calls, feed_->close());
-    return stop;
-  } catch (...) {
-    // An open feed holds an address space, which must not outlive its Supervisor.
-    feed_->close();
-    throw;
-  }
 }
 
 bool Replayer::has_reached(const Goal& goal) {

@@ -91,7 +91,6 @@ class Replayer {
  private:
   std::optional<ReplayStop> advance(const Goal& goal);
   ReplayThread& thread_of(const RecordedEvent& event);
-  ThreadEvent resume_with_calls(ReplayThread& replayed, const CallList& calls);
   bool has_reached(const Goal& goal);
   bool is_at_breakpoint(ReplayThread& replayed);
   bool catches(const ReplayThread& replayed, long call) const;

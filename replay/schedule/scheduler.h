@@ -15,7 +15,6 @@ class Scheduler {
  public:
   // The Supervisor must report every system call. Turns are measured on its clock number `clock`.
   Scheduler(Supervisor& supervisor, Policy& policy, CallBuffer& buffer, size_t clock);
-  ~Scheduler() { buffer_.abandon(); }
 
   // To the end of the program.
   void run();
