@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -87,7 +86,7 @@ __attribute__((noinline)) static int descend(int depth) {
   return runs < 0 ? 0 : descend(depth + 1) + frame[0];
 }
 
-static void* overflow(void* unused) {
+static void overflow(void) {
   static char room[1 << 16];
   const stack_t stack = {.ss_sp = room, .ss_size = sizeof room};
   CHECK(sigaltstack(&stack, NULL) == 0);
@@ -95,15 +94,20 @@ static void* overflow(void* unused) {
   CHECK(seen.si_signo == SIGSEGV);
   if (sigsetjmp(escape, 1) == 0) __asm__ volatile("1: call 1b");
   CHECK(*(unsigned char*)context.gregs[REG_RIP] == 0xe8);
-  return NULL;
 }
 
+// The small stack is not a thread's, since what pthread_join executes depends on whether the thread has ended.
 static void stack_overflow(void) {
-  pthread_attr_t small;
-  pthread_t thread;
+  enum { guard_size = 4096, size = 1 << 15 };
+  ucontext_t outside;
+  ucontext_t small;
+  char* const memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(mprotect(memory + guard_size, size - guard_size, PROT_READ | PROT_WRITE) == 0 && getcontext(&small) == 0);
+  small.uc_stack = (stack_t){.ss_sp = memory, .ss_size = size};
+  small.uc_link = &outside;
+  makecontext(&small, overflow, 0);
   handle(SIGSEGV, leave, SA_ONSTACK);
-  CHECK(pthread_attr_init(&small) == 0 && pthread_attr_setstacksize(&small, 1 << 15) == 0);
-  CHECK(pthread_create(&thread, &small, overflow, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  CHECK(swapcontext(&outside, &small) == 0);
 }
 
 static void unprotect(int number, siginfo_t* info, void* state) {
