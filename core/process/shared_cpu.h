@@ -2,6 +2,9 @@
 
 #include <sched.h>
 
+#include <optional>
+
+#include "core/process/cpu_visit.h"
 #include "core/types.h"
 
 namespace tally::process {
@@ -18,14 +21,12 @@ class SharedCpu {
 
   // For the tracee, or a child that has inherited the binding. It leaves an affinity that someone else has set since.
   void unbind(Tid tid) const;
-  // Whether the calling thread is bound, so that it must not spin while it waits.
-  static bool is_active();
 
  private:
   Tid tracee_;
-  cpu_set_t own_{};
   cpu_set_t theirs_{};
   cpu_set_t shared_{};
+  std::optional<CpuVisit> visit_;
 };
 
 }  // namespace tally::process

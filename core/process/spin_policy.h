@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/process/cpu_visit.h"
+
 namespace tally::process {
 
 // Says when to spin for a traced thread in place of sleeping. Waking an idle virtual CPU takes longer than most of what
@@ -11,6 +13,7 @@ namespace tally::process {
 class SpinPolicy {
  public:
   bool should_spin() {
+    if (CpuVisit::is_under_way()) return false;
     static const bool has_second_cpu = [] {
       cpu_set_t cpus;
       return ::sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;

@@ -7,7 +7,6 @@
 
 #include "core/clock.h"
 #include "core/error.h"
-#include "core/process/shared_cpu.h"
 
 namespace tally::process {
 namespace {
@@ -66,7 +65,7 @@ std::optional<Waiter::Report> Waiter::poll(size_t population) {
 }
 
 std::optional<Waiter::Report> Waiter::spin(size_t population) {
-  if (SharedCpu::is_active() || !spinning_.should_spin()) return std::nullopt;
+  if (!spinning_.should_spin()) return std::nullopt;
   std::optional<Report> report;
   const uint64_t end = monotonic_now() + longest_spin;
   while (!report && monotonic_now() < end) report = population < large_population ? ask(-1, WNOHANG) : ask_likely();

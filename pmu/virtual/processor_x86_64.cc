@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/process/cpu_visit.h"
 #include "pmu/virtual/processor.h"
 
 namespace tally::pmu::vpmu {
@@ -33,23 +34,6 @@ std::optional<int> only_cpu_of(Tid tid) {
   while (!CPU_ISSET(cpu, &allowed)) ++cpu;
   return cpu;
 }
-
-// Runs this thread on one CPU for as long as it lives.
-class CpuVisit {
- public:
-  explicit CpuVisit(int cpu) {
-    ::sched_getaffinity(0, sizeof before_, &before_);
-    cpu_set_t only{};
-    CPU_SET(cpu, &only);
-    ::sched_setaffinity(0, sizeof only, &only);
-  }
-  CpuVisit(const CpuVisit&) = delete;
-  CpuVisit& operator=(const CpuVisit&) = delete;
-  ~CpuVisit() { ::sched_setaffinity(0, sizeof before_, &before_); }
-
- private:
-  cpu_set_t before_{};
-};
 
 }  // namespace
 
@@ -112,7 +96,7 @@ CpuidWords Processor::cpuid(uint32_t leaf, uint32_t subleaf, std::optional<int> 
   const auto [place, is_new] = known_.try_emplace({leaf, subleaf, cpu.value_or(-1)});
   CpuidWords& words = place->second;
   if (!is_new) return words;
-  std::optional<CpuVisit> visit;
+  std::optional<process::CpuVisit> visit;
   if (cpu) visit.emplace(*cpu);
   words = instruction_set(leaf, subleaf);
   if (simulated_) simulate(leaf, subleaf, words);

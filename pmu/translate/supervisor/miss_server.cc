@@ -10,7 +10,7 @@ std::optional<process::Stop> MissServer::work_until_stop() {
   GuestThread* const thread = dispatcher_.last_entered();
   if (thread == nullptr || !thread->has_space()) return tracer_.wait();
   if (thread->is_inside() && !cache_.must_come_out(*thread) && !signals_.is_stepping(*thread) &&
-      !process::SharedCpu::is_active() && listening_.should_spin()) {
+      listening_.should_spin()) {
     if (std::optional<process::Stop> stop = listen(*thread)) return stop;
   }
   while (take_one_hint(*thread)) {

@@ -12,6 +12,8 @@ struct SupervisorOptions {
   // Leave clocks out of an address space's code until one of its threads needs one, since they cost time.
   bool lazy_clocks = false;
   bool use_cache = true;
+  // Unset by a controller that goes by the affinity of each thread. See LoaderBinding.
+  bool may_bind_threads = true;
   // The system calls to report as events.
   bool all_syscalls = false;
   std::vector<process::SeccompRule> syscalls;

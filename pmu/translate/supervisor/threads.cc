@@ -25,8 +25,7 @@ GuestThread& Threads::add(process::Task& task) {
 
 void Threads::load_program(GuestThread& thread, bool is_first) {
   process::Task& task = thread.task();
-  // The virtual PMU, which traps cpuid, goes by each thread's affinity.
-  if (!is_first && !run_.options.codegen.traps_cpuid) run_.binding.program_loaded(task);
+  if (!is_first && run_.options.may_bind_threads) run_.binding.program_loaded(task);
   // A 32-bit system call is made from inside.
   if (thread.is_inside()) dispatcher_.take_out(thread, dispatcher_.last_resumed(thread).at);
   leave_space(thread);
