@@ -4,18 +4,19 @@ namespace tally::process {
 namespace {
 
 thread_local unsigned visits = 0;
+thread_local cpu_set_t own_cpus{};
 
 }  // namespace
 
 CpuVisit::CpuVisit(int cpu) {
   const cpu_set_t only = only_cpu(cpu);
-  if (::sched_getaffinity(0, sizeof before_, &before_) == 0) ::sched_setaffinity(0, sizeof only, &only);
-  ++visits;
+  if (visits++ == 0) ::sched_getaffinity(0, sizeof own_cpus, &own_cpus);
+  // With more CPUs than a cpu_set_t holds, there would be no way back.
+  if (CPU_COUNT(&own_cpus) != 0) ::sched_setaffinity(0, sizeof only, &only);
 }
 
 CpuVisit::~CpuVisit() {
-  ::sched_setaffinity(0, sizeof before_, &before_);
-  --visits;
+  if (--visits == 0) ::sched_setaffinity(0, sizeof own_cpus, &own_cpus);
 }
 
 bool CpuVisit::is_under_way() { return visits > 0; }

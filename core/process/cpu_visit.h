@@ -4,7 +4,7 @@
 
 namespace tally::process {
 
-// Binds the calling thread to one CPU for as long as it lives.
+// Binds the calling thread to one CPU. The thread has its own CPUs again once all its visits have ended.
 class CpuVisit {
  public:
   explicit CpuVisit(int cpu);
@@ -13,9 +13,6 @@ class CpuVisit {
   ~CpuVisit();
 
   static bool is_under_way();
-
- private:
-  cpu_set_t before_{};
 };
 
 cpu_set_t only_cpu(int cpu);

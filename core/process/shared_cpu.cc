@@ -4,7 +4,8 @@ namespace tally::process {
 
 SharedCpu::SharedCpu(Tid tracee) : tracee_(tracee) {
   const int cpu = ::sched_getcpu();
-  if (cpu < 0 || ::sched_getaffinity(raw(tracee), sizeof theirs_, &theirs_) != 0 || !CPU_ISSET(cpu, &theirs_)) return;
+  if (cpu < 0 || ::sched_getaffinity(raw(tracee), sizeof theirs_, &theirs_) != 0) return;
+  if (!CPU_ISSET(cpu, &theirs_) || CPU_COUNT(&theirs_) == 1) return;
   shared_ = only_cpu(cpu);
   if (::sched_setaffinity(raw(tracee), sizeof shared_, &shared_) == 0) visit_.emplace(cpu);
 }

@@ -11,7 +11,7 @@ namespace tally::process {
 
 // Binds the calling thread and a stopped tracee to the CPU that the caller is on, for as long as it lives. The kernel
 // would otherwise wake each on an idle CPU, and in a virtual machine that takes longer than the rest of a stop.
-// It does nothing if the tracee may not use that CPU.
+// It does nothing unless the tracee may use both that CPU and another.
 class SharedCpu {
  public:
   explicit SharedCpu(Tid tracee);
@@ -19,6 +19,7 @@ class SharedCpu {
   SharedCpu& operator=(const SharedCpu&) = delete;
   ~SharedCpu();
 
+  bool is_shared() const { return visit_.has_value(); }
   // For the tracee, or a child that has inherited the binding. It leaves an affinity that someone else has set since.
   void unbind(Tid tid) const;
 

@@ -304,16 +304,15 @@ void Tracer::interpret_event(Task& task, int event, int signal) {
     return;
   }
   if (event == PTRACE_EVENT_EXEC) return report_exec(task);
-  if (event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_SECCOMP) return report_spawn(task, event);
+  if (event == PTRACE_EVENT_SECCOMP) return ready_.push_back({Stop::seccomp, &task});
+  if (event != PTRACE_EVENT_EXIT) return report_spawn(task, event);
 
   unsigned long message = 0;
   task.request(PTRACE_GETEVENTMSG, 0, &message);
-  if (event == PTRACE_EVENT_EXIT) {
-    task.group_stop_ = 0;
-    exiting_.emplace(task.pid(), task.tid());
-    task.name();
-  }
-  ready_.push_back({event == PTRACE_EVENT_EXIT ? Stop::exiting : Stop::seccomp, &task, static_cast<int>(message)});
+  task.group_stop_ = 0;
+  exiting_.emplace(task.pid(), task.tid());
+  task.name();
+  ready_.push_back({Stop::exiting, &task, static_cast<int>(message)});
 }
 
 void Tracer::report_spawn(Task& parent, int event) {

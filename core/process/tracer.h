@@ -19,7 +19,7 @@ struct Stop {
   enum Kind {
     signal,       // `number` is about to be delivered; pass it to resume() or it is discarded
     syscall,      // an entry or exit, after Resume::to_syscall
-    seccomp,      // a filter asked for the tracer at a system call's entry; `number` is the filter's data
+    seccomp,      // a filter asked for the tracer at a system call's entry
     spawned,      // fork, vfork or clone made `child`, which is stopped too; the parent is still inside the call
     exec,         // a new program is loaded; the task is still inside the call
     exiting,      // the last stop, which a killed task may skip; `number` is the wait status

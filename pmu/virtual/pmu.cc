@@ -192,6 +192,7 @@ bool Pmu::has_counters(const GuestThread& thread) const {
 int Pmu::cpu_of(GuestThread& thread) {
   std::optional<int>& cpu = states_[thread].cpu;
   if (!cpu) {
+    supervisor_.show_own_cpus(thread);
     const std::string list = process::Status(thread.task().tid()).field("Cpus_allowed_list").value_or("");
     const std::vector<int> allowed = parse_cpu_list(list).value_or(std::vector<int>());
     cpu = allowed.empty() ? 0 : allowed.front();

@@ -27,7 +27,9 @@ bool has_subleaves(uint32_t leaf) {
   return leaf == 4 || leaf == 7 || (leaf > pmu_leaf && leaf < hypervisor_leaves) || leaf >= extended_leaves + 0x1d;
 }
 
-std::optional<int> only_cpu_of(Tid tid) {
+std::optional<int> only_cpu_of(GuestThread& thread) {
+  if (thread.supervisor().shares_cpu(thread)) return std::nullopt;
+  const Tid tid = thread.task().tid();
   cpu_set_t allowed;
   if (::sched_getaffinity(raw(tid), sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) != 1) return std::nullopt;
   int cpu = 0;
@@ -137,9 +139,8 @@ std::optional<siginfo_t> CpuidEmulator::emulate(GuestThread& thread, size_t leng
     return siginfo_t{.si_signo = SIGSEGV, .si_code = SI_KERNEL};
   }
   const auto leaf = static_cast<uint32_t>(raw.rax);
-  const CpuidWords words =
-      processor_.cpuid(leaf, static_cast<uint32_t>(raw.rcx),
-                       processor_.names_core(leaf) ? only_cpu_of(thread.task().tid()) : std::nullopt);
+  const CpuidWords words = processor_.cpuid(leaf, static_cast<uint32_t>(raw.rcx),
+                                            processor_.names_core(leaf) ? only_cpu_of(thread) : std::nullopt);
   raw.rax = words[in_eax];
   raw.rbx = words[in_ebx];
   raw.rcx = words[in_ecx];

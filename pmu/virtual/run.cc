@@ -17,7 +17,7 @@ namespace {
 using translate::ThreadEvent;
 
 translate::SupervisorOptions options_for(const VirtualPmuSettings& settings) {
-  translate::SupervisorOptions options{.lazy_clocks = true, .use_cache = settings.use_cache, .may_bind_threads = false};
+  translate::SupervisorOptions options{.lazy_clocks = true, .use_cache = settings.use_cache};
   options.codegen.decode_rare = translate::decode_by_zydis;
   options.codegen.find_accesses = translate::accesses_by_zydis;
   options.codegen.model.geometry = parse_cache_geometry(settings.model.value_or(""));

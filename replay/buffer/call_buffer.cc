@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "core/process/descriptors.h"
+#include "replay/guest/descriptors.h"
 
 namespace tally::replay {
 namespace {
@@ -98,6 +99,7 @@ buffer::State* CallBuffer::open(GuestThread& thread, uint64_t most_calls) {
   state.readable_pages.fill(UINT64_MAX);
   state.generation = generation_;
   state.our_streams = our_streams_;
+  state.proc_device = proc_device();
   state.pins.random_words_used = 0;
   return &state;
 }

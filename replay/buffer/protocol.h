@@ -127,7 +127,6 @@ struct Pins {
   uint64_t time_per_branch;
   uint64_t time_per_call;
 
-  uint64_t proc_device;
   uint64_t changed_since;  // the supervisor must see the status of a file that has changed since this date
 
   uint64_t random_words_used;
@@ -162,6 +161,7 @@ struct State {
   std::array<uint64_t, 2> readable_pages;  // the last that were found so, since the thread was resumed
   uint64_t generation;
   std::array<FileIdentity, 3> our_streams;
+  uint64_t proc_device;
   FutexSet awaited;
   Pins pins;
   std::array<Descriptor, 64> descriptors;

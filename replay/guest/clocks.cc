@@ -43,6 +43,7 @@ void ReplayClocks::prepare(pmu::translate::SupervisorOptions& options, bool stop
   options.codegen.refuses_legacy_calls = true;
   options.codegen.hooks_syscalls = true;
   options.all_syscalls = true;
+  options.runs_one_thread = true;
   instructions = add(options, events::Portable::instructions);
   ticks = add(options, events::Portable::cond_branches, stops_at_ticks);
 }

@@ -5,6 +5,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "core/error.h"
+
 namespace tally::replay {
 
 bool is_our_stream(const struct stat& file, int our_descriptor) {
@@ -28,6 +30,15 @@ bool is_memory_device(const struct stat& file) { return S_ISCHR(file.st_mode) &&
 
 bool is_random_device(const struct stat& file) {
   return is_memory_device(file) && (minor(file.st_rdev) == 8 || minor(file.st_rdev) == 9);
+}
+
+dev_t proc_device() {
+  static const dev_t proc = [] {
+    struct stat status{};
+    check_os(::stat("/proc/self", &status), "read /proc/self");
+    return status.st_dev;
+  }();
+  return proc;
 }
 
 }  // namespace tally::replay

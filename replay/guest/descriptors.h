@@ -14,4 +14,8 @@ int output_stream(Tid tid, int descriptor, const struct stat& file);
 bool is_memory_device(const struct stat& file);
 bool is_random_device(const struct stat& file);
 
+// The file system that is mounted on /proc.
+dev_t proc_device();
+inline bool is_in_proc(dev_t device) { return device == proc_device(); }
+
 }  // namespace tally::replay

@@ -41,6 +41,7 @@ class DeterministicController final : public Controller, private Policy {
     options.codegen.scrubs_stack = true;
     options.codegen.hooks_syscalls = true;
     options.all_syscalls = true;
+    options.runs_one_thread = true;
     options.answer_legacy_syscall = [this](GuestThread& thread) { return answer_legacy_call(thread); };
     clock_ = clocks_.add(options, events::Portable::branches);
     host_.prepare(options, command);
@@ -135,7 +136,6 @@ class DeterministicController final : public Controller, private Policy {
     const auto id_of = [&](int real) { return buffer::Pins::Id{real, ids_.visible(real)}; };
     pins.process = id_of(raw(thread.task().pid()));
     pins.thread = id_of(raw(thread.task().tid()));
-    pins.proc_device = proc_device();
     pins.changed_since = calls_.statuses().unnoted_since();
     calls_.random().peek(pins.random_words);
     pins.branches_left = 0;

@@ -2,7 +2,7 @@
 
 #include <sys/sysmacros.h>
 
-#include "replay/pin/proc_files.h"
+#include "replay/guest/descriptors.h"
 
 namespace tally::replay {
 

@@ -6,8 +6,8 @@
 
 #include "core/error.h"
 #include "core/files.h"
-#include "core/process/descriptors.h"
 #include "core/text.h"
+#include "replay/guest/descriptors.h"
 #include "replay/syscalls/call_memory.h"
 
 namespace tally::replay {
@@ -47,15 +47,6 @@ std::optional<std::string> read_proc_file(const std::string& path) {
 }
 
 }  // namespace
-
-dev_t proc_device() {
-  static const dev_t proc = [] {
-    struct stat status{};
-    check_os(::stat("/proc/self", &status), "read /proc/self");
-    return status.st_dev;
-  }();
-  return proc;
-}
 
 std::optional<int64_t> ProcFiles::on_entry(GuestThread& thread, Call& call) {
   process::Task& task = thread.task();

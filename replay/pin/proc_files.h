@@ -32,8 +32,4 @@ class ProcFiles {
   std::optional<int64_t> bytes_read_;  // by the call in progress, which has become an lseek
 };
 
-// The file system that is mounted on /proc.
-dev_t proc_device();
-inline bool is_in_proc(dev_t device) { return device == proc_device(); }
-
 }  // namespace tally::replay

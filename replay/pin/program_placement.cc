@@ -6,11 +6,12 @@
 #include <sys/syscall.h>
 
 #include <bit>
+#include <set>
 
 #include "core/error.h"
 #include "core/process/maps.h"
 #include "core/process/names.h"
-#include "core/process/remote_syscalls.h"
+#include "pmu/translate/supervisor/call_batch.h"
 #include "replay/guest/mappings.h"
 #include "replay/pin/initial_stack.h"
 #include "replay/pin/layout.h"
@@ -21,10 +22,7 @@ namespace {
 
 using process::MapEntry;
 
-// Holds a system call instruction while all other code moves, and the arguments of prctl.
-constexpr uint64_t placing_page_size = 0x1000;
-constexpr Address placing_page = runtime_start - placing_page_size;
-constexpr Address placing_arguments = placing_page + 0x10;
+constexpr uint64_t page_bytes = 0x1000;
 // The kernel puts nothing here, however it randomises.
 constexpr Address staging_area{0x1000'0000'0000};
 
@@ -41,7 +39,7 @@ struct LoadedImage {
 std::vector<LoadedImage> images_in(const std::vector<MapEntry>& maps) {
   std::vector<LoadedImage> images;
   for (const MapEntry& entry : maps) {
-    if (entry.path == "[stack]" || entry.path == "[vsyscall]") continue;
+    if (entry.path == "[stack]" || entry.path == "[vsyscall]" || runtime_range.overlaps(entry.range)) continue;
     // Memory with no file is the zeroed data of the image before it.
     const bool continues = !images.empty() && (entry.path.starts_with("[v") ? images.back().is_vdso()
                                                : entry.inode == 0 ? !images.back().is_vdso()
@@ -57,7 +55,7 @@ std::optional<uint64_t> alignment_of(const LoadedImage& image, const process::Me
   const Address start = image.range().begin;
   const auto header = memory.read_value<Elf64_Ehdr>(start);
   if (!header || image.parts[0].file_offset != 0 || header->e_type != ET_DYN) return std::nullopt;
-  uint64_t alignment = placing_page_size;
+  uint64_t alignment = page_bytes;
   for (size_t i = 0; i < header->e_phnum; ++i) {
     const auto segment = memory.read_value<Elf64_Phdr>(start + header->e_phoff + i * sizeof(Elf64_Phdr));
     if (!segment || segment->p_type != PT_LOAD || !std::has_single_bit(segment->p_align)) continue;
@@ -70,7 +68,7 @@ void choose_targets(std::vector<LoadedImage>& images, Address entry, Address map
                     const process::Memory& memory) {
   for (LoadedImage& image : images) {
     if (image.is_vdso()) {
-      image.target = mappings_end + placing_page_size;
+      image.target = mappings_end + page_bytes;
     } else if (const std::optional<uint64_t> alignment = alignment_of(image, memory)) {
       const Address highest =
           image.range().contains(entry) ? layout::program_start : mappings_end - image.range().size();
@@ -82,11 +80,9 @@ void choose_targets(std::vector<LoadedImage>& images, Address entry, Address map
 class ImageMover {
  public:
   ImageMover(process::Tracer& tracer, process::Task& task)
-      : task_(task), remote_(tracer, task, map_placing_page(tracer, task)) {}
+      : task_(task), calls_(tracer, task, [this](const pmu::Syscall& call, int64_t result) { fail(call, result); }) {}
 
-  void call(long number, std::initializer_list<uint64_t> arguments) {
-    check_result(number, remote_.call(number, arguments));
-  }
+  pmu::translate::CallBatch& calls() { return calls_; }
 
   // An image can lie where it, or another, is to go. All then go by way of the staging area.
   void move_all(std::vector<LoadedImage> images) {
@@ -98,7 +94,7 @@ class ImageMover {
     if (std::ranges::any_of(images, is_in_the_way)) {
       for (Address next = staging_area; LoadedImage& image : images) {
         move(image, next);
-        next = image.range().end + placing_page_size;
+        next = image.range().end + page_bytes;
       }
     }
     for (LoadedImage& image : images) move(image, image.target);
@@ -121,40 +117,35 @@ class ImageMover {
                               .auxv = reinterpret_cast<__u64*>(stack.auxiliary.begin.value),
                               .auxv_size = static_cast<uint32_t>(stack.auxiliary.size()),
                               .exe_fd = UINT32_MAX};
-    task_.memory().write_value(placing_arguments, map);
-    call(SYS_prctl, {PR_SET_MM, PR_SET_MM_MAP, placing_arguments.value, sizeof map, 0});
+    task_.memory().write_value(runtime_scratch, map);
+    calls_.add({SYS_prctl, {PR_SET_MM, PR_SET_MM_MAP, runtime_scratch.value, sizeof map}});
+    calls_.run();
   }
 
  private:
-  static void check_result(long number, int64_t result) {
-    if (result >= 0 || result == -ESRCH) return;
+  void fail(const pmu::Syscall& call, int64_t result) const {
+    // Some kernels seal the vDSO. The program is not told where it is.
+    if (call.number == SYS_mremap && vdso_parts_.contains({call.arguments[0]})) return;
     throw os_error(static_cast<int>(-result),
-                   fmt::format("pin the program's address layout with {}", process::syscall_name(number)),
+                   fmt::format("pin the program's address layout with {}", process::syscall_name(call.number)),
                    "allow that call, and raise any limit on memory (ulimit -v, -d)");
-  }
-
-  static Address map_placing_page(process::Tracer& tracer, process::Task& task) {
-    check_result(SYS_mmap, process::RemoteSyscalls(tracer, task)
-                               .call(SYS_mmap, {placing_page.value, placing_page_size, PROT_READ | PROT_EXEC,
-                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~uint64_t{0}, 0}));
-    task.memory().write(placing_page, process::syscall_instruction());
-    return placing_page;
   }
 
   void move(LoadedImage& image, Address start) {
     const uint64_t distance = start - image.range().begin;
     for (MapEntry& part : image.parts) {
       AddressRange& range = part.range;
-      const int64_t result = remote_.call(SYS_mremap, {range.begin.value, range.size(), range.size(),
-                                                       MREMAP_MAYMOVE | MREMAP_FIXED, range.begin.value + distance});
-      // Some kernels seal the vDSO. The program is not told where it is.
-      if (!image.is_vdso()) check_result(SYS_mremap, result);
+      if (image.is_vdso()) vdso_parts_.insert(range.begin);
+      calls_.add({SYS_mremap,
+                  {range.begin.value, range.size(), range.size(), MREMAP_MAYMOVE | MREMAP_FIXED,
+                   range.begin.value + distance}});
       range = {range.begin + distance, range.end + distance};
     }
   }
 
   process::Task& task_;
-  process::RemoteSyscalls remote_;  // its destructor can throw, which within a std::optional would abort
+  pmu::translate::CallBatch calls_;
+  std::set<Address> vdso_parts_;
 };
 
 }  // namespace
@@ -187,15 +178,16 @@ void place_program(process::Tracer& tracer, process::Task& task, Address mapping
   {
     // As much as the kernel maps before the stack has to grow.
     constexpr uint64_t first_room = 128 << 10;
-    const Address bottom{align_down(image.start.value, placing_page_size) - first_room};
+    const Address bottom{align_down(image.start.value, page_bytes) - first_room};
     ImageMover mover(tracer, task);
-    mover.call(SYS_munmap, {old_stack->range.begin.value, old_stack->range.size()});
+    mover.calls().add({SYS_munmap, {old_stack->range.begin.value, old_stack->range.size()}});
     mover.move_all(images);
-    mover.call(SYS_mmap, {bottom.value, layout::stack_end - bottom, static_cast<uint64_t>(protection_of(*old_stack)),
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_GROWSDOWN | MAP_FIXED_NOREPLACE, ~uint64_t{0}, 0});
+    mover.calls().add({SYS_mmap,
+                       {bottom.value, layout::stack_end - bottom, static_cast<uint64_t>(protection_of(*old_stack)),
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_GROWSDOWN | MAP_FIXED_NOREPLACE, ~uint64_t{0}}});
+    mover.calls().run();
     task.memory().write(image.start, as_bytes(image.bytes));
     mover.describe_to_kernel(*program, image);
-    mover.call(SYS_munmap, {placing_page.value, placing_page_size});
   }
   process::Registers& registers = task.change_registers();
   registers.set_pc(moved(registers.pc()));

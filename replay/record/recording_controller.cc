@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "pmu/measurement.h"
 #include "replay/guest/clocks.h"
+#include "replay/guest/descriptors.h"
 #include "replay/guest/namespaces.h"
 #include "replay/guest/vdso.h"
 #include "replay/pin/controllers.h"
@@ -24,6 +25,12 @@ constexpr unsigned longest_turn_bits = 24;
 constexpr unsigned shortest_hunting_bits = 14;
 // Output that stops reaches the file sooner, which counts if the recorder is killed. Most programs have no more.
 constexpr uint64_t outputs_that_stop = 200;
+
+bool reads_from_proc(Tid tid, const Call& call) {
+  if (!call.does(Action::reads)) return false;
+  const std::optional<struct stat> file = process::descriptor_status(tid, call.integer(0));
+  return file && is_in_proc(file->st_dev);
+}
 
 class RecordingController final : public Controller, private Policy {
  public:
@@ -125,6 +132,7 @@ class RecordingController final : public Controller, private Policy {
       note_exit(thread.task(), call, event);
       add(std::move(event));
     }
+    if (reads_from_proc(thread.task().tid(), call)) thread.supervisor().show_own_cpus(thread);
     return calls_->admit(thread.task(), call);
   }
 

@@ -6,17 +6,18 @@
 
 #include "core/error.h"
 #include "core/process/names.h"
-#include "core/process/remote_syscalls.h"
+#include "pmu/translate/supervisor/call_batch.h"
 #include "replay/x86_64/address_space.h"
 #include "replay/x86_64/registers.h"
 
 namespace tally::replay {
 namespace {
 
-// Just under the translate engine's runtime: a system call instruction, an argument list, and then room for a path.
+using pmu::translate::CallBatch;
+
+// Just under the translate engine's runtime: an argument list, and then room for a path.
 constexpr uint64_t scratch_size = 0x2000;
-constexpr Address scratch_page = runtime_start - scratch_size;
-constexpr Address scratch_arguments = scratch_page + 0x10;
+constexpr Address scratch_page = runtime_range.begin - scratch_size;
 constexpr Address scratch_text = scratch_page + 0x100;
 constexpr uint64_t no_descriptor = ~uint64_t{0};
 
@@ -25,42 +26,41 @@ uint64_t put_text(const process::Memory& memory, const std::string& text) {
   return scratch_text.value;
 }
 
-uint64_t make_remotely(process::RemoteSyscalls& remote, const Call& call) {
-  return check_rebuilt(remote.call(call.number, {call[0], call[1], call[2], call[3], call[4], call[5]}), call);
-}
-
-void map_regions(process::RemoteSyscalls& remote, process::Task& task, const RecordedEvent& exec, FileStore& files) {
+void map_regions(CallBatch& calls, process::Task& task, const RecordedEvent& exec, FileStore& files) {
   std::map<FileId, uint64_t> descriptors = {{FileId::none, no_descriptor}};
   for (const Region& region : exec.regions) {
     if (!descriptors.contains(region.file)) {
-      descriptors[region.file] = make_remotely(remote, open_call(task.memory(), region.file, files));
+      const Call opening = open_call(task.memory(), region.file, files);
+      calls.add({opening.number, opening.arguments});
+      descriptors[region.file] = check_rebuilt(calls.run(), opening);
     }
     const uint64_t flags = MAP_PRIVATE | MAP_FIXED | (region.file == FileId::none ? MAP_ANONYMOUS : 0) |
                            (region.stack ? MAP_GROWSDOWN : 0);
-    make_remotely(remote, {SYS_mmap,
-                           {region.range.begin.value, region.range.size(), static_cast<uint64_t>(region.protection),
-                            flags, descriptors[region.file], region.offset}});
+    calls.add({SYS_mmap,
+               {region.range.begin.value, region.range.size(), static_cast<uint64_t>(region.protection), flags,
+                descriptors[region.file], region.offset}});
   }
   descriptors.erase(FileId::none);
-  for (const auto& [file, descriptor] : descriptors) remote.call(SYS_close, {descriptor});
+  for (const auto& [file, descriptor] : descriptors) calls.add({SYS_close, {descriptor}});
 }
 
 }  // namespace
 
 void load_image(process::Tracer& tracer, process::Task& task, const RecordedEvent& exec, FileStore& files) {
   {
-    process::RemoteSyscalls remote(tracer, task);
-    make_remotely(remote, {SYS_mmap,
-                           {scratch_page.value, scratch_size, PROT_READ | PROT_EXEC,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, no_descriptor}});
-  }
-  task.memory().write(scratch_page, process::syscall_instruction());
-  task.memory().write_value(scratch_arguments, scratch_text);
-  {
-    process::RemoteSyscalls remote(tracer, task, scratch_page);
-    make_remotely(remote, {SYS_munmap, {runtime_start.value, end_of_user_space - runtime_start}});
-    map_regions(remote, task, exec, files);
-    remote.call(SYS_prctl, {PR_SET_NAME, put_text(task.memory(), exec.detail)});
+    CallBatch calls(tracer, task, [](const pmu::Syscall& call, int64_t result) {
+      // The name is only for people who look at the replay's processes.
+      if (call.number != SYS_prctl) check_rebuilt(result, {call.number});
+    });
+    calls.add({SYS_mmap,
+               {scratch_page.value, scratch_size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+                no_descriptor}});
+    calls.add({SYS_munmap, {runtime_range.end.value, end_of_user_space - runtime_range.end}});
+    calls.run();
+    task.memory().write_value(scratch_page, scratch_text);
+    map_regions(calls, task, exec, files);
+    calls.add({SYS_prctl, {PR_SET_NAME, put_text(task.memory(), exec.detail)}});
+    calls.run();
   }
   for (const MemoryWrite& write : exec.writes) {
     if (!task.memory().write(write.address, as_bytes(write.bytes))) {
@@ -71,7 +71,7 @@ void load_image(process::Tracer& tracer, process::Task& task, const RecordedEven
 }
 
 Call stub_exec(const process::Memory& memory) {
-  return {SYS_execve, {put_text(memory, stub_program), scratch_arguments.value}};
+  return {SYS_execve, {put_text(memory, stub_program), scratch_page.value}};
 }
 
 Call open_call(const process::Memory& memory, FileId file, FileStore& files, bool to_share) {

@@ -7,7 +7,9 @@
 namespace tally::replay {
 
 // Where the translate engine keeps its runtime. All that the kernel maps at exec lies above it.
-inline constexpr Address runtime_start{TALLY_RUNTIME};
+inline constexpr AddressRange runtime_range{{TALLY_RUNTIME}, {TALLY_RUNTIME_END}};
+// Room in that for the arguments of a system call.
+inline constexpr Address runtime_scratch{TALLY_RUNTIME_SCRATCH};
 inline constexpr Address end_of_user_space{0x7fff'ffff'f000};
 
 }  // namespace tally::replay

@@ -21,7 +21,8 @@ pytestmark = x86_only
 FEATURES = ["segments", "semaphores", "namespaces", "process_namespace", "keys", "landlock", "other_memory", "own_code",
             "sparse_file", "shared_and_private", "changed_under_private", "requests", "failing_calls", "killed_owner",
             "forged_fault", "crashing_init", "lost_frame", "cleared_id", "removed_semaphore"]
-SANDBOXES = [("own_sandbox", name) for name in ("errors", "traps", "arguments", "kills", "strict")]
+SANDBOXES = [("own_sandbox", name) for name in ("errors", "traps", "arguments", "kills", "strict", "execs")]
+CPUS = [("own_cpus", name) for name in ("in_proc", "inherited", "chosen")]
 JOBS = [("jobs", name)
         for name in ("threads", "notices", "stops_itself", "orphan_is_not_stopped", "orphan_is_continued")]
 
@@ -35,14 +36,15 @@ def scenario(source, name):
     return command
 
 
-@pytest.mark.parametrize("source, name", [*(("kernel_features", name) for name in FEATURES), *SANDBOXES, *JOBS])
+@pytest.mark.parametrize("source, name", [*(("kernel_features", name) for name in FEATURES), *SANDBOXES, *JOBS,
+                                          *CPUS])
 def test_it_records_and_replays(source, name):
     recorded = record(*scenario(source, name), timeout=60)
     assert recorded.stdout.endswith("ok\n") and os.path.getsize("run.tally") < 5_000_000
     assert_replays(recorded)
 
 
-@pytest.mark.parametrize("source, name", [*SANDBOXES, *JOBS])
+@pytest.mark.parametrize("source, name", [*SANDBOXES, *JOBS, *CPUS])
 def test_it_gives_one_count(source, name):
     command = scenario(source, name)
     one, other = (stat("--deterministic", "--", *command, timeout=60) for _ in range(2))

@@ -53,7 +53,6 @@ AddressSpace::AddressSpace(CodegenOptions codegen, Services services, process::T
           .value_or(0)};
   if (running) exposure_.look_back(task.tid());
   if (const auto text = mapping_at(task.tid(), entry)) program_ = Translations::fingerprint(*text, task.memory());
-  RemoteMemory(services_.tracer, task, services_.limits, 0).map_runtime(services_.spare_memory.runtime_tables());
   add_own(runtime_range, {.is_fixed = true});
 }
 

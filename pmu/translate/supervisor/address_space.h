@@ -36,7 +36,7 @@ class AddressSpace {
     InlineNeeds needs = 0;
   };
 
-  // For a program that has just been loaded, or that is `running` natively. Maps the runtime.
+  // For a program that has just been loaded, or that is `running` natively. Its runtime must be mapped.
   AddressSpace(CodegenOptions codegen, Services services, process::Task& task, bool running = false);
   AddressSpace& operator=(const AddressSpace&) = delete;
   ~AddressSpace();
@@ -45,6 +45,8 @@ class AddressSpace {
 
   // For the units that are made from now on.
   CodegenOptions& codegen() { return codegen_; }
+  // The same for each address space that has run the same executable.
+  uint64_t program() const { return program_; }
   std::vector<GuestThread*>& threads() { return threads_; }
   std::map<Address, Probe>& probes() { return probes_; }
   Exposure& exposure() { return exposure_; }

@@ -13,7 +13,7 @@ CodeCache::Found CodeCache::find(GuestThread& thread, Address address, BranchKin
   if (unit != nullptr && !unit->has_room()) retire(space, *std::exchange(unit, nullptr));
   if (unit == nullptr) {
     make_callable(thread);
-    run_.binding.module_reached(thread.task());
+    run_.cpu_sharing.module_reached(thread.task());
     unit = space.discover(address, thread.task());
     // It may have found the pages in a slice that is full.
     if (unit != nullptr && !unit->has_room()) return find(thread, address, branch, need);

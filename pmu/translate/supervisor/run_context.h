@@ -4,8 +4,8 @@
 #include <set>
 
 #include "pmu/translate/cache/translations.h"
+#include "pmu/translate/supervisor/cpu_sharing.h"
 #include "pmu/translate/supervisor/instrument.h"
-#include "pmu/translate/supervisor/loader_binding.h"
 #include "pmu/translate/supervisor/spare_memory.h"
 #include "pmu/translate/supervisor/supervisor_options.h"
 #include "pmu/translate/supervisor/thread_event.h"
@@ -38,7 +38,9 @@ struct RunContext {
   Translations translations;
   SpareMemory spare_memory;
   process::Tracer tracer;
-  LoaderBinding binding;
+  CpuSharing cpu_sharing{options.runs_one_thread};
+  // Lazy clocks have had to start in these. That costs a short process dearly, so its successors have them at once.
+  std::set<uint64_t> programs_with_clocks;
   std::deque<ThreadEvent> events;
   std::set<std::string> notes;
 };

@@ -123,7 +123,7 @@ std::optional<ThreadEvent> Supervisor::next_event(bool block) {
 
 void Supervisor::handle(const Stop& stop) {
   Parts& parts = *parts_;
-  parts.run.binding.release_if_overdue();
+  parts.run.cpu_sharing.release_if_overdue();
   if (stop.kind == Stop::wakeup) return parts.run.report({ThreadEvent::wakeup});
   GuestThread* const thread = parts.threads.find(*stop.task);
   if (thread == nullptr) {
@@ -184,6 +184,7 @@ void Supervisor::handle_seccomp(GuestThread& thread) {
   const Position position = has_missed ? Position{} : position_of(thread);
   if (!has_missed && !position.trapping) return parts.syscalls.on_entry(thread, position);
   parts.throttle.end(thread);
+  if (has_missed || position.is_in(NodeKind::stub)) parts.run.cpu_sharing.code_missed();
   has_missed ? parts.traps.on_miss(thread) : parts.traps.on_trap(thread, position);
 }
 
@@ -201,7 +202,10 @@ void Supervisor::resume(GuestThread& thread, int signal) {
   thread.set_stands_still(false);
   if (thread.has_ended()) {
     if (thread.task().stopped()) thread.task().resume();
-  } else if (signal != 0) {
+    return;
+  }
+  parts_->run.cpu_sharing.resuming(thread.task(), thread.stop() == GuestThread::Stop::in_call);
+  if (signal != 0) {
     parts_->signals.deliver(thread, signal);
   } else if (thread.stop() == GuestThread::Stop::in_call) {
     parts_->syscalls.proceed(thread);
@@ -222,6 +226,8 @@ void Supervisor::interrupt(GuestThread& thread) { thread.supervisor().parts_->di
 void Supervisor::skip_syscall(GuestThread& thread, int64_t result) { parts_->syscalls.skip(thread, result); }
 void Supervisor::undo_syscall(GuestThread& thread) { parts_->syscalls.undo(thread); }
 void Supervisor::leave_skipped_call(GuestThread& thread) { parts_->cache.make_callable(thread); }
+void Supervisor::show_own_cpus(GuestThread& thread) { parts_->run.cpu_sharing.suspend(thread.task()); }
+bool Supervisor::shares_cpu(GuestThread& thread) const { return parts_->run.cpu_sharing.is_bound(thread.task()); }
 void Supervisor::retranslate(GuestThread& thread) { parts_->cache.retire_all(thread.space()); }
 
 void Supervisor::step_natively(GuestThread& thread) {
@@ -291,6 +297,7 @@ void Supervisor::start_clocks(GuestThread& thread) {
   AddressSpace& space = thread.space();
   if (space.codegen().clocks.size() == parts_->run.options.codegen.clocks.size()) return;
   space.codegen().clocks = parts_->run.options.codegen.clocks;
+  parts_->run.programs_with_clocks.insert(space.program());
   parts_->cache.retire_all(space);
   for (GuestThread* other : space.threads()) {
     if (!other->is_inside()) parts_->clocks.start(*other);

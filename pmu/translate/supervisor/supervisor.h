@@ -64,6 +64,10 @@ class Supervisor {
   void step_natively(GuestThread& thread);
   // For an instruction that a client has seen to. Profiles do not show it. -1 times takes it back.
   void add_counts(GuestThread& thread, const SoftwareCounts& counts, int64_t times = 1);
+  // Gives each thread back its own affinity, until this one's present call is over. See CpuSharing.
+  void show_own_cpus(GuestThread& thread);
+  // Whether the thread has several CPUs of its own, and is bound to one of them for now.
+  bool shares_cpu(GuestThread& thread) const;
   // To be called after changing the CodegenOptions of the thread's address space.
   void retranslate(GuestThread& thread);
   // Makes a system call in the thread, uncounted and unreported; stale translations are dropped, and observers hear of

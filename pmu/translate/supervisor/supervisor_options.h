@@ -12,12 +12,13 @@ struct SupervisorOptions {
   // Leave clocks out of an address space's code until one of its threads needs one, since they cost time.
   bool lazy_clocks = false;
   bool use_cache = true;
-  // Unset by a controller that goes by the affinity of each thread. See LoaderBinding.
-  bool may_bind_threads = true;
+  // The controller lets only one thread run the program's code at a time, and all system calls stop.
+  bool runs_one_thread = false;
   // The system calls to report as events.
   bool all_syscalls = false;
   std::vector<process::SeccompRule> syscalls;
-  // May rebuild the address space after each exec, before anything else has looked at it.
+  // May rebuild the address space around the runtime after each exec, before anything else has looked at it. See
+  // CallBatch.
   std::function<void(process::Tracer&, process::Task&)> replace_program;
   // Called before each 32-bit system call, which gives no event. If it returns a result, the call is not made.
   std::function<std::optional<int64_t>(GuestThread&)> answer_legacy_syscall;

@@ -21,7 +21,7 @@ bool ends_program(long number) { return number == SYS_execve || number == SYS_ex
 std::vector<process::SeccompRule> Syscalls::must_stop() const {
   std::vector<process::SeccompRule> rules = {{TALLY_TRAP_SYSCALL}};
   for (const long number : calls_from_outside) rules.push_back({number});
-  for (const long number : LoaderBinding::affinity_calls) rules.push_back({number});
+  for (const long number : CpuSharing::affinity_calls) rules.push_back({number});
   for (const long number : run_.interest.syscalls) rules.push_back({number});
   for (const auto& more : {watch_.syscalls(), run_.interceptors.syscalls()}) {
     rules.insert(rules.end(), more.begin(), more.end());
@@ -61,7 +61,7 @@ void Syscalls::on_entry(GuestThread& thread, const Position& position) {
   process::Task& task = thread.task();
   const bool came_by_template = restore_syscall_number(task, thread.area().data());
   const process::Registers call = task.registers();
-  run_.binding.call_entered(task);
+  run_.cpu_sharing.call_entered(task);
   const bool reported = thread.is_traced() || is_reported(call);
   // The kernel begins a fork again if a signal is pending, whether or not it would block.
   const bool stays_throttled = process::starts_task(call.syscall_number()) && !reported && throttle_.is_active(thread);
@@ -195,6 +195,7 @@ int64_t Syscalls::carry_out(GuestThread& thread, const SparingPlan& plan) {
 
 // Tally's filter does not stop 32-bit calls, so those that can change code are made here, as their 64-bit equals.
 std::optional<int64_t> Syscalls::answer_legacy(GuestThread& thread) {
+  run_.cpu_sharing.suspend(thread.task());
   if (const std::optional<Syscall> same = mapping_call_for_legacy(thread.task().registers()))
     return call(thread, *same);
   return run_.options.answer_legacy_syscall ? run_.options.answer_legacy_syscall(thread) : std::nullopt;

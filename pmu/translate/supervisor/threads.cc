@@ -25,7 +25,7 @@ GuestThread& Threads::add(process::Task& task) {
 
 void Threads::load_program(GuestThread& thread, bool is_first) {
   process::Task& task = thread.task();
-  if (!is_first && run_.options.may_bind_threads) run_.binding.program_loaded(task);
+  if (!is_first) run_.cpu_sharing.program_loaded(task);
   // A 32-bit system call is made from inside.
   if (thread.is_inside()) dispatcher_.take_out(thread, dispatcher_.last_resumed(thread).at);
   leave_space(thread);
@@ -35,6 +35,7 @@ void Threads::load_program(GuestThread& thread, bool is_first) {
   dispatcher_.program_loaded(thread);
   if (is_first) run_.interceptors.thread_started(thread, nullptr);
   if (!process::finish_syscall(run_.tracer, task)) return;
+  map_runtime(task);
   if (run_.options.replace_program) run_.options.replace_program(run_.tracer, task);
 
   join(thread, make_space(thread, false));
@@ -46,11 +47,15 @@ void Threads::load_program(GuestThread& thread, bool is_first) {
   run_.report({ThreadEvent::exec, &thread});
 }
 
+void Threads::map_runtime(process::Task& task) {
+  RemoteMemory(run_.tracer, task, limits_, 0).map_runtime(run_.spare_memory.runtime_tables());
+}
+
 std::shared_ptr<AddressSpace> Threads::make_space(GuestThread& thread, bool running) {
-  CodegenOptions codegen = run_.options.codegen;
-  if (run_.options.lazy_clocks && !clocks_.has_deadline(thread)) codegen.clocks.clear();
   const AddressSpace::Services services{run_.tracer, run_.translations, run_.spare_memory, limits_};
-  auto space = std::make_shared<AddressSpace>(std::move(codegen), services, thread.task(), running);
+  auto space = std::make_shared<AddressSpace>(run_.options.codegen, services, thread.task(), running);
+  const bool needs_clocks = clocks_.has_deadline(thread) || run_.programs_with_clocks.contains(space->program());
+  if (run_.options.lazy_clocks && !needs_clocks) space->codegen().clocks.clear();
   syscalls_.watch_in(*space);
   return space;
 }
@@ -64,6 +69,7 @@ void Threads::adopt(std::span<const RunningThread> threads) {
     run_.interceptors.thread_started(thread, first);
     if (first == nullptr) {
       first = &thread;
+      map_runtime(task);
       space = make_space(thread, true);
     }
     if (running.has_socket_timeouts) space->watch_syscall(process::SeccompRule::any);
@@ -87,7 +93,7 @@ void Threads::on_spawn(GuestThread& parent, const process::Stop& stop) {
 
 GuestThread& Threads::start_child(GuestThread& parent, process::Task& task) {
   GuestThread& child = add(task);
-  run_.binding.spawned(parent.task(), task);
+  run_.cpu_sharing.spawned(parent.task(), task);
   counters_.drain_log(parent);
   copy_return_state(parent.task().registers(), task.change_registers());
   dispatcher_.inherit(child, parent);
@@ -102,6 +108,7 @@ GuestThread& Threads::start_child(GuestThread& parent, process::Task& task) {
 }
 
 GuestThread* Threads::clone(GuestThread& thread, uint64_t flags) {
+  run_.cpu_sharing.suspend(thread.task());
   const SoftwareCounts so_far = counters_.drain_all(thread);
   const Tid tid{static_cast<int>(syscalls_.call(thread, {SYS_clone, {flags}}))};
   const std::vector<process::Task*> tasks = run_.tracer.tasks();
@@ -137,7 +144,7 @@ void Threads::leave_space(GuestThread& thread) {
 void Threads::end(GuestThread& thread, bool has_registers) {
   process::Task& task = thread.task();
   thread.set_ended();
-  run_.binding.ending(task);
+  run_.cpu_sharing.ending(task);
   // With no last stop, it was killed in the stop before, and has not moved.
   if (thread.is_inside()) {
     const bool has_moved = has_registers && task.fetch_registers();

@@ -40,6 +40,7 @@ class Threads {
  private:
   GuestThread& add(process::Task& task);
   void load_program(GuestThread& thread, bool is_first);
+  void map_runtime(process::Task& task);
   std::shared_ptr<AddressSpace> make_space(GuestThread& thread, bool running);
   GuestThread& start_child(GuestThread& parent, process::Task& task);
   void join(GuestThread& thread, std::shared_ptr<AddressSpace> space);

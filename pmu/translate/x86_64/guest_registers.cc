@@ -82,6 +82,15 @@ process::Registers registers_to_map_file(process::Registers registers, AddressRa
   return registers;
 }
 
+process::Registers registers_to_make_calls(process::Registers registers, AddressRange list) {
+  registers.set_pc(runtime_address(tally_runtime_make_calls));
+  cancel_syscall(registers);
+  registers.raw.r12 = list.begin.value;
+  registers.raw.r13 = list.end.value;
+  registers.raw.eflags &= ~trap_flag;
+  return registers;
+}
+
 void prepare_arrival(process::Registers& registers, BranchKind branch, Address target) {
   if (branch == BranchKind::function_return) {
     registers.raw.rsp += sizeof(Address);

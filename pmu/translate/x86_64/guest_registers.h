@@ -44,6 +44,8 @@ void copy_return_state(const process::Registers& parent, process::Registers& chi
 process::Registers registers_for(const Syscall& call);
 // To run the routine of runtime.S that maps a file, whatever state the thread is in.
 process::Registers registers_to_map_file(process::Registers registers, AddressRange range, int protection, int flags);
+// Likewise for the routine that makes the system calls in a list.
+process::Registers registers_to_make_calls(process::Registers registers, AddressRange list);
 
 // For a thread whose indirect branch has missed, and that goes on at the target's check or, for a return, its entry.
 void prepare_arrival(process::Registers& registers, BranchKind branch, Address target);

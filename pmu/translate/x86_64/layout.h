@@ -13,6 +13,8 @@
 #define TALLY_DIRECTORY_ENTRY_SIZE 24
 // 256 bytes for the arguments of the system calls that the supervisor makes.
 #define TALLY_RUNTIME_SCRATCH 0xfff00
+// An entry in a list of such calls: the number and six arguments.
+#define TALLY_LISTED_CALL_SIZE 56
 // For indirect branches, by the low 16 bits of the target: a target check, which compares the rest of the address.
 #define TALLY_JUMP_TABLE 0x100000
 #define TALLY_CALL_TABLE 0x180000
@@ -51,6 +53,9 @@
 #define TALLY_HOOK_VERDICT 0x210
 #define TALLY_HOOK_CALLS 0x218
 #define TALLY_HOOK_MUST_STOP 0x220
+// The registers that such a stop overwrites.
+#define TALLY_HOOK_RAX 0x230
+#define TALLY_HOOK_R11 0x238
 // model_layout.h has what is from 0x400 to 0x800, and from 0x5100000 to 0x5d80000.
 // By the low 16 bits of a return address: its complement and, in the next slot, its translation.
 #define TALLY_RETURN_TABLE 0x1000
@@ -82,6 +87,8 @@
 #define TALLY_HOOK_DECLINED 0
 #define TALLY_HOOK_FINISHED 1
 #define TALLY_HOOK_BEGUN 2
+// What a finished call leaves in r11.
+#define TALLY_HOOK_FLAGS 0x246
 
 // Translated code asks for the supervisor with this system call, rt_sigreturn. A breakpoint would do too, but the
 // kernel resets the program's SIGTRAP handler if it hits one with that signal blocked. Every container's seccomp policy

@@ -158,9 +158,31 @@ unknown:
         mov     %r8, %rdi
         own_call __NR_close
 2:      mov     %rbx, %rdi
+stop_with_result:
         mov     $TALLY_TRAP_SYSCALL, %eax
         syscall
         ud2
+
+        // Makes the calls that are listed from r12 up to r13, or until one fails. Stops with the last result in rdi,
+        // and in rsi the place that it has reached.
+        label   make_calls
+        mov     (%r12), %rax
+        mov     8(%r12), %rdi
+        mov     16(%r12), %rsi
+        mov     24(%r12), %rdx
+        mov     32(%r12), %r10
+        mov     40(%r12), %r8
+        mov     48(%r12), %r9
+        add     $TALLY_LISTED_CALL_SIZE, %r12
+        lea     1f(%rip), %rbp
+        jmp     tally_runtime_syscall
+1:      mov     %rax, %rdi
+        mov     %r12, %rsi
+        test    %rax, %rax
+        js      stop_with_result
+        cmp     %r13, %r12
+        jne     tally_runtime_make_calls
+        jmp     stop_with_result
 
 #include "pmu/translate/x86_64/model_runtime.inc"
 #include "pmu/translate/x86_64/syscall_hook.inc"

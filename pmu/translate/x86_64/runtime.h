@@ -9,7 +9,7 @@
 extern "C" const uint8_t tally_runtime_begin[], tally_runtime_end[], tally_runtime_jump_mismatch[],
     tally_runtime_jump_empty[], tally_runtime_call_mismatch[], tally_runtime_call_empty[],
     tally_runtime_return_mismatch[], tally_runtime_search_again[], tally_runtime_syscall[], tally_runtime_trapped[],
-    tally_runtime_map_file[], tally_runtime_hook_called[];
+    tally_runtime_map_file[], tally_runtime_make_calls[], tally_runtime_hook_called[];
 
 namespace tally::pmu::translate {
 

@@ -71,6 +71,12 @@ bool SyscallHook::pass_stop(process::Task& task) const {
   if (task.registers().pc() != runtime_address(tally_runtime_hook_stopped)) return false;
   word(TALLY_HOOK_MUST_STOP) = 0;
   cancel_syscall(task.change_registers());
+  user_regs_struct& raw = task.change_registers().raw;
+  const bool is_finished = word(TALLY_HOOK_VERDICT) == TALLY_HOOK_FINISHED;
+  if (is_finished) ++word(TALLY_HOOK_CALLS);
+  raw.rax = is_finished ? word(TALLY_HOOK_RAX) : TALLY_TRAP_SYSCALL;
+  raw.r11 = is_finished ? TALLY_HOOK_FLAGS : word(TALLY_HOOK_R11);
+  raw.rip = raw.rcx = word(TALLY_HOOK_SITE) + (is_finished ? process::syscall_instruction().size() : 0);
   return true;
 }
 

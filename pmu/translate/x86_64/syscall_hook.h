@@ -6,7 +6,7 @@
 // must not use a vector register. The calls that it makes through `kernel` pass Tally's seccomp filter.
 //
 // A thread is never taken out of the handler. If a signal or an interrupt finds it there, `kernel` fails from then on
-// as if interrupted, and the thread runs on to a stop just after the handler, from where it is stepped as usual.
+// as if interrupted, and the thread runs on to a stop just after the handler, from where it goes back to its call.
 #pragma once
 
 #include "core/process/task.h"
@@ -35,7 +35,7 @@ class SyscallHook {
 
   // If the thread is in the handler, makes it stop afterwards and returns true.
   bool stop_after_handler(process::Task& task) const;
-  // If it is at that stop, readies it to be stepped on and returns true.
+  // If it is at that stop, puts it back into the template, to be stepped on, and returns true.
   bool pass_stop(process::Task& task) const;
   // If the handler has faulted, makes it return as if it had begun the call, and returns true.
   bool abandon_handler(process::Task& task) const;

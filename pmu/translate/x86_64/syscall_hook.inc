@@ -4,7 +4,6 @@
 // that with the number of Tally's trap, or to just after it with the call's result.
 
 #define UNUSUAL_FLAGS 0x40500   // alignment check, direction and trap, under which compiled code cannot run
-#define USUAL_FLAGS 0x246
 #define INTERRUPTED -512        // ERESTARTSYS
 
 #define FRAME_SIZE 128          // of what the hook pushes
@@ -78,9 +77,13 @@
         label   hook_leaving
         cmpq    $0, %gs:TALLY_HOOK_MUST_STOP
         je      1f
+        leave_hook
+        mov     %rax, %gs:TALLY_HOOK_RAX
+        mov     %r11, %gs:TALLY_HOOK_R11
         mov     $TALLY_TRAP_SYSCALL, %eax
         syscall
-        label   hook_stopped
+        label   hook_stopped                    // the supervisor does the rest
+        ud2
 1:      cmpl    $TALLY_HOOK_FINISHED, %gs:TALLY_HOOK_VERDICT
         je      1f
         leave_hook
@@ -91,7 +94,7 @@ hook_declined:
 1:      incq    %gs:TALLY_HOOK_CALLS
         label   hook_counted
         leave_hook
-        mov     $USUAL_FLAGS, %r11d             // the true ones have dead bits, which differ with the counters
+        mov     $TALLY_HOOK_FLAGS, %r11d        // the true ones have dead bits, which differ with the counters
         mov     %gs:TALLY_HOOK_SITE, %rcx
         lea     2(%rcx), %rcx
         jmp     *%rcx

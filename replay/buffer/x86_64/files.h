@@ -107,10 +107,10 @@ class Files {
     const bool is_ours = is_our_stream(state_, {file.st_dev, file.st_ino});
     Descriptor found{.generation = state_.generation, .number = descriptor};
     found.is_ordinary =
-        (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)) && file.st_dev != state_.pins.proc_device && !is_ours;
+        (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)) && file.st_dev != state_.proc_device && !is_ours;
     if (S_ISREG(file.st_mode)) {
-      // The kernel's own files take no space.
-      if (!pins || file.st_blocks != 0) found.reading = Way::directly;
+      // The kernel's own files take no space. Those in /proc can show a thread that shares the supervisor's CPU.
+      if (pins ? file.st_blocks != 0 : file.st_dev != state_.proc_device) found.reading = Way::directly;
       if (pins && file.st_blocks != 0 && !is_ours) found.writing = Way::directly;
     } else if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)) {
       if (!pins || !is_ours) found.reading = Way::if_ready;

@@ -103,7 +103,7 @@ class Pinner {
   }
 
   bool is_ordinary(unsigned mode, FileIdentity file, int64_t seconds, uint64_t nanoseconds) const {
-    if (file.device == pins_.proc_device || is_our_stream(state_, file)) return false;
+    if (file.device == state_.proc_device || is_our_stream(state_, file)) return false;
     if (!S_ISREG(mode)) return S_ISDIR(mode) || S_ISLNK(mode);
     return seconds < 0 || seconds * nanoseconds_per_second + nanoseconds < pins_.changed_since;
   }

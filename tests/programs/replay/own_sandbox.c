@@ -111,8 +111,18 @@ static void strict(void) {
   CHECK(status == SIGKILL);
 }
 
+// Tally makes these calls to place a new program, which has inherited the filters.
+static void run_another(void) {
+  treat(SYS_mremap, SECCOMP_RET_KILL_PROCESS, 0);
+  treat(SYS_prctl, SECCOMP_RET_KILL_PROCESS, 0);
+  execl("/bin/true", "true", NULL);
+  CHECK(!"it has run another program");
+}
+
+static void execs(void) { join_child(start_child(run_another)); }
+
 int main(int argc, char** argv) {
-  static const struct scenario scenarios[] = {SCENARIO(errors), SCENARIO(traps),  SCENARIO(arguments),
-                                              SCENARIO(kills),  SCENARIO(strict), {0}};
+  static const struct scenario scenarios[] = {
+      SCENARIO(errors), SCENARIO(traps), SCENARIO(arguments), SCENARIO(kills), SCENARIO(strict), SCENARIO(execs), {0}};
   return run_scenario(scenarios, argv[1]);
 }
