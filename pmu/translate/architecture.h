@@ -5,6 +5,7 @@
 #include "pmu/translate/x86_64/branch_templates.h"
 #include "pmu/translate/x86_64/counter_templates.h"
 #include "pmu/translate/x86_64/event_templates.h"
+#include "pmu/translate/x86_64/guard_templates.h"
 #include "pmu/translate/x86_64/guest_registers.h"
 #include "pmu/translate/x86_64/inline_instruments.h"
 #include "pmu/translate/x86_64/memory_access.h"

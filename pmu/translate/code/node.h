@@ -127,7 +127,8 @@ class Node {
   uint32_t plain_cache_size() const { return checked(kind == NodeKind::body || kind == NodeKind::prefix, offset_); }
   void set_plain_cache_size(uint32_t size) { offset_ = of_body(static_cast<uint16_t>(size)); }
 
-  // Offsets from the node's start: just past a counter's store, where a target check is entered, and a guard's field.
+  // Offsets from the node's start: just past a counter's store, where a target check is entered, and a guard's
+  // first instruction.
   uint32_t counted_at() const { return checked(is_counter(), offset_); }
   uint32_t entered_at() const { return checked(kind == NodeKind::target_check, offset_); }
   uint32_t redirected_at() const { return checked(kind == NodeKind::smc_guard, offset_); }

@@ -177,13 +177,14 @@ void NodeWriter::emit_smc_guard(uint32_t source, Bytes code, Scratch scratch) {
   };
   const bool compares = !code.empty() && (is_writable(source) || is_writable(source + code.size() - 1));
   const NodeId id = add({NodeKind::smc_guard, source});
-  const SmcGuard guard = translate::emit_smc_guard(out_, unit_.address_of(source), compares ? code : Bytes());
-  graph_[id].set_key_place(guard.field);
+  SmcGuard guard = translate::emit_smc_guard(out_, unit_.address_of(source), compares ? code : Bytes());
+  graph_[id].set_key_place(guard.switch_at);
   unit_.guards().set_source(id, code);
-  cold_stops_.push_back({guard.on_change, id});
+  guard_stops_.push_back({id, std::move(guard.on_change)});
 
   const NodeId counter = add({NodeKind::own_counter, source});
-  emit_counter(counter, scratch);
+  emit_counter(counter, compares ? Scratch{DeadFlags::all} : scratch);
+  if (compares) emit_guard_end(out_, unit_.address_of(source), scratch.flags);
   fall_through(counter, source);
 }
 
@@ -216,8 +217,14 @@ void NodeWriter::emit_cold_stops() {
   for (const auto& [field, node] : std::exchange(cold_stops_, {})) {
     const NodeId id = add(node == no_node ? Node::log_full(field + sizeof field) : Node::trap_of(node));
     emit_stop(node == no_node ? id : node);
-    if (field != 0) out_.patch(field, graph_[id].cache);
-    if (graph_[node].kind == NodeKind::smc_guard) unit_.guards().set_trap(node, graph_[id].cache);
+    out_.patch(field, graph_[id].cache);
+  }
+  for (const auto& [guard, fields] : std::exchange(guard_stops_, {})) {
+    const uint32_t on_change = graph_[add(Node::trap_of(guard))].cache;
+    for (const uint32_t field : fields) out_.patch(field, on_change);
+    if (!fields.empty()) emit_guard_end(out_, unit_.address_of(graph_[guard].source), DeadFlags::none);
+    unit_.guards().set_traps(guard, on_change, out_.offset());
+    emit_stop(guard);
   }
 }
 

@@ -67,8 +67,13 @@ class NodeWriter {
 
  private:
   struct ColdStop {
-    uint32_t field;  // of the branch that leads there, or 0 if none does yet
+    uint32_t field;  // of the branch that leads there
     NodeId node;     // none for a full log
+  };
+
+  struct GuardStop {
+    NodeId guard;
+    std::vector<uint32_t> fields;
   };
 
   void emit_counter(NodeId node, Scratch scratch);
@@ -85,6 +90,7 @@ class NodeWriter {
   std::vector<Link>& links_;
   std::vector<Link> taken_jumps_;
   std::vector<ColdStop> cold_stops_;
+  std::vector<GuardStop> guard_stops_;
   std::vector<NodeId> claimed_stubs_;
 };
 

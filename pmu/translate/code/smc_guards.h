@@ -1,6 +1,5 @@
-// Each block of changeable code starts with a guard against self-modifying code (SMC): a jump that normally leads into
-// the block. Branches are linked to the guard, so a stale block is taken out of use by pointing that one jump
-// elsewhere.
+// Each block of changeable code starts with a guard against self-modifying code (SMC): branches are linked to the
+// guard, so a stale block is taken out of use by turning the guard's first instruction into a jump.
 #pragma once
 
 #include <unordered_map>
@@ -14,7 +13,13 @@ class SmcGuards {
   SmcGuards(Graph& graph, Assembler& code) : graph_(graph), code_(code) {}
 
   void set_source(NodeId guard, Bytes source) { guards_[guard].source_hash = hash_of(source); }
-  void set_trap(NodeId guard, uint32_t cache_offset) { guards_[guard].trap = cache_offset; }
+  // Where a guard goes if its bytes differ, and where it goes if it has saved nothing yet.
+  void set_traps(NodeId guard, uint32_t on_change, uint32_t trap) {
+    Guard& known = guards_[guard];
+    known.on_change = on_change;
+    known.trap = trap;
+  }
+  uint32_t on_change(NodeId guard) const { return guards_.at(guard).on_change; }
   // For a thread that may run the code but not read it, and so cannot compare it itself.
   bool was_made_from(NodeId guard, Bytes source) const { return guards_.at(guard).source_hash == hash_of(source); }
 
@@ -33,13 +38,14 @@ class SmcGuards {
 
  private:
   struct Guard {
+    uint32_t on_change = 0;
     uint32_t trap = 0;
     size_t source_hash = 0;
   };
 
   static size_t hash_of(Bytes source) { return std::hash<std::string_view>()(as_text(source)); }
   void point(NodeId guard, uint32_t target) {
-    code_.patch(graph_[guard].cache + graph_[guard].redirected_at(), target);
+    code_.overwrite_with_jump(graph_[guard].cache + graph_[guard].redirected_at(), target);
   }
 
   Graph& graph_;

@@ -137,10 +137,8 @@ void Signals::pass_unreadable_guard(GuestThread& thread, const Position& positio
   const bool is_unchanged = unit.guards().was_made_from(position.node, code);
   if (!is_unchanged) unit.invalidate(position.node);
 
-  process::Registers& registers = thread.task().change_registers();
-  roll_back_guard(thread.area().data(), registers);
-  registers.set_pc(
-      unit.arena().address_of(graph[is_unchanged ? graph.next_in_block(position.node) : position.node].cache));
+  thread.task().change_registers().set_pc(unit.arena().address_of(
+      is_unchanged ? graph[graph.next_in_block(position.node)].cache : unit.guards().on_change(position.node)));
   is_stepping(thread) ? settle(thread) : dispatcher_.let_run(thread);
 }
 

@@ -95,6 +95,23 @@ class Assembler {
     const uint32_t distance = target - field - 4;
     std::memcpy(place(field), &distance, sizeof distance);
   }
+  // For an instruction that is at least as long as a jump, and may become one while threads run it. Returns its place.
+  uint32_t make_room_for_jump() {
+    keep_in_one_fetch(0, jump_size);
+    return offset();
+  }
+  void nop_as_long_as_jump() { bytes(0x0f, 0x1f, 0x44, 0, 0); }
+  // In one store, which stays within the fetch.
+  void overwrite_with_jump(uint32_t instruction, uint32_t target) const {
+    const uint32_t start = std::min<uint32_t>(instruction, instruction / fetch_size * fetch_size + sizeof(uint64_t));
+    const uint32_t shift = 8 * (instruction - start);
+    const uint64_t jump = 0xe9 | uint64_t{target - instruction - jump_size} << 8;
+    const uint64_t mask = (uint64_t{1} << 8 * jump_size) - 1;
+    uint64_t word = 0;
+    std::memcpy(&word, place(start), sizeof word);
+    word = (word & ~(mask << shift)) | jump << shift;
+    std::memcpy(place(start), &word, sizeof word);
+  }
   // A short branch forwards, to be finished by land().
   uint32_t open_short(ShortBranch kind) {
     bytes(kind, 0);
@@ -220,6 +237,12 @@ class Assembler {
     with_memory(false, Reg{7}, memory, 0x81);
     value(number);
   }
+  // The 1 or 4 bytes at an address that the arena reaches. Such code cannot be moved.
+  void compare_with(Address address, Bytes expected) {
+    bytes(expected.size() == 1 ? 0x80 : 0x81, 7 << 3 | 5);
+    rip_relative(static_cast<uint32_t>(address - range_.begin - expected.size()));
+    copy(expected);
+  }
   void flags_from_rax() { bytes(0x04, 0x7f, 0x9e); }  // add $127, %al; sahf
   void increment(const MemoryOperand& word) { with_memory(true, Reg{0}, word, 0xff); }
   void decrement(const MemoryOperand& word) { with_memory(true, Reg{1}, word, 0xff); }
@@ -248,6 +271,9 @@ class Assembler {
   }
 
  private:
+  static constexpr uint32_t fetch_size = 16;
+  static constexpr uint32_t jump_size = 5;
+
   static unsigned low_bits(Reg reg) { return static_cast<unsigned>(reg) & 7; }
   static unsigned high_bit(Reg reg) { return static_cast<unsigned>(reg) >> 3; }
 
@@ -296,12 +322,14 @@ class Assembler {
     bytes(0xf3);
     with_register(true, operation, reg, 0x0f, 0xae);
   }
-  // The CPU fetches code 16 bytes at a time, and could see half of a new distance if the field spanned two fetches.
-  // Segment prefixes, which a branch ignores, shift it.
+  // The CPU fetches code 16 bytes at a time, and could see half of a change that spanned two fetches. This adds null
+  // segment prefixes to the next instruction until its `size` bytes from `first` on lie in one.
+  void keep_in_one_fetch(uint32_t first, uint32_t size) {
+    while ((offset() + first) % fetch_size > fetch_size - size) bytes(0x2e);
+  }
   template <typename... Opcode>
   uint32_t open_branch(bool patchable, Opcode... opcode) {
-    constexpr uint32_t fetch_size = 16;
-    while (patchable && (offset() + sizeof...(opcode)) % fetch_size > fetch_size - sizeof(uint32_t)) bytes(0x2e);
+    if (patchable) keep_in_one_fetch(sizeof...(opcode), sizeof(uint32_t));
     bytes(opcode...);
     value(uint32_t{0});
     return offset() - 4;

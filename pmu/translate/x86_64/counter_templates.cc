@@ -1,7 +1,5 @@
 #include "pmu/translate/x86_64/counter_templates.h"
 
-#include <bit>
-
 namespace tally::pmu::translate {
 namespace {
 
@@ -114,37 +112,6 @@ uint32_t emit_arrival_record(Assembler& out, const ArrivalRecord& record) {
   out.add_without_flags(Reg::rcx, static_cast<int32_t>(ArrivalLog::record_size(record.clocks, branch)));
   out.store(slot(TALLY_LOG_POSITION), Reg::rcx);
   return emit_full_log_test(out, record.flags_are_dead);
-}
-
-//          jmp    check
-// changed: (restore); jmp on_change
-// check:   (spill rcx and r11)
-//          mov    address, %rcx          for each 8 bytes
-//          movabs $~expected, %r11
-//          (unless r11 is the complement of rcx, go to changed)
-//          (restore)
-// It reads no byte beyond the block's own, since those may be data that keeps changing.
-SmcGuard emit_smc_guard(Assembler& out, Address address, Bytes expected) {
-  SmcGuard guard{out.open_jump(true)};
-  if (expected.empty()) return guard;
-  const uint32_t changed = out.offset();
-  out.restore_both();
-  guard.on_change = out.open_jump();
-  out.patch(guard.field, out.offset());
-
-  const auto size = static_cast<uint32_t>(expected.size());
-  const uint32_t width = std::min(8U, std::bit_floor(size));
-  out.spill_both();
-  for (uint32_t done = 0; done < size; done += width) {
-    const uint32_t offset = std::min(done, size - width);
-    uint64_t word = 0;
-    std::memcpy(&word, &expected[offset], width);
-    out.load_unsigned(Reg::rcx, address + offset, width);
-    out.move_constant(Reg::r11, ~word);
-    emit_unless_equal(out, changed);
-  }
-  out.restore_both();
-  return guard;
 }
 
 }  // namespace tally::pmu::translate

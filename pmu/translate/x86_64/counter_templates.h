@@ -1,5 +1,5 @@
-// The code that Tally adds between the program's instructions: counters, clocks, the log of calls, and the check for
-// self-modifying code. None of it changes a register or a flag that the program will read.
+// The code that Tally adds between the program's instructions: counters, clocks and the log of calls. None of it
+// changes a register or a flag that the program will read.
 #pragma once
 
 #include "pmu/translate/x86_64/arrival_log.h"
@@ -26,12 +26,5 @@ struct ArrivalRecord {
 // Appends to the thread's log. Returns the field of a branch that is taken if the log is full. The thread goes on just
 // past that field, as it does otherwise.
 uint32_t emit_arrival_record(Assembler& out, const ArrivalRecord& record);
-
-struct SmcGuard {
-  uint32_t field = 0;      // of a jump that leads into the block, and can be pointed elsewhere while threads run
-  uint32_t on_change = 0;  // the field of a branch that is taken if the bytes differ, or 0 if none are compared
-};
-// The start of a block of changeable code. `expected` is what the program's memory must still hold at `address`.
-SmcGuard emit_smc_guard(Assembler& out, Address address, Bytes expected);
 
 }  // namespace tally::pmu::translate

@@ -49,8 +49,6 @@ void roll_back_last(Op op, uint32_t offset, uint32_t size, const uint8_t* area, 
   }
 }
 
-void roll_back_guard(const uint8_t* area, process::Registers& registers) { restore_both(area, registers.raw); }
-
 void finish_instruction(Op op, Address next, process::Registers& registers) {
   if (op == Op::system_call) registers.raw.rcx = next.value;
 }

@@ -14,9 +14,6 @@ void roll_back_rewrite(const Spills& spills, uint32_t offset, const uint8_t* are
 // makes its system call or, for a return, pops its address. Nothing can fault after that.
 void roll_back_last(Op op, uint32_t offset, uint32_t size, const uint8_t* area, process::Registers& registers);
 
-// For an SMC guard that has faulted while it compared.
-void roll_back_guard(const uint8_t* area, process::Registers& registers);
-
 // The rest of a template, for a thread that is taken out at completed_at().
 void finish_instruction(Op op, Address next, process::Registers& registers);
 
