@@ -16,6 +16,8 @@ bool frees_calls(const Unit& unit) {
          std::ranges::count(codegen.clocks, events::Portable::instructions, &ClockOptions::event) == 0;
 }
 
+uint32_t page_end(uint32_t source) { return (source | (Source::page_bytes - 1)) + 1; }
+
 }  // namespace
 
 Emitter::Emitter(NodeWriter& writer, const Request& request)
@@ -37,27 +39,50 @@ void Emitter::emit(const Batch& batch) {
 void Emitter::emit_run(const Batch& batch, const Batch::Run& run) {
   auto rest = std::span(batch.instructions).subspan(run.first, run.count);
   auto leader = std::ranges::lower_bound(batch.leaders, run.source, {}, &Batch::Leader::source);
+  blocks_.clear();
   for (uint32_t source = run.source; !rest.empty();) {
-    bool counted = false;
+    const Batch::Leader* own = nullptr;
     for (; leader != batch.leaders.end() && leader->source <= source; ++leader) {
-      counted = leader->source == source && leader->counted;
+      own = leader->source == source ? &*leader : nullptr;
     }
-    Block block = cut_block(source, rest, leader == batch.leaders.end() ? UINT32_MAX : leader->source);
-    block.counted = counted;
-    emit_block(block);
+    Block& block =
+        blocks_.emplace_back(cut_block(source, rest, leader == batch.leaders.end() ? UINT32_MAX : leader->source));
+    block.is_leader = own != nullptr;
+    block.counted = own != nullptr && own->counted;
     rest = rest.subspan(block.instructions.size());
-    for (const Decoded& instruction : block.instructions) {
-      if (source != block.source) unit_.unmark(source);
-      source += instruction.length;
-    }
+    source = block.end();
   }
+  for (std::span<const Block> left = blocks_; !left.empty();) {
+    const size_t size = unit_.changeable() ? superblock_size(left) : 1;
+    emit_superblock(left.first(size));
+    left = left.subspan(size);
+  }
+}
+
+// One guard serves for the blocks that only it leads to, up to an instruction that could change them.
+size_t Emitter::superblock_size(std::span<const Block> blocks) const {
+  const uint32_t first = blocks.front().source;
+  // What follows a jump may be data that keeps changing.
+  if (unit_.guards().is_often_closed(first)) return 1;
+  const bool writable = unit_.source().kind_at(first) == PageKind::writable;
+  const uint32_t limit = std::min(first + Graph::longest_block, page_end(first));
+  size_t size = 1;
+  for (; size < blocks.size(); ++size) {
+    const Decoded& before = blocks[size - 1].last();
+    const Block& block = blocks[size];
+    const bool falls_safely = is_conditional(before.op) || (before.op == Op::plain && !(writable && before.may_store));
+    // Where a block may stop, the supervisor expects it to have a guard of its own.
+    const bool may_stop =
+        unit_.has_probe(block.source) || (block.last().op != Op::plain && !is_branch(block.last().op));
+    if (!falls_safely || may_stop || block.is_leader || block.end() > limit) break;
+  }
+  return size;
 }
 
 Emitter::Block Emitter::cut_block(uint32_t source, std::span<const Decoded> rest, uint32_t next_leader) const {
   const bool writable = unit_.changeable() && unit_.source().kind_at(source) == PageKind::writable;
-  const uint32_t page_end = (source | (Source::page_bytes - 1)) + 1;
   const uint32_t limit = std::min({next_leader, source + Graph::longest_block - uint32_t{longest_instruction},
-                                   unit_.changeable() ? page_end : UINT32_MAX});
+                                   unit_.changeable() ? page_end(source) : UINT32_MAX});
   if (codegen_.counts_memory) rest = rest.first(std::min(rest.size(), Node::most_marked_instructions));
   uint32_t end = source;
   size_t count = 0;
@@ -72,7 +97,7 @@ Emitter::Block Emitter::cut_block(uint32_t source, std::span<const Decoded> rest
   // A jump into the middle of a block makes a second copy of its end, and a second copy of a call cannot have a free
   // edge (see emit_call). A block of one instruction is never copied again, so such a call gets one.
   const bool call_goes_alone = rest[count - 1].op == Op::call && frees_calls_ && count > 1;
-  return {source, rest.first(call_goes_alone ? count - 1 : count), end - source, false};
+  return {source, rest.first(call_goes_alone ? count - 1 : count), end - source};
 }
 
 Node Emitter::body_of(const Block& block) const {
@@ -85,14 +110,28 @@ Node Emitter::body_of(const Block& block) const {
   return body;
 }
 
-void Emitter::emit_block(const Block& block) {
-  emit_ways_in(block);
+void Emitter::emit_superblock(std::span<const Block> blocks) {
+  const Block& head = blocks.front();
+  emit_ways_in(head);
   const NodeId first = graph_.size();
-  const Node body = body_of(block);
   if (unit_.changeable()) {
-    writer_.emit_smc_guard(block.source, unit_.source().seen(block.source, body.source_end() - block.source),
-                           scratch_at(block));
+    writer_.emit_smc_guard(head.source, unit_.source().seen(head.source, blocks.back().end() - head.source),
+                           scratch_at(head));
   }
+  for (const Block& block : blocks) {
+    const NodeId start = &block == &head ? first : graph_.size();
+    emit_block(block);
+    graph_[start].set_starts_block();
+    for (uint32_t source = block.source; const Decoded& instruction : block.instructions) {
+      if (source != head.source) unit_.unmark(source);
+      source += instruction.length;
+    }
+  }
+  graph_.index(first);
+}
+
+void Emitter::emit_block(const Block& block) {
+  const Node body = body_of(block);
   if (unit_.has_probe(block.source)) writer_.emit_probe(block.source);
   if (!codegen_.clocks.empty()) {
     const SoftwareCounts weights = counts_from(body, 0);
@@ -105,8 +144,6 @@ void Emitter::emit_block(const Block& block) {
     }
   }
   emit_body(block, body);
-  graph_[first].set_starts_block();
-  graph_.index(first);
   ++unit_.statistics().blocks;
   if (body.source_end() > unit_.range().size()) unit_.note_straddling();
 }

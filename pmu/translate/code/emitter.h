@@ -17,12 +17,18 @@ class Emitter {
     uint32_t source;
     std::span<const Decoded> instructions;
     uint32_t plain_size;
-    bool counted;  // some jump to it cannot be a free edge
+    bool is_leader = false;
+    bool counted = false;  // some jump to it cannot be a free edge
+
+    const Decoded& last() const { return instructions.back(); }
+    uint32_t end() const { return source + plain_size + (last().op == Op::plain ? 0 : last().length); }
   };
 
   void emit_run(const Batch& batch, const Batch::Run& run);
   Block cut_block(uint32_t source, std::span<const Decoded> rest, uint32_t next_leader) const;
   Node body_of(const Block& block) const;
+  size_t superblock_size(std::span<const Block> blocks) const;
+  void emit_superblock(std::span<const Block> blocks);
   void emit_block(const Block& block);
   void emit_ways_in(const Block& block);
   void emit_requested_way_in();
@@ -46,7 +52,8 @@ class Emitter {
   const CodegenOptions& codegen_;
   ModelWriter model_{writer_};
   Request request_;
-  bool frees_calls_;  // whether a direct call may be a free edge
+  std::vector<Block> blocks_;  // of one run
+  bool frees_calls_;           // whether a direct call may be a free edge
 };
 
 }  // namespace tally::pmu::translate

@@ -79,7 +79,7 @@ std::vector<NodeId> Graph::blocks_overlapping(uint32_t begin, uint32_t end) cons
     for (NodeId id = bucket_of(source); id != no_node; id = nodes_[id].chain_) {
       const Node& node = nodes_[id];
       if (!node.starts_block() || node.source >= end) continue;
-      if (std::max(nodes_[body_of(id)].source_end(), node.source + 1) > begin) found.push_back(id);
+      if (std::max(source_end_of(id), node.source + 1) > begin) found.push_back(id);
     }
   }
   return found;
@@ -88,6 +88,17 @@ std::vector<NodeId> Graph::blocks_overlapping(uint32_t begin, uint32_t end) cons
 NodeId Graph::body_of(NodeId in_block) const {
   while (nodes_[in_block].kind != NodeKind::body) ++in_block;
   return in_block;
+}
+
+uint32_t Graph::source_end_of(NodeId start) const {
+  NodeId body = body_of(start);
+  while (nodes_[start].kind == NodeKind::smc_guard) {
+    NodeId next = body + 1;
+    if (next < size() && nodes_[next].kind == NodeKind::fall) ++next;
+    if (next == size() || !nodes_[next].starts_block() || nodes_[next].kind == NodeKind::smc_guard) break;
+    body = body_of(next);
+  }
+  return nodes_[body].source_end();
 }
 
 NodeId Graph::start_of_block(NodeId in_block) const {

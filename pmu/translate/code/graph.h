@@ -38,7 +38,7 @@ constexpr bool may_have_lead(Op op) { return op >= Op::call && is_branch(op); }
 
 class Graph {
  public:
-  // No body is made from more source bytes than this.
+  // No block or superblock is made from more source bytes than this.
   static constexpr uint32_t longest_block = 127;
 
   Graph(uint32_t source_size, std::shared_ptr<CounterPages> pages);
@@ -76,6 +76,8 @@ class Graph {
 
   // The nodes of a block are consecutive, and a fall counter comes just after its jump. Only these rely on that.
   NodeId body_of(NodeId in_block) const;
+  // Where the source ends of the block that starts with this node or, for a guard, of its superblock.
+  uint32_t source_end_of(NodeId start) const;
   NodeId start_of_block(NodeId in_block) const;
   NodeId next_in_block(NodeId id) const {
     assert(nodes_[id].kind != NodeKind::body);

@@ -18,7 +18,8 @@ using NodeId = uint32_t;
 // Node 0 stands for the arena's shared routines, and nothing refers to it.
 inline constexpr NodeId no_node = 0;
 
-// A block is an smc_guard and its own_counter if its code can change, then any gates (a probe, clocks), then a body.
+// A block is an smc_guard and its own_counter if it heads a superblock of changeable code, then any gates (a probe,
+// clocks), then a body.
 enum class NodeKind : uint8_t {
   // Flow passes through these.
   body,     // the block's plain instructions, and then the template of its last one if that is not plain
@@ -29,10 +30,10 @@ enum class NodeKind : uint8_t {
   fall,         // after the conditional jump that ends the node before
   taken,        // out of line, on the taken edge of a conditional jump that has no fall counter
   entry,        // for arrivals by one kind of branch; in changeable code it has no counter
-  own_counter,  // for a block of changeable code, whose predecessors come and go
+  own_counter,  // for a superblock, whose predecessors come and go
   // A thread in one of these has left one node's flow and not yet joined another's.
   target_check,  // where indirect branches arrive
-  smc_guard,     // can be redirected, and compares the block's bytes if they can change unseen
+  smc_guard,     // can be redirected, and compares the superblock's bytes if they can change unseen
   stub,          // stands in for code that is not translated yet
   far_exit,      // a direct branch out of the unit
   bridge,        // logs a direct jump to another function

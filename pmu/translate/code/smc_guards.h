@@ -1,5 +1,6 @@
-// Each block of changeable code starts with a guard against self-modifying code (SMC): branches are linked to the
-// guard, so a stale block is taken out of use by turning the guard's first instruction into a jump.
+// Changeable code is made of superblocks: blocks that follow each other, of which only the first is branched to. Each
+// starts with a guard against self-modifying code (SMC). Branches are linked to the guard, so a stale block is taken
+// out of use by turning the guard's first instruction into a jump.
 #pragma once
 
 #include <unordered_map>
@@ -26,17 +27,26 @@ class SmcGuards {
   // Makes whatever reaches the guard stop for the supervisor.
   void close(NodeId guard) {
     graph_[guard].kill_guard();
-    oldest_.try_emplace(graph_[guard].source, guard);
+    ++histories_.try_emplace(graph_[guard].source, History{guard}).first->second.closed;
     point(guard, guards_.at(guard).trap);
   }
   // Sends it on to the block that replaces this one instead. Most links lead to the oldest version of a block, so that
   // one is pointed at the newest too, which keeps their path short.
   void redirect(NodeId closed, NodeId replacement) {
     point(closed, graph_[replacement].cache);
-    point(oldest_.at(graph_[closed].source), graph_[replacement].cache);
+    point(histories_.at(graph_[closed].source).oldest, graph_[replacement].cache);
+  }
+  bool is_often_closed(uint32_t source) const {
+    constexpr unsigned often = 8;
+    const auto found = histories_.find(source);
+    return found != histories_.end() && found->second.closed >= often;
   }
 
  private:
+  struct History {
+    NodeId oldest = no_node;
+    unsigned closed = 0;
+  };
   struct Guard {
     uint32_t on_change = 0;
     uint32_t trap = 0;
@@ -51,7 +61,7 @@ class SmcGuards {
   Graph& graph_;
   Assembler& code_;
   std::unordered_map<NodeId, Guard> guards_;
-  std::unordered_map<uint32_t, NodeId> oldest_;  // by source
+  std::unordered_map<uint32_t, History> histories_;  // by source
 };
 
 }  // namespace tally::pmu::translate

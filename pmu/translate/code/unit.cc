@@ -48,9 +48,11 @@ bool Unit::has_code_in(AddressRange range) const {
   return false;
 }
 
-// Instruments, models and a clock of taken branches have code of their own around the jump.
+// Instruments, models and a clock of taken branches have code of their own around the jump. Generated code has no
+// earlier run to go by, but its compiler has put the likely path first.
 bool Unit::counts_taken(const Decoded& instruction, uint32_t end) const {
-  return instruction.op == Op::conditional_jump && jumps_.is_rarely_taken(end) &&
+  return instruction.op == Op::conditional_jump &&
+         (changeable_ ? instruction.displacement > 0 : jumps_.is_rarely_taken(end)) &&
          holds(int64_t{end} + instruction.displacement) && codegen_.instruments.empty() && !codegen_.model.caches &&
          !codegen_.model.branches &&
          std::ranges::count(codegen_.clocks, events::Portable::taken_branches, &ClockOptions::event) == 0;

@@ -64,9 +64,13 @@ Fault check_block_member(const Unit& unit, NodeId id) {
   const NodeKind before = graph[id - 1].kind;
   const bool continues = before == NodeKind::smc_guard || before == NodeKind::own_counter || is_gate(before);
   if (node.starts_block() == continues) return "a block must start after the last one's body, and only there";
-  if (node.starts_block() && is_guard != unit.changeable())
-    return "only changeable blocks, and all of them, have guards";
-  if (node.starts_block() && !node.is_dead() && graph.find_block(node.source) != id) return "its block is not indexed";
+  if (is_guard && !unit.changeable()) return "only changeable code has guards";
+  if (node.starts_block() && unit.changeable() && !is_guard) {
+    const bool follows = before == NodeKind::body || before == NodeKind::fall;
+    if (!follows || graph[id - 1].successor() != id) return "nothing leads to it from a guard";
+  } else if (node.starts_block() && !node.is_dead() && graph.find_block(node.source) != id) {
+    return "its block is not indexed";
+  }
   if (node.kind == NodeKind::body) return check_body(unit, id);
 
   if (id + 1 == graph.size() || graph[id + 1].source != node.source) return "its block has no body";

@@ -132,7 +132,7 @@ bool Signals::absorb_fault(GuestThread& thread, Position position, const siginfo
 void Signals::pass_unreadable_guard(GuestThread& thread, const Position& position) {
   Unit& unit = *position.unit;
   const Graph& graph = unit.graph();
-  std::vector<uint8_t> code(graph[graph.body_of(position.node)].source_end() - position->source);
+  std::vector<uint8_t> code(graph.source_end_of(position.node) - position->source);
   code.resize(thread.task().memory().read(unit.address_of(position->source), code));
   const bool is_unchanged = unit.guards().was_made_from(position.node, code);
   if (!is_unchanged) unit.invalidate(position.node);
