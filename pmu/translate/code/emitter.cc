@@ -16,6 +16,9 @@ bool frees_calls(const Unit& unit) {
          std::ranges::count(codegen.clocks, events::Portable::instructions, &ClockOptions::event) == 0;
 }
 
+// Whether the very next instruction may now be another, which only a new guard would notice.
+bool outdates_guard(const Decoded& instruction) { return instruction.may_store || instruction.serializes; }
+
 uint32_t page_end(uint32_t source) { return (source | (Source::page_bytes - 1)) + 1; }
 
 }  // namespace
@@ -70,7 +73,10 @@ size_t Emitter::superblock_size(std::span<const Block> blocks) const {
   for (; size < blocks.size(); ++size) {
     const Decoded& before = blocks[size - 1].last();
     const Block& block = blocks[size];
-    const bool falls_safely = is_conditional(before.op) || (before.op == Op::plain && !(writable && before.may_store));
+    // A loop may have waited for another thread to write the code after it.
+    const bool falls_safely = is_conditional(before.op)
+                                  ? before.displacement >= 0
+                                  : before.op == Op::plain && !(writable && outdates_guard(before));
     // Where a block may stop, the supervisor expects it to have a guard of its own.
     const bool may_stop =
         unit_.has_probe(block.source) || (block.last().op != Op::plain && !is_branch(block.last().op));
@@ -91,8 +97,7 @@ Emitter::Block Emitter::cut_block(uint32_t source, std::span<const Decoded> rest
     if (instruction.op != Op::plain) break;
     end += instruction.length;
     if (count == most_instrumented && !codegen_.instruments.empty()) break;
-    // A store may rewrite the very next instruction, which only a new block's guard would notice.
-    if (end >= limit || (writable && instruction.may_store) || unit_.has_probe(end)) break;
+    if (end >= limit || (writable && outdates_guard(instruction)) || unit_.has_probe(end)) break;
   }
   // A jump into the middle of a block makes a second copy of its end, and a second copy of a call cannot have a free
   // edge (see emit_call). A block of one instruction is never copied again, so such a call gets one.

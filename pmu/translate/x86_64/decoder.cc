@@ -294,6 +294,7 @@ Decoded decode_padded(const uint8_t* start, size_t available) {
   result.length = static_cast<uint8_t>(length);
   result.op = form.op;
   result.flags = form.flags;
+  result.serializes = *opcode == 0x0f && (opcode[1] == 0xa2 || (opcode[1] == 0x01 && opcode[2] == 0xe8));
   if (form.op != Op::plain) describe_control(result, form, prefixes, at);
   result.segment = form.segment;
   if ((prefixes & gs_segment) != 0) describe_gs_prefix(result, start);

@@ -57,7 +57,8 @@ struct Decoded {
   uint8_t opcode_at = 0;  // after legacy and REX prefixes
   uint8_t modrm_at = 0;   // 0 if there is no ModRM byte
   bool rip_relative = false;
-  bool may_store = false;  // to memory other than the top of the stack
+  bool may_store = false;   // to memory other than the top of the stack
+  bool serializes = false;  // cpuid or serialize, after which a thread must see the code that others have written
   SegmentUse segment = SegmentUse::none;
   int32_t displacement = 0;  // of a direct branch or a rip-relative operand, from the end of the instruction
 };

@@ -42,7 +42,8 @@ def test_known_counts(source, size, counts):
     *(("rare.c", [flag], ["3"], 0) for flag in ("-static", "-static-pie")),
     *(("translate/signals.c", ["-static"], [name], 0) for name in ("faults", "call_to_data", "retry")),
     *(("translate/jit.c", ["-static"], [name], 0)
-      for name in ("rewritten", "reprotected", "remapped", "two_views", "next_instruction", "own_text", "forked")),
+      for name in ("rewritten", "reprotected", "remapped", "two_views", "next_instruction", "own_text", "forked",
+                   "flags_come_alive", "after_a_jump")),
 ])
 def test_equals_step(source, flags, arguments, status):
     assert_equals_step(build(source, *flags), *arguments, status=status)

@@ -22,11 +22,17 @@ WORK = 20_000_000  # the instructions in one unit of tasks.c
     *(("jit.c", name) for name in ("rewritten", "reprotected", "remapped", "two_views", "next_instruction", "own_text",
                                    "forked", "from_another_thread", "far_from_the_cache", "proc_mem",
                                    "proc_mem_of_child", "file_kept_open", "file_opened_later",
-                                   "file_mapped_for_writing")),
+                                   "file_mapped_for_writing", "while_it_waits")),
     *(("tasks.c", name) for name in ("exec_from_thread", "libraries", "vdso")),
 ])
 def test_scenario(source, scenario):
     assert assert_runs_as_native(build(f"translate/{source}"), scenario).stdout == "ok\n"
+
+
+def test_data_after_a_jump_is_not_translated_at_every_change():
+    changes = 1000
+    result = assert_runs_as_native(build("translate/jit.c", "-static"), "data_after_a_jump")
+    assert result.stdout == "ok\n" and result.json["statistics"]["stops"] < changes // 2
 
 
 def units_of_work(scenario):

@@ -70,6 +70,45 @@ static void next_instruction(void) {
   for (int i = 1; i < rounds; ++i) CHECK(call(code) == i);
 }
 
+static int call_with(const void* code, int argument) { return ((int (*)(int))code)(argument); }
+
+// Its second version reads the carry flag, which the first overwrites at once.
+static void flags_come_alive(void) {
+  // xor %eax, %eax; stc; jmp 1f; nop; 1: xor %eax, %eax; ret
+  static const unsigned char text[] = {0x31, 0xc0, 0xf9, 0xeb, 1, 0x90, 0x31, 0xc0, 0xc3};
+  enum { opcode_at = 6, xor_opcode = 0x31, adc_opcode = 0x11 };
+  unsigned char* const code = memcpy(map(NULL, page, all_access), text, sizeof text);
+  for (int i = 0; i < rounds; ++i) {
+    code[opcode_at] = i % 2 == 0 ? xor_opcode : adc_opcode;
+    CHECK(call(code) == i % 2);
+  }
+}
+
+// The code after a conditional jump changes, and is sometimes called by itself.
+static void after_a_jump(void) {
+  // mov $-1, %eax; test %edi, %edi; jz 1f; (a function of 9 bytes at most); 1: ret
+  static const unsigned char text[] = {0xb8, 0xff, 0xff, 0xff, 0xff, 0x85, 0xff, 0x74, 9};
+  unsigned char* const code = memcpy(map(NULL, page, all_access), text, sizeof text);
+  code[sizeof text + 9] = 0xc3;
+  for (int i = 0; i < rounds; ++i) {
+    write_function(code + sizeof text, i);
+    CHECK(call_with(code, 0) == -1 && call_with(code, 1) == i);
+    if (i % 3 == 2) CHECK(call(code + sizeof text) == i);
+  }
+}
+
+// What follows a jump that is always taken is data.
+static void data_after_a_jump(void) {
+  // xor %eax, %eax; jz 1f; 2: nop; ret; 1: movzbl 2b(%rip), %eax; ret
+  static const unsigned char text[] = {0x31, 0xc0, 0x74, 2, 0x90, 0xc3, 0x0f, 0xb6, 0x05, 0xf7, 0xff, 0xff, 0xff, 0xc3};
+  enum { data_at = 4, nop = 0x90, clc = 0xf8 };
+  unsigned char* const code = memcpy(map(NULL, page, all_access), text, sizeof text);
+  for (int i = 0; i < 50 * rounds; ++i) {
+    code[data_at] = i % 2 == 0 ? nop : clc;
+    CHECK(call(code) == code[data_at]);
+  }
+}
+
 __attribute__((noipa, aligned(16))) static int patched(void) {
   __asm__ volatile(".nops 16");
   return -1;
@@ -183,6 +222,31 @@ static void from_another_thread(void) {
   CHECK(pthread_join(thread, NULL) == 0);
 }
 
+static volatile int turn;
+
+static void* call_in_turns(void* code) {
+  for (int i = 0; i < rounds; ++i) {
+    turn = 2 * i + 1;
+    CHECK(((int (*)(volatile int*, int))code)(&turn, 2 * i + 2) == i);
+  }
+  return NULL;
+}
+
+static void while_it_waits(void) {
+  // 1: cmp %esi, (%rdi); jne 1b; (a function)
+  static const unsigned char text[] = {0x39, 0x37, 0x75, 0xfc};
+  unsigned char* const code = memcpy(map(NULL, page, all_access), text, sizeof text);
+  pthread_t thread;
+  write_function(code + sizeof text, rounds);
+  CHECK(pthread_create(&thread, NULL, call_in_turns, code) == 0);
+  for (int i = 0; i < rounds; ++i) {
+    while (turn != 2 * i + 1) usleep(100);
+    write_function(code + sizeof text, i);
+    turn = 2 * i + 2;
+  }
+  CHECK(pthread_join(thread, NULL) == 0);
+}
+
 // The middle of a large mapping leaves no room for a code cache within reach of rip-relative operands.
 static void far_from_the_cache(void) {
   // mov 7(%rip), %eax; add %eax, 1(%rip); ret; .long 1
@@ -198,6 +262,10 @@ int main(int argc, char** argv) {
                                           {"remapped", remapped},
                                           {"two_views", two_views},
                                           {"next_instruction", next_instruction},
+                                          {"flags_come_alive", flags_come_alive},
+                                          {"after_a_jump", after_a_jump},
+                                          {"data_after_a_jump", data_after_a_jump},
+                                          {"while_it_waits", while_it_waits},
                                           {"own_text", own_text},
                                           {"proc_mem", proc_mem},
                                           {"proc_mem_of_child", proc_mem_of_child},
