@@ -44,7 +44,9 @@ export class TargetPicker {
   async load() {
     this.processes = (await ask('targets')).processes;
     this.isLoaded = true;
+    const focused = [this.filter, this.command].find((box) => box === document.activeElement);
     this.show();
+    focused?.focus();
   }
 
   show() {
