@@ -94,13 +94,22 @@ std::vector<char*> as_argv(std::vector<std::string>& words) {
   return pointers;
 }
 
+// While the server has the pipe that gdb gives it for errors, gdb polls that once for each byte of every answer. So the
+// server gets our own stream instead, by the highest number that every shell can name.
 std::vector<std::string> gdb_options(const DebuggerLaunch& launch) {
+  constexpr int errors = 9;
+  check_os(::dup2(STDERR_FILENO, errors), "pass standard error on to the gdb server");
   const int script = check_os(::memfd_create("tally.gdb", 0), "create gdb's script");
   write_all(script, gdb_commands, "gdb's script");
   std::vector<std::string> server = launch.server;
   for (std::string& word : server) word = quote_shell(word);
-  return {"-q",  "-ix", fmt::format("/proc/self/fd/{}", script), "-ex", "target remote | exec " + join(server, " "),
-          "-ex", "when"};
+  return {"-q",
+          "-ix",
+          fmt::format("/proc/self/fd/{}", script),
+          "-ex",
+          fmt::format("target remote | exec {} 2>&{}", join(server, " "), errors),
+          "-ex",
+          "when"};
 }
 
 // lldb cannot start a server itself. This one has a session of its own, so that Ctrl-C reaches only lldb.
