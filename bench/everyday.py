@@ -40,5 +40,6 @@ def runtimes() -> dict[str, Command]:
     run([installed("javac"), "-d", ".", WORKLOADS / "WordIndex.java"])
     return {
         "node": [installed("node"), WORKLOADS / "word_index.js"],
+        "tight": [installed("node"), WORKLOADS / "tight.js"],
         "java": [installed("java"), "-cp", ".", "WordIndex"],
     }

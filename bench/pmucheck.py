@@ -14,7 +14,7 @@ def time_in_lab() -> None:
     script = f"time -p sh -c 'for cpu in $(seq {CPUS}); do pmucheck --event r11=instructions; done' >/dev/null; true"
     output = harness.run([harness.ROOT / "scripts" / "lab", "--programs=pmucheck", "sh", "-c", script]).stderr
     (seconds,) = re.findall(r"^real (\S+)", output, re.MULTILINE)
-    print(f"In the lab, unoptimised, {CPUS} runs on one CPU take {harness.seconds(float(seconds))}; the target is 1 s.")
+    print(f"In the lab, unoptimised, {CPUS} runs on one CPU take {harness.seconds(float(seconds))}.")
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
         "pmucheck --simulate ideal": [program, "--simulate=ideal"],
         "pmucheck --simulate ideal --thorough": [program, "--simulate=ideal", "--thorough"],
     }, runs=9, status=None)
-    print(f"The file has {harness.megabytes(program.stat().st_size)}. The targets are 5 MB, and 1 s by default.\n")
+    print(f"The file has {harness.megabytes(program.stat().st_size)}.\n")
     rows = [[name, harness.seconds(each.wall), harness.seconds(each.cpu)] for name, each in results.items()]
     harness.print_table(["Command", "Time", "CPU time"], rows)
     if "--lab" in sys.argv[1:]:

@@ -32,7 +32,7 @@ def large_traces(maker: Path) -> None:
                     for name, options in VIEWS.items() if samples < 10**7 or name in ("tree", "by thread")}
         results = harness.compare(commands, RUNS if samples < 10**7 else 1)
         rows += [[name, samples, stacks, *figures(timing)] for name, timing in results.items()]
-    print("Made-up traces. The targets are 1 s and 200 MB for a million samples, and 5 s and 500 MB for ten million.\n")
+    print("Made-up traces.\n")
     harness.print_table(["Report", "Samples", "Distinct stacks", "Time", "CPU", "Memory"], rows)
 
 
@@ -49,7 +49,7 @@ def beside_perf() -> None:
     }, RUNS)
     inputs = [("perf.data", "imported.tally"), ("own.tally", "own.tally"), ("perf.data", "imported.tally")]
     perf = results["perf report --no-inline"]
-    print("A Python program at 1 kHz with full stacks. The target is 5 times the speed of perf report.\n")
+    print("A Python program at 1 kHz with full stacks.\n")
     harness.print_table(["Command", "Samples", "Input", "Time", "CPU", "Memory", "Speed"], [
         [name, samples_in(trace), harness.megabytes(os.path.getsize(file)), *figures(timing),
          harness.ratio(perf.wall, timing.wall)] for (name, timing), (file, trace) in zip(results.items(), inputs)])

@@ -54,9 +54,9 @@ def cost() -> None:
     for name, command in WORKLOADS.items():
         times.append([name, *slowdowns(command)])
         sizes.append([name, *outputs()])
-    print("Recording; the target is a slowdown under 3%, given a spare core.\n")
+    print("What recording costs, given a spare core.\n")
     harness.print_table(["Program", "Alone", "Under tally", "Under perf", "tally's start and end", "perf's"], times)
-    print("The result; the targets are a trace 100 times smaller than perf's, and a report 5 times faster.\n")
+    print("The trace and its report, beside perf's.\n")
     harness.print_table(["Program", "Samples", "Truncated", "Bytes", "perf.data is", "Report", "perf report takes"],
                         sizes)
 

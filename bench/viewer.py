@@ -99,11 +99,11 @@ def main() -> None:
 
     text = commands["tally report"].wall
     print(f"{SAMPLES:,} samples in {STACKS:,} stacks; the HTML file is "
-          f"{harness.megabytes(Path('large.html').stat().st_size)}. The target for showing the flame graph is 1 s.\n")
+          f"{harness.megabytes(Path('large.html').stat().st_size)}.\n")
     harness.print_table(["Step", "Time", "To the text report"], [
         [name, harness.seconds(statistics.median(each)), harness.ratio(statistics.median(each), text)]
         for name, each in loads.items()])
-    print("From the input to the finished frame, in a page just loaded, with no GPU; the target is 100 ms.\n")
+    print("From the input to the finished frame, in a page just loaded, with no GPU.\n")
     rows = []
     for name, each in reactions.items():
         wall, cpu = zip(*each)
