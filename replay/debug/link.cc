@@ -106,7 +106,10 @@ std::optional<std::string> GdbLink::receive() {
     }
     std::string payload = buffer_.substr(1, end - 1);
     const bool intact = parse_unsigned(buffer_.substr(end + 1, checksum_digits), 16) == packet_checksum(payload);
-    buffer_.erase(0, end + 1 + checksum_digits);
+    const std::string packet = buffer_.substr(0, end + 1 + checksum_digits);
+    buffer_.erase(0, packet.size());
+    // gdb repeats its greeting if the server is slow to start, and takes only one answer.
+    while (payload.starts_with("qSupported") && buffer_.starts_with(packet)) buffer_.erase(0, packet.size());
     if (acknowledges_) put(intact ? "+" : "-");
     if (intact) return payload;
   }
@@ -139,8 +142,8 @@ bool GdbLink::is_interrupted() {
 }
 
 std::unique_ptr<pmu::Alarm> keep_gdb_waiting() {
-  constexpr uint64_t interval = 500 * one_millisecond;
-  return std::make_unique<pmu::Alarm>(monotonic_now() + interval, []() -> std::optional<uint64_t> {
+  constexpr uint64_t interval = 100 * one_millisecond;
+  return std::make_unique<pmu::Alarm>(monotonic_now(), []() -> std::optional<uint64_t> {
     if (::write(STDOUT_FILENO, "+", 1) != 1) return std::nullopt;
     return monotonic_now() + interval;
   });

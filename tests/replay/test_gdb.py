@@ -84,8 +84,13 @@ def test_a_child_process_is_debugged_from_one_of_its_events():
 
 def test_gdb_waits_for_a_long_seek():
     record(program("corruption.c", "-O0"), "2000000000", status=139)
-    (event,) = re.findall(r"^ *(\d+) .* signal SIGSEGV$", tally("replay", "run.tally", "--list").stdout, re.M)
-    (stack,) = gdb("backtrace", target=f"| {TALLY} replay run.tally --gdb --to-event {event}", patience=1)
+    (stack,) = gdb("backtrace", target=f"| {TALLY} replay run.tally --gdb --to-crash", patience=1)
+    assert place("the crash") in stack
+
+
+def test_gdb_waits_for_a_server_that_is_slow_to_start():
+    record(program("corruption.c", "-O0"), status=139)
+    (stack,) = gdb("backtrace", target=f"| sleep 3; exec {TALLY} replay run.tally --gdb --to-crash", patience=2)
     assert place("the crash") in stack
 
 
