@@ -10,17 +10,9 @@ bool needs_base(const Assembler& out, Address address) {
   return !out.reaches(address) || !out.reaches(address + beyond_any_block);
 }
 
-// A spill and its reload take some ten cycles, and the next spill of the same register would wait for that. So guards
-// borrow different ones.
-Reg keeper_of_rax(Address address) {
-  constexpr std::array<uint8_t, 11> registers = {2, 3, 6, 7, 8, 9, 10, 11, 12, 14, 15};
-  return Reg{registers.at(address.value % registers.size())};
-}
-
 }  // namespace
 
-// (spill R)                         or, if nothing is compared, only a nop
-// mov  %rax, R
+// (spill rax)                       or, if nothing is compared, only a nop
 // lahf; seto %al
 // cmpl $expected, address           for each 4 bytes, by way of rcx if they are out of reach
 // jne  on_change
@@ -32,8 +24,7 @@ SmcGuard emit_smc_guard(Assembler& out, Address address, Bytes expected) {
     out.nop_as_long_as_jump();
     return guard;
   }
-  out.store(slot(TALLY_SPILL_RAX), keeper_of_rax(address));
-  out.move(keeper_of_rax(address), Reg::rax);
+  out.store(slot(TALLY_SPILL_RAX), Reg::rax);
   out.flags_to_rax();
   const bool has_base = needs_base(out, address);
   if (has_base) {
@@ -57,12 +48,10 @@ SmcGuard emit_smc_guard(Assembler& out, Address address, Bytes expected) {
 }
 
 // add $127, %al; sahf               unless the flags are dead
-// mov R, %rax
 // (restore)
 void emit_guard_end(Assembler& out, Address address, DeadFlags dead) {
   if (dead != DeadFlags::all) out.flags_from_rax();
-  out.move(Reg::rax, keeper_of_rax(address));
-  out.load(keeper_of_rax(address), slot(TALLY_SPILL_RAX));
+  out.load(Reg::rax, slot(TALLY_SPILL_RAX));
   if (needs_base(out, address)) out.load(Reg::rcx, slot(TALLY_SPILL_RCX));
 }
 
