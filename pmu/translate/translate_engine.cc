@@ -52,6 +52,7 @@ class TranslateMeter final : public Meter, private Driver {
     if (job_.software.controller != nullptr) job_.software.controller->prepare(options_, command);
     observers_.add(observer);
     const std::vector<translate::Instrument*> instruments = make_instruments();
+    options_.codegen.model.by_instruction = instructions_.has_value();
     supervisor_.emplace(options_, observers_);
     for (translate::Instrument* instrument : instruments) supervisor_->add(*instrument);
     services_ = vpmu::make_guest_services(*supervisor_, job_);

@@ -32,8 +32,10 @@ void relocate_field(uint8_t* field, Relocation::Kind kind, const Shift& shift) {
 
 }  // namespace
 
-Arena::Arena(SharedMemory memory)
-    : memory_(std::move(memory)), code_(memory_.data(), memory_.range(), header_size), routines_(emit_routines(code_)) {
+Arena::Arena(SharedMemory memory, bool fixed)
+    : memory_(std::move(memory)), code_(memory_.data(), memory_.range(), header_size) {
+  if (fixed) code_.name_slots_by_distance();
+  routines_ = emit_routines(code_);
   replace_table(first_table_slots);
 }
 

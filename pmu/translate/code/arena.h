@@ -10,7 +10,8 @@ namespace tally::pmu::translate {
 // The data includes a hash table of the places where indirect branches may arrive, which the runtime searches.
 class Arena {
  public:
-  explicit Arena(SharedMemory memory);
+  // One that is `fixed` is never moved or saved, and has faster code for that.
+  Arena(SharedMemory memory, bool fixed);
 
   const SharedMemory& memory() const { return memory_; }
   AddressRange range() const { return memory_.range(); }

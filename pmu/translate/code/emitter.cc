@@ -262,11 +262,14 @@ void Emitter::emit_instruments(decltype(&InlineInstrument::emit_before) part, co
   }
 }
 
-// The code of instruments before a call, a return or an indirect jump is an expansion with no source of its own.
-void Emitter::emit_lead(const Instruction& branch) {
+// The code of instruments and models before a last instruction is an expansion with no source of its own.
+void Emitter::emit_lead(const Instruction& last) {
   const uint32_t start = out_.offset();
-  model_.emit_before(branch);
-  emit_instruments(&InlineInstrument::emit_before, branch);
+  model_.emit_before(last);
+  if (is_branch(last.op)) {
+    emit_instruments(&InlineInstrument::emit_before, last);
+    model_.emit_after(last);
+  }
   const auto size = static_cast<uint16_t>(out_.offset() - start);
   if (size != 0) graph_.add(Expansion{.cache = start, .cache_size = size, .lead = size});
 }
@@ -284,11 +287,12 @@ void Emitter::emit_last(NodeId body, const Instruction& instruction) {
     case Op::counted_jump: return emit_conditional(body, instruction, target);
     case Op::call:
     case Op::indirect_call: return emit_call(body, instruction, target);
-    case Op::indirect_jump: return emit_indirect_jump(out_, instruction);
+    case Op::indirect_jump: return emit_indirect_jump(out_, instruction, model_.last_names_stamp_register());
     case Op::function_return: return emit_return(out_, routines, instruction, codegen_.pairs_calls);
     case Op::transaction: emit_aborted_transaction(out_); return writer_.fall_through(body, target);
     case Op::system_call:
       codegen_.hooks_syscalls ? emit_hooked_system_call(out_, instruction) : emit_system_call(out_, instruction);
+      model_.emit_after(instruction);
       return writer_.fall_through(body, end);
     case Op::loads_flags: emit_flags_load(out_, instruction); return writer_.fall_through(body, end);
     case Op::legacy_system_call:
@@ -326,7 +330,7 @@ void Emitter::emit_conditional(NodeId body, const Instruction& jump, int64_t tar
 
 void Emitter::emit_call(NodeId body, const Instruction& call, int64_t target) {
   const uint32_t end = graph_[body].source_end();
-  emit_call_preparation(out_, call, codegen_.pairs_calls && codegen_.scrubs_stack);
+  emit_call_preparation(out_, call, codegen_.pairs_calls && codegen_.scrubs_stack, model_.last_names_stamp_register());
 
   // The CPU predicts a return to just after the real call, and the return table knows only one such place for each
   // return address. So a second copy of a call jumps to the first one's instruction.

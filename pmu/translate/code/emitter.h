@@ -37,7 +37,7 @@ class Emitter {
   void emit_plain(uint32_t source, uint32_t size, std::span<const Decoded> instructions);
   bool must_expand(const Decoded& instruction, uint32_t source) const;
   void emit_expansion(const Instruction& instruction);
-  void emit_lead(const Instruction& branch);
+  void emit_lead(const Instruction& last);
   void emit_last(NodeId body, const Instruction& instruction);
   void emit_marker(NodeId body, const Instruction& marker);
   void emit_conditional(NodeId body, const Instruction& jump, int64_t target);

@@ -33,8 +33,8 @@ struct Expansion {
   Spills spills;
 };
 
-// Whether in-line instruments can put code between a body's plain instructions and the template of its last one.
-constexpr bool may_have_lead(Op op) { return op >= Op::call && is_branch(op); }
+// Whether instruments or models can put code between a body's plain instructions and the template of its last one.
+constexpr bool may_have_lead(Op op) { return op >= Op::call && op <= Op::system_call; }
 
 class Graph {
  public:

@@ -18,7 +18,7 @@ ModelSites::~ModelSites() {
 }
 
 void ModelSites::add(const ModelSite& site) {
-  if (size() % sites_per_page == 0) counter_pages_.push_back(pages_->take());
+  if (by_instruction_ ? size() % sites_per_page == 0 : size() == 0) counter_pages_.push_back(pages_->take());
   sites_.push_back(site);
 }
 
@@ -29,7 +29,8 @@ uint32_t ModelSites::first_from(uint32_t cache_offset) const {
 }
 
 uint32_t ModelSites::counters_of(uint32_t number) const {
-  return counter_pages_[number / sites_per_page] + number % sites_per_page * uint32_t{sizeof(Misses)};
+  const uint32_t index = by_instruction_ ? number : uint32_t{sites_[number].check.kind};
+  return counter_pages_[index / sites_per_page] + index % sites_per_page * uint32_t{sizeof(Misses)};
 }
 
 void ModelSites::drain(const ThreadArea& area, const std::function<void(uint32_t, const SoftwareCounts&)>& take) const {
@@ -37,10 +38,11 @@ void ModelSites::drain(const ThreadArea& area, const std::function<void(uint32_t
   for (uint32_t page = 0; page < counter_pages_.size(); ++page) {
     auto* const counters = reinterpret_cast<Misses*>(area.data() + counter_pages_[page]);
     if (std::memcmp(counters, none.data(), sizeof none) == 0) continue;
-    for (uint32_t i = 0; i < std::min(sites_per_page, size() - page * sites_per_page); ++i) {
+    for (uint32_t i = 0; i < sites_per_page; ++i) {
       if (counters[i].first == 0) continue;
       const Misses misses = std::exchange(counters[i], {});
-      const ModelSite& site = sites_[page * sites_per_page + i];
+      const ModelSite site =
+          by_instruction_ ? sites_[page * sites_per_page + i] : ModelSite{{.kind = static_cast<ModelCheck::Kind>(i)}};
       SoftwareCounts counts;
       counts.add(counts_of(first_miss_at(site.check.kind)), misses.first);
       counts.add(counts_of(ModelMiss::ll), misses.last);

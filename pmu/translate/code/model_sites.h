@@ -18,7 +18,9 @@ struct ModelSite {
 
 class ModelSites {
  public:
-  explicit ModelSites(std::shared_ptr<CounterPages> pages) : pages_(std::move(pages)) {}
+  // Unless they count `by_instruction`, the sites of each kind share their counters.
+  ModelSites(std::shared_ptr<CounterPages> pages, bool by_instruction)
+      : pages_(std::move(pages)), by_instruction_(by_instruction) {}
   ModelSites(const ModelSites&) = delete;
   ModelSites& operator=(const ModelSites&) = delete;
   ~ModelSites();
@@ -32,7 +34,8 @@ class ModelSites {
   // The offset of a site's counters in a thread area.
   uint32_t counters_of(uint32_t number) const;
 
-  // Hands over what each instruction's misses have added since the last time, and zeroes the thread's counters.
+  // Hands over what each instruction's misses have added since the last time, and zeroes the thread's counters. Shared
+  // counters have a source of 0.
   void drain(const ThreadArea& area, const std::function<void(uint32_t source, const SoftwareCounts&)>& take) const;
 
  private:
@@ -43,6 +46,7 @@ class ModelSites {
   static constexpr uint32_t sites_per_page = CounterPages::page_bytes / sizeof(Misses);
 
   std::shared_ptr<CounterPages> pages_;
+  bool by_instruction_;
   std::vector<uint32_t> counter_pages_;
   std::deque<ModelSite> sites_;
 };

@@ -11,21 +11,18 @@ ModelWriter::ModelWriter(NodeWriter& writer)
       templates_(unit_.arena().code(), options_.geometry, checks_),
       first_without_stub_(unit_.model_sites().size()) {}
 
-// `last_line` is the one that the instruction before ended in, which is sure to be the most recent of its set.
 // The templates of system calls, and of what the supervisor runs, have no room for checks.
-ModelWork ModelWriter::work_for(const Instruction& instruction, Address& last_line) const {
-  ModelWork work;
-  if (instruction.op != Op::plain && !is_branch(instruction.op)) return work;
+ModelWork ModelWriter::work_for(const Instruction& instruction, ModelPlanner& planner) const {
+  const CodegenOptions& codegen = unit_.codegen();
+  if (instruction.op == Op::system_call) return {.registers = {RegisterUse::all, RegisterUse::all}};
+  if (instruction.op != Op::plain && !is_branch(instruction.op)) return {};
+  const bool has_operands = instruction.op == Op::plain || may_have_lead(instruction.op);
+  const MemoryAccesses accesses = has_operands ? codegen.find_accesses(instruction) : MemoryAccesses();
+  const auto applies = [&](const InlineInstrument* instrument) { return instrument->applies_to(instruction); };
   // A program that single-steps itself must be able to stop between the rounds.
-  if (unit_.codegen().keeps_every_jump && is_repeated_string(instruction.code)) return work;
-  work.predicts_target = options_.branches && has_predictable_target(instruction);
-  if (!options_.caches) return work;
-  for (size_t end = 0; const Address byte : {instruction.address, instruction.next() - 1}) {
-    const Address line{align_down(byte.value, options_.geometry.line)};
-    if (std::exchange(last_line, line) != line) work.lines[end++] = line;
-  }
-  work.accesses = modelled_accesses(unit_.codegen().find_accesses(instruction));
-  return work;
+  const bool is_unseen = codegen.keeps_every_jump && is_repeated_string(instruction.code);
+  const bool is_instrumented = has_operands && std::ranges::any_of(codegen.instruments, applies);
+  return planner.plan(instruction, accesses, !is_unseen, is_instrumented);
 }
 
 bool ModelWriter::are_flags_dead_at(int64_t source) const {
@@ -36,11 +33,12 @@ void ModelWriter::begin_body(NodeId body, std::span<const Decoded> instructions)
   if (!options_.any()) return;
   body_ = body;
   plans_.clear();
-  Address last_line;
+  ModelPlanner planner(options_);
+  templates_.begin_block();
   uint32_t source = unit_.graph()[body].source;
   for (const Decoded& decoded : instructions) {
     const Instruction instruction{decoded, unit_.source().seen(source, decoded.length), unit_.address_of(source)};
-    plans_.push_back({source, work_for(instruction, last_line), ignores_flags(instruction)});
+    plans_.push_back({source, work_for(instruction, planner), ignores_flags(instruction)});
     source += decoded.length;
   }
   bool are_dead = are_flags_dead_at(unit_.graph()[body].last_source());
@@ -51,7 +49,7 @@ void ModelWriter::begin_body(NodeId body, std::span<const Decoded> instructions)
     Plan& plan = plans_[i];
     plan.flags_are_dead = are_dead;
     plan.keeps_flags = checks_come_first && plan.ignores_flags;
-    checks_come_first = plan.keeps_flags || !plan.work.is_empty();
+    checks_come_first = plan.keeps_flags || plan.work.has_checks();
   }
 }
 
@@ -78,8 +76,8 @@ void ModelWriter::emit_after(const Instruction& instruction) {
 
 uint32_t ModelWriter::emit_jump(const Instruction& jump, int64_t target, bool patchable) {
   if (!options_.branches) return emit_conditional_jump(unit_.arena().code(), jump, patchable);
-  const uint32_t field = templates_.emit_predicted_jump(jump, patchable, are_flags_dead_at(target),
-                                                        are_flags_dead_at(unit_.offset_of(jump.next())));
+  const bool flags_are_dead = are_flags_dead_at(target) && are_flags_dead_at(unit_.offset_of(jump.next()));
+  const uint32_t field = templates_.emit_predicted_jump(jump, patchable, flags_are_dead);
   add_sites(plans_.back());
   return field;
 }
@@ -99,9 +97,12 @@ void ModelWriter::adopt_prefix(NodeId prefix) {
 }
 
 void ModelWriter::emit_stubs() {
+  const bool clocks_mispredictions =
+      std::ranges::count(unit_.codegen().clocks, events::Portable::model_branch_misses, &ClockOptions::event) != 0;
   for (const ModelSites& sites = unit_.model_sites(); first_without_stub_ < sites.size(); ++first_without_stub_) {
     writer_.add(Node::model_stub(first_without_stub_));
-    templates_.emit_stub(sites[first_without_stub_].check, sites.counters_of(first_without_stub_));
+    templates_.emit_stub(sites[first_without_stub_].check, sites.counters_of(first_without_stub_),
+                         clocks_mispredictions);
   }
 }
 

@@ -10,11 +10,12 @@ class ModelWriter {
  public:
   explicit ModelWriter(NodeWriter& writer);
 
-  // The next four are for the instructions of this body.
+  // The next five are for the instructions of this body.
   void begin_body(NodeId body, std::span<const Decoded> instructions);
   bool applies_to(uint32_t source) const { return !plans_.empty() && !plan_at(source).work.is_empty(); }
   void emit_before(const Instruction& instruction);
   void emit_after(const Instruction& instruction);
+  bool last_names_stamp_register() const { return !plans_.empty() && plans_.back().work.names_stamp_register; }
   // Like emit_conditional_jump().
   uint32_t emit_jump(const Instruction& jump, int64_t target, bool patchable);
 
@@ -32,7 +33,7 @@ class ModelWriter {
   };
 
   const Plan& plan_at(uint32_t source) const { return *std::ranges::find(plans_, source, &Plan::source); }
-  ModelWork work_for(const Instruction& instruction, Address& last_line) const;
+  ModelWork work_for(const Instruction& instruction, ModelPlanner& planner) const;
   bool are_flags_dead_at(int64_t source) const;
   void add_sites(const Plan& plan);
 

@@ -56,6 +56,7 @@ Scratch NodeWriter::scratch_at(uint32_t source) const {
     const Decoded instruction = decode_by_table(code);
     // Without pairing, or with scrubbing, a replay or a watchpoint may look at registers between any two instructions.
     if (i == 0 && codegen_.pairs_calls && !codegen_.scrubs_stack) scratch.reg = register_replaced_by(instruction, code);
+    if (codegen_.model.any() && scratch.reg == stamp_register) scratch.reg.reset();
     place += instruction.length;
     if (instruction.op == Op::jump || instruction.op == Op::call) {
       place += instruction.displacement;
@@ -193,8 +194,14 @@ void NodeWriter::emit_probe(uint32_t source) {
   const InlineNeeds wanted = unit_.probe_needs(source);
   if ((wanted & needs::stop) != 0) {
     emit_stop(id);
+  } else if (wanted == 0) {
+    emit_placeholder(out_);
   } else {
-    wanted != 0 ? emit_logged_probe(out_, unit_.address_of(source), wanted) : emit_placeholder(out_);
+    const RegisterUse logged{.needed = codegen_.model.any() ? RegisterUse::all : uint16_t{0}};
+    ModelRegisters registers(out_);
+    registers.lend(logged);
+    emit_logged_probe(out_, unit_.address_of(source), wanted);
+    registers.take_back(logged);
   }
   fall_through(id, source);
 }

@@ -19,8 +19,11 @@ std::optional<uint32_t> offset_in_last(const Position& position) {
 }
 
 // A jump to the next instruction's block may follow a conditional jump that has no fall counter.
-std::optional<uint32_t> completion_of(const Node& body) {
-  return body.counts_taken() ? conditional_jump_size : completed_at(body.op(), body.last_size());
+std::optional<uint32_t> completion_of(const Position& position) {
+  const Node& body = body_at(position);
+  if (body.counts_taken()) return conditional_jump_size;
+  const std::optional<uint32_t> offset = completed_at(body.op(), body.last_size());
+  return offset ? std::optional(position.unit->graph().lead_of_last(body) + *offset) : std::nullopt;
 }
 
 bool is_at_instruction(const Position& position) {
@@ -38,7 +41,7 @@ Departure depart_from_body(const Position& position, FlowCorrections& correction
   const BodyMap map(unit, body);
   const std::optional<uint32_t> in_last = position.trapping ? std::nullopt : offset_in_last(position);
   const bool completed =
-      position.offset == Position::past_last || (in_last && in_last >= completion_of(body).value_or(UINT32_MAX));
+      position.offset == Position::past_last || (in_last && in_last >= completion_of(position).value_or(UINT32_MAX));
   const uint32_t plain_end = position->plain_cache_size();
   const BodyMap::Place place =
       completed ? map.instruction(body.instructions())
@@ -82,7 +85,7 @@ bool is_boundary(const Position& position) {
     case NodeKind::body:
     case NodeKind::prefix: {
       const std::optional<uint32_t> in_last = offset_in_last(position);
-      return is_at_instruction(position) || (in_last && in_last == completion_of(*position));
+      return is_at_instruction(position) || (in_last && in_last == completion_of(position));
     }
     case NodeKind::probe:
     case NodeKind::clock:
@@ -109,8 +112,9 @@ bool owes_instruction(const Position& position) {
 bool is_before_system_call(const Position& position) {
   if (!position.is_in_body()) return false;
   const std::optional<uint32_t> in_last = offset_in_last(position);
+  // A lead cannot be rolled back, and has nothing in it that blocks.
   return in_last && (position->op() == Op::system_call || position->op() == Op::legacy_system_call) &&
-         in_last < completion_of(*position);
+         in_last >= position.unit->graph().lead_of_last(*position) && in_last < completion_of(position);
 }
 
 bool roll_back(Position& position, const ThreadArea& area, process::Registers& registers) {

@@ -74,9 +74,9 @@ uint32_t prefix_of(Unit& unit, NodeId body, unsigned count) {
   std::vector<Decoded> instructions;
   for (uint32_t done = 0; done < size; done += instructions.back().length) {
     Decoded& instruction = instructions.emplace_back(unit.codegen().decode(arena.code_at(original + done)));
-    // An instrument that names a place in its own code must name that place in the copy.
+    // An instrument that names a place in its own code must name that place in the copy. A slot is no such place.
     const int64_t target = int64_t{done} + instruction.length + instruction.displacement;
-    if (target >= 0 && target <= size) instruction.rip_relative = false;
+    if (target >= 0 && target <= size && instruction.segment == SegmentUse::none) instruction.rip_relative = false;
   }
   NodeWriter writer(unit, Pid{});
   const NodeId id = writer.add(Node::prefix(body, size));

@@ -9,8 +9,8 @@ Unit::Unit(AddressRange range, bool changeable, SharedMemory memory, CodegenOpti
     : range_(range),
       changeable_(changeable),
       codegen_(std::move(codegen)),
-      arena_(std::move(memory)),
-      model_sites_(pages),
+      arena_(std::move(memory), codegen_.model.any()),
+      model_sites_(pages, codegen_.model.by_instruction),
       graph_(static_cast<uint32_t>(range.size()), std::move(pages)),
       source_(range),
       marks_(sparse_memory(range.size() / 8 + Source::page_bytes)) {}

@@ -68,7 +68,8 @@ void Dispatcher::restart_syscall(GuestThread& thread) {
   throttle_.skip_next(thread);
   // The call will not pass through its template again, and so may not stop at its entry.
   note_call(thread, after, !timed_wait(thread).deadline());
-  run_at(thread, *unit, body.cache + completed_at(body.op(), body.last_size()).value());
+  const uint32_t lead = unit->graph().lead_of_last(body);
+  run_at(thread, *unit, body.cache + lead + completed_at(body.op(), body.last_size()).value(), lead != 0);
   states_[thread].resumed.restarted_call = after.syscall_number();
 }
 
@@ -100,11 +101,13 @@ void Dispatcher::run_body(GuestThread& thread, const Unit& unit, NodeId body, ui
   run_at(thread, unit, cache_offset);
 }
 
-void Dispatcher::run_at(GuestThread& thread, const Unit& unit, uint32_t cache_offset) {
+void Dispatcher::run_at(GuestThread& thread, const Unit& unit, uint32_t cache_offset, bool past_lead) {
   process::Registers& registers = thread.task().change_registers();
   registers.set_pc(unit.arena().address_of(cache_offset));
   if (const ModelOptions& model = unit.codegen().model; model.any()) {
-    ModelArea(thread.area().data()).prepare(model.geometry, thread.area().range().begin);
+    const ModelArea area(thread.area().data());
+    area.prepare(model.geometry, thread.area().range().begin);
+    area.take_registers(registers, past_lead);
   }
   states_[thread].area_register.take(registers, thread.area().data(), thread.area().range().begin);
   thread.set_inside(true);
@@ -145,6 +148,7 @@ bool Dispatcher::leave(GuestThread& thread, const Position& position) {
 }
 
 void Dispatcher::leave_between_blocks(GuestThread& thread) {
+  ModelArea(thread.area().data()).give_back_registers(thread.task().change_registers());
   states_[thread].area_register.give_back(thread.task().change_registers(), thread.area().data());
   cache_.note_outside(thread);
 }

@@ -21,8 +21,9 @@ class Dispatcher {
   // Runs a thread that is outside on from its pc. One that an interceptor holds is parked instead.
   void enter(GuestThread& thread);
   void unpark(GuestThread& thread);
-  // Runs it from a place in the cache. The caller has seen to its corrections and clocks.
-  void run_at(GuestThread& thread, const Unit& unit, uint32_t cache_offset);
+  // Runs it from a place in the cache. The caller has seen to its corrections and clocks. `past_lead` is for a
+  // place in a system call's template, for which the models have lent the program their registers.
+  void run_at(GuestThread& thread, const Unit& unit, uint32_t cache_offset, bool past_lead = false);
   // Runs it from a node of a block, past the ones before.
   void run_from(GuestThread& thread, const Unit& unit, NodeId node);
   // Runs a body, or the prefix of it that is at `cache_offset`, without the body's gates.

@@ -10,10 +10,20 @@
 
 namespace tally::pmu::translate {
 
-enum class Reg : uint8_t { rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r11 = 11 };
+enum class Reg : uint8_t { rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r9 = 9, r10, r11 };
 
 // The low four bits of a conditional jump's opcode.
-enum class Condition : uint8_t { zero = 4, not_zero = 5, above = 7, sign = 8 };
+enum class Condition : uint8_t { below = 2, zero = 4, not_zero = 5, above = 7, sign = 8 };
+
+// The instructions that share their encodings, by the number that tells them apart.
+enum class Arithmetic : uint8_t {
+  add = 0,
+  bit_or = 1,
+  subtract_with_borrow = 3,
+  bit_and = 4,
+  subtract = 5,
+  compare = 7
+};
 
 // The branches that have an 8-bit distance and need no flags.
 enum class ShortBranch : uint8_t { loop = 0xe2, if_rcx_zero = 0xe3, always = 0xeb };
@@ -55,6 +65,11 @@ class Assembler {
     return fits_in_32(static_cast<int64_t>(address - range_.begin)) &&
            fits_in_32(static_cast<int64_t>(address - range_.end));
   }
+
+  // From now on, names the slots up to the counters' end relative to eip, which takes as many bytes. A CPU that can
+  // pass a stored word straight to the next load does so for that form, and not for an absolute address: on Zen 5 it
+  // takes one cycle and not eight. The code can then be copied with emit_copies(), but its arena cannot move.
+  void name_slots_by_distance() { names_slots_by_distance_ = true; }
 
   uint32_t take_data(uint32_t size) { return data_ -= size; }
   uint32_t add_literal(uint64_t number) {
@@ -161,14 +176,9 @@ class Assembler {
     add_relocation(Relocation::distance, offset());
     rip_relative(static_cast<uint32_t>(address - range_.begin));
   }
-  void store_32(const MemoryOperand& to, uint32_t number) {
-    with_memory(false, Reg{0}, to, 0xc7);
-    value(number);
-  }
-  void store_zero(const MemoryOperand& to) {
-    with_memory(true, Reg{0}, to, 0xc7);
-    value(uint32_t{0});
-  }
+  void store_8(const MemoryOperand& to, uint8_t number) { with_constant(false, Reg{0}, to, 0xc6, number); }
+  void store_32(const MemoryOperand& to, uint32_t number) { with_constant(false, Reg{0}, to, 0xc7, number); }
+  void store_zero(const MemoryOperand& to) { with_constant(true, Reg{0}, to, 0xc7, uint32_t{0}); }
   void move(Reg to, Reg from) { with_register(true, to, from, 0x8b); }
   void move_low_32(Reg to, Reg from) { with_register(false, to, from, 0x8b); }
   void move_low_16(Reg to, Reg from) { with_register(false, to, from, 0x0f, 0xb7); }
@@ -205,9 +215,13 @@ class Assembler {
     add_relocation(Relocation::address, add_literal(address.value));
     rip_relative(data_);
   }
-  void push_register(Reg reg) {
-    rex(false, Reg::rax, Reg::rax, reg);
-    bytes(0x50 | low_bits(reg));
+  void push_constant(int32_t number) {
+    bytes(fits_in_8(number) ? 0x6a : 0x68);
+    fits_in_8(number) ? bytes(number) : value(number);
+  }
+  // Here and below, a function that works on a register's low byte does not take rsp to rdi.
+  void set_8_if(Condition condition, Reg to) {
+    with_register(false, Reg{0}, to, 0x0f, 0x90 | static_cast<uint8_t>(condition));
   }
   void flags_to_rax() { bytes(0x9f, 0x0f, 0x90, 0xc0); }  // lahf; seto %al
   void swap_bytes(Reg reg, uint32_t size) {
@@ -219,23 +233,34 @@ class Assembler {
 
   // These change the flags.
 
-  void add_from(Reg to, const MemoryOperand& word) { with_memory(true, to, word, 0x03); }
-  void mask_32(Reg reg, uint32_t bits) {
-    with_register(false, Reg{4}, reg, 0x81);
-    value(bits);
+  void compute(Arithmetic what, Reg to, Reg from) { with_register(true, to, from, opcode_of(what) | 3); }
+  void compute(Arithmetic what, Reg to, const MemoryOperand& word) { with_memory(true, to, word, opcode_of(what) | 3); }
+  void compute(Arithmetic what, Reg to, int32_t number) {
+    with_register(true, extension_of(what), to, fits_in_8(number) ? 0x83 : 0x81);
+    fits_in_8(number) ? bytes(number) : value(number);
   }
-  void compare_with(Reg reg, const MemoryOperand& word) { with_memory(true, reg, word, 0x3b); }
-  void compare_with(Reg reg, int8_t number) {
-    with_register(true, Reg{7}, reg, 0x83);
-    value(number);
+  void compute(Arithmetic what, const MemoryOperand& word, int8_t number) {
+    with_constant(true, extension_of(what), word, 0x83, number);
   }
+  void compute_8(Arithmetic what, Reg to, Reg from) { with_register(false, from, to, opcode_of(what)); }
+  void compute_8(Arithmetic what, const MemoryOperand& to, Reg from) { with_memory(false, from, to, opcode_of(what)); }
   void compare_8_with(const MemoryOperand& memory, uint8_t number) {
-    with_memory(false, Reg{7}, memory, 0x80);
-    value(number);
+    with_constant(false, extension_of(Arithmetic::compare), memory, 0x80, number);
   }
   void compare_32_with(const MemoryOperand& memory, uint32_t number) {
-    with_memory(false, Reg{7}, memory, 0x81);
-    value(number);
+    with_constant(false, extension_of(Arithmetic::compare), memory, 0x81, number);
+  }
+  void multiply_32(Reg reg, int8_t factor) {
+    with_register(false, reg, reg, 0x6b);
+    value(factor);
+  }
+  void shift_right_32(Reg reg, uint8_t bits) {
+    with_register(false, Reg{5}, reg, 0xc1);
+    value(bits);
+  }
+  void test_8(Reg reg, uint8_t bits) {
+    with_register(false, Reg{0}, reg, 0xf6);
+    value(bits);
   }
   // The 1 or 4 bytes at an address that the arena reaches. Such code cannot be moved.
   void compare_with(Address address, Bytes expected) {
@@ -246,10 +271,7 @@ class Assembler {
   void flags_from_rax() { bytes(0x04, 0x7f, 0x9e); }  // add $127, %al; sahf
   void increment(const MemoryOperand& word) { with_memory(true, Reg{0}, word, 0xff); }
   void decrement(const MemoryOperand& word) { with_memory(true, Reg{1}, word, 0xff); }
-  void subtract(const MemoryOperand& word, int8_t amount) {
-    with_memory(true, Reg{5}, word, 0x83);
-    value(amount);
-  }
+  void subtract(const MemoryOperand& word, int8_t amount) { compute(Arithmetic::subtract, word, amount); }
   void test_32(Reg reg, uint32_t bits) {
     with_register(false, Reg{0}, reg, 0xf7);
     value(bits);
@@ -276,6 +298,9 @@ class Assembler {
 
   static unsigned low_bits(Reg reg) { return static_cast<unsigned>(reg) & 7; }
   static unsigned high_bit(Reg reg) { return static_cast<unsigned>(reg) >> 3; }
+  static bool fits_in_8(int32_t number) { return number == static_cast<int8_t>(number); }
+  static unsigned opcode_of(Arithmetic what) { return static_cast<unsigned>(what) << 3; }
+  static Reg extension_of(Arithmetic what) { return static_cast<Reg>(what); }
 
   template <typename... Byte>
   void bytes(Byte... byte) {
@@ -298,10 +323,22 @@ class Assembler {
     rex(wide, reg, Reg::rax, other);
     bytes(opcode..., 0xc0 | low_bits(reg) << 3 | low_bits(other));
   }
+  template <typename T>
+  [[gnu::always_inline]] void with_constant(bool wide, Reg reg, const MemoryOperand& memory, uint8_t opcode, T number) {
+    with_memory<sizeof number>(wide, reg, memory, opcode);
+    value(number);
+  }
   // Inlined, so that all but the stores of its bytes fold away for the constant operands of the templates.
-  template <typename... Opcode>
+  template <uint32_t constant_size = 0, typename... Opcode>
   [[gnu::always_inline]] void with_memory(bool wide, Reg reg, const MemoryOperand& memory, Opcode... opcode) {
     if (memory.segment != MemoryOperand::flat) bytes(memory.segment);
+    if (memory.segment == MemoryOperand::gs && !memory.base && !memory.index &&
+        memory.displacement < TALLY_COUNTERS_END && names_slots_by_distance_) {
+      bytes(0x67);
+      rex(wide, reg, Reg::rax, Reg::rax);
+      bytes(opcode..., low_bits(reg) << 3 | 5);
+      return rip_relative(memory.displacement - static_cast<uint32_t>(range_.begin.value) - constant_size);
+    }
     if (memory.is_32_bit) bytes(0x67);
     const Reg base = memory.base.value_or(Reg::rbp);    // with mode 0, rbp stands for no base
     const Reg index = memory.index.value_or(Reg::rsp);  // and rsp for no index
@@ -339,6 +376,7 @@ class Assembler {
   uint8_t* at_;
   AddressRange range_;
   uint32_t data_;
+  bool names_slots_by_distance_ = false;
   std::vector<Relocation> relocations_;
 };
 

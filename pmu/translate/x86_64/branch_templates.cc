@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pmu/tracing/region_markers.h"
+#include "pmu/translate/x86_64/model_registers.h"
 #include "pmu/translate/x86_64/operands.h"
 
 namespace tally::pmu::translate {
@@ -11,8 +12,9 @@ namespace {
 
 // (spill rcx and r11)
 // mov OPERAND, %rcx
-void emit_target_load(Assembler& out, const Instruction& branch) {
+void emit_target_load(Assembler& out, const Instruction& branch, bool names_stamp_register) {
   out.spill_both();
+  if (names_stamp_register) out.load(stamp_register, home_of(stamp_register));
   if (const std::optional<Reg> reg = register_operand(branch)) return out.move(Reg::rcx, *reg);
   MemoryOperand operand = memory_operand(branch);
   if (branch.rip_relative) {
@@ -63,8 +65,8 @@ uint32_t emit_conditional_jump(Assembler& out, const Instruction& jump, bool pat
 //                                                 push   $return_address
 //                                                 movzwl %cx, %r11d
 // If it scrubs, the push is followed by: pop %gs:RETURN_ADDRESS
-void emit_call_preparation(Assembler& out, const Instruction& call, bool scrubs) {
-  if (call.op == Op::indirect_call) emit_target_load(out, call);
+void emit_call_preparation(Assembler& out, const Instruction& call, bool scrubs, bool names_stamp_register) {
+  if (call.op == Op::indirect_call) emit_target_load(out, call, names_stamp_register);
   out.push_address(call.next());
   if (scrubs) out.pop(slot(TALLY_RETURN_ADDRESS));
   if (call.op == Op::indirect_call) out.move_low_16(Reg::r11, Reg::rcx);
@@ -90,8 +92,8 @@ void emit_after_pairing(Assembler& out, BranchKind branch, Address target, bool 
   if (scrubs && calls) out.push(slot(TALLY_RETURN_ADDRESS));
 }
 
-void emit_indirect_jump(Assembler& out, const Instruction& jump) {
-  emit_target_load(out, jump);
+void emit_indirect_jump(Assembler& out, const Instruction& jump, bool names_stamp_register) {
+  emit_target_load(out, jump, names_stamp_register);
   emit_lookup(out, BranchKind::jump);
 }
 

@@ -18,7 +18,9 @@ inline constexpr uint32_t conditional_jump_size = 6;
 // A call is what comes before the transfer of control, and then that transfer. The program's own return address goes on
 // the stack. A `paired` call then makes a real call, so that the CPU predicts the return; any other jumps.
 // If it `scrubs`, the real call uses the same slot, and the landing then puts the program's address there.
-void emit_call_preparation(Assembler& out, const Instruction& call, bool scrubs);
+// `names_stamp_register` says that an indirect branch's operand needs the program's value of that register, which the
+// model of caches has taken (see model_registers.h).
+void emit_call_preparation(Assembler& out, const Instruction& call, bool scrubs, bool names_stamp_register);
 uint32_t emit_direct_call(Assembler& out, bool paired, bool patchable);
 void emit_indirect_call(Assembler& out, bool paired);
 constexpr uint32_t call_transfer_size(Op op) { return op == Op::call ? 5 : 8; }
@@ -27,7 +29,7 @@ inline constexpr uint32_t indirect_call_tail_size = 12;
 // Where a paired call or return arrives. With `scrubs`, no address in the cache is left on the stack.
 void emit_after_pairing(Assembler& out, BranchKind branch, Address target, bool scrubs);
 
-void emit_indirect_jump(Assembler& out, const Instruction& jump);
+void emit_indirect_jump(Assembler& out, const Instruction& jump, bool names_stamp_register);
 void emit_return(Assembler& out, const Routines& routines, const Instruction& instruction, bool paired);
 // A direct branch to code that another unit translates.
 void emit_far_exit(Assembler& out, Address target, BranchKind branch);

@@ -59,6 +59,10 @@ void cancel_syscall(process::Registers& registers) { registers.raw.orig_rax = -1
 void copy_return_state(const process::Registers& parent, process::Registers& child) {
   child.raw.rip = parent.raw.rip;
   child.raw.rcx = parent.raw.rcx;
+  // The models keep these during a 32-bit call.
+  child.raw.r9 = parent.raw.r9;
+  child.raw.r10 = parent.raw.r10;
+  child.raw.r11 = parent.raw.r11;
   child.raw.gs = parent.raw.gs;
   child.raw.gs_base = parent.raw.gs_base;
 }

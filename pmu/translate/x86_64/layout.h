@@ -56,7 +56,7 @@
 // The registers that such a stop overwrites.
 #define TALLY_HOOK_RAX 0x230
 #define TALLY_HOOK_R11 0x238
-// model_layout.h has what is from 0x400 to 0x800, and from 0x5100000 to 0x5d80000.
+// model_layout.h has what is from 0x400 to 0x800, and from 0x50f0000 to 0x5e00000.
 // By the low 16 bits of a return address: its complement and, in the next slot, its translation.
 #define TALLY_RETURN_TABLE 0x1000
 #define TALLY_RETURN_TABLE_END 0x82000

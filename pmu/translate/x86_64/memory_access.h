@@ -20,10 +20,20 @@ struct MemoryAccess {
   bool is_scattered = false;  // the operand is not the whole address, as in a gather, xlat, or bt with a register
 };
 
+// Sets of general registers, by bit.
+struct RegisterUse {
+  static constexpr uint16_t all = UINT16_MAX;
+  static constexpr uint16_t bit(Reg reg) { return static_cast<uint16_t>(1 << static_cast<unsigned>(reg)); }
+
+  uint16_t needed = 0;  // read, or perhaps left as they were in whole or in part
+  uint16_t changed = 0;
+};
+
 // In the order in which they happen. Prefetches, cache flushes, lea and nop have none.
 struct MemoryAccesses {
   std::array<MemoryAccess, 2> slots;
   size_t count = 0;
+  RegisterUse registers;  // of the whole instruction, since the same decoding tells
 
   const MemoryAccess* begin() const { return slots.data(); }
   const MemoryAccess* end() const { return slots.data() + count; }

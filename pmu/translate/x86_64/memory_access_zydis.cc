@@ -56,20 +56,45 @@ MemoryAccess access_by(const Instruction& instruction, const ZydisDecodedInstruc
   return access;
 }
 
+// Others that claim to write all of a register may not, such as bsf with no bit to find.
+bool replaces_destination(ZydisMnemonic mnemonic) {
+  constexpr std::array moves = {ZYDIS_MNEMONIC_MOV,    ZYDIS_MNEMONIC_MOVZX, ZYDIS_MNEMONIC_MOVSX,
+                                ZYDIS_MNEMONIC_MOVSXD, ZYDIS_MNEMONIC_LEA,   ZYDIS_MNEMONIC_POP};
+  return std::ranges::count(moves, mnemonic) != 0;
+}
+
+void add_registers(RegisterUse& use, ZydisMnemonic mnemonic, const ZydisDecodedOperand& operand) {
+  const auto bit_of = [](ZydisRegister reg) -> uint16_t {
+    const std::optional<Reg> general = address_register(reg);
+    return general ? RegisterUse::bit(*general) : 0;
+  };
+  if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY)
+    use.needed |= static_cast<uint16_t>(bit_of(operand.mem.base) | bit_of(operand.mem.index));
+  if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER) return;
+  const uint16_t bit = bit_of(operand.reg.value);
+  if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) use.changed |= bit;
+  const bool is_replaced =
+      operand.actions == ZYDIS_OPERAND_ACTION_WRITE && operand.size >= 32 && replaces_destination(mnemonic);
+  if (!is_replaced) use.needed |= bit;
+}
+
 }  // namespace
 
 MemoryAccesses accesses_by_zydis(const Instruction& instruction) {
   MemoryAccesses accesses;
-  if (!memory_use(instruction.code).any()) return accesses;
   ZydisDecoder decoder;
   ZydisDecodedInstruction decoded;
   std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
   const Bytes code = instruction.code;
-  if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded, operands.data()))) return {};
+  if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded, operands.data()))) {
+    return {.registers = {RegisterUse::all, RegisterUse::all}};
+  }
 
   for (const ZydisDecodedOperand& operand : std::span(operands).first(decoded.operand_count)) {
+    add_registers(accesses.registers, decoded.mnemonic, operand);
     if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || accesses.count == accesses.slots.size()) continue;
+    if (!memory_use(code).any()) continue;
     accesses.slots[accesses.count++] = access_by(instruction, decoded, operand);
   }
   if (accesses.count == 2 && accesses.slots[0].writes) std::swap(accesses.slots[0], accesses.slots[1]);

@@ -19,6 +19,11 @@ class ModelArea {
   // From now on, each miss advances that clock as it does the event.
   void drive_clock(size_t clock, events::Portable event) const;
 
+  // For a thread that enters code with a model, unless it is in such code already. With `are_lent` it keeps its own.
+  void take_registers(process::Registers& registers, bool are_lent) const;
+  // For any thread that leaves the cache.
+  void give_back_registers(process::Registers& registers) const;
+
   // Where the routines stop for the supervisor.
   static Address trap();
   // Whether a thread at `pc` is in a routine, and has yet to see whether it must stop.
@@ -32,6 +37,8 @@ class ModelArea {
   void restore(const ModelCheck& check, process::Registers& registers) const;
 
  private:
+  void prepare_first_level(size_t cache, const FirstLevelTable& table, uint32_t owners, uint64_t displaced) const;
+  uint32_t& half_word(size_t offset) const { return *reinterpret_cast<uint32_t*>(area_ + offset); }
   uint64_t& word(size_t offset) const { return *reinterpret_cast<uint64_t*>(area_ + offset); }
 
   uint8_t* area_;

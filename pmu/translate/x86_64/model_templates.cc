@@ -1,10 +1,10 @@
+// In the listings, A is address_scratch, E is entry_register, and S is stamp_register.
 #include "pmu/translate/x86_64/model_templates.h"
 
 #include <bit>
 #include <utility>
 
 #include "pmu/translate/x86_64/branch_templates.h"
-#include "pmu/translate/x86_64/model_layout.h"
 #include "pmu/translate/x86_64/operands.h"
 
 namespace tally::pmu::translate {
@@ -13,290 +13,316 @@ namespace {
 constexpr uint32_t history_patterns = 128;
 constexpr uint32_t predicted_jumps = 128;
 constexpr uint32_t predicted_targets = 512;
-constexpr uint8_t strongly_taken = 3;
+static_assert(history_patterns == stamp_step);
 
-// r8 to r11, which compilers use least. A spill and its restore form a chain of dependencies, so they take turns.
-constexpr unsigned first_scratch = 8, scratch_registers = 4;
+// A counter of n is kept as n / 3, modulo 256. So a saturated one equals the outcome that it predicts, and any other is
+// 2 or more.
+constexpr uint8_t one_third = 171;
+static_assert(3 * one_third % 256 == 1);
 
-MemoryOperand spill_of(Reg scratch) {
-  return slot(TALLY_MODEL_SPILLS + (static_cast<unsigned>(scratch) - first_scratch) * uint32_t{sizeof(uint64_t)});
+// With fewer, lines that are in use together would often have one home. More take up the real CPU's caches.
+constexpr uint32_t fewest_entries = 16384;
+static_assert(fewest_entries * 32 >= 1 << TALLY_KEY_SHIFT, "a key and a home must tell any two lines apart");
+
+FirstLevelTable table_of(const CacheGeometry& geometry, const CacheGeometry::Level& level, uint32_t entries) {
+  const uint32_t sets = geometry.sets(level);
+  return {.entries = entries,
+          .sets = sets,
+          .ways = level.ways,
+          .shift = static_cast<uint8_t>(std::countr_zero(geometry.line / TALLY_ENTRY_SIZE)),
+          .mask = (std::max(fewest_entries, sets * std::bit_ceil(level.ways)) - 1) * TALLY_ENTRY_SIZE};
 }
 
-bool is_addressed_by(const MemoryAccesses& accesses, Reg reg) {
-  return std::ranges::any_of(
-      accesses, [&](const MemoryAccess& access) { return access.operand.base == reg || access.operand.index == reg; });
+bool is_addressed_by(const ModelWork& work, Reg reg) {
+  return std::ranges::any_of(work.accesses(), [&](const ModelAccess& each) {
+    return each.access.operand.base == reg || each.access.operand.index == reg;
+  });
 }
 
-MemoryOperand indexed_slot(uint32_t table, Reg index, uint8_t scale = 0) {
+MemoryOperand indexed_slot(uint32_t table, Reg index) {
   MemoryOperand operand = slot(table);
-  (scale == 0 ? operand.base : operand.index) = index;
-  operand.scale = scale;
+  operand.base = index;
   return operand;
 }
 
+MemoryOperand stamp_in(MemoryOperand entry) {
+  entry.displacement += TALLY_ENTRY_STAMP;
+  return entry;
+}
+
+// Unlike its opposite, this fits in a byte.
+void step_stamp(Assembler& out) { out.compute(Arithmetic::subtract, stamp_register, -stamp_step); }
+
 }  // namespace
 
-// Reading a segment's base is slow, and each function with a stack protector would do it twice.
-MemoryAccesses modelled_accesses(const MemoryAccesses& accesses) {
-  constexpr uint32_t place_of_fs = 0x8000, place_of_gs = 0x1'0000;
-  MemoryAccesses modelled;
-  for (MemoryAccess access : accesses) {
-    if (access.is_scattered) continue;
-    if (const auto segment = std::exchange(access.operand.segment, MemoryOperand::flat);
-        segment != MemoryOperand::flat) {
-      const uint32_t place = segment == MemoryOperand::fs ? place_of_fs : place_of_gs;
-      access.operand.displacement = static_cast<int32_t>(static_cast<uint32_t>(access.operand.displacement) + place);
-    }
-    modelled.slots[modelled.count++] = access;
-  }
-  return modelled;
+FirstLevelTable FirstLevelTable::for_code(const CacheGeometry& geometry) {
+  return table_of(geometry, geometry.l1i, TALLY_MODEL_L1I_ENTRIES);
 }
 
-bool has_predictable_target(const Instruction& instruction) {
-  const bool is_odd = instruction.segment != SegmentUse::none ||
-                      (instruction.rip_relative && (instruction.has_prefix(0x67) || instruction.has_prefix(0x64)));
-  return (instruction.op == Op::indirect_jump || instruction.op == Op::indirect_call) && !is_odd;
+FirstLevelTable FirstLevelTable::for_data(const CacheGeometry& geometry) {
+  return table_of(geometry, geometry.l1d, TALLY_MODEL_L1D_ENTRIES);
 }
 
-bool is_repeated_string(Bytes code) {
-  const Instruction instruction{decode_by_table(code), code, {}};
-  if (instruction.op != Op::plain) return false;
-  const uint8_t opcode = code[instruction.opcode_at];
-  return opcode >= 0xa4 && opcode <= 0xaf && (opcode & 0xfe) != 0xa8 &&
-         (instruction.has_prefix(0xf3) || instruction.has_prefix(0xf2));
+ModelTemplates::ModelTemplates(Assembler& out, const CacheGeometry& geometry, std::vector<ModelCheck>& checks)
+    : out_(out),
+      line_(geometry.line),
+      code_(FirstLevelTable::for_code(geometry)),
+      data_(FirstLevelTable::for_data(geometry)),
+      checks_(checks) {}
+
+void ModelTemplates::begin_block() {
+  registers_.forget();
+  code_has_stamp_ = data_has_stamp_ = true;
 }
 
-bool ignores_flags(const Instruction& instruction) {
-  constexpr std::string_view moves = "\x63\x68\x6a\x88\x89\x8a\x8b\x8d\x90\x98\x99\xc6\xc7\xc9";
-  constexpr std::string_view escaped_moves = "\x10\x11\x1e\x1f\x28\x29\x6e\x6f\x7e\x7f\xb6\xb7\xbe\xbf\xd6\xef";
-  if (instruction.op != Op::plain) return false;
-  const Bytes opcode = instruction.code.subspan(instruction.opcode_at);
-  if (opcode[0] == 0x0f) return escaped_moves.find(static_cast<char>(opcode[1])) != std::string_view::npos;
-  const bool pushes_pops_or_sets = (opcode[0] & 0xf0) == 0x50 || (opcode[0] & 0xf0) == 0xb0;
-  return pushes_pops_or_sets || moves.find(static_cast<char>(opcode[0])) != std::string_view::npos;
-}
-
-void ModelTemplates::borrow(const MemoryAccesses& accesses, bool needs_register) {
-  if (!needs_register) return;
-  do {
-    scratch_ = Reg{static_cast<uint8_t>(first_scratch + turn_++ % scratch_registers)};
-  } while (is_addressed_by(accesses, *scratch_));
-  out_.store(spill_of(*scratch_), *scratch_);
-}
-
-// mov  %rax, %gs:SPILL_RAX
-// lahf; seto %al
-// (with `to_slot`, move the flags on to their slot and restore rax)
+// mov  %rax, %gs:SPILL_RAX        or, `to_slot`:      mov  %rax, E
+// lahf; seto %al                                      lahf; seto %al
+//                                                     mov  %rax, %gs:SPILL_FLAGS
+//                                                     mov  E, %rax
 void ModelTemplates::save_flags(bool to_slot) {
-  out_.store(slot(TALLY_MODEL_SPILL_RAX), Reg::rax);
+  to_slot ? out_.move(entry_register, Reg::rax) : out_.store(slot(TALLY_MODEL_SPILL_RAX), Reg::rax);
   out_.flags_to_rax();
   flags_ = to_slot ? Flags::in_slot : Flags::in_register;
   if (!to_slot) return;
   out_.store(slot(TALLY_MODEL_SPILL_FLAGS), Reg::rax);
-  out_.load(Reg::rax, slot(TALLY_MODEL_SPILL_RAX));
+  out_.move(Reg::rax, entry_register);
+  registers_.forget();
 }
 
-void ModelTemplates::give_back(bool keeps_flags) {
-  if (const std::optional<Reg> scratch = std::exchange(scratch_, std::nullopt)) out_.load(*scratch, spill_of(*scratch));
-  if (keeps_flags || flags_ == Flags::free) return;
-  if (std::exchange(flags_, Flags::free) == Flags::in_slot) {
-    out_.store(slot(TALLY_MODEL_SPILL_RAX), Reg::rax);
+void ModelTemplates::restore_flags() {
+  if (flags_ == Flags::free) return;
+  const bool from_slot = std::exchange(flags_, Flags::free) == Flags::in_slot;
+  if (from_slot) {
+    out_.move(entry_register, Reg::rax);
     out_.load(Reg::rax, slot(TALLY_MODEL_SPILL_FLAGS));
-    out_.store_zero(slot(TALLY_MODEL_SPILL_FLAGS));
+    out_.store_8(slot(TALLY_MODEL_SPILL_FLAGS + 1), 0);
+    registers_.forget();
   }
   out_.flags_from_rax();
-  out_.load(Reg::rax, slot(TALLY_MODEL_SPILL_RAX));
+  from_slot ? out_.move(Reg::rax, entry_register) : out_.load(Reg::rax, slot(TALLY_MODEL_SPILL_RAX));
 }
 
+// Its stub may overwrite both scratch registers.
 void ModelTemplates::add_check(ModelCheck check, std::optional<Condition> fails_if) {
-  check.scratch = scratch_;
   check.holds_flags = flags_ == Flags::in_register;
   check.field = fails_if ? out_.open_jump_if(*fails_if) : out_.open_jump();
   checks_.push_back(check);
+  registers_.forget();
+}
+
+// The rest of the last check. A routine steps the stamp in any case.
+void ModelTemplates::stamp(const MemoryOperand& entry, bool& is_used) {
+  const uint32_t start = out_.offset();
+  if (is_used) {
+    step_stamp(out_);
+    code_has_stamp_ = data_has_stamp_ = false;
+  }
+  out_.store(stamp_in(entry), stamp_register);
+  is_used = true;
+  checks_.back().rest = static_cast<uint8_t>(out_.offset() - start);
 }
 
 void ModelTemplates::emit_before(const Instruction& instruction, const ModelWork& work, bool flags_are_dead,
                                  bool keeps_flags) {
-  borrow(work.accesses, work.accesses.count != 0 || work.predicts_target);
   if (work.predicts_target) copy_target(instruction);
-  if (!flags_are_dead && flags_ == Flags::free) save_flags(keeps_flags || is_addressed_by(work.accesses, Reg::rax));
+  if (work.has_checks() && !flags_are_dead && flags_ == Flags::free)
+    save_flags(keeps_flags || is_addressed_by(work, Reg::rax));
   for (const Address line : work.lines) {
     if (line) check_fetch(line);
   }
-  for (uint32_t start = TALLY_MODEL_STARTS; const MemoryAccess& access : work.accesses) {
-    if (access.repeats) {
-      emit_address(out_, *scratch_, access);
-      out_.store(slot(start), *scratch_);
+  for (uint32_t start = TALLY_MODEL_STARTS; const ModelAccess& each : work.accesses()) {
+    if (each.access.repeats) {
+      load_address({.operand = each.access.operand});
+      out_.store(slot(start), address_scratch);
       start += sizeof(Address);
     } else {
-      check_data(access);
+      check_data(each);
     }
   }
   if (work.predicts_target) {
     const auto entry = static_cast<uint32_t>(TALLY_MODEL_TARGETS + instruction.address.value % predicted_targets * 8);
-    out_.load(*scratch_, slot(TALLY_MODEL_TARGET));
-    out_.compare_with(*scratch_, slot(entry));
+    out_.load(address_scratch, slot(TALLY_MODEL_TARGET));
+    out_.compute(Arithmetic::compare, address_scratch, slot(entry));
     add_check({.kind = ModelCheck::target, .detail = entry}, Condition::not_zero);
   }
-  give_back(keeps_flags);
+  if (!keeps_flags) restore_flags();
+  registers_.lend(work.registers);
 }
 
 void ModelTemplates::copy_target(const Instruction& branch) {
-  const std::optional<Reg> reg = register_operand(branch);
-  if (branch.rip_relative) out_.load_unsigned(*scratch_, branch.target(), sizeof(Address));
-  if (!branch.rip_relative && !reg) out_.load(*scratch_, memory_operand(branch));
-  out_.store(slot(TALLY_MODEL_TARGET), reg.value_or(*scratch_));
+  Reg target = address_scratch;
+  if (branch.rip_relative) {
+    out_.load_unsigned(target, branch.target(), sizeof(Address));
+  } else if (const std::optional<Reg> reg = register_operand(branch)) {
+    target = *registers_.fetch(at(*reg)).base;
+  } else {
+    out_.load(target, registers_.fetch(memory_operand(branch)));
+  }
+  registers_.forget();
+  out_.store(slot(TALLY_MODEL_TARGET), target);
 }
 
 void ModelTemplates::emit_after(const ModelWork& work) {
-  if (work.accesses.count == 0 || !work.accesses.slots[0].repeats) return;
-  borrow(work.accesses, true);
+  registers_.take_back(work.registers);
+  if (work.count == 0 || !work.slots[0].access.repeats) return;
   save_flags(false);
-  for (auto kind = ModelCheck::first_range; const MemoryAccess& access : work.accesses) {
+  for (auto kind = ModelCheck::first_range; const auto& [access, step] : work.accesses()) {
     add_check({.kind = std::exchange(kind, ModelCheck::second_range), .detail = access.size, .operand = access.operand},
               std::nullopt);
   }
-  give_back();
+  restore_flags();
+  data_has_stamp_ = true;
 }
 
-MemoryOperand ModelTemplates::recent_fetch(Address line) const {
-  const uint64_t set = line.value / geometry_.line % geometry_.sets(geometry_.l1i);
-  return slot(static_cast<uint32_t>(TALLY_MODEL_RECENT_FETCHES + set * sizeof(uint32_t)));
-}
-
-// 0 stands for an empty set.
-uint32_t ModelTemplates::short_tag(Address line) const {
-  return static_cast<uint32_t>(line.value / geometry_.line / geometry_.sets(geometry_.l1i) % UINT32_MAX + 1);
-}
-
-// cmpl $tag, %gs:RECENT_FETCHES + 4 * set
+// cmpl $key, %gs:home
 // jne  stub
+// (stamp it)
 void ModelTemplates::check_fetch(Address line) {
-  out_.compare_32_with(recent_fetch(line), short_tag(line));
-  constexpr uint32_t entry_size = 16, table_size = TALLY_MODEL_PRESENT_LINES_END - TALLY_MODEL_PRESENT_LINES;
-  const auto entry = static_cast<uint32_t>(line.value / geometry_.line * entry_size % table_size);
-  add_check({.kind = ModelCheck::fetch, .detail = entry, .address = line}, Condition::not_zero);
+  const MemoryOperand home = slot(code_.home_of(line));
+  out_.compare_32_with(home, static_cast<uint32_t>(((line.value >> TALLY_KEY_SHIFT) + 1) % TALLY_KEY_IS_DISPLACED));
+  add_check({.kind = ModelCheck::fetch, .address = line}, Condition::not_zero);
+  stamp(home, code_has_stamp_);
 }
 
-// The sum of an address and its set's first tag is its offset in that line, so one comparison also finds the accesses
-// that run on into the next.
-//   lea ADDRESS, R                 or, for a constant:      movabs $ADDRESS, R
-//   and $mask, R                                            add    %gs:TAGS + set, R
-//   mov %gs:TAGS(R), R
-//   (add ADDRESS to R)
-//   cmp $line - size, R
-//   ja  stub
-void ModelTemplates::check_data(const MemoryAccess& access) {
-  const MemoryOperand& operand = access.operand;
-  const ModelCheck check{.kind = ModelCheck::data,
-                         .detail = access.size,
-                         .operand = operand,
-                         .address = access.absolute.value_or(Address{})};
-  if (operand.is_32_bit || access.size > geometry_.line) return add_check(check, std::nullopt);
-  const Reg scratch = *scratch_;
-  const uint32_t mask = (geometry_.sets(geometry_.l1d) - 1) * geometry_.line;
-  const auto scale = static_cast<uint8_t>(std::countr_zero(geometry_.set_stride(geometry_.l1d) / geometry_.line));
-  emit_address(out_, scratch, access);
-  if (access.absolute) {
-    out_.add_from(scratch,
-                  slot(TALLY_MODEL_L1D_TAGS + static_cast<uint32_t>((access.absolute->value & mask) << scale)));
-  } else {
-    out_.mask_32(scratch, mask);
-    out_.load(scratch, indexed_slot(TALLY_MODEL_L1D_TAGS, scratch, scale));
-    if (operand.index) out_.load_address(scratch, {.base = scratch, .index = operand.index, .scale = operand.scale});
-    out_.load_address(scratch, {.base = operand.base, .index = scratch, .displacement = operand.displacement});
+void ModelTemplates::load_address(const ModelCheck& check) {
+  if (!check.address) return out_.load_address(address_scratch, registers_.fetch(check.operand));
+  out_.move_constant(address_scratch, check.address.value);
+}
+
+// The sum of an address and its line's tag is its offset in that line, so one comparison also finds the accesses that
+// run on into the next. It returns the home.
+//   lea  ADDRESS, A                or, for a constant:      movabs $ADDRESS, A
+//   mov  A, E; shr $shift, E                                add    %gs:home, A
+//   and  $mask, E
+//   add  %gs:ENTRIES(E), A
+//   cmp  $line - size, A
+MemoryOperand ModelTemplates::compare_with_home(const ModelCheck& check) {
+  load_address(check);
+  if (!check.address) {
+    out_.move_low_32(entry_register, address_scratch);
+    out_.shift_right_32(entry_register, data_.shift);
+    out_.compute(Arithmetic::bit_and, entry_register, static_cast<int32_t>(data_.mask));
   }
-  out_.compare_with(scratch, static_cast<int8_t>(geometry_.line - access.size));
-  add_check(check, Condition::above);
+  const MemoryOperand home =
+      check.address ? slot(data_.home_of(check.address)) : indexed_slot(data_.entries, entry_register);
+  out_.compute(Arithmetic::add, address_scratch, home);
+  out_.compute(Arithmetic::compare, address_scratch, static_cast<int32_t>(line_ - check.detail));
+  return home;
 }
 
-// mov  %gs:HISTORY, R
-// cmpb $3, %gs:DIRECTIONS + row(R)         or $0, if it was not taken
-// jne  stub
-// lea  taken(R,R), R; and $127, R
-// mov  R, %gs:HISTORY
-void ModelTemplates::check_direction(const Instruction& jump, bool taken, bool flags_are_dead) {
-  borrow({}, true);
-  if (!flags_are_dead) save_flags(false);
-  const Reg history = *scratch_;
-  const auto row =
-      static_cast<uint32_t>(TALLY_MODEL_DIRECTIONS + jump.address.value % predicted_jumps * history_patterns);
-  out_.load(history, slot(TALLY_MODEL_HISTORY));
-  out_.compare_8_with(indexed_slot(row, history), taken ? strongly_taken : 0);
-  add_check({.kind = ModelCheck::direction, .detail = row * 2 + (taken ? 1 : 0)}, Condition::not_zero);
-  out_.load_address(history, {.base = history, .index = history, .displacement = taken ? 1 : 0});
-  out_.mask_32(history, history_patterns - 1);
-  out_.store(slot(TALLY_MODEL_HISTORY), history);
-  give_back();
+// (compare with its home)        or, for a step:      add $distance, A
+// ja stub                                             cmp $line - size, A; ja stub       or only: js stub
+// (stamp it)
+void ModelTemplates::check_data(const ModelAccess& modelled) {
+  const auto& [access, step] = modelled;
+  const ModelCheck check{.kind = ModelCheck::data,
+                         .is_step = step.has_value(),
+                         .detail = access.size,
+                         .operand = access.operand,
+                         .address = access.absolute.value_or(Address{})};
+  if (step) {
+    out_.compute(Arithmetic::add, address_scratch, step->distance);
+    if (step->may_pass_end)
+      out_.compute(Arithmetic::compare, address_scratch, static_cast<int32_t>(line_ - access.size));
+    add_check(check, step->may_pass_end ? Condition::above : Condition::sign);
+  } else if (access.size > line_) {
+    add_check(check, std::nullopt);
+  } else {
+    const MemoryOperand home = compare_with_home(check);
+    add_check(check, Condition::above);
+    stamp(home, data_has_stamp_);
+  }
+  data_has_stamp_ = true;
 }
 
-//    jncc 1f           or, for those that have no opposite:      (jump as usual, to 2f); jmp 1f
-// 2: (check, as taken)
-//    jmp  target
-// 1: (check, as not taken)
-uint32_t ModelTemplates::emit_predicted_jump(const Instruction& jump, bool patchable, bool dead_if_taken,
-                                             bool dead_if_not) {
-  uint32_t not_taken = 0;
+// Adding the history to the stamp doubles it, and what that carries out of it does no harm.
+//   setcc E                       or, for a jump that has no such form:      mov $1, E; (jump to 1f); mov $0, E; 1:
+//   mov   S, A; and $127, A
+//   add   A, S; or E, S
+//   cmp   E, %gs:DIRECTIONS + row(A)
+//   jne   stub
+//   test  $1, S; jnz target       or, if the flags are live:      (restore them); jcc target
+uint32_t ModelTemplates::emit_predicted_jump(const Instruction& jump, bool patchable, bool flags_are_dead) {
   if (jump.op == Op::conditional_jump) {
     const uint8_t opcode = jump.code[jump.opcode_at + (jump.code[jump.opcode_at] == 0x0f ? 1 : 0)];
-    not_taken = out_.open_jump_if(Condition((opcode & 0x0f) ^ 1));
+    out_.set_8_if(Condition(opcode & 0x0f), entry_register);
   } else {
+    out_.move_constant_32(entry_register, 1);
     const uint32_t taken = emit_conditional_jump(out_, jump, false);
-    not_taken = out_.open_jump();
+    out_.move_constant_32(entry_register, 0);
     out_.patch(taken, out_.offset());
   }
-  check_direction(jump, true, dead_if_taken);
+  if (!flags_are_dead) save_flags(false);
+  const auto row =
+      static_cast<uint32_t>(TALLY_MODEL_DIRECTIONS + jump.address.value % predicted_jumps * history_patterns);
+  out_.move_low_32(address_scratch, stamp_register);
+  out_.compute(Arithmetic::bit_and, address_scratch, int32_t{history_patterns - 1});
+  out_.compute(Arithmetic::add, stamp_register, address_scratch);
+  out_.compute_8(Arithmetic::bit_or, stamp_register, entry_register);
+  out_.compute_8(Arithmetic::compare, indexed_slot(row, address_scratch), entry_register);
+  add_check({.kind = ModelCheck::direction, .detail = row}, Condition::not_zero);
+  if (!flags_are_dead && jump.op == Op::conditional_jump) {
+    restore_flags();
+    return emit_conditional_jump(out_, jump, patchable);
+  }
+  out_.test_8(stamp_register, 1);
+  if (flags_are_dead) return out_.open_jump_if(Condition::not_zero, patchable);
+  // A counted jump cannot be made twice, so each way on restores the flags.
+  const uint32_t not_taken = out_.open_jump_if(Condition::zero);
+  restore_flags();
   const uint32_t field = out_.open_jump(patchable);
   out_.patch(not_taken, out_.offset());
-  check_direction(jump, false, dead_if_not);
+  flags_ = Flags::in_register;
+  restore_flags();
   return field;
 }
 
-// The start of the stub for a fetch, which is all that runs if the line is known to be present.
-//    movl $tag, %gs:RECENT_FETCHES + 4 * set
-//    cmpl $key, %gs:PRESENT_LINES + entry
-//    jne  1f
-//    (add 1 to STAMP, and copy it to the entry, by way of a borrowed register)
-//    jmp  back
-// 1:
-void ModelTemplates::emit_restamping(const ModelCheck& check) {
-  const uint32_t entry = TALLY_MODEL_PRESENT_LINES + check.detail;
-  out_.store_32(recent_fetch(check.address), short_tag(check.address));
-  out_.compare_32_with(slot(entry), static_cast<uint32_t>((check.address.value >> TALLY_MODEL_KEY_SHIFT) + 1));
-  const uint32_t absent = out_.open_jump_if(Condition::not_zero);
-  borrow({}, !check.scratch);
-  const Reg stamp = check.scratch ? *check.scratch : *scratch_;
-  out_.load(stamp, slot(TALLY_MODEL_STAMP));
-  out_.add_without_flags(stamp, 1);
-  out_.store(slot(TALLY_MODEL_STAMP), stamp);
-  out_.store(slot(entry + uint32_t{sizeof(uint64_t)}), stamp);
-  give_back();
-  out_.jump(check.field + uint32_t{sizeof check.field});
-  out_.patch(absent, out_.offset());
+// The program's stack may have no room, or be no stack. A real call lets the CPU predict the return.
+//   mov  %rsp, E
+//   mov  %gs:STACK, %rsp
+//   push $detail; push $counters
+//   call *%gs:ROUTINES + 8 * kind
+//   mov  E, %rsp
+void ModelTemplates::call_routine(const ModelCheck& check, uint32_t counters) {
+  out_.move(entry_register, Reg::rsp);
+  out_.load(Reg::rsp, slot(TALLY_MODEL_STACK));
+  out_.push_constant(static_cast<int32_t>(check.detail));
+  out_.push_constant(static_cast<int32_t>(counters));
+  out_.call_through(slot(TALLY_MODEL_ROUTINES + check.kind * uint32_t{sizeof(Address)}));
+  out_.move(Reg::rsp, entry_register);
 }
 
-// The program's stack may have no room, or be no stack. A real call lets the CPU predict the return.
-//   (put the address in R)
-//   mov  %rsp, %gs:SPILL_RSP
-//   mov  %gs:STACK, %rsp
-//   push R; push $detail; push $counters
-//   call *%gs:ROUTINES + 8 * kind
-//   mov  %gs:SPILL_RSP, %rsp
-//   jmp  back
-// A check of a direction needs its R again, which the routines preserve.
-void ModelTemplates::emit_stub(const ModelCheck& check, uint32_t counters) {
+// A misprediction needs the routine only if it must advance a clock.
+void ModelTemplates::emit_stub(const ModelCheck& check, uint32_t counters, bool clocks_mispredictions) {
   out_.patch(check.field, out_.offset());
-  if (check.kind == ModelCheck::fetch) emit_restamping(check);
-  const bool has_operand = check.kind >= ModelCheck::data && check.kind <= ModelCheck::second_range && !check.address;
-  if (has_operand) out_.load_address(*check.scratch, check.operand);
-  out_.store(slot(TALLY_MODEL_SPILL_RSP), Reg::rsp);
-  out_.load(Reg::rsp, slot(TALLY_MODEL_STACK));
-  check.address ? out_.push_address(check.address) : out_.push_register(*check.scratch);
-  out_.push_address({check.detail});
-  out_.push_address({counters});
-  out_.call_through(slot(TALLY_MODEL_ROUTINES + check.kind * uint32_t{sizeof(Address)}));
-  out_.load(Reg::rsp, slot(TALLY_MODEL_SPILL_RSP));
-  out_.jump(check.field + uint32_t{sizeof check.field});
+  registers_.forget();
+  const uint32_t back = check.field + uint32_t{sizeof check.field} + check.rest;
+  if (check.kind == ModelCheck::direction) {
+    // The counter moves by one towards the outcome. It was wrong unless that saturates it.
+    const MemoryOperand counter = indexed_slot(check.detail, address_scratch);
+    out_.multiply_32(entry_register, static_cast<int8_t>(2 * one_third));
+    out_.compute(Arithmetic::add, entry_register, int32_t{static_cast<int8_t>(-one_third)});
+    out_.compute_8(Arithmetic::add, counter, entry_register);
+    out_.compare_8_with(counter, 2);
+    if (clocks_mispredictions) out_.patch(out_.open_jump_if(Condition::below), back);
+    clocks_mispredictions ? call_routine(check, counters)
+                          : out_.compute(Arithmetic::subtract_with_borrow, slot(counters), -1);
+  } else if (check.kind == ModelCheck::target) {
+    out_.store(slot(check.detail), address_scratch);
+    clocks_mispredictions ? call_routine(check, counters) : out_.increment(slot(counters));
+  } else {
+    if (check.is_step) {
+      const MemoryOperand home = compare_with_home(check);
+      const uint32_t absent = out_.open_jump_if(Condition::above);
+      step_stamp(out_);
+      out_.store(stamp_in(home), stamp_register);
+      out_.jump(back);
+      out_.patch(absent, out_.offset());
+    }
+    load_address(check);
+    call_routine(check, counters);
+  }
+  out_.jump(back);
 }
 
 }  // namespace tally::pmu::translate

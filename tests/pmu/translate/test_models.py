@@ -1,6 +1,7 @@
 """The model-* events, against arithmetic and against Cachegrind."""
 
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,69 @@ def test_rep_and_straddling_accesses_touch_each_of_their_lines():
     assert stat("-e", "model-l1d-misses", "--", build("models/strings.S")).counts == {"model-l1d-misses": 137}
 
 
+def lru_misses(spans, size, ways, line):
+    sets, misses = {}, 0
+    for address, length in spans:
+        for number in range(address // line, (address + length - 1) // line + 1):
+            present = sets.setdefault(number % (size // ways // line), [])
+            misses += number not in present
+            present[:] = [number, *(other for other in present if other != number)][:ways]
+    return misses
+
+
+def assemble(lines, *flags):
+    Path("made.S").write_text("\n".join([".globl _start", "_start:", *lines, ""]))
+    run("gcc", "-nostdlib", "-static", "made.S", "-o", "made", *flags)
+    return "./made"
+
+
+EXIT = "mov $231, %eax; xor %edi, %edi; syscall"
+# The size, ways and line of a first-level cache. Two have one set, and the last has more lines than a table's least.
+SHAPES = [(32768, 8, 64), (768, 3, 64), (256, 4, 64), (64, 1, 64), (512, 2, 32), (2048, 4, 128), (2 << 20, 2, 64)]
+
+
+# Lines that are 2 MiB apart compete for one entry of the model's table, and most accesses are near the one before.
+@pytest.mark.parametrize("size, ways, line", SHAPES)
+def test_random_accesses_miss_as_lru_says(size, ways, line):
+    chance, data = random.Random(1), 0x1000_0000
+    moves = {1: "mov {}, %al", 4: "add %eax, {}", 8: "mov {}, %rax", 16: "movups %xmm0, {}"}
+    code, spans = [], []
+    for _ in range(2000):
+        address = data + (chance.randrange(6) << 21) + (chance.randrange(2) << 12) + chance.randrange(1024, 1280)
+        base = chance.choice(["%rbx", "%rsp", "%r9", "%r10", "%r11", "%rip"])
+        code.append(f"mov ${address}, {base}" if base != "%rip" else f"here = words + {address - data}")
+        for _ in range(chance.randrange(1, 7)):
+            offset, length = chance.randrange(-16, 17), chance.choice(list(moves))
+            if base == "%rsp" and offset % 3 == 0:
+                code.append("push %rax" if offset < 0 else "pop %rax")
+                spans.append((address - 8 * (offset < 0), 8))
+                address += -8 if offset < 0 else 8
+            elif base != "%rip" and offset % 7 == 0:
+                code.append(f"add ${8 * offset}, {base}")
+                address += 8 * offset
+            else:
+                code.append(moves[length].format(f"{'here + ' * (base == '%rip')}{offset}({base})"))
+                spans.append((address + offset, length))
+    program = assemble([*code, EXIT, ".bss; words: .skip 12 << 20"], f"-Wl,-Tbss={data:#x}")
+    result = stat("-e", "model-l1d-misses", "--model", f"l1d={size}/{ways},line={line}", "--", program)
+    assert result.counts == {"model-l1d-misses": lru_misses(spans, size, ways, line)}
+
+
+@pytest.mark.parametrize("size, ways, line", SHAPES)
+def test_random_calls_miss_as_lru_says(size, ways, line):
+    chance, text = random.Random(1), 0x1000_0000
+    places = [(far << 21) + (page << 12) + near for far in range(4) for page in (1, 2, 3) for near in (0, 64, 128)]
+    calls = chance.choices(places, k=2000)
+    # One instruction makes all the calls, and they return to the same line.
+    code = ["mov $calls, %ebx; 1: call *(%rbx); add $8, %ebx; cmp $end, %ebx; jne 1b", EXIT,
+            *(f".org {place}; ret" for place in places),
+            ".data; calls:", *(f".quad {text + each}" for each in calls), "end:"]
+    spans = [(text, 1), *(span for each in calls for span in [(text + each, 1), (text, 1)])]
+    result = stat("-e", "model-l1i-misses", "--model", f"l1i={size}/{ways},line={line}", "--",
+                  assemble(code, f"-Wl,-Ttext={text:#x}"))
+    assert result.counts == {"model-l1i-misses": lru_misses(spans, size, ways, line)}
+
+
 def test_the_predictor_is_the_documented_one():
     counters, history, misses = {}, 0, 0
     for round_number in range(10):
@@ -99,6 +163,24 @@ def test_the_program_and_its_exact_counts_are_undisturbed(source, flags, argumen
                        for more in ([], MODELS))
     assert modelled.stdout == plain.stdout
     assert {name: modelled.counts[name] for name in plain.counts} == plain.counts
+
+
+@pytest.mark.parametrize("events", [ALL, "model-l1d-misses", "model-branch-misses"])
+def test_the_program_keeps_the_registers_that_the_models_use(events):
+    command = [build("models/registers.c"), "signals"]
+    assert stat("-e", events, "--", *command).stdout == run(*command).stdout
+
+
+@pytest.mark.parametrize("options", [["--deterministic"], ["-e", "write:words"], ["-c", "97"]])
+def test_it_keeps_them_through_stops_and_instruments(options):
+    program = build("models/registers.c", "-static")
+    recorded = tally("record", "-e", "model-cycles", *options, "-o", "t.tally", "--", program)
+    assert recorded.stdout == run(program).stdout
+
+
+def test_a_logged_call_has_the_programs_registers():
+    result = stat("-e", "call:sixth", "--where", "arg6 < 7", "-e", "model-cycles", "--", build("models/registers.c"))
+    assert result.counts["call:sixth"] == 7
 
 
 def test_signals_neither_lose_nor_repeat_accesses():
