@@ -133,11 +133,13 @@ std::vector<std::string> differing_inputs(std::span<IndexedRecording, 2> both, c
 std::string describe_starts(std::span<IndexedRecording, 2> both, const std::array<PathSplit, 2>& splits) {
   std::array<std::vector<std::string>, 2> arguments;
   std::array<std::set<std::string>, 2> environments;
+  std::array<size_t, 2> sizes{};
   for (size_t side = 0; side < both.size(); ++side) {
     const std::vector<uint64_t> execs = input_events(both[side], splits.at(side), std::array{EventKind::exec});
     const RecordedEvent exec = both[side].recording.numbered_event(execs.empty() ? 0 : execs.back());
     arguments.at(side) = arguments_of(exec);
     for (const std::string& variable : environment_of(exec)) environments.at(side).insert(variable);
+    sizes.at(side) = join(arguments.at(side), " ").size() + join(environment_of(exec), " ").size();
   }
   std::string text;
   if (arguments[0] != arguments[1]) {
@@ -150,6 +152,11 @@ std::string describe_starts(std::span<IndexedRecording, 2> both, const std::arra
   for (std::string& variable : unshared) variable = printable(variable.substr(0, variable.find('=')));
   unshared.erase(std::ranges::unique(unshared).begin(), unshared.end());
   if (!unshared.empty()) text += fmt::format("The environment differed in: {}\n", join(unshared, ", "));
+  if (sizes[0] != sizes[1]) {
+    text +=
+        "Their lengths differ, which moves the stack. If the runs part in a string function for that reason alone,\n"
+        "record them again with arguments and variables of equal length.\n";
+  }
   return text.empty() ? text : "\n" + text;
 }
 

@@ -38,8 +38,10 @@ def test_it_names_the_arguments_and_variables_that_differed():
     for name, count in ("a", "1"), ("b", "20"):
         record("seq", count, path=name, env={**os.environ, "SIDE": name})
     text = tally("diverge", "a", "b", status=1).stdout
-    assert "other arguments:\n  A: seq 1\n  B: seq 20\nThe environment differed in: SIDE\n" in text
+    assert "other arguments:\n  A: seq 1\n  B: seq 20\nThe environment differed in: SIDE\nTheir lengths differ" in text
     assert text.count("rdtsc") <= 1
+    record("seq", "10", path="a", env={**os.environ, "SIDE": "a"})
+    assert "lengths differ" not in tally("diverge", "a", "b", status=1).stdout
 
 
 def test_the_second_round_is_two_ticks_later():
