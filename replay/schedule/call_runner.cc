@@ -226,6 +226,8 @@ bool CallRunner::await(ScheduledThread& thread, bool interrupts_at_wakeup) {
 }
 
 void CallRunner::on_exec(ScheduledThread& thread) {
+  // The parent goes first, and usually waits. The new program then has no rival, and so needs no clock.
+  thread.call.woke_another = thread.vfork_parent.has_value();
   release_vfork_parent(thread);
   futexes_.forget_mappings();
   thread.cleared_tid = {};

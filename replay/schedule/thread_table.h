@@ -15,7 +15,7 @@ struct CallProgress {
   bool is_overdue = false;  // its deadline had passed before it began
   uint64_t transferred = 0;
   bool signalled = false;     // a signal is pending for real, so the kernel's answer is final
-  bool woke_another = false;  // through a futex
+  bool woke_another = false;  // through a futex, or by ending a vfork
   Address own_pc;             // while the kernel is shown another
 };
 
