@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/mapping.h"
 #include "core/process/maps.h"
 #include "core/process/names.h"
 #include "pmu/translate/supervisor/call_batch.h"
@@ -22,7 +23,6 @@ namespace {
 
 using process::MapEntry;
 
-constexpr uint64_t page_bytes = 0x1000;
 // The kernel puts nothing here, however it randomises.
 constexpr Address staging_area{0x1000'0000'0000};
 
@@ -55,7 +55,7 @@ std::optional<uint64_t> alignment_of(const LoadedImage& image, const process::Me
   const Address start = image.range().begin;
   const auto header = memory.read_value<Elf64_Ehdr>(start);
   if (!header || image.parts[0].file_offset != 0 || header->e_type != ET_DYN) return std::nullopt;
-  uint64_t alignment = page_bytes;
+  uint64_t alignment = page_size();
   for (size_t i = 0; i < header->e_phnum; ++i) {
     const auto segment = memory.read_value<Elf64_Phdr>(start + header->e_phoff + i * sizeof(Elf64_Phdr));
     if (!segment || segment->p_type != PT_LOAD || !std::has_single_bit(segment->p_align)) continue;
@@ -68,7 +68,7 @@ void choose_targets(std::vector<LoadedImage>& images, Address entry, Address map
                     const process::Memory& memory) {
   for (LoadedImage& image : images) {
     if (image.is_vdso()) {
-      image.target = mappings_end + page_bytes;
+      image.target = mappings_end + page_size();
     } else if (const std::optional<uint64_t> alignment = alignment_of(image, memory)) {
       const Address highest =
           image.range().contains(entry) ? layout::program_start : mappings_end - image.range().size();
@@ -94,7 +94,7 @@ class ImageMover {
     if (std::ranges::any_of(images, is_in_the_way)) {
       for (Address next = staging_area; LoadedImage& image : images) {
         move(image, next);
-        next = image.range().end + page_bytes;
+        next = image.range().end + page_size();
       }
     }
     for (LoadedImage& image : images) move(image, image.target);
@@ -178,7 +178,7 @@ void place_program(process::Tracer& tracer, process::Task& task, Address mapping
   {
     // As much as the kernel maps before the stack has to grow.
     constexpr uint64_t first_room = 128 << 10;
-    const Address bottom{align_down(image.start.value, page_bytes) - first_room};
+    const Address bottom{align_down(image.start.value, page_size()) - first_room};
     ImageMover mover(tracer, task);
     mover.calls().add({SYS_munmap, {old_stack->range.begin.value, old_stack->range.size()}});
     mover.move_all(images);
