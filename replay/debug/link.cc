@@ -106,10 +106,11 @@ std::optional<std::string> GdbLink::receive() {
     }
     std::string payload = buffer_.substr(1, end - 1);
     const bool intact = parse_unsigned(buffer_.substr(end + 1, checksum_digits), 16) == packet_checksum(payload);
-    const std::string packet = buffer_.substr(0, end + 1 + checksum_digits);
-    buffer_.erase(0, packet.size());
+    const size_t size = end + 1 + checksum_digits;
     // gdb repeats its greeting if the server is slow to start, and takes only one answer.
-    while (payload.starts_with("qSupported") && buffer_.starts_with(packet)) buffer_.erase(0, packet.size());
+    while (payload.starts_with("qSupported") && buffer_.compare(size, size, buffer_, 0, size) == 0)
+      buffer_.erase(0, size);
+    buffer_.erase(0, size);
     if (acknowledges_) put(intact ? "+" : "-");
     if (intact) return payload;
   }
